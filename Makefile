@@ -1,0 +1,55 @@
+PYTHON ?= python3
+# The newer TFX needs glibc 2.39. STACK=older or STACK=newer overrides the choice.
+STACK ?= $(shell $(PYTHON) -c "import platform; v = platform.libc_ver()[1] or '0'; \
+	print('newer' if [*map(int, v.split('.'))] >= [2, 39] else 'older')")
+UV := .tools/uv/bin/uv
+BIN := .venv/bin
+INSTALLED := .venv/installed-$(STACK)
+
+# Google's libraries would otherwise look for a cloud metadata server.
+export NO_GCE_CHECK := true
+export TPU_SKIP_MDS_QUERY := 1
+
+.PHONY: install demo test test-slow lint lock
+
+install: $(INSTALLED)
+
+demo: install
+	@$(BIN)/wgan demo
+
+test: install
+	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile
+
+test-slow: install .tools/peers/installed
+	$(BIN)/pytest -m slow
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: $(UV)
+	for stack in older:2_28 newer:2_39; do \
+		$(UV) pip compile --quiet --no-header --no-annotate --python-version 3.11 \
+			--python-platform x86_64-manylinux_$${stack#*:} requirements/common.in requirements/dev.in \
+			requirements/$${stack%:*}.in -o requirements/$${stack%:*}.lock || exit; \
+	done
+
+$(UV):
+	$(PYTHON) -m pip install --quiet --target .tools/uv uv \
+		|| { $(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv; }
+
+# Compiled bytecode takes the import of TFX from over 30 s to about 10.
+$(INSTALLED): requirements/$(STACK).lock setup.py | $(UV)
+	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+	$(UV) pip sync --quiet --python .venv --compile-bytecode requirements/$(STACK).lock
+	$(UV) pip install --quiet --python .venv --no-deps --editable .
+	rm -f .venv/installed-*
+	touch $@
+
+# The PyTorch libraries that the slow tests compare against.
+.tools/peers/installed: requirements/peers.in
+	$(PYTHON) -m venv .tools/peers
+	.tools/peers/bin/pip install --quiet -r requirements/peers.in
+	touch $@

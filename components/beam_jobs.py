@@ -1,0 +1,33 @@
+"""Starts Beam pipelines from `beam.args`.
+
+TFX's own `beam_pipeline_args` is not used: given any argument, it builds a source package of all
+of TFX before every step.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import apache_beam as beam
+from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+
+from components.settings import BeamSettings
+
+Job = TypeVar("Job")
+
+
+def new_pipeline(settings: BeamSettings) -> beam.Pipeline:
+    options = PipelineOptions(list(settings.args))
+    runner = options.get_all_options().get("runner") or "DirectRunner"
+    # In newer Beam, DirectRunner means Prism, a binary that it downloads at run time.
+    is_direct = runner.lower() in ("directrunner", "direct")
+    return beam.Pipeline(FnApiRunner() if is_direct else None, options)
+
+
+def run_each(
+    settings: BeamSettings, name: str, work: Callable[[Job], None], jobs: Sequence[Job]
+) -> None:
+    """Spreads jobs over Beam's workers. Each writes its own files, so a retry does no harm."""
+    if jobs:
+        with new_pipeline(settings) as pipeline:
+            _ = pipeline | f"List{name}" >> beam.Create(jobs) | name >> beam.Map(work)

@@ -1,0 +1,67 @@
+"""DataCheck: statistics of the data, and its drift from what the served model was trained on."""
+
+import json
+
+from google.protobuf.message import DecodeError
+from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
+from tfx.dsl.component.experimental.decorators import component
+from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Model
+
+from components import model_folder, storage
+from components.data_check import rule
+from components.data_check import statistics as stats
+from components.served_model import snapshot
+from components.served_model.snapshot import Served
+from components.settings import BeamSettings, GateSettings
+from components.transform.dataset import Dataset
+from components.verdict import Check, Verdict
+from trainer import progress
+from trainer.errors import WganError
+
+STATISTICS_FILE = "Split-all/FeatureStats.pb"  # TFX's names
+_ANOMALIES_FILE = "Split-all/SchemaDiff.pb"
+
+
+@component
+def DataCheck(
+    examples: InputArtifact[Examples],
+    served: InputArtifact[Model],
+    statistics: OutputArtifact[ExampleStatistics],
+    anomalies: OutputArtifact[ExampleAnomalies],
+    gate: Parameter[str],
+    beam: Parameter[str],
+) -> None:
+    rows = Dataset.load(examples.uri).used()
+    path = storage.join(statistics.uri, STATISTICS_FILE)
+    now = stats.compute(rows, BeamSettings.model_validate_json(beam), path)
+    if stats.image_count(now) != len(rows):
+        raise WganError(
+            f"Beam measured {stats.image_count(now):,} of {len(rows):,} images. "
+            "Check the runner in beam.args."
+        )
+    settings = GateSettings.model_validate_json(gate)
+    check = _check(now, snapshot.load(served.uri), settings, anomalies.uri)
+    Verdict([check]).save(anomalies.uri)
+    statistics.split_names = anomalies.split_names = json.dumps(["all"])
+    progress.finish("Data check", check.message)
+
+
+def _check(now: stats.Statistics, served: Served | None, gate: GateSettings, uri: str) -> Check:
+    if "data" in gate.skip:
+        return Check.turned_off("data")
+    if served is None or served.version is None:
+        return Check.not_run("data", "No model is served yet, so there is no earlier data.")
+    try:
+        before = stats.load(storage.join(served.folder, model_folder.DATA_STATISTICS))
+        vanished = sorted(stats.classes(before) - stats.classes(now))
+    except (OSError, DecodeError, IndexError):
+        message = f"Version {served.version} has no readable statistics of its data."
+        if gate.accept_data_change == served.version:
+            return Check.not_run("data", message)
+        return Check.failed(
+            "data", f"{message} To go on, set gate.accept_data_change={served.version}."
+        )
+    found = stats.compare(now, before, gate.max_drift)
+    storage.write(storage.join(uri, _ANOMALIES_FILE), found.SerializeToString())
+    counts = stats.image_count(before), stats.image_count(now)
+    return rule.judge(rule.Change(served.version, *counts, vanished, stats.drifts(found)), gate)

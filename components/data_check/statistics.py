@@ -1,0 +1,94 @@
+"""Statistics and drift of the images' measured properties, by TensorFlow Data Validation."""
+
+import math
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import apache_beam as beam
+import pyarrow as pa
+import tensorflow_data_validation as tfdv
+from tensorflow_metadata.proto.v0 import anomalies_pb2, schema_pb2, statistics_pb2
+
+from components import beam_jobs, storage
+from components.ingest.index import Row
+from components.settings import BeamSettings
+
+Statistics: TypeAlias = statistics_pb2.DatasetFeatureStatisticsList
+
+# Drift is measured over fixed bins. TFDV's own histograms follow each data set's range, so one
+# odd image would move every bin.
+_DRIFTING = {
+    "size_bin": "size",
+    "brightness_bin": "brightness",
+    "colour_bin": "colour",
+    "label": "label",
+}
+_ROWS_PER_BATCH = 5_000
+_MAX_CLASSES = 100_000
+
+
+def _properties(rows: Sequence[Row]) -> pa.RecordBatch:
+    columns = {
+        "width": [row.width for row in rows],
+        "height": [row.height for row in rows],
+        "brightness": [float(row.brightness) for row in rows],
+        "colourfulness": [float(row.colourfulness) for row in rows],
+        "size_bin": [f"{2 ** round(math.log2(row.width * row.height) / 2)} px" for row in rows],
+        "brightness_bin": [f"{row.brightness:.1f}" for row in rows],
+        "colour_bin": [f"{math.sqrt(row.colourfulness):.1f}" for row in rows],
+        "label": [row.label or "" for row in rows],
+    }
+    lists = [pa.array([[value] for value in column]) for column in columns.values()]  # type: ignore[attr-defined]
+    return pa.RecordBatch.from_arrays(lists, list(columns))
+
+
+def compute(rows: Sequence[Row], settings: BeamSettings, path: str) -> Statistics:
+    batches = [rows[i : i + _ROWS_PER_BATCH] for i in range(0, len(rows), _ROWS_PER_BATCH)]
+    options = tfdv.StatsOptions(num_rank_histogram_buckets=_MAX_CLASSES)
+    with beam_jobs.new_pipeline(settings) as pipeline:
+        _ = (
+            pipeline
+            | beam.Create(batches)
+            | beam.Map(_properties)
+            | tfdv.GenerateStatistics(options)
+            | tfdv.WriteStatisticsToBinaryFile(path)
+        )
+    return load(path)
+
+
+def load(path: str) -> Statistics:
+    return Statistics.FromString(storage.read(path))
+
+
+def image_count(statistics: Statistics) -> int:
+    return sum(dataset.num_examples for dataset in statistics.datasets)
+
+
+def classes(statistics: Statistics) -> set[str]:
+    (label,) = (f for f in statistics.datasets[0].features if f.path.step == ["label"])
+    return {bucket.label for bucket in label.string_stats.rank_histogram.buckets} - {""}
+
+
+def compare(now: Statistics, before: Statistics, limit: float) -> anomalies_pb2.Anomalies:
+    schema = schema_pb2.Schema()
+    for feature in now.datasets[0].features:
+        name = feature.path.step[0]
+        declared = schema.feature.add(name=name, type=_SCHEMA_TYPES[feature.type])
+        if name in _DRIFTING:
+            declared.drift_comparator.jensen_shannon_divergence.threshold = limit
+    return tfdv.validate_statistics(now, schema, previous_statistics=before)
+
+
+def drifts(anomalies: anomalies_pb2.Anomalies) -> dict[str, float]:
+    """Each property's Jensen-Shannon divergence: 0 is no change and 1 no overlap."""
+    return {
+        _DRIFTING[info.path.step[0]]: info.drift_measurements[0].value
+        for info in anomalies.drift_skew_info
+    }
+
+
+_SCHEMA_TYPES = {
+    statistics_pb2.FeatureNameStatistics.INT: schema_pb2.INT,
+    statistics_pb2.FeatureNameStatistics.FLOAT: schema_pb2.FLOAT,
+    statistics_pb2.FeatureNameStatistics.STRING: schema_pb2.BYTES,
+}

@@ -1,0 +1,113 @@
+"""Which feature extractors there are, and where their weights come from."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+
+from components import storage
+from components.evaluator.extractors import torch_file
+from components.settings import GateSettings
+from trainer import progress
+from trainer.errors import InputError, WganError
+
+
+@dataclass(frozen=True)
+class Kind:
+    module: str  # beside this one, with a `features` function
+    side: int  # px
+    repository: str
+    telltale: str  # a weight that only this network has
+
+
+KINDS = {
+    "inception": Kind(
+        "inception", 299, "timm/inception_v3.tv_in1k", "Mixed_7c.branch_pool.bn.bias"
+    ),
+    "resnet18": Kind("resnet", 112, "timm/resnet18.a1_in1k", "layer4.1.bn2.bias"),
+    "dinov2": Kind("dinov2", 224, "facebook/dinov2-small", "embeddings.cls_token"),
+}
+
+
+@dataclass(frozen=True)
+class Choice:
+    name: str
+    weights: str | None  # a file; None is the hub's
+    digest: str
+
+    @property
+    def title(self) -> str:
+        """Names the weights, since figures from different ones cannot be compared."""
+        source = self.weights.rsplit("/", 1)[-1] if self.weights else KINDS[self.name].repository
+        return f"{source} (sha256 {self.digest})"
+
+    def read_weights(self) -> dict[str, np.ndarray]:
+        path = self.weights or _download(self.name)
+        return _parse(path, storage.read(path))
+
+
+def settle(settings: GateSettings) -> Choice:
+    """Finds weights that work. Call it before training, so that a failure costs nothing."""
+    if settings.weights:
+        return _from_file(settings.weights, settings)
+    name = "inception" if settings.extractor == "auto" else settings.extractor
+    try:
+        path = _download(name)
+    except WganError:
+        # Figures of one extractor mean nothing under another, so a stated one never falls back.
+        numbers = (settings.max_fid, settings.tolerance)
+        if settings.extractor != "auto" or any(value not in ("auto", 0) for value in numbers):
+            raise
+        name, path = "resnet18", _download("resnet18")
+        progress.warn("Inception's weights could not be fetched, so the gate uses ResNet-18.")
+    return Choice(name, None, _digest(storage.read(path)))
+
+
+def _from_file(path: str, settings: GateSettings) -> Choice:
+    if not storage.is_file(path):
+        raise InputError(f"gate.weights: {path} is not a file.")
+    content = storage.read(path)
+    weights = _parse(path, content)
+    wanted = list(KINDS) if settings.extractor == "auto" else [str(settings.extractor)]
+    if settings.extractor == "auto" and settings.max_fid != "auto":
+        wanted = ["inception"]
+    for name in wanted:
+        # Deeper ResNets share ResNet-18's names, and add a third block.
+        if KINDS[name].telltale in weights and "layer2.2.conv1.weight" not in weights:
+            return Choice(name, path, _digest(content))
+    raise InputError(
+        f"gate.weights: {path} does not hold the weights of {' or '.join(wanted)}. "
+        "Name the right file, or set gate.extractor to match it."
+    )
+
+
+def _digest(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()[:12]
+
+
+def _parse(path: str, content: bytes) -> dict[str, np.ndarray]:
+    try:
+        is_safetensors = content[8:9] == b"{"
+        weights = safetensors.numpy.load(content) if is_safetensors else torch_file.load(content)
+        return {name: array.astype(np.float32) for name, array in weights.items()}
+    except Exception as error:  # a broken pickle can raise nearly anything
+        raise InputError(
+            f"{path} is not a safetensors file or a PyTorch state dict ({error}). Fetch it again."
+        ) from error
+
+
+def _download(name: str) -> str:
+    import huggingface_hub  # slow to import, and not needed with a local file
+
+    repository, file_name = KINDS[name].repository, "model.safetensors"
+    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, file_name), str):
+        return cached
+    try:
+        return str(huggingface_hub.hf_hub_download(repository, file_name))
+    except Exception as error:  # the hub's client passes on its HTTP library's errors
+        raise WganError(
+            f"The weights of the {name} extractor could not be fetched from {repository} on "
+            f"huggingface.co ({type(error).__name__}). Download {file_name} elsewhere and name it "
+            "in gate.weights, or choose another gate.extractor."
+        ) from error

@@ -1,0 +1,42 @@
+"""Runs a feature extractor on uint8 images of any size."""
+
+import functools
+import importlib
+from collections.abc import Sequence
+
+import numpy as np
+import tensorflow as tf
+
+from components.evaluator.extractors.catalog import KINDS, Choice
+from components.evaluator.extractors.layers import Weights
+
+
+class Extractor:
+    def __init__(self, name: str, weights: Weights, batch_size: int = 16) -> None:
+        self._side, self._batch_size = KINDS[name].side, batch_size
+        network = importlib.import_module(f"{__package__}.{KINDS[name].module}")
+        self._features = tf.function(
+            lambda images: network.features(images, weights),
+            input_signature=[tf.TensorSpec([None, self._side, self._side, 3])],
+            autograph=False,
+        )
+
+    def __call__(self, images: Sequence[np.ndarray]) -> np.ndarray:
+        """Each image is uint8 [H, W, 1 or 3]; the result is float32 [n, features]."""
+        starts = range(0, len(images), self._batch_size)
+        batches = (images[start : start + self._batch_size] for start in starts)
+        return np.concatenate([self._features(self._resize(batch)) for batch in batches])
+
+    def _resize(self, images: Sequence[np.ndarray]) -> tf.Tensor:
+        if len({image.shape for image in images}) > 1:
+            return tf.concat([self._resize([image]) for image in images], 0)
+        batch = np.stack(images).astype(np.float32) / 255
+        shrinks = max(batch.shape[1:3]) > self._side
+        resized = tf.image.resize(batch, [self._side, self._side], "bilinear", antialias=shrinks)
+        return tf.broadcast_to(resized, [len(images), self._side, self._side, 3])
+
+
+@functools.lru_cache(maxsize=1)
+def load(choice: Choice) -> Extractor:
+    """Once per worker."""
+    return Extractor(choice.name, choice.read_weights())

@@ -1,0 +1,36 @@
+"""Inference layers over PyTorch-named weights, shared by the convolutional extractors."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import tensorflow as tf
+
+Weights = Mapping[str, np.ndarray]
+
+IMAGENET_MEAN = (0.485, 0.456, 0.406)
+IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
+
+
+def pad(x: tf.Tensor, rows: int, columns: int) -> tf.Tensor:
+    """Pads both sides alike, as PyTorch does; TensorFlow's SAME is lopsided at stride 2."""
+    return tf.pad(x, [[0, 0], [rows, rows], [columns, columns], [0, 0]])
+
+
+def conv_norm(
+    x: tf.Tensor,
+    weights: Weights,
+    conv: str,
+    norm: str,
+    *,
+    epsilon: float,
+    stride: int = 1,
+    padded: bool = True,
+) -> tf.Tensor:
+    """A convolution with the batch normalisation after it folded into its kernel."""
+    scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + epsilon)
+    bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
+    kernel = weights[f"{conv}.weight"].transpose(2, 3, 1, 0) * scale  # [H, W, in, out]
+    if padded and stride > 1:
+        x = pad(x, kernel.shape[0] // 2, kernel.shape[1] // 2)
+    padding = "SAME" if padded and stride == 1 else "VALID"
+    return tf.nn.bias_add(tf.nn.conv2d(x, kernel, stride, padding), bias)

@@ -1,0 +1,121 @@
+"""The sets of images that the gate looks at, in blocks that a Beam worker can load by itself."""
+
+import functools
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from components import image_records, storage
+from components.generator import Generator
+from components.image_records import ImageRecord
+from components.ingest.index import Row
+from components.transform.fit import fit
+from trainer.recipe import ImageShape
+from trainer.settings import digest
+
+_BLOCK_SIZE = 250
+_GAUSSIAN_VALUES = 2**26  # bounds the memory of the images that the Gaussian is fitted to
+
+
+class Block(Protocol):
+    @property
+    def count(self) -> int: ...
+
+    def load(self) -> Iterator[ImageRecord]: ...
+
+
+@dataclass(frozen=True)
+class StoredBlock:
+    path: str
+    labels: dict[int, str]  # by position in the file
+
+    @property
+    def count(self) -> int:
+        return len(self.labels)
+
+    def load(self) -> Iterator[ImageRecord]:
+        for position, record in enumerate(image_records.read(self.path)):
+            if position in self.labels:
+                yield ImageRecord(record.pixels, self.labels[position])
+
+
+@functools.lru_cache(maxsize=2)  # the candidate and the baseline, once per worker
+def open_generator(folder: str) -> Generator:
+    return Generator(folder)
+
+
+@dataclass(frozen=True)
+class GeneratedBlock:
+    model: str
+    seeds: range
+    labels: Sequence[str]  # one per seed, for a conditional model
+    shape: ImageShape
+
+    @property
+    def count(self) -> int:
+        return len(self.seeds)
+
+    def load(self) -> Iterator[ImageRecord]:
+        generator = open_generator(self.model)
+        known = {name: number for number, name in enumerate(generator.labels)}
+        numbers = None
+        if known:  # a class that this model has never seen gets one that it has
+            pairs = zip(self.seeds, self.labels, strict=True)
+            numbers = [known.get(label, seed % len(known)) for seed, label in pairs]
+        for image, label in zip(generator.images(self.seeds, numbers), self.labels, strict=True):
+            yield ImageRecord(fit(image, self.shape, "crop"), label if known else "")
+
+
+@dataclass(frozen=True)
+class GaussianBlock:
+    """Samples of a Gaussian with the pixels' mean and covariance, which is never formed."""
+
+    fitted_to: Sequence[Block]
+    count: int
+
+    def load(self) -> Iterator[ImageRecord]:
+        images = np.stack([record.pixels for block in self.fitted_to for record in block.load()])
+        mean = images.mean(0, dtype=np.float32)
+        centred = (images - mean) / math.sqrt(len(images) - 1)
+        random = np.random.default_rng(0)
+        for start in range(0, self.count, _BLOCK_SIZE):
+            size = (min(_BLOCK_SIZE, self.count - start), len(images))
+            samples = mean + np.tensordot(random.standard_normal(size, np.float32), centred, 1)
+            yield from map(ImageRecord, np.rint(samples).clip(0, 255).astype(np.uint8))
+
+
+def subsample(rows: Sequence[Row], count: int) -> list[Row]:
+    """Random, yet the same for the same images however they are named or ordered.
+
+    Each repeat of an image draws its own lot, so that a collapse keeps its true share.
+    """
+    seen: dict[str, int] = defaultdict(int)
+
+    def lot(row: Row) -> str:
+        seen[row.content_hash] += 1
+        return digest([row.content_hash, seen[row.content_hash]])
+
+    return sorted(rows, key=lot)[:count]
+
+
+def stored(folder: str, rows: Sequence[Row]) -> list[Block]:
+    labels: dict[str, dict[int, str]] = defaultdict(dict)
+    for row in rows:
+        labels[row.chunk][row.position] = row.label or ""
+    return [StoredBlock(storage.join(folder, chunk), labels[chunk]) for chunk in sorted(labels)]
+
+
+def generated(model: str, labels: Sequence[str], shape: ImageShape) -> list[Block]:
+    """Seeds 0, 1, 2 and so on: one for each of `labels`."""
+    seeds = range(len(labels))
+    cuts = [slice(start, start + _BLOCK_SIZE) for start in seeds[::_BLOCK_SIZE]]
+    return [GeneratedBlock(model, seeds[cut], labels[cut], shape) for cut in cuts]
+
+
+def gaussian(folder: str, training: Sequence[Row], shape: ImageShape, count: int) -> list[Block]:
+    fitted = min(2_000, _GAUSSIAN_VALUES // math.prod(shape))
+    return [GaussianBlock(stored(folder, subsample(training, fitted)), count)]

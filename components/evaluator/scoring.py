@@ -1,0 +1,188 @@
+"""Measures a candidate against real images: chooses the image sets, and runs both Beam passes."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from components import storage
+from components.evaluator import analysis, image_sets
+from components.evaluator.analysis import Results
+from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
+from components.evaluator.describe import Broken, Described, ImageSet, describe
+from components.evaluator.extractors.catalog import Choice
+from components.evaluator.image_sets import Block
+from components.evaluator.inspection import Inspection
+from components.ingest.index import Row
+from components.settings import BeamSettings, GateSettings
+from components.transform.dataset import Dataset
+from components.transform.split import HELD_OUT, TRAIN
+from trainer.errors import InputError
+
+# The checks on pixels need no network, so they can afford more samples than there are real images.
+PIXEL_SAMPLES = 4_000
+_NORMAL_95 = 1.96
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Some of a data set's images."""
+
+    dataset: Dataset
+    rows: list[Row]
+
+    def blocks(self, count: int | None = None) -> list[Block]:
+        rows = self.rows if count is None else image_sets.subsample(self.rows, count)
+        return image_sets.stored(self.dataset.folder, rows)
+
+
+@dataclass(frozen=True)
+class Reference:
+    """The real images. `held_out_was_seen` says that a model may have been trained on both."""
+
+    training: Collection
+    held_out: Collection
+    held_out_was_seen: bool = False
+
+    @classmethod
+    def of(cls, dataset: Dataset, held_out_was_seen: bool = False) -> "Reference":
+        splits = (Collection(dataset, dataset.used(split)) for split in (TRAIN, HELD_OUT))
+        return cls(next(splits), next(splits), held_out_was_seen)
+
+    def samples(self, source: "Collection | str", count: int) -> list[Block]:
+        """From generated images, or from a SavedModel's folder."""
+        if isinstance(source, Collection):
+            return source.blocks(count)
+        # A conditional model is asked for the classes in the data's own proportions.
+        rows = image_sets.subsample(self.held_out.rows, count)
+        labels = [rows[seed % len(rows)].label or "" for seed in range(count)]
+        return image_sets.generated(source, labels, self.training.dataset.shape)
+
+
+@dataclass(frozen=True)
+class Workbench:
+    choice: Choice
+    beam: BeamSettings
+    evaluation_folder: str  # TFMA's files
+    cache_folder: str
+
+    def describe(self, sets: dict[str, ImageSet]) -> dict[str, Described | Broken]:
+        return describe(sets, self.choice, self.beam, self.scratch_folder, self.cache_folder)
+
+    def analyse(self, comparison: Comparison) -> Results:
+        return analysis.analyse(comparison, self.beam, self.evaluation_folder)
+
+    @property
+    def scratch_folder(self) -> str:
+        return storage.join(self.evaluation_folder, "scratch")
+
+
+@dataclass(frozen=True)
+class Scores:
+    results: Results | None  # None when the candidate gives no samples
+    broken: dict[str, Broken] = field(default_factory=dict)  # by model
+
+
+def sample_count(
+    reference: Reference, sources: list[Collection | str], settings: GateSettings
+) -> int:
+    """One count for every set, since the distance depends on it."""
+    collections = [reference.training, reference.held_out, *sources]
+    return min(settings.samples, *(len(c.rows) for c in collections if isinstance(c, Collection)))
+
+
+def score_candidate(
+    reference: Reference,
+    models: dict[str, Collection | str],
+    settings: GateSettings,
+    bench: Workbench,
+) -> Scores:
+    """`models` holds the candidate, and the baseline if there is one."""
+    count = sample_count(reference, list(models.values()), settings)
+    training, shape = reference.training, reference.training.dataset.shape
+    sets = {name: ImageSet(reference.samples(source, count)) for name, source in models.items()}
+    sets |= {
+        "real": ImageSet(reference.held_out.blocks(count)),
+        FLOOR: ImageSet(training.blocks(count)),
+    }
+    if settings.max_fid == "auto":
+        noise = image_sets.gaussian(training.dataset.folder, training.rows, shape, count)
+        sets[GAUSSIAN] = ImageSet(noise, with_pixels=False)
+    pixel_count = max(count, PIXEL_SAMPLES)
+    pixel_sets = {
+        "all_training": training.blocks(),
+        "all_held_out": reference.held_out.blocks(
+            None if reference.held_out_was_seen else pixel_count
+        ),
+        "more_samples": reference.samples(models[CANDIDATE], pixel_count),
+    }
+    sets |= {name: ImageSet(blocks, with_features=False) for name, blocks in pixel_sets.items()}
+
+    try:
+        described = bench.describe(sets)
+        broken = {name: one for name, one in described.items() if isinstance(one, Broken)}
+        sound = {name: one for name, one in described.items() if isinstance(one, Described)}
+        if fault := broken.get(CANDIDATE) or broken.get("more_samples"):
+            return Scores(None, {CANDIDATE: fault})
+        scored = [name for name in (CANDIDATE, BASELINE, FLOOR, GAUSSIAN) if name in sound]
+        pairs = {name: Pair(sound["real"], sound[name]) for name in scored}
+        inspection = Inspection(*(sound[name] for name in pixel_sets), reference.held_out_was_seen)
+        return Scores(bench.analyse(Comparison(pairs, inspection)), broken)
+    finally:
+        storage.delete(bench.scratch_folder)
+
+
+def score_collections(
+    real: tuple[str, list[Row]], fake: tuple[str, list[Row]], bench: Workbench
+) -> dict[str, Any]:
+    """Both whole, each as its folder and rows. The floor is between the real one's two halves."""
+    folder, rows = real
+    if len(rows) < 12 or len(fake[1]) < 6:
+        raise InputError(
+            f"Scoring needs 12 real and 6 generated images, not {len(rows)} and {len(fake[1])}."
+        )
+    mixed, half = image_sets.subsample(rows, len(rows)), len(rows) // 2
+    blocks = {
+        "first": image_sets.stored(folder, mixed[:half]),
+        "second": image_sets.stored(folder, mixed[half:]),
+        CANDIDATE: image_sets.stored(*fake),
+    }
+    first, second, candidate = bench.describe(
+        {n: ImageSet(b, with_pixels=False) for n, b in blocks.items()}
+    ).values()
+    assert (
+        isinstance(first, Described)
+        and isinstance(second, Described)
+        and isinstance(candidate, Described)
+    )
+    whole = Described([*first.paths, *second.paths], len(rows))
+    results = bench.analyse(
+        Comparison({CANDIDATE: Pair(whole, candidate), FLOOR: Pair(first, second)})
+    )
+    return metrics(results, bench.choice) | {"floor_samples": half}
+
+
+def metrics(results: Results | None, choice: Choice) -> dict[str, Any]:
+    """The `metrics` object of `--json`."""
+    named = {"extractor": choice.name, "weights": choice.title}
+    if results is None:
+        return named | dict.fromkeys(("samples", "frechet", "floor", "kid"))
+
+    def counted(figures: dict[str, float]) -> dict[str, Any]:
+        return {
+            k: int(v) if k in ("samples", "real_images") else v for k, v in sorted(figures.items())
+        }
+
+    own = results.overall[CANDIDATE]
+    margin = _NORMAL_95 * own["frechet_error"]
+    return {
+        **named,
+        **counted(own),
+        "frechet_interval": [max(0.0, own["frechet"] - margin), own["frechet"] + margin],
+        **{
+            model: figures["frechet"]
+            for model, figures in results.overall.items()
+            if model != CANDIDATE
+        },
+        "by_class": {
+            label: counted(one) for label, one in sorted(results.by_class[CANDIDATE].items())
+        },
+    }

@@ -1,0 +1,125 @@
+"""Images that are files of their own: in a folder, matched by a pattern or named in a manifest."""
+
+import fnmatch
+import hashlib
+import os
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from components import storage
+from components.ingest import limits
+from components.ingest.sources.base import Item, Part, in_parts, is_litter, printable
+
+WORKDIR_MARKER = "wgan-workdir.json"  # a folder that holds it is our output, never input
+
+
+class Entry(NamedTuple):
+    name: str
+    path: str
+    size: int = 0
+    stamp: float = 0
+    problem: str = ""
+    label: str | None = None
+
+
+@dataclass(frozen=True)
+class Files:
+    entries: Sequence[Entry]
+    declared_images: bool
+
+    @property
+    def count(self) -> int:
+        return len(self.entries)
+
+    def items(self) -> Iterator[Item]:
+        for entry in self.entries:
+            item = Item(entry.name, None, entry.problem, entry.label, self.declared_images)
+            if entry.size > limits.MAX_FILE_BYTES:
+                item = item._replace(problem=limits.FILE_TOO_LARGE)
+            if not item.problem:
+                try:
+                    item = item._replace(content=storage.read(entry.path))
+                except (FileNotFoundError, PermissionError) as error:
+                    item = item._replace(problem=_reason(error))
+            yield item
+
+
+def parts(entries: Sequence[Entry], declared_images: bool = False) -> list[Part]:
+    # In hash order each shard is a fair sample of the classes, which streamed training needs.
+    mixed = sorted(entries, key=lambda entry: hashlib.sha256(entry.name.encode()).digest())
+    return [Files(some, declared_images) for some in in_parts(mixed)]
+
+
+def _reason(error: OSError) -> str:
+    return (error.strerror or "cannot be read").lower()
+
+
+def local_entry(name: str, path: str) -> Entry:
+    if file := storage.stat(path):
+        return Entry(name, *file)
+    if os.path.exists(path):
+        return Entry(name, path, problem="not a regular file")
+    return Entry(name, path, problem="broken link" if os.path.islink(path) else "missing file")
+
+
+def in_folder(folder: str) -> list[Entry]:
+    if storage.is_remote(folder):
+        found = (
+            (storage.relative(file.path, folder), file) for file in storage.files_under(folder)
+        )
+        return [Entry(name, *file) for name, file in found if not is_litter(name)]
+    entries: list[Entry] = []
+    visited: set[str] = set()
+    # Links wait until the real folders are done, so that a file keeps its real name and label.
+    folders = [(folder, "")]
+    links: list[tuple[str, str]] = []
+    while folders or links:
+        path, prefix = folders.pop() if folders else links.pop(0)
+        if os.path.realpath(path) in visited:
+            entries.append(
+                Entry(prefix[:-1], path, problem="link to a folder that is already read")
+            )
+            continue
+        visited.add(os.path.realpath(path))
+        try:
+            children = sorted(os.scandir(path), key=lambda child: child.name)
+        except OSError as error:
+            entries.append(Entry(prefix[:-1] or ".", path, problem=_reason(error)))
+            continue
+        for child in children:
+            name = prefix + printable(child.name)
+            if is_litter(child.name):
+                continue
+            if not os.path.isdir(child.path):
+                entries.append(local_entry(name, child.path))
+            elif not os.path.exists(os.path.join(child.path, WORKDIR_MARKER)):
+                (links if child.is_symlink() else folders).append((child.path, name + "/"))
+    return sorted(entries)
+
+
+def is_pattern(path: str) -> bool:
+    return any(character in path for character in "*?[")
+
+
+def matching(pattern: str) -> list[Entry]:
+    """`*` stays within one folder and `**` crosses any number."""
+    pieces = pattern.split("/")
+    fixed = 0
+    # A folder that exists is taken literally, even with brackets in its name.
+    while fixed < len(pieces) - 1 and (
+        not is_pattern(pieces[fixed]) or os.path.isdir("/".join(pieces[: fixed + 1]))
+    ):
+        fixed += 1
+    root = "/".join(pieces[:fixed]) or ("/" if fixed else ".")
+    if not storage.is_remote(root) and not os.path.isdir(root):
+        return []
+    return [entry for entry in in_folder(root) if _matches(entry.name.split("/"), pieces[fixed:])]
+
+
+def _matches(name: list[str], pattern: list[str]) -> bool:
+    if not name or not pattern:
+        return not pattern  # a matched folder brings all that is in it
+    if pattern[0] == "**":
+        return _matches(name, pattern[1:]) or _matches(name[1:], pattern)
+    return fnmatch.fnmatchcase(name[0], pattern[0]) and _matches(name[1:], pattern[1:])

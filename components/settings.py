@@ -1,0 +1,81 @@
+"""The `data`, `gate`, `serving` and `beam` sections of the config."""
+
+from typing import Annotated, Any, Literal, get_args
+
+from pydantic import Field, field_validator
+
+from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Share
+
+CheckName = Literal[
+    "data", "quality", "baseline", "realism", "coverage", "memorization",
+    "finite", "lipschitz", "convergence", "replicas",
+]  # fmt: skip
+CHECK_NAMES: tuple[CheckName, ...] = get_args(CheckName)
+
+Text = Annotated[str, Field(min_length=1)]
+NotNegative = Annotated[Number, Field(ge=0)]
+
+MIN_HELD_OUT = 50  # with fewer, the gate's figures are mostly noise
+MIN_TRAINING = 200
+
+
+class DataSettings(Section):
+    path: Text
+    size: Annotated[Integer, Field(ge=16, le=256)] | Auto = "auto"
+    color: Literal["auto", "rgb", "gray"] = "auto"
+    fit: Literal["crop", "pad", "stretch"] = "crop"
+    labels: Literal["auto", "none"] = "auto"
+    holdout: Annotated[Number, Field(gt=0, le=0.5)] = 0.15
+    max_unreadable: Share = 0.1
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _flag_as_word(cls, labels: Any) -> Any:
+        return {True: "auto", False: "none"}[labels] if isinstance(labels, bool) else labels
+
+
+class GateSettings(Section):
+    extractor: Literal["auto", "inception", "resnet18", "dinov2"] = "auto"
+    weights: Text | None = None
+    samples: Annotated[Integer, Field(ge=MIN_HELD_OUT, le=100_000)] = 10_000
+    skip: tuple[CheckName, ...] = ()
+
+    max_fid: Positive | Auto = "auto"
+    tolerance: NotNegative | Auto = "auto"
+    max_junk: Share | Auto = "auto"
+    max_blurred: Share | Auto = "auto"
+    max_color_shift: Share | Auto = "auto"
+    min_coverage: Share | Auto = "auto"
+    max_copies: Share | Auto = "auto"
+    max_norm_error: Positive = 0.25
+    max_swing: Positive = 0.25
+    max_rise: Positive = 0.5
+    max_overfit: Positive = 1
+    max_replica_difference: NotNegative = 1e-6
+    max_replica_spread: Positive = 6
+
+    warn_drift: Share = 0.03
+    max_drift: Share = 0.2
+    max_data_loss: Share = 0.2
+    accept_data_change: Count | None = None  # the served version whose data is left behind
+
+    @field_validator("skip", mode="before")
+    @classmethod
+    def _one_name_as_list(cls, skip: Any) -> Any:
+        return [name.strip() for name in skip.split(",")] if isinstance(skip, str) else skip
+
+
+class ServingSettings(Section):
+    path: Text | None = None  # None is WORKDIR/serving
+    keep: Count = 5
+
+
+class BeamSettings(Section):
+    args: tuple[str, ...] = ()
+
+    @field_validator("args")
+    @classmethod
+    def _not_dask(cls, args: tuple[str, ...]) -> tuple[str, ...]:
+        if any(arg.lower().endswith(("daskrunner", "runner=dask")) for arg in args):
+            raise ValueError("should not name DaskRunner, which loses records and reports success")
+        return args

@@ -1,0 +1,173 @@
+"""Files by path: local ones through the OS, `gs://` and `s3://` through Beam's file systems.
+
+Beam is imported only for remote paths, so that a mistake in a local one is reported at once.
+"""
+
+import contextlib
+import json
+import os
+import posixpath
+import re
+import shutil
+import tempfile
+import uuid
+from collections.abc import Iterator
+from typing import IO, Any, NamedTuple
+
+from trainer.errors import InputError
+from trainer.record import finite_or_none
+
+join = posixpath.join
+
+
+class File(NamedTuple):
+    path: str
+    size: int
+    stamp: float  # when it last changed
+
+
+def is_remote(path: str) -> bool:
+    return re.match(r"\w+://", path) is not None
+
+
+def _remote(path: str) -> Any:
+    from apache_beam.io.filesystems import FileSystems
+    from apache_beam.options.pipeline_options import PipelineOptions
+
+    if not path.startswith(("gs://", "s3://")):
+        raise InputError(f"{path}: only local, gs:// and s3:// paths are supported.")
+    if path.startswith("s3://"):  # outside a pipeline, its client has no options to read
+        FileSystems.set_options(PipelineOptions([]))
+    return FileSystems
+
+
+def open_binary(path: str) -> IO[bytes]:
+    if is_remote(path):
+        return _remote(path).open(path, compression_type="uncompressed")
+    return open(path, "rb")
+
+
+def read(path: str) -> bytes:
+    with open_binary(path) as file:
+        return file.read()
+
+
+def write(path: str, content: bytes) -> None:
+    """The file appears whole or not at all."""
+    if is_remote(path):
+        with _remote(path).create(path, compression_type="uncompressed") as file:
+            file.write(content)
+        return
+    folder = os.path.dirname(os.path.abspath(path))
+    os.makedirs(folder, exist_ok=True)
+    partial = os.path.join(folder, f".{uuid.uuid4().hex}.partial")
+    try:
+        with open(partial, "wb") as file:
+            file.write(content)
+        os.replace(partial, path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(partial)
+
+
+def read_json(path: str) -> Any:
+    return json.loads(read(path))
+
+
+def write_json(path: str, value: Any) -> None:
+    write(path, json.dumps(finite_or_none(value)).encode())
+
+
+def read_versioned(path: str, newest_format: int) -> dict[str, Any]:
+    content: dict[str, Any] = read_json(path)
+    if content["format"] > newest_format:
+        raise InputError(f"{path} was written by a newer wgan-pipeline. Upgrade to open it.")
+    return content
+
+
+def stat(path: str) -> File | None:
+    """None unless the path is a file."""
+    if is_remote(path):
+        return next((file for file in _starting_with(path) if file.path == path), None)
+    if not os.path.isfile(path):
+        return None
+    status = os.stat(path)
+    return File(path, status.st_size, status.st_ctime)  # unlike mtime, a copy cannot preserve it
+
+
+def is_file(path: str) -> bool:
+    return stat(path) is not None
+
+
+def _starting_with(prefix: str) -> list[File]:
+    literal = re.match(r"[^[*?]*", prefix)  # Beam's patterns cannot escape these three
+    assert literal
+    (match,) = _remote(prefix).match([literal.group() + "**"])
+    return [
+        File(found.path, found.size_in_bytes, found.last_updated_in_seconds)
+        for found in match.metadata_list
+        if found.path.startswith(prefix) and not found.path.endswith("/")
+    ]
+
+
+def files_under(folder: str) -> list[File]:
+    """Every file at any depth; none if the folder does not exist. A failed listing raises."""
+    if is_remote(folder):
+        return sorted(_starting_with(folder.rstrip("/") + "/"))
+
+    def fail(error: OSError) -> None:
+        if not isinstance(error, FileNotFoundError):
+            raise error
+
+    paths = (join(top, name) for top, _, names in os.walk(folder, onerror=fail) for name in names)
+    return sorted(file for file in map(stat, paths) if file)
+
+
+def relative(path: str, folder: str) -> str:
+    return path[len(folder.rstrip("/")) + 1 :]
+
+
+def copy(source: str, target: str) -> None:
+    write(target, read(source))
+
+
+def copy_folder(source: str, target: str, last: str = "") -> None:
+    """`last` names a file to copy after all others, to mark the copy as whole."""
+    names = [relative(file.path, source) for file in files_under(source)]
+    for name in sorted(names, key=lambda name: name == last):
+        copy(join(source, name), join(target, name))
+
+
+def delete(path: str) -> None:
+    """A file or a whole folder."""
+    if is_remote(path):
+        paths = [path] if is_file(path) else [file.path for file in files_under(path)]
+        if paths:
+            _remote(path).delete(paths)
+    elif os.path.isdir(path):
+        shutil.rmtree(path)
+    elif os.path.lexists(path):
+        os.remove(path)
+
+
+@contextlib.contextmanager
+def local_file(path: str) -> Iterator[str]:
+    """The file itself, or a temporary copy of a remote one."""
+    if not is_remote(path):
+        yield path
+        return
+    with tempfile.NamedTemporaryFile() as local, open_binary(path) as remote:
+        shutil.copyfileobj(remote, local)
+        local.flush()
+        yield local.name
+
+
+@contextlib.contextmanager
+def local_folder(path: str) -> Iterator[str]:
+    """The folder itself, or a temporary copy of a remote one: TensorFlow cannot read s3://."""
+    if not is_remote(path):
+        yield path
+        return
+    with tempfile.TemporaryDirectory() as local:
+        copy_folder(path, local)
+        yield local

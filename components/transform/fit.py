@@ -1,0 +1,48 @@
+"""Chooses the images' common shape, and brings each image to it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from components.ingest.index import Row
+from components.settings import DataSettings
+from trainer.recipe import ImageShape
+
+AUTO_SIDE = 64
+_GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
+
+
+def working_side(settings: DataSettings) -> int:
+    return AUTO_SIDE if settings.size == "auto" else settings.size
+
+
+def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
+    sizes = {(row.height, row.width) for row in rows}
+    height = width = working_side(settings)
+    if settings.size == "auto" and len(sizes) == 1 and max(max(sizes)) <= AUTO_SIDE:
+        ((height, width),) = sizes
+    is_grey = all(row.colourfulness < _GREY for row in rows)
+    grey = settings.color == "gray" or (settings.color == "auto" and is_grey)
+    return height, width, 1 if grey else 3
+
+
+def fit(pixels: np.ndarray, shape: ImageShape, how: str) -> np.ndarray:
+    """uint8 [h, w, c] to `shape`, antialiased. Padding is white, like transparency."""
+    if pixels.shape == shape:
+        return pixels
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    image = image.convert("L" if shape[2] == 1 else "RGB")
+    size, method = (shape[1], shape[0]), Image.Resampling.LANCZOS
+    if how == "crop":
+        image = ImageOps.fit(image, size, method)
+    elif how == "stretch":
+        image = image.resize(size, method)
+    else:
+        scale = min(size[0] / image.width, size[1] / image.height)
+        inner = max(1, round(image.width * scale)), max(1, round(image.height * scale))
+        canvas = Image.new(image.mode, size, "white")
+        corner = (size[0] - inner[0]) // 2, (size[1] - inner[1]) // 2
+        canvas.paste(image.resize(inner, method), corner)
+        image = canvas
+    return np.atleast_3d(np.asarray(image))

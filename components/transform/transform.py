@@ -1,0 +1,96 @@
+"""Turns decoded images into shards of one shape, split by content hash, on Beam."""
+
+import posixpath
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+
+from components import beam_jobs, image_records, storage
+from components.image_records import ImageRecord
+from components.ingest import index
+from components.ingest.index import Row
+from components.settings import BeamSettings, DataSettings
+from components.transform import fit, split
+from components.transform.dataset import Dataset
+from trainer import progress
+from trainer.errors import WganError
+from trainer.recipe import ImageShape
+from trainer.settings import digest
+
+
+@dataclass(frozen=True)
+class _Job:
+    source: str
+    shards: dict[str, list[tuple[int, str]]]  # path: (position in the source, label) of each image
+    shape: ImageShape
+    how: str
+
+
+def _write_shards(job: _Job) -> None:
+    decoded = [record.pixels for record in image_records.read(job.source)]
+    for path, images in job.shards.items():
+        fitted = (
+            ImageRecord(fit.fit(decoded[i], job.shape, job.how), label) for i, label in images
+        )
+        image_records.write(path, fitted)
+
+
+def transform(
+    decoded: str,
+    settings: DataSettings,
+    beam: BeamSettings,
+    folder: str,
+    *,
+    shape: ImageShape | None = None,
+    whole: bool = False,
+    keep_repeats: bool = False,
+) -> Dataset:
+    """`whole` holds nothing out. Generated images keep their repeats, which are evidence."""
+    rows = index.load(decoded)
+    rows = rows if keep_repeats else split.mark_duplicates(rows)
+    if settings.labels == "none":
+        rows = [row._replace(label="") for row in rows]
+    shape = shape or fit.choose_shape([row for row in rows if not row.problem], settings)
+    holdout = 0 if whole else settings.holdout
+
+    plans: dict[str, dict[str, list[tuple[int, str]]]] = defaultdict(lambda: defaultdict(list))
+    placed: list[Row] = []
+    for row in rows:
+        if not row.problem:
+            name = (
+                f"Split-{split.split_of(row.content_hash, holdout)}/{posixpath.basename(row.chunk)}"
+            )
+            shard = plans[storage.join(decoded, row.chunk)][storage.join(folder, name)]
+            shard.append((row.position, row.label or ""))
+            row = row._replace(chunk=name, position=len(shard) - 1)
+        placed.append(row)
+    jobs = [_Job(source, dict(shards), shape, settings.fit) for source, shards in plans.items()]
+    beam_jobs.run_each(beam, "Fit", _write_shards, jobs)
+
+    content = sorted((row.content_hash, row.label) for row in placed if not row.problem)
+    fingerprint = digest([content, shape, settings.fit, holdout])
+    dataset = Dataset(folder, shape, fingerprint, split.rule(holdout), placed)
+    _require_all_written(dataset)
+    dataset.save()
+    progress.finish("Transform", _summary(dataset))
+    return dataset
+
+
+def _require_all_written(dataset: Dataset) -> None:
+    for path, planned in (dataset.shards(split.TRAIN) | dataset.shards(split.HELD_OUT)).items():
+        if (written := image_records.count(path)) != planned:
+            raise WganError(
+                f"Beam reported success but wrote {written} of {planned} images to {path}. "
+                "Check the runner in beam.args, and that its workers share the work folder."
+            )
+
+
+def _summary(dataset: Dataset) -> str:
+    height, width, channels = dataset.shape
+    extras = Counter(classes=len(dataset.labels))
+    extras["duplicates dropped"] = sum(
+        row.problem.startswith(split.DUPLICATE) for row in dataset.rows
+    )
+    return (
+        f"{len(dataset.used(split.TRAIN)):,} for training and {len(dataset.used(split.HELD_OUT)):,} "
+        f"held out, {width}×{height} {'grey' if channels == 1 else 'colour'}"
+    ) + "".join(f", {count:,} {what}" for what, count in extras.items() if count)

@@ -1,0 +1,91 @@
+"""Checks, and the verdict that they add up to."""
+
+import math
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from components import storage
+from components.settings import CheckName
+
+FORMAT = 1
+FILE_NAME = "verdict.json"
+BLESSED, NOT_BLESSED = "BLESSED", "NOT_BLESSED"  # TFX's marker files
+
+
+@dataclass(frozen=True)
+class Check:
+    name: CheckName
+    status: Literal["passed", "failed", "not_run"]
+    value: float | None
+    limit: float | None
+    message: str
+
+    @classmethod
+    def failed(cls, name: CheckName, message: str) -> "Check":
+        return cls(name, "failed", None, None, message)
+
+    @classmethod
+    def not_run(cls, name: CheckName, message: str) -> "Check":
+        return cls(name, "not_run", None, None, message)
+
+    @classmethod
+    def turned_off(cls, name: CheckName) -> "Check":
+        return cls.not_run(name, "Turned off by gate.skip.")
+
+    @classmethod
+    def at_most(cls, name: CheckName, value: float, limit: float, saw: str, fix: str) -> "Check":
+        return cls._judged(name, value, limit, value <= limit, saw, fix)
+
+    @classmethod
+    def at_least(cls, name: CheckName, value: float, limit: float, saw: str, fix: str) -> "Check":
+        return cls._judged(name, value, limit, value >= limit, saw, fix)
+
+    @classmethod
+    def _judged(
+        cls, name: CheckName, value: float, limit: float, holds: bool, saw: str, fix: str
+    ) -> "Check":
+        if not math.isfinite(value + limit):
+            return cls.failed(name, "Its figure is NaN or infinite, so it cannot be judged.")
+        if holds:
+            return cls(name, "passed", value, limit, saw)
+        return cls(name, "failed", value, limit, f"{saw} {fix}")
+
+
+def nearest_its_limit(parts: list[Check]) -> Check:
+    """Of the parts of one check, each with an upper limit, the one to report."""
+
+    def closeness(check: Check) -> tuple[bool, float]:
+        return check.status == "failed", (check.value or 0) / (check.limit or 1)
+
+    return max(parts, key=closeness)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    checks: list[Check]
+    metrics: dict[str, Any] = field(default_factory=dict)
+    turned_off: list[CheckName] = field(default_factory=list)
+    model_digest: str = ""  # the candidate that this verdict is about
+    baseline_version: int | None = None
+
+    @property
+    def blessed(self) -> bool:
+        return not any(check.status == "failed" for check in self.checks)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "verdict": "blessed" if self.blessed else "blocked",
+            "metrics": self.metrics,
+            "checks": [asdict(check) for check in self.checks],
+            "turned_off": self.turned_off,
+        }
+
+    def save(self, folder: str) -> None:
+        storage.write_json(storage.join(folder, FILE_NAME), {"format": FORMAT, **asdict(self)})
+
+    @classmethod
+    def load(cls, folder: str) -> "Verdict":
+        stored = storage.read_versioned(storage.join(folder, FILE_NAME), FORMAT)
+        del stored["format"]
+        stored["checks"] = [Check(**check) for check in stored["checks"]]
+        return cls(**stored)

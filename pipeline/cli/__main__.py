@@ -1,0 +1,3 @@
+from pipeline.cli.main import main
+
+main(prog_name="wgan")

@@ -1,0 +1,27 @@
+"""The `wgan` command. Its commands import what they need when they run, so that help is instant."""
+
+import click
+
+from pipeline.cli import data, gate, run, sample, tpu_check
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="wgan-pipeline")
+def main() -> None:
+    """Turns a folder of images into a gated, served image generator.
+
+    Exit codes: 0 done, 1 failed, 2 bad usage, config or data, 3 blocked by the gate.
+    """
+
+
+for command in (
+    run.demo,
+    run.run,
+    data.init,
+    data.data,
+    gate.score,
+    gate.gate,
+    sample.sample,
+    tpu_check.tpu_check,
+):
+    main.add_command(command)

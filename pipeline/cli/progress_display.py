@@ -1,0 +1,67 @@
+"""Draws the news of `trainer.progress`: a line per stage, and a bar for the task at hand."""
+
+import logging
+import time
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeRemainingColumn
+from rich.text import Text
+
+_SECONDS_BETWEEN_LINES = 30  # where bars cannot be drawn, as in a log file
+
+
+class ProgressDisplay(logging.Handler):
+    def __init__(self, console: Console) -> None:
+        super().__init__()
+        self._console = console
+        self._bars = Progress(
+            TextColumn("  {task.description}", markup=False),
+            BarColumn(bar_width=24),
+            TaskProgressColumn(),
+            TimeRemainingColumn(),
+            TextColumn("{task.fields[detail]}", style="dim", markup=False),
+            console=console,
+            transient=True,
+            redirect_stdout=False,
+            redirect_stderr=False,
+            refresh_per_second=2,
+            disable=not console.is_terminal,
+        )
+        self._stage_started = self._last_line = time.monotonic()
+
+    def wait(self, what: str) -> None:
+        self._show(what, 0, None, "")
+
+    def emit(self, record: logging.LogRecord) -> None:
+        if bar := getattr(record, "bar", None):
+            self._show(*bar)
+        elif stage := getattr(record, "stage", None):
+            now = time.monotonic()
+            took = f"  ({now - self._stage_started:.0f} s)"
+            self._print(Text.assemble((f"{stage[0]:<14}", "bold"), stage[1], (took, "dim")))
+            self._stage_started = now
+            self.wait("Working")
+        else:
+            self._print(Text(record.getMessage(), "yellow"))
+
+    def close(self) -> None:
+        if self._bars.live.is_started:
+            self._bars.stop()
+        super().close()
+
+    def _print(self, line: Text) -> None:
+        self._console.print(line, soft_wrap=True)
+        self._last_line = time.monotonic()
+
+    def _show(self, name: str, done: float, total: float | None, detail: str) -> None:
+        self._bars.start()
+        if [task.description for task in self._bars.tasks] != [name]:
+            for task_id in self._bars.task_ids:
+                self._bars.remove_task(task_id)
+            self._bars.add_task(name, total=total, completed=done, detail=detail)  # type: ignore[arg-type]
+        (task,) = self._bars.tasks
+        self._bars.update(task.id, completed=done, detail=detail)
+        is_due = time.monotonic() - self._last_line > _SECONDS_BETWEEN_LINES
+        if self._bars.disable and total and is_due:
+            left = f", {task.time_remaining:.0f} s left" if task.time_remaining else ""
+            self._print(Text(f"  {name}: {task.percentage:.0f}%{left}  {detail}".rstrip()))

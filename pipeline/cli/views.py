@@ -1,0 +1,113 @@
+"""Results as a person reads them in a terminal."""
+
+import io
+from collections import Counter
+from typing import Any
+
+from PIL import Image
+from rich import box
+from rich.color import Color
+from rich.console import Console
+from rich.style import Style
+from rich.table import Table
+from rich.text import Text
+
+from components import storage
+from components.transform.split import DUPLICATE
+from pipeline.report import wording
+
+_STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim"}
+_MOST_SKIPPED_SHOWN = 10
+
+
+def _table(*columns: str) -> Table:
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
+
+
+def verdict(console: Console, result: dict[str, Any]) -> None:
+    table = _table("check", "status", "value", "limit", "what it saw")
+    for column in table.columns[:-1]:
+        column.no_wrap = True
+    for check in result["checks"]:
+        status = Text(check["status"].replace("_", " "), _STATUS_STYLES[check["status"]])
+        figures = wording.figure(check["value"]), wording.figure(check["limit"])
+        table.add_row(check["name"], status, *figures, Text(check["message"]))
+    console.print(table)
+    style = "bold green" if result["verdict"] == "blessed" else "bold red"
+    console.print(wording.headline(result), style=style)
+    if result["metrics"]["frechet"] is not None:
+        console.print(wording.distance(result["metrics"]))
+
+
+def run(console: Console, result: dict[str, Any]) -> None:
+    if result["sample_grid"] and console.color_system in ("256", "truecolor"):
+        _picture(console, result["sample_grid"], result["data"]["shape"])
+    verdict(console, result)
+    model = ("Model", result["model"]) if result["model"] else ("Candidate", result["candidate"])
+    for title, path in (model, ("Samples", result["sample_grid"]), ("Report", result["report"])):
+        if path:
+            console.print(f"{title:<11}{path}", soft_wrap=True)
+
+
+def metrics(console: Console, figures: dict[str, Any]) -> None:
+    console.print(wording.distance(figures), style="bold")
+    table = _table("metric", "value")
+    low, high = map(wording.figure, figures["frechet_interval"])
+    table.add_row("distance, 95% interval", f"{low} to {high}")
+    table.add_row(
+        "KID", f"{wording.figure(figures['kid'])} ± {wording.figure(figures['kid_error'])}"
+    )
+    for name in ("precision", "recall", "density", "coverage"):
+        table.add_row(name, wording.figure(figures[name]))
+    console.print(table)
+
+
+def data(console: Console, summary: dict[str, Any]) -> None:
+    skipped = summary["skipped"]
+    console.print(f"{summary['used']:,} images used, {len(skipped):,} files skipped.", style="bold")
+    reasons = Counter(
+        "duplicate" if file["reason"].startswith(DUPLICATE) else file["reason"] for file in skipped
+    )
+    for file in skipped[:_MOST_SKIPPED_SHOWN]:
+        console.print(f"  {file['path']}: {file['reason']}", soft_wrap=True)
+    if len(skipped) > _MOST_SKIPPED_SHOWN:
+        counts = ", ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
+        console.print(f"In all: {counts}. --json lists every file.")
+
+
+def _picture(console: Console, path: str, shape: list[int]) -> None:
+    """The grid's top left corner, at two pixels a character."""
+    grid = Image.open(io.BytesIO(storage.read(path))).convert("RGB")
+    scale = min(1.0, 33 / (shape[1] + 1))
+    across = min(8, max(1, int(console.width / scale) // (shape[1] + 1)))
+    corner = grid.crop((0, 0, across * (shape[1] + 1) - 1, 2 * (shape[0] + 1) - 1))
+    corner = corner.resize((round(corner.width * scale), round(corner.height * scale)))
+    pixels: Any = corner.load()
+    console.print()
+    for y in range(0, corner.height - 1, 2):
+        line = Text(no_wrap=True)
+        for x in range(corner.width):
+            top, bottom = Color.from_rgb(*pixels[x, y]), Color.from_rgb(*pixels[x, y + 1])
+            line.append("▀", Style(color=top, bgcolor=bottom))
+        console.print(line)
+
+
+def tpu_check(console: Console, result: dict[str, Any]) -> None:
+    console.print(f"The step: {result['step']}.")
+    if not result["compiles"]:
+        console.print(f"It does not compile for {result['topology']}:", style="bold red")
+        console.print(result["problem"], soft_wrap=True)
+        return
+    table = _table("per chip", "")
+    memory = (
+        f"{result['memory_bytes'] / 2**20:,.0f} MiB of {result['chip_memory_bytes'] / 2**30:g} GiB"
+    )
+    table.add_row("memory", memory)
+    table.add_row("arithmetic per step", f"{result['flops_per_step'] / 1e9:,.1f} GFLOP")
+    table.add_row("memory traffic per step", f"{result['bytes_per_step'] / 1e6:,.0f} MB")
+    table.add_row("cross-replica sums per step", str(result["all_reduces"]))
+    console.print(table)
+    if result["fits"]:
+        console.print(f"It compiles for {result['topology']}, and fits.", style="bold green")
+    else:
+        console.print("It compiles, but does not fit. Lower train.batch_size.", style="bold red")

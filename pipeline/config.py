@@ -1,0 +1,25 @@
+"""The whole config, composed of each package's own settings."""
+
+from typing import Annotated
+
+from pydantic import Field, field_validator
+
+from components.settings import BeamSettings, DataSettings, GateSettings, ServingSettings
+from trainer.settings import Section, TrainSettings
+
+NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
+
+
+class Config(Section):
+    # Not taken from data.path: data that moves must still meet the model served from it.
+    name: Annotated[str, Field(pattern=NAME_PATTERN)] = "generator"
+    data: DataSettings
+    train: TrainSettings = TrainSettings()
+    gate: GateSettings = GateSettings()
+    serving: ServingSettings = ServingSettings()
+    beam: BeamSettings = BeamSettings()
+
+    @field_validator("name", mode="before")
+    @classmethod
+    def _number_as_text(cls, name: object) -> object:
+        return str(name) if type(name) is int else name

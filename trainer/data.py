@@ -1,0 +1,107 @@
+"""The images that the trainer learns from: arrays in memory, or shards of TFRecords."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.errors import InputError
+from trainer.recipe import ImageShape
+
+
+class Images(Protocol):
+    @property
+    def shape(self) -> ImageShape: ...
+
+    @property
+    def counts(self) -> Sequence[int]:
+        """Images in each shard."""
+
+    def read(self, shards: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        """Those shards' images (uint8, [n, H, W, C]) and label names (string, [n])."""
+
+
+@dataclass(frozen=True)
+class ArrayImages:
+    images: np.ndarray
+    labels: np.ndarray
+
+    @property
+    def shape(self) -> ImageShape:
+        return self.images.shape[1], self.images.shape[2], self.images.shape[3]
+
+    @property
+    def counts(self) -> Sequence[int]:
+        return [len(self.images)]
+
+    def read(self, shards: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        return tf.constant(self.images), tf.constant(self.labels.tolist(), tf.string)
+
+
+@dataclass(frozen=True)
+class RecordImages:
+    """Each record is a tf.Example with `pixels` (raw uint8) and `label` (text)."""
+
+    paths: Sequence[str]
+    counts: Sequence[int]
+    shape: ImageShape
+
+    def read(self, shards: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+        records = tf.data.TFRecordDataset(tf.gather(list(self.paths), shards))
+        count = tf.reduce_sum(tf.gather(tf.constant(list(self.counts), tf.int64), shards))
+        text = tf.io.FixedLenFeature([], tf.string)
+        parsed = tf.io.parse_example(
+            records.batch(count).get_single_element(), {"pixels": text, "label": text}
+        )
+        pixels = tf.io.decode_raw(parsed["pixels"], tf.uint8)
+        return tf.reshape(pixels, [-1, *self.shape]), parsed["label"]
+
+
+@dataclass(frozen=True)
+class TrainingData:
+    train: Images
+    held_out: Images | None  # only watched, never learned from
+    fingerprint: str
+    labels: tuple[str, ...] = ()  # a label's number is its place here
+    split_rule: str = ""  # how images were held out; a warm start needs the same rule
+
+    @classmethod
+    def from_arrays(
+        cls,
+        images: np.ndarray,
+        labels: Sequence[object] | None = None,
+        held_out: np.ndarray | None = None,
+        held_out_labels: Sequence[object] | None = None,
+    ) -> "TrainingData":
+        train = _checked(images, labels)
+        content = hashlib.sha256(train.images.tobytes() + train.labels.tobytes())
+        return cls(
+            train=train,
+            held_out=None if held_out is None else _checked(held_out, held_out_labels),
+            fingerprint=content.hexdigest()[:20],
+            labels=tuple(sorted(set(train.labels.tolist()) - {""})),
+        )
+
+    def label_numbers(self, names: tf.Tensor) -> tf.Tensor:
+        """int32 [n]; 0 where there are no labels."""
+        if not self.labels:
+            return tf.zeros(tf.shape(names), tf.int32)
+        _, numbers = tf.unique(tf.concat([list(self.labels), names], 0))
+        return numbers[len(self.labels) :]
+
+
+def _checked(images: np.ndarray, labels: Sequence[object] | None) -> ArrayImages:
+    if images.ndim == 3:
+        images = images[..., None]
+    if images.dtype != np.uint8 or images.ndim != 4 or images.shape[3] not in (1, 3):
+        raise InputError(
+            f"Images must be uint8, shaped [n, H, W] or [n, H, W, 1 or 3]; "
+            f"these are {images.dtype} {list(images.shape)}."
+        )
+    names = [""] * len(images) if labels is None else [str(label) for label in labels]
+    if not names or len(names) != len(images):
+        raise InputError(f"Got {len(images)} images and {len(names)} labels.")
+    return ArrayImages(images, np.array(names))

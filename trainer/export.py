@@ -1,0 +1,90 @@
+"""Writes the averaged generator as a SavedModel that plain TensorFlow can serve."""
+
+import json
+import os
+from collections.abc import Callable, Sequence
+
+import tensorflow as tf
+
+from trainer import files
+from trainer.networks.pair import Networks, to_pixels
+
+FORMAT = 1
+DESCRIPTION = "assets.extra/model.json"
+
+_SEED_STREAM = 0x5EED  # the second half of the random key; changing it changes every image
+_STATISTICS_BATCHES = 700  # leaves 0.1% of the old value at Keras's momentum of 0.99
+
+
+def _refresh_batch_statistics(networks: Networks) -> None:
+    """Averaged weights were never run in training, so moving statistics do not fit them."""
+    spec = networks.spec
+
+    @tf.function
+    def run_batches() -> None:
+        for index in tf.range(_STATISTICS_BATCHES):
+            latents = tf.random.stateless_normal([64, spec.latent_size], [index, 0])
+            labels = tf.random.stateless_uniform(
+                [64], [index, 1], 0, max(1, spec.classes), tf.int32
+            )
+            networks.generate(latents, labels, training=True)
+
+    run_batches()
+
+
+def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tensor]]]:
+    spec = networks.spec
+
+    def draw(latent: tf.Tensor, label: tf.Tensor) -> tf.Tensor:
+        image = networks.generate(latent[None], label[None], training=False)[0]
+        return to_pixels(tf.debugging.check_numerics(image, "The generator's output is not finite"))
+
+    def from_latents(latents: tf.Tensor, labels: tf.Tensor | None) -> tf.Tensor:
+        if labels is None:
+            labels = tf.zeros(tf.shape(latents)[:1], tf.int64)
+        else:
+            tf.debugging.assert_equal(tf.size(labels), tf.shape(latents)[0], "Give one label each.")
+            known = tf.reduce_all((labels >= 0) & (labels < spec.classes))
+            tf.debugging.Assert(known, [f"A label must be from 0 to {spec.classes - 1}."])
+        # One at a time: kernels round differently at other batch sizes, and a seed must not.
+        image_spec = tf.TensorSpec(spec.image_shape, tf.uint8)
+        return tf.map_fn(lambda row: draw(*row), (latents, labels), fn_output_signature=image_spec)
+
+    def serving_default(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        latents = tf.map_fn(
+            lambda one: tf.random.stateless_normal([spec.latent_size], [one, _SEED_STREAM]),
+            seed,
+            fn_output_signature=tf.TensorSpec([spec.latent_size]),
+        )
+        return {"image": from_latents(latents, label)}
+
+    def png(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        images = serving_default(seed, label)["image"]
+        return {"png_bytes": tf.map_fn(tf.io.encode_png, images, fn_output_signature=tf.string)}
+
+    def from_latent(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        return {"image": from_latents(latent, label)}
+
+    seed = tf.TensorSpec([None], tf.int64, "seed")
+    latent = tf.TensorSpec([None, spec.latent_size], tf.float32, "latent")
+    label = [tf.TensorSpec([None], tf.int64, "label")] if spec.classes else []
+    return {
+        function.__name__: tf.function(function).get_concrete_function(first, *label)
+        for function, first in ((serving_default, seed), (png, seed), (from_latent, latent))
+    }
+
+
+def export(networks: Networks, labels: Sequence[str], folder: str) -> None:
+    """`networks` are float32, outside any strategy, and hold the weights to serve."""
+    if networks.generator.non_trainable_weights:
+        _refresh_batch_statistics(networks)
+    module = tf.Module()
+    module.weights = list(networks.generator.weights)
+    tf.saved_model.save(module, folder, _signatures(networks))
+    description = {
+        "format": FORMAT,
+        "image_shape": networks.spec.image_shape,
+        "latent_size": networks.spec.latent_size,
+        "labels": list(labels),
+    }
+    files.write_atomically(os.path.join(folder, DESCRIPTION), json.dumps(description).encode())

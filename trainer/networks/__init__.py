@@ -1,0 +1,1 @@
+"""The generator and the critic: built-in ones, and the contract for a user's own."""

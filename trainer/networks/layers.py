@@ -1,0 +1,98 @@
+"""The built-in networks' layers. Each has a second derivative and an XLA kernel, and treats every
+example on its own."""
+
+import math
+from typing import Any
+
+import tensorflow as tf
+import tf_keras as keras
+
+from trainer.networks.spec import NetworkSpec
+
+RELU_GAIN = math.sqrt(2)
+# Weights are stored at this one size and scaled to He's on use (Karras et al. 2018), so that a
+# learning rate moves every layer by the same share.
+_STORED_DEVIATION = 0.05
+_BIAS_SCALE = 4.0
+
+
+class _Weighted(keras.layers.Layer):
+    def __init__(self, spec: NetworkSpec, outputs: int, gain: float = RELU_GAIN, **keywords: Any):
+        super().__init__(**{"dtype": spec.dtype, **keywords})
+        self.outputs, self._gain = outputs, gain
+        self._equalized = not spec.weight_clipping  # a clip is meant for the weights as used
+
+    def _add_weights(self, shape: list[int], fan_in: float) -> None:
+        deviation = self._gain / math.sqrt(fan_in)
+        stored = _STORED_DEVIATION if self._equalized else deviation
+        self._scale = deviation / stored
+        self.kernel = self.add_weight(
+            "kernel", shape, initializer=keras.initializers.RandomNormal(0, stored)
+        )
+        self.bias = self.add_weight("bias", [self.outputs], initializer="zeros")
+
+    def call(self, x: tf.Tensor) -> tf.Tensor:
+        bias = self.bias * (_BIAS_SCALE if self._equalized else 1)
+        return tf.nn.bias_add(self._apply(x, self.kernel * self._scale), bias)
+
+    def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        raise NotImplementedError
+
+
+class Dense(_Weighted):
+    def __init__(self, *arguments: Any, fan_in: int | None = None, **keywords: Any) -> None:
+        super().__init__(*arguments, **keywords)
+        self._fan_in = fan_in
+
+    def build(self, shape: tf.TensorShape) -> None:
+        self._add_weights([shape[-1], self.outputs], self._fan_in or shape[-1])
+
+    def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        return x @ kernel
+
+
+class Conv(_Weighted):
+    def __init__(
+        self, spec: NetworkSpec, outputs: int, size: int, stride: int = 1, **keywords: Any
+    ):
+        super().__init__(spec, outputs, **keywords)
+        self._size, self._stride = size, stride
+
+    def build(self, shape: tf.TensorShape) -> None:
+        self._add_weights(
+            [self._size, self._size, shape[-1], self.outputs], self._size**2 * shape[-1]
+        )
+
+    def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        return tf.nn.conv2d(x, kernel, self._stride, "SAME")
+
+
+class DoublingConv(_Weighted):
+    """A 4×4 transposed convolution of stride 2."""
+
+    def build(self, shape: tf.TensorShape) -> None:
+        self._add_weights([4, 4, self.outputs, shape[-1]], fan_in=4 * shape[-1])
+
+    def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(x)[0], 2 * x.shape[1], 2 * x.shape[2], self.outputs]
+        return tf.nn.conv2d_transpose(x, kernel, shape, 2, "SAME")
+
+
+def leaky(x: tf.Tensor) -> tf.Tensor:
+    """LeakyReLU as a product. The op itself breaks oneDNN's fusion under a second derivative."""
+    return x * tf.stop_gradient(tf.where(x > 0, tf.ones((), x.dtype), tf.constant(0.2, x.dtype)))
+
+
+def pixel_norm(x: tf.Tensor) -> tf.Tensor:
+    return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-6)
+
+
+def double(x: tf.Tensor) -> tf.Tensor:
+    """Nearest-neighbour upsampling; the resize op lacks a second derivative under XLA."""
+    return tf.nn.depth_to_space(tf.concat([x] * 4, -1), 2)
+
+
+def halve(x: tf.Tensor) -> tf.Tensor:
+    """The mean of each 2×2 square, of a map with even sides."""
+    _, height, width, channels = x.shape
+    return tf.reduce_mean(tf.reshape(x, [-1, height // 2, 2, width // 2, 2, channels]), [2, 4])

@@ -1,0 +1,106 @@
+"""The `train` section of the config."""
+
+import hashlib
+import json
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+
+BUILT_IN_NETWORKS = ("convolutional", "residual")
+
+
+def _not_a_flag(value: Any) -> Any:
+    if isinstance(value, bool):  # Python would take it for 0 or 1
+        raise ValueError("should be a number")
+    return value
+
+
+Auto = Literal["auto"]
+Integer = Annotated[int, BeforeValidator(_not_a_flag)]
+Number = Annotated[float, BeforeValidator(_not_a_flag)]
+Count = Annotated[Integer, Field(ge=1)]
+Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Augmentation = Literal["color", "translation", "cutout"]
+
+
+class Section(BaseModel):
+    """A part of the config: read-only, with no unknown keys."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class TrainSettings(Section):
+    minutes: Positive = 10
+    steps: Count | None = None  # replaces `minutes`
+    batch_size: Annotated[Integer, Field(ge=2, le=65_536)] = 64  # over all replicas
+    seed: Annotated[Integer, Field(ge=0, lt=2**31)] = 0
+
+    constraint: Literal["gradient_penalty", "weight_clipping"] = "gradient_penalty"
+    penalty_weight: Positive = 10
+    clip: Positive = 0.01
+    critic_steps: Annotated[Count, Field(le=20)] | Auto = "auto"
+    optimizer: Literal["auto", "adam", "rmsprop", "sgd"] = "auto"
+    learning_rate: Positive | Auto = "auto"
+    critic_learning_rate: Positive | Auto = "auto"
+    edge_weight: Annotated[Number, Field(ge=0, le=16)] | Auto = "auto"
+    decay: Share = 0.5  # the last share of the budget, over which the rates fall to zero
+
+    network: str = "convolutional"
+    width: Annotated[Count, Field(le=512)] = 32
+    latent_size: Annotated[Count, Field(le=4096)] = 128
+    conditional: bool = False
+    augment: tuple[Augmentation, ...] | Auto = "auto"
+    flip: bool = False
+
+    self_correct: bool = True
+    max_recoveries: Annotated[Integer, Field(ge=0)] = 4
+    warm_start: bool = False
+
+    device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
+    replicas: Annotated[Count, Field(le=4096)] | Auto = "auto"
+    precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    xla: bool | Auto = "auto"
+    steps_per_call: Count | Auto = "auto"
+    checkpoint_seconds: Positive = 20
+    memory_mb: Positive = 1024  # of images; a larger data set is streamed
+
+    @field_validator("network")
+    @classmethod
+    def _built_in_or_import_path(cls, network: str) -> str:
+        module, _, function = network.partition(":")
+        if network not in BUILT_IN_NETWORKS and not (module and function):
+            raise ValueError("should be convolutional, residual or package.module:function")
+        return network
+
+    @field_validator("augment", mode="before")
+    @classmethod
+    def _flag_as_list(cls, augment: Any) -> Any:
+        if isinstance(augment, bool):
+            return ("color", "translation", "cutout") if augment else ()
+        return augment
+
+    @model_validator(mode="after")
+    def _batch_splits_evenly(self) -> "TrainSettings":
+        if self.replicas != "auto" and self.batch_size % self.replicas:
+            raise ValueError(uneven_batch(self.batch_size, self.replicas))
+        return self
+
+    def identity(self) -> dict[str, Any]:
+        """The settings that define a run. The others say where it runs, and may change."""
+        placement = {"device", "replicas", "xla", "checkpoint_seconds"}
+        unused = {"minutes"} if self.steps else set()
+        # Defaults are left out so that a setting added later does not orphan checkpoints.
+        return self.model_dump(mode="json", exclude=placement | unused, exclude_defaults=True)
+
+
+def uneven_batch(batch_size: int, replicas: int) -> str:
+    return (
+        f"train.batch_size ({batch_size}) must be a multiple of the number of replicas "
+        f"({replicas}); try {replicas * -(-batch_size // replicas)}"
+    )
+
+
+def digest(value: Any) -> str:
+    """A short stable hash of anything that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

@@ -1,0 +1,69 @@
+"""Runs the step on every replica, many times per call, without returning to the host."""
+
+import numpy as np
+import tensorflow as tf
+
+from trainer.batches import Batch, replica_batches
+from trainer.data import TrainingData
+from trainer.model import Gan
+from trainer.step import Figures, train_step
+from trainer.strategy import Placement
+
+
+class Stepper:
+    def __init__(self, gan: Gan, data: TrainingData, placement: Placement) -> None:
+        self._gan = gan
+        self._data = data
+        self._strategy = placement.strategy
+        self._replicas = placement.replicas
+        self._step = self._replica_step
+        # TPUStrategy compiles the step itself, and refuses a nested jit_compile.
+        if gan.recipe.xla and placement.device != "tpu":
+            self._step = tf.function(self._replica_step, jit_compile=True)
+        self._run = tf.function(self._steps)
+        self._compare = tf.function(self._largest_difference)
+
+    def seek(self, step: int) -> None:
+        batches = self._strategy.distribute_datasets_from_function(
+            lambda context: replica_batches(self._data, self._gan.recipe, step, context)
+        )
+        self._batches = iter(batches)
+
+    def run(self, steps: int) -> np.ndarray:
+        """[replicas, figures]: each replica's Figures, averaged over the steps."""
+        return self._run(self._batches, tf.constant(steps)).numpy() / max(steps, 1)
+
+    def weight_difference(self) -> float:
+        """How far any replica's copy of any weight lies from the first replica's."""
+        return float(np.max(self._compare())) if self._replicas > 1 else 0.0
+
+    def _replica_step(self, batch: Batch) -> tf.Tensor:
+        return tf.stack(train_step(self._gan, batch))
+
+    def _steps(self, batches: tf.distribute.DistributedIterator, steps: tf.Tensor) -> tf.Tensor:
+        total = tf.zeros([self._replicas, len(Figures._fields)])
+        # The loop stays outside `run`: a merge_call cannot cross a loop's boundary.
+        for _ in tf.range(steps):
+            rows = self._strategy.run(lambda batch: _own_row(self._step(batch)), (next(batches),))
+            total += self._strategy.reduce("SUM", rows, axis=None)
+        return total
+
+    def _largest_difference(self) -> tf.Tensor:
+        networks = self._gan.networks
+
+        def from_first_replica() -> tf.Tensor:
+            context = tf.distribute.get_replica_context()
+            weights = networks.generator.trainable_weights + networks.critic.trainable_weights
+            own = tf.concat([tf.reshape(weight, [-1]) for weight in weights], 0)
+            is_first = tf.equal(context.replica_id_in_sync_group, 0)
+            first = context.all_reduce("SUM", tf.where(is_first, own, 0.0))
+            return _own_row(tf.reduce_max(tf.abs(own - first))[None])
+
+        return self._strategy.reduce("SUM", self._strategy.run(from_first_replica), axis=None)
+
+
+def _own_row(values: tf.Tensor) -> tf.Tensor:
+    """[replicas, k], zero but for this replica's row, so that a sum over replicas gathers."""
+    context = tf.distribute.get_replica_context()
+    own = tf.equal(tf.range(context.num_replicas_in_sync), context.replica_id_in_sync_group)
+    return tf.where(own[:, None], values[None], 0.0)
