@@ -2,6 +2,8 @@ PYTHON ?= python3
 # The newer TFX needs glibc 2.39. STACK=older or STACK=newer overrides the choice.
 STACK ?= $(shell $(PYTHON) -c "import platform; v = platform.libc_ver()[1] or '0'; \
 	print('newer' if [*map(int, v.split('.'))] >= [2, 39] else 'older')")
+PYTHONS_older := >=3.10,<3.12
+PYTHONS_newer := >=3.11,<3.14
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/installed-$(STACK)
@@ -20,7 +22,7 @@ demo: install
 test: install
 	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile
 
-test-slow: install .tools/peers/installed
+test-slow: install .tools/peers/installed .tools/seaweedfs
 	$(BIN)/pytest -m slow
 
 lint: install
@@ -30,10 +32,10 @@ lint: install
 	$(BIN)/lint-imports
 
 lock: $(UV)
-	for stack in older:2_28 newer:2_39; do \
-		$(UV) pip compile --quiet --no-header --no-annotate --python-version 3.11 \
-			--python-platform x86_64-manylinux_$${stack#*:} requirements/common.in requirements/dev.in \
-			requirements/$${stack%:*}.in -o requirements/$${stack%:*}.lock || exit; \
+	for stack in older:3.10 newer:3.11; do \
+		$(UV) pip compile --quiet --no-header --no-annotate --universal --python-version $${stack#*:} \
+			requirements/common.in requirements/dev.in requirements/$${stack%:*}.in \
+			-o requirements/$${stack%:*}.lock || exit; \
 	done
 
 $(UV):
@@ -42,7 +44,7 @@ $(UV):
 
 # Compiled bytecode takes the import of TFX from over 30 s to about 10.
 $(INSTALLED): requirements/$(STACK).lock setup.py | $(UV)
-	$(UV) venv --quiet --allow-existing --python $(PYTHON) .venv
+	$(UV) venv --quiet --allow-existing --python '$(PYTHONS_$(STACK))' .venv
 	$(UV) pip sync --quiet --python .venv --compile-bytecode requirements/$(STACK).lock
 	$(UV) pip install --quiet --python .venv --no-deps --editable .
 	rm -f .venv/installed-*
@@ -53,3 +55,7 @@ $(INSTALLED): requirements/$(STACK).lock setup.py | $(UV)
 	$(PYTHON) -m venv .tools/peers
 	.tools/peers/bin/pip install --quiet -r requirements/peers.in
 	touch $@
+
+# A real S3 server. Without micromamba, the test looks for `weed` on the PATH.
+.tools/seaweedfs:
+	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs

@@ -18,7 +18,7 @@ setup(
     description="A TFX pipeline that turns a folder of images into a gated, served generator",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
-    python_requires=">=3.11",
+    python_requires=">=3.10",
     packages=find_packages(include=["pipeline*", "components*", "trainer*"]),
     package_data={
         "pipeline.sample": ["*.zip", "*.md"],

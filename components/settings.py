@@ -1,5 +1,6 @@
 """The `data`, `gate`, `serving` and `beam` sections of the config."""
 
+import itertools
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import Field, field_validator
@@ -73,9 +74,19 @@ class ServingSettings(Section):
 class BeamSettings(Section):
     args: tuple[str, ...] = ()
 
+    @property
+    def temp_location(self) -> str | None:
+        """Beam's name for a folder that the launcher and all workers can reach."""
+        words = [word for arg in self.args for word in arg.split("=", 1)]
+        return dict(itertools.pairwise(words)).get("--temp_location")
+
     @field_validator("args")
     @classmethod
-    def _not_dask(cls, args: tuple[str, ...]) -> tuple[str, ...]:
+    def _workable(cls, args: tuple[str, ...]) -> tuple[str, ...]:
         if any(arg.lower().endswith(("daskrunner", "runner=dask")) for arg in args):
             raise ValueError("should not name DaskRunner, which loses records and reports success")
+        if any(arg.removeprefix("--temp_location=").startswith("s3://") for arg in args):
+            raise ValueError(
+                "should not put --temp_location on s3://, which TensorFlow cannot read"
+            )
         return args

@@ -21,7 +21,8 @@ from pipeline.report.component import Report
 @dataclass(frozen=True)
 class Run:
     id: str
-    root: str  # artifacts, checkpoints and caches go below it
+    root: str  # artifacts and caches go below it
+    training_folder: str
     serving_folder: str
     input_fingerprint: str
 
@@ -35,6 +36,7 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
     ingest = ImageIngest(data=data, beam=beam, fingerprint=fingerprint)
     transform = ImageTransform(decoded=ingest.outputs["decoded"], data=data, beam=beam)
     lookup = ServedModel(serving_folder=run.serving_folder, run_id=run.id)
+    lookup.add_upstream_node(transform)  # as late as it can be, and so as fresh
     examples, served = transform.outputs["examples"], lookup.outputs["served"]
     data_check = DataCheck(examples=examples, served=served, gate=gate, beam=beam)
     anomalies = data_check.outputs["anomalies"]
@@ -44,7 +46,7 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         anomalies=anomalies,
         served=served,
         train=config.train.model_dump_json(),
-        runs_folder=storage.join(run.root, "training", config.name),
+        runs_folder=run.training_folder,
     )
     model = trainer.outputs["model"]
     evaluator = GanEvaluator(

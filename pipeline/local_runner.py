@@ -1,7 +1,5 @@
 """Runs the graph on this machine, with TFX's LocalDagRunner and SQLite."""
 
-import glob
-import os
 from typing import Any
 
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
@@ -35,16 +33,21 @@ def run(config: Config, workdir: Workdir, run_id: str, input_fingerprint: str) -
 
     serving = workdir.serving(config)
     metadata = sqlite_metadata_connection_config(workdir / "metadata.sqlite")
+    root, training = workdir.shared(config), workdir / f"training/{config.name}"
     pipeline = graph.build(
-        config, graph.Run(run_id, workdir.path, serving.path, input_fingerprint), metadata
+        config, graph.Run(run_id, root, training, serving.path, input_fingerprint), metadata
     )
     LocalDagRunner().run(pipeline)
-    _remove_old_artifacts(workdir / f"artifacts/{config.name}")
+    _remove_old_artifacts(pipeline.pipeline_info.pipeline_root)
     return run_record.load(serving, run_id)
 
 
 def _remove_old_artifacts(root: str) -> None:
     for output, kept in _KEPT_ARTIFACTS.items():
-        executions = glob.glob(f"{root}/{output}/[0-9]*")
-        for path in sorted(executions, key=lambda path: int(os.path.basename(path)))[:-kept]:
-            storage.delete(path)
+        folder = storage.join(root, output)
+        names = {
+            storage.relative(file.path, folder).split("/")[0]
+            for file in storage.files_under(folder)
+        }
+        for execution in sorted(filter(str.isdigit, names), key=int)[:-kept]:
+            storage.delete(storage.join(folder, execution))

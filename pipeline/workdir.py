@@ -20,7 +20,7 @@ FORMAT = 1
 
 def new_run_id() -> str:
     """Sorts by time."""
-    return f"{datetime.datetime.now(datetime.UTC):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    return f"{datetime.datetime.now(datetime.timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,15 @@ class Workdir:
                 f"The work folder {self.path} cannot be written ({error.strerror}). "
                 "Choose another with --workdir."
             ) from error
+
+    def shared(self, config: Config) -> str:
+        """Where the files go that Beam's workers read and write."""
+        location = config.beam.temp_location
+        if location is None:
+            return self.path
+        return storage.join(
+            location if storage.is_remote(location) else os.path.abspath(location), "wgan"
+        )
 
     def serving(self, config: Config) -> ServingFolder:
         return ServingFolder(storage.join(config.serving.path or self / "serving", config.name))

@@ -69,7 +69,9 @@ def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tens
     latent = tf.TensorSpec([None, spec.latent_size], tf.float32, "latent")
     label = [tf.TensorSpec([None], tf.int64, "label")] if spec.classes else []
     return {
-        function.__name__: tf.function(function).get_concrete_function(first, *label)
+        function.__name__: tf.function(function, autograph=False).get_concrete_function(
+            first, *label
+        )
         for function, first in ((serving_default, seed), (png, seed), (from_latent, latent))
     }
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Literal, TypeVar
 
-from trainer.settings import TrainSettings
+from trainer.settings import BUILT_IN_NETWORKS, TrainSettings
 
 ImageShape = tuple[int, int, int]  # height, width, channels
 T = TypeVar("T")
@@ -53,7 +53,8 @@ def choose(settings: TrainSettings, shape: ImageShape, images: int, device: str)
     # Clipping keeps the settings of Arjovsky et al. 2017, algorithm 1.
     clipping = settings.constraint == "weight_clipping"
     critic_steps: int = _or(settings.critic_steps, 5 if clipping else 2)
-    rate: float = _or(settings.learning_rate, 5e-5 if clipping else 1e-3)
+    built_in = settings.network in BUILT_IN_NETWORKS  # only these equalise their layers' rates
+    rate: float = _or(settings.learning_rate, 5e-5 if clipping else 2e-3 if built_in else 2e-4)
     on_cpu = device == "cpu"
     return Recipe(
         settings=settings,

@@ -47,7 +47,7 @@ class TrainSettings(Section):
     decay: Share = 0.5  # the last share of the budget, over which the rates fall to zero
 
     network: str = "convolutional"
-    width: Annotated[Count, Field(le=512)] = 32
+    width: Annotated[Count, Field(le=512)] = 16
     latent_size: Annotated[Count, Field(le=4096)] = 128
     conditional: bool = False
     augment: tuple[Augmentation, ...] | Auto = "auto"

@@ -1,5 +1,6 @@
 """One replica's part of a step: algorithm 1 of Gulrajani et al. 2017."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -23,61 +24,89 @@ class Figures(NamedTuple):
     generator_loss: tf.Tensor
 
 
-def train_step(gan: Gan, batch: Batch) -> Figures:
-    updates = [_update_critic(gan, batch, row) for row in range(gan.recipe.critic_steps)]
-    shares = [*tf.unstack(tf.reduce_mean(updates, 0)), _update_generator(gan, batch)]
-    _assign(
-        gan.average,
-        lambda average, weight, rate: average + rate * (weight - average),
-        [(weight, gan.average_rate) for weight in gan.networks.generator.trainable_weights],
-    )
-    # Each share is 1/N of a mean, and the monitor averages over replicas: multiply back.
-    replicas = tf.distribute.get_replica_context().num_replicas_in_sync
-    return Figures(*(share * replicas for share in shares))
+class Step:
+    """Call it in a replica's context.
+
+    With `xla`, each gradient computation is compiled. The updates between them are not, since a
+    compiled function cannot hold the point where replicas meet.
+    """
+
+    def __init__(self, gan: Gan, xla: bool = False) -> None:
+        self._gan = gan
+        self._critic_gradients, self._generator_gradients = (
+            tf.function(functools.partial(function, gan), jit_compile=xla or None, autograph=False)
+            for function in (_critic_gradients, _generator_gradients)
+        )
+
+    def __call__(self, batch: Batch) -> Figures:
+        gan = self._gan
+        critic_shares = []
+        for row in range(gan.recipe.critic_steps):
+            gradients, shares = self._critic_gradients(Batch(*(part[row] for part in batch)))
+            weights = gan.networks.critic.trainable_weights
+            gan.critic_optimizer.apply_gradients(zip(gradients, weights, strict=True))
+            if gan.recipe.clipping:
+                clip = gan.recipe.settings.clip
+                _assign(weights, _clipped, [(clip,)] * len(weights))
+            critic_shares.append(shares)
+
+        gradients, loss = self._generator_gradients(
+            batch.latents[-1], batch.labels[-1], batch.draws[-1]
+        )
+        weights = gan.networks.generator.trainable_weights
+        gan.generator_optimizer.apply_gradients(zip(gradients, weights, strict=True))
+        _assign(gan.average, _moved_towards, [(weight, gan.average_rate) for weight in weights])
+
+        # Each share is 1/N of a mean, and the monitor averages over replicas: multiply back.
+        replicas = tf.distribute.get_replica_context().num_replicas_in_sync
+        shares = [*tf.unstack(tf.reduce_mean(critic_shares, 0)), loss]
+        return Figures(*(share * replicas for share in shares))
 
 
 def _shown_to_critic(gan: Gan, images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
     return gan.networks.critic_view(augment(images, draws, gan.recipe.augment))
 
 
-def _update_critic(gan: Gan, batch: Batch, row: int) -> tf.Tensor:
-    networks, recipe = gan.networks, gan.recipe
-    labels = batch.labels[row]
-    real = _shown_to_critic(gan, to_unit_range(batch.images[row]), batch.draws[row, :, 0])
-    fake = networks.generate(batch.latents[row], labels, training=True)
-    fake = _shown_to_critic(gan, fake, batch.draws[row, :, 1])
-    between = losses.interpolate(real, fake, batch.mix[row])
+def _critic_gradients(gan: Gan, row: Batch) -> tuple[list[tf.Tensor], tf.Tensor]:
+    networks, batch_size = gan.networks, gan.recipe.settings.batch_size
+    real = _shown_to_critic(gan, to_unit_range(row.images), row.draws[:, 0])
+    fake = networks.generate(row.latents, row.labels, training=True)
+    fake = _shown_to_critic(gan, fake, row.draws[:, 1])
+    between = losses.interpolate(real, fake, row.mix)
 
     with tf.GradientTape() as tape:
-        scores = networks.score(tf.concat([real, fake], 0), tf.tile(labels, [2]))
+        scores = networks.score(tf.concat([real, fake], 0), tf.tile(row.labels, [2]))
         gap = losses.wasserstein_gap(*tf.split(scores, 2))
-        if recipe.clipping:
+        if gan.recipe.clipping:
             norms = penalty = tf.zeros_like(gap)
         else:
-            norms = losses.gradient_norms(lambda points: networks.score(points, labels), between)
+            norms = losses.gradient_norms(lambda x: networks.score(x, row.labels), between)
             penalty = losses.gradient_penalty(norms)
         per_example = gan.penalty_weight * penalty - gap
-        loss = losses.replica_share(per_example, recipe.settings.batch_size)
+        loss = losses.replica_share(per_example, batch_size)
 
-    weights = networks.critic.trainable_weights
-    gan.critic_optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
-    if recipe.clipping:
-        clip = recipe.settings.clip
-        _assign(weights, lambda weight: tf.clip_by_value(weight, -clip, clip), [()] * len(weights))
     watched = (tf.square(per_example), gap, penalty, norms)
-    return tf.stack([loss, *(losses.replica_share(x, recipe.settings.batch_size) for x in watched)])
+    shares = tf.stack([loss, *(losses.replica_share(figure, batch_size) for figure in watched)])
+    return tape.gradient(loss, networks.critic.trainable_weights), shares
 
 
-def _update_generator(gan: Gan, batch: Batch) -> tf.Tensor:
-    networks, recipe = gan.networks, gan.recipe
-    weights = networks.generator.trainable_weights
+def _generator_gradients(
+    gan: Gan, latents: tf.Tensor, labels: tf.Tensor, draws: tf.Tensor
+) -> tuple[list[tf.Tensor], tf.Tensor]:
+    networks = gan.networks
     with tf.GradientTape() as tape:
-        fake = networks.generate(batch.latents[-1], batch.labels[-1], training=True)
-        fake = _shown_to_critic(gan, fake, batch.draws[-1, :, 1])
-        per_example = losses.generator_loss(networks.score(fake, batch.labels[-1]))
-        loss = losses.replica_share(per_example, recipe.settings.batch_size)
-    gan.generator_optimizer.apply_gradients(zip(tape.gradient(loss, weights), weights, strict=True))
-    return loss
+        fake = _shown_to_critic(gan, networks.generate(latents, labels, training=True), draws[:, 1])
+        per_example = losses.generator_loss(networks.score(fake, labels))
+        loss = losses.replica_share(per_example, gan.recipe.settings.batch_size)
+    return tape.gradient(loss, networks.generator.trainable_weights), loss
+
+
+def _clipped(weight: tf.Variable, clip: float) -> tf.Tensor:
+    return tf.clip_by_value(weight, -clip, clip)
+
+
+def _moved_towards(average: tf.Variable, weight: tf.Variable, rate: tf.Variable) -> tf.Tensor:
+    return average + rate * (weight - average)
 
 
 def _assign(

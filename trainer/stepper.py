@@ -6,7 +6,7 @@ import tensorflow as tf
 from trainer.batches import Batch, replica_batches
 from trainer.data import TrainingData
 from trainer.model import Gan
-from trainer.step import Figures, train_step
+from trainer.step import Figures, Step
 from trainer.strategy import Placement
 
 
@@ -16,12 +16,11 @@ class Stepper:
         self._data = data
         self._strategy = placement.strategy
         self._replicas = placement.replicas
-        self._step = self._replica_step
-        # TPUStrategy compiles the step itself, and refuses a nested jit_compile.
-        if gan.recipe.xla and placement.device != "tpu":
-            self._step = tf.function(self._replica_step, jit_compile=True)
-        self._run = tf.function(self._steps)
-        self._compare = tf.function(self._largest_difference)
+        # TPUStrategy compiles the whole step itself, and refuses a nested jit_compile.
+        self._step = Step(gan, xla=gan.recipe.xla and placement.device != "tpu")
+        # AutoGraph has nothing to convert here, and would double the time to the first step.
+        self._run = tf.function(self._steps, autograph=False)
+        self._compare = tf.function(self._largest_difference, autograph=False)
 
     def seek(self, step: int) -> None:
         batches = self._strategy.distribute_datasets_from_function(
@@ -38,15 +37,18 @@ class Stepper:
         return float(np.max(self._compare())) if self._replicas > 1 else 0.0
 
     def _replica_step(self, batch: Batch) -> tf.Tensor:
-        return tf.stack(train_step(self._gan, batch))
+        return _own_row(tf.stack(self._step(batch)))
 
     def _steps(self, batches: tf.distribute.DistributedIterator, steps: tf.Tensor) -> tf.Tensor:
-        total = tf.zeros([self._replicas, len(Figures._fields)])
+        def one_step(done: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+            rows = self._strategy.run(self._replica_step, (next(batches),))
+            return done + 1, total + self._strategy.reduce("SUM", rows, axis=None)
+
         # The loop stays outside `run`: a merge_call cannot cross a loop's boundary.
-        for _ in tf.range(steps):
-            rows = self._strategy.run(lambda batch: _own_row(self._step(batch)), (next(batches),))
-            total += self._strategy.reduce("SUM", rows, axis=None)
-        return total
+        start = (0, tf.zeros([self._replicas, len(Figures._fields)]))
+        return tf.while_loop(lambda done, _: done < steps, one_step, start, parallel_iterations=1)[
+            1
+        ]
 
     def _largest_difference(self) -> tf.Tensor:
         networks = self._gan.networks

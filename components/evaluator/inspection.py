@@ -13,7 +13,7 @@ from components.evaluator.maths.pairwise import Columns
 from components.evaluator.maths.regions import Regions
 
 _MEASURES = ("junk", "blurred", "color_shift", "thinnest_region", "copies")
-COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), "twins")
+COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), "copies_allowance", "twins")
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,13 @@ class Inspection:
         known = np.concatenate([training, held_out]) if self.held_out_was_seen else training
         of_samples = copying.distances_to(known, samples)
         of_real = copying.distances_to(training, held_out)
-        copies, real_copies = copying.copies(
-            copying.closeness(of_samples), copying.closeness(of_real)
-        )
-        columns = {"copies": copies, "real_copies": real_copies}
-        columns["twins"] = copying.has_twin(copying.closeness(of_real))
+        copies = copying.find(copying.closeness(of_samples), copying.closeness(of_real))
+        columns = {
+            "copies": copies.samples,
+            "real_copies": np.array([copies.expected]),
+            "copies_allowance": np.array([copies.allowance]),
+            "twins": copying.has_twin(copying.closeness(of_real)),
+        }
 
         regions = Regions.of(training)
         contrast, detail, palettes = map(self.training.read, ("contrast", "detail", "palettes"))

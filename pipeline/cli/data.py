@@ -31,7 +31,7 @@ def data(
         find(config.data.path)
         if export:
             preflight.require_writable(export, "--export")
-        with current.scratch(workdir) as scratch:
+        with current.scratch(workdir, config) as scratch:
             from components.transform import export as exporter
             from pipeline.preparation import prepare
 

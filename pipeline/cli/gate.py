@@ -25,7 +25,7 @@ def score(
         config = config_file.load(real, overrides)
         find(config.data.path)
         find(fake)
-        with current.scratch(workdir) as scratch:
+        with current.scratch(workdir, config) as scratch:
             from pipeline import standalone
 
             metrics = standalone.score(config, fake, scratch)
@@ -65,7 +65,7 @@ def gate(
         for path in filter(None, (config.data.path, holdout)):
             find(path)
         preflight.check_candidate(candidate)
-        with current.scratch(workdir) as scratch:
+        with current.scratch(workdir, config) as scratch:
             from pipeline import standalone
 
             result = standalone.gate(config, candidate, holdout, baseline, scratch).summary()

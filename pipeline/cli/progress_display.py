@@ -27,7 +27,12 @@ class ProgressDisplay(logging.Handler):
             refresh_per_second=2,
             disable=not console.is_terminal,
         )
+        self._expected: list[str] = []
         self._stage_started = self._last_line = time.monotonic()
+
+    def expect(self, *stages: str) -> None:
+        """Stages that come first, but say nothing when TFX finds their results in its cache."""
+        self._expected = list(stages)
 
     def wait(self, what: str) -> None:
         self._show(what, 0, None, "")
@@ -36,6 +41,10 @@ class ProgressDisplay(logging.Handler):
         if bar := getattr(record, "bar", None):
             self._show(*bar)
         elif stage := getattr(record, "stage", None):
+            while self._expected and (cached := self._expected.pop(0)) != stage[0]:
+                self._print(
+                    Text.assemble((f"{cached:<14}", "bold"), "unchanged since the last run")
+                )
             now = time.monotonic()
             took = f"  ({now - self._stage_started:.0f} s)"
             self._print(Text.assemble((f"{stage[0]:<14}", "bold"), stage[1], (took, "dim")))

@@ -9,7 +9,7 @@ from pipeline.cli import options
 # A fixed number of steps, so that a slower machine gets the same model.
 DEMO_SETTINGS: dict[str, Any] = {
     "name": "fashion-mnist",
-    "train": {"steps": 3000},
+    "train": {"steps": 5000, "batch_size": 32},
     "gate": {"extractor": "resnet18", "samples": 1000},
 }
 
@@ -57,6 +57,7 @@ def _run(
         work.create()
         with work.exclusive():
             current.divert_logging(work / f"logs/{run_id}.log")
+            current.display.expect("Ingest", "Transform")
             from pipeline import local_runner
 
             result = local_runner.run(config, work, run_id, source.fingerprint)

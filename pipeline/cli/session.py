@@ -16,6 +16,7 @@ from rich.text import Text
 
 from components import storage
 from pipeline.cli.progress_display import ProgressDisplay
+from pipeline.config import Config
 from pipeline.preflight import require_stack
 from pipeline.workdir import Scratch, Workdir, new_run_id
 from trainer import progress
@@ -45,12 +46,12 @@ class Session:
         self.display.wait("Loading TensorFlow")
 
     @contextlib.contextmanager
-    def scratch(self, workdir: str) -> Iterator[Scratch]:
+    def scratch(self, workdir: str, config: Config) -> Iterator[Scratch]:
         """For a command outside the graph: diverts logging, and lends it a folder."""
         work, run_id = Workdir.at(workdir), new_run_id()
         work.create()
         self.divert_logging(work / f"logs/{run_id}.log")
-        scratch = Scratch(work / f"scratch/{run_id}", work / "cache")
+        scratch = Scratch(f"{work.shared(config)}/scratch/{run_id}", f"{work.shared(config)}/cache")
         try:
             yield scratch
         finally:

@@ -34,7 +34,7 @@ def tpu_check(
         target = Topology.parse(topology)
         target.require_even_split(config.train.batch_size)
         find(config.data.path)
-        with current.scratch(workdir) as scratch:
+        with current.scratch(workdir, config) as scratch:
             from components.training.run import training_data
             from pipeline.preparation import prepare
             from trainer.tpu_check.check import check

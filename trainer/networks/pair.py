@@ -29,11 +29,17 @@ def to_pixels(images: tf.Tensor) -> tf.Tensor:
 def _sharpen(images: tf.Tensor, amount: float) -> tf.Tensor:
     """Adds each pixel's difference from its four neighbours. It can be undone, so the data is
     still the only distribution at distance zero."""
-    above = tf.concat([images[:, :1], images[:, :-1]], 1)
-    below = tf.concat([images[:, 1:], images[:, -1:]], 1)
-    left = tf.concat([images[:, :, :1], images[:, :, :-1]], 2)
-    right = tf.concat([images[:, :, 1:], images[:, :, -1:]], 2)
-    return (1 + amount) * images - amount / 4 * tf.add_n([above, below, left, right])
+    _, height, width, channels = images.shape
+
+    def differences(size: int) -> np.ndarray:  # [size, size]; an edge pixel has one neighbour
+        steps = np.diff(np.eye(size, dtype=np.float32), axis=0)
+        return steps.T @ steps * np.float32(amount / 4)
+
+    # Matrix products, because the gradients of shifted slices are several times slower.
+    rows = tf.reshape(images, [-1, height, width * channels])
+    across = np.kron(differences(width), np.eye(channels, dtype=np.float32))
+    rows += tf.matmul(differences(height), rows) + tf.matmul(rows, across)
+    return tf.reshape(rows, [-1, height, width, channels])
 
 
 @dataclass(frozen=True)
@@ -97,11 +103,12 @@ def build(settings: TrainSettings, shape: ImageShape, classes: int, precision: s
         if not (isinstance(generator, keras.Model) and isinstance(critic, keras.Model)):
             raise TypeError("it must return two tf_keras models")
         networks = Networks(generator, critic, spec, recipe.edge_weight(settings))
+        # Subclassed models make their weights when they are first called.
         labels = tf.zeros([2], tf.int32)
-        if not (generator.built and critic.built):  # subclassed models make weights when called
-            networks.score(
-                networks.generate(tf.zeros([2, spec.latent_size]), labels, training=False), labels
-            )
+        if not generator.built:
+            networks.generate(tf.zeros([2, spec.latent_size]), labels, training=False)
+        if not critic.built:
+            networks.score(tf.zeros([2, *shape]), labels)
     except Exception as error:
         raise InputError(f"train.network: {settings.network} failed to build: {error}") from error
     return networks

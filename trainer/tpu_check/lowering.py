@@ -1,7 +1,7 @@
 """One replica's training step as an XLA program, with the sum of gradients over replicas in it."""
 
 import tensorflow as tf
-from tensorflow.compiler.tf2xla.python import xla
+from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_all_reduce
 
 from trainer import recipe
 from trainer.batches import replica_batches
@@ -11,7 +11,7 @@ from trainer.model import Gan, GradientsAndVariables
 from trainer.networks import pair
 from trainer.networks.verify import verify
 from trainer.settings import TrainSettings
-from trainer.step import train_step
+from trainer.step import Step
 
 
 def lower(
@@ -25,7 +25,7 @@ def lower(
 
     def sum_over_replicas(pairs: GradientsAndVariables) -> GradientsAndVariables:
         group = [list(range(replicas))]
-        return [(xla.all_reduce(g, group, "Add", "CrossReplica"), v) for g, v in pairs]
+        return [(xla_all_reduce(g, group, "Add", "CrossReplica"), v) for g, v in pairs]
 
     plan = recipe.choose(settings, data.train.shape, sum(data.train.counts), "tpu")
     classes = len(model_labels(data, settings))
@@ -35,5 +35,5 @@ def lower(
     )
     context = tf.distribute.InputContext(num_replicas_in_sync=replicas)
     batch = next(iter(replica_batches(data, plan, 0, context)))
-    step = tf.function(lambda batch: train_step(gan, batch), jit_compile=True, autograph=False)
+    step = tf.function(Step(gan).__call__, jit_compile=True, autograph=False)
     return step.experimental_get_compiler_ir(batch)(stage="hlo_serialized"), plan

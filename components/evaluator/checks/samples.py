@@ -15,7 +15,8 @@ _THINNEST_REGION_CAP = 0.6  # a few held-out images score high, as their standar
 
 
 def _limit(setting: float | Auto, figures: Figures, name: str) -> float:
-    return figures[f"real_{name}"] + _MARGINS[name] if setting == "auto" else setting
+    usual = figures[f"real_{name}"] + figures.get(f"{name}_allowance", 0)
+    return usual + _MARGINS[name] if setting == "auto" else setting
 
 
 def _seen(figures: Figures, name: str, what: str) -> str:

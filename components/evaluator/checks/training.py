@@ -15,6 +15,10 @@ def _column(events: list[Event], name: str) -> np.ndarray:
     return np.array([event[name] for event in events], np.float64)  # null becomes NaN
 
 
+def _with_nan(event: Event) -> Event:
+    return {name: np.nan if value is None else value for name, value in event.items()}
+
+
 def _last_quarter(values: np.ndarray) -> np.ndarray:
     return values[-max(1, len(values) // 4) :]
 
@@ -107,7 +111,7 @@ def convergence(record: Record, settings: GateSettings) -> Check:
         return Check.failed("convergence", record.end["message"])
     progress = record.kept("progress")
     for event in progress[len(progress) // 2 :] if record.end["outcome"] == "completed" else []:
-        if breakdown := control.find_breakdown(event):
+        if breakdown := control.find_breakdown(_with_nan(event)):
             fix = "Lower train.learning_rate, or turn on train.self_correct."
             return Check.failed("convergence", f"At step {event['step']} {breakdown.reason}. {fix}")
     trend = _trend(record, settings)

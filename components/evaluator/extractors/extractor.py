@@ -25,15 +25,16 @@ class Extractor:
         """Each image is uint8 [H, W, 1 or 3]; the result is float32 [n, features]."""
         starts = range(0, len(images), self._batch_size)
         batches = (images[start : start + self._batch_size] for start in starts)
-        return np.concatenate([self._features(self._resize(batch)) for batch in batches])
+        return np.concatenate([self._features(resize(batch, self._side)) for batch in batches])
 
-    def _resize(self, images: Sequence[np.ndarray]) -> tf.Tensor:
-        if len({image.shape for image in images}) > 1:
-            return tf.concat([self._resize([image]) for image in images], 0)
-        batch = np.stack(images).astype(np.float32) / 255
-        shrinks = max(batch.shape[1:3]) > self._side
-        resized = tf.image.resize(batch, [self._side, self._side], "bilinear", antialias=shrinks)
-        return tf.broadcast_to(resized, [len(images), self._side, self._side, 3])
+
+def resize(images: Sequence[np.ndarray], side: int) -> tf.Tensor:
+    """To [n, side, side, 3] in [0, 1]: bilinear, and antialiased where it shrinks."""
+    if len({image.shape for image in images}) > 1:
+        return tf.concat([resize([image], side) for image in images], 0)
+    batch = np.stack(images).astype(np.float32) / 255
+    resized = tf.image.resize(batch, [side, side], antialias=max(batch.shape[1:3]) > side)
+    return tf.broadcast_to(resized, [len(images), side, side, 3])
 
 
 @functools.lru_cache(maxsize=1)

@@ -4,6 +4,8 @@ Distance alone cannot: a smooth, typical sample is near to everything. A copy is
 one training image than to the next few.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from components.evaluator.maths.neighbours import nearest
@@ -12,6 +14,7 @@ _RANK = 10  # past the handful of variants that a data set holds of one picture
 _TWIN = 1 / 3  # a held-out image this close is a burst shot or a resized copy
 _RARE = 0.01
 _ENOUGH_WITHOUT_TWINS = 20
+_MOST_TWINS = 0.2  # however many bursts the data has, no more copies than this are excused
 _KNOWN_AT_A_TIME = 20_000
 
 
@@ -34,10 +37,25 @@ def has_twin(of_held_out: np.ndarray) -> np.ndarray:
     return of_held_out < _TWIN
 
 
-def copies(of_samples: np.ndarray, of_held_out: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Which samples, and held-out images without a twin, are closer than 99% of the latter."""
+class Copies(NamedTuple):
+    samples: np.ndarray  # which of them are too close
+    expected: float  # the share of fresh real images that would be
+    allowance: float  # for sampling noise in comparing the two
+
+
+def find(of_samples: np.ndarray, of_held_out: np.ndarray) -> Copies:
+    """Too close is closer than 99% of the held-out images that have no twin in training.
+
+    Fresh real images have twins too, so their share is excused. Tighter thresholds are tried as
+    well, under which exact copies stand out from twins.
+    """
     unseen = of_held_out[~has_twin(of_held_out)]
-    if len(unseen) < _ENOUGH_WITHOUT_TWINS:
-        return of_samples < _TWIN, np.zeros(1, bool)
-    threshold = np.quantile(unseen, _RARE)
-    return of_samples < threshold, unseen < threshold
+    loosest = np.quantile(unseen, _RARE) if len(unseen) >= _ENOUGH_WITHOUT_TWINS else _TWIN
+
+    def under(threshold: float) -> Copies:
+        expected = min(float(np.mean(of_held_out < threshold)), _MOST_TWINS)
+        variance = expected * (1 - expected) * (1 / len(of_held_out) + 1 / len(of_samples))
+        return Copies(of_samples < threshold, expected, 2 * variance**0.5)
+
+    found = map(under, loosest * np.linspace(0.1, 1, 10))
+    return max(found, key=lambda one: one.samples.mean() - one.expected - one.allowance)

@@ -1,0 +1,30 @@
+"""Data from Debian's `dataset-fashion-mnist` and `ruby-gemojione`, and Markdown tables."""
+
+import gzip
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import numpy as np
+
+WORK = Path("build/benchmarks").absolute()  # finished runs stay here, so a benchmark resumes
+FASHION = Path("/usr/share/datasets/fashion-mnist")
+EMOJI = "/usr/share/rubygems-integration/all/gems/gemojione-*/assets/png/*.png"
+
+
+def fashion(split: str) -> tuple[np.ndarray, np.ndarray]:
+    """Images and class numbers of `train` or `t10k`."""
+    images, labels = (
+        gzip.decompress((FASHION / f"{split}-{name}-ubyte.gz").read_bytes())
+        for name in ("images-idx3", "labels-idx1")
+    )
+    pixels = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28, 1)
+    return pixels, np.frombuffer(labels, np.uint8, offset=8)
+
+
+def print_row(cells: Iterable[object]) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def print_header(names: Sequence[str]) -> None:
+    print_row(names)
+    print_row(["---"] * len(names))

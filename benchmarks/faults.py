@@ -1,0 +1,35 @@
+"""Ways to spoil a set of good samples, each with the check that should name it."""
+
+import numpy as np
+import scipy.ndimage
+
+
+def _bytes(values: np.ndarray) -> np.ndarray:
+    return np.rint(values).clip(0, 255).astype(np.uint8)
+
+
+def spoiled(good: np.ndarray, training: np.ndarray) -> dict[str, tuple[str, np.ndarray]]:
+    random = np.random.default_rng(0)
+    count, side, _, channels = good.shape
+    copies = training[random.integers(len(training), size=count)]
+    tenth = count // 10
+
+    def noisy(images: np.ndarray, deviation: float) -> np.ndarray:
+        return _bytes(images + random.normal(0, deviation, images.shape))
+
+    def with_a_tenth(others: np.ndarray) -> np.ndarray:
+        return random.permutation(np.concatenate([others[:tenth], good[tenth:]]))
+
+    blurred = scipy.ndimage.gaussian_filter(good.astype(np.float32), (0, side / 32, side / 32, 0))
+    return {
+        "constant": ("coverage", good[[0] * count]),
+        "collapsed to five modes": ("coverage", noisy(good[np.arange(count) % 5], 2)),
+        "copies its training data": ("memorization", copies),
+        "copies, mirrored": ("memorization", copies[:, :, ::-1]),
+        "copies, with noise": ("memorization", noisy(copies, 15)),
+        "a tenth copied": ("memorization", with_a_tenth(copies)),
+        "a tenth black": ("realism", with_a_tenth(np.zeros_like(good))),
+        "a tenth static": ("realism", with_a_tenth(random.integers(0, 256, good.shape, np.uint8))),
+        "blurred": ("realism", _bytes(blurred)),
+        "colours swapped": ("realism", good[..., ::-1] if channels == 3 else 255 - good),
+    }

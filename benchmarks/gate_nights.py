@@ -1,0 +1,87 @@
+"""Thirty nights of the baseline check, on the features of real models. Run gate_zoo first."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from benchmarks.common import print_header, print_row
+from benchmarks.gate_zoo import ZOOS, healthy_model, keeper_of
+from components.evaluator.checks import distance
+from components.evaluator.extractors import extractor
+from components.evaluator.maths import frechet
+from components.generator import Generator
+from components.settings import GateSettings
+from trainer import progress
+
+NIGHTS, SAMPLES, POOL, REPEATS = 30, 400, 4_000, 3
+SLIDE_PER_NIGHT = 0.02  # the share of samples that a worse model takes over
+
+
+class Scored:
+    def __init__(self, real: np.ndarray, fake: np.ndarray) -> None:
+        self.distance = frechet.distance(frechet.Moments.of(real), frechet.Moments.of(fake))
+        self.on_real, self.own = frechet.influences(real, fake)
+
+
+def nights(real: np.ndarray, draw: Callable[[int], np.ndarray]) -> tuple[list[int], float]:
+    """The nights on which a model was pushed, and the mean tolerance."""
+    served, slide, pushed, tolerances = Scored(real, draw(0)), 0.0, [], []
+    for night in range(1, NIGHTS + 1):
+        new = Scored(real, draw(night))
+        pulls = (new.on_real - served.on_real, new.own, served.own)
+        error = np.sqrt(sum(pull.var(ddof=1) / len(pull) for pull in pulls))
+        tolerances.append(tolerance := distance.tolerance(error, GateSettings()))
+        if (
+            distance.baseline(new.distance, served.distance, tolerance, slide, "").status
+            == "passed"
+        ):
+            slide = distance.slide_after(slide, new.distance - served.distance, tolerance)
+            served = new
+            pushed.append(night)
+    return pushed, float(np.mean(tolerances))
+
+
+def main() -> None:
+    progress.LOGGER.disabled = True
+    keeper, random = keeper_of("fashion"), np.random.default_rng(0)
+    features = extractor.load(keeper.bench.choice)
+    real = features(keeper.pixels(keeper.reference.held_out.rows[:SAMPLES]))
+
+    def pool(model: str, count: int) -> np.ndarray:
+        return features(Generator(model).images(range(count)))
+
+    good = pool(healthy_model(keeper, "fashion", 0), POOL)
+    worse = pool(str(keeper.folder / "runs/shorter/model"), POOL // 2)
+    seeds = [
+        pool(healthy_model(keeper, "fashion", seed), SAMPLES) for seed in range(ZOOS["fashion"][1])
+    ]
+
+    def mixed(night: int) -> np.ndarray:
+        count = round(SAMPLES * SLIDE_PER_NIGHT * night)
+        return np.concatenate(
+            [random.permutation(worse)[:count], random.permutation(good)[count:SAMPLES]]
+        )
+
+    def true_distance(night: int) -> float:
+        moments = frechet.Moments.of(real)
+        return float(
+            np.mean(
+                [frechet.distance(moments, frechet.Moments.of(mixed(night))) for _ in range(12)]
+            )
+        )
+
+    print_header(["nights", "blessed", "tolerance", "true loss of the last model pushed"])
+    start = true_distance(0)
+    for _ in range(REPEATS):
+        pushed, tolerance = nights(real, lambda _: mixed(0))
+        print_row(["equally good", f"{len(pushed)} of {NIGHTS}", f"{tolerance:.2f}", 0])
+        pushed, tolerance = nights(real, lambda _: seeds[random.integers(len(seeds))])
+        print_row(["another training seed", f"{len(pushed)} of {NIGHTS}", f"{tolerance:.2f}", ""])
+        pushed, tolerance = nights(real, mixed)
+        loss = true_distance(max(pushed, default=0)) - start
+        print_row(["a slow slide", f"{len(pushed)} of {NIGHTS}", f"{tolerance:.2f}", f"{loss:.2f}"])
+    print(f"Unchecked, the slide would lose {true_distance(NIGHTS) - start:.2f}.")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,119 @@
+"""Puts healthy and broken candidates through the gate at its defaults, and prints who is blocked.
+
+python -m benchmarks.gate_zoo fashion|emoji-32|emoji-64 [healthy|broken]
+"""
+
+import dataclasses
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from benchmarks.common import EMOJI, WORK, fashion, print_header, print_row
+from benchmarks.faults import spoiled
+from benchmarks.zoo_keeper import Keeper
+from components.evaluator.maths import pixels
+from components.evaluator.maths.neighbours import nearest
+from components.evaluator.scoring import PIXEL_SAMPLES, Collection
+from components.generator import Generator
+from components.settings import DataSettings, GateSettings
+from components.verdict import Verdict
+from pipeline.sample import ARCHIVE
+from trainer import progress, strategy
+from trainer.data import TrainingData
+from trainer.model import Gan
+from trainer.record import Event
+from trainer.settings import TrainSettings
+
+ZOOS = {  # data, healthy seeds, steps
+    "fashion": (DataSettings(path=str(ARCHIVE), labels="none"), 10, 2500),
+    "emoji-32": (DataSettings(path=EMOJI, size=32), 3, 5000),
+    "emoji-64": (DataSettings(path=EMOJI, size=64), 3, 4000),
+}
+BATCH_SIZE, SHORT = 32, 300
+FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
+
+Judged = tuple[str, str, Verdict]  # the candidate, the check that should block it, the verdict
+
+
+def keeper_of(zoo: str) -> Keeper:
+    return Keeper(ZOOS[zoo][0], WORK / zoo, GateSettings(extractor="resnet18"))
+
+
+def healthy_model(keeper: Keeper, zoo: str, seed: int) -> str:
+    return keeper.train(f"seed-{seed}", steps=ZOOS[zoo][2], batch_size=BATCH_SIZE, seed=seed)
+
+
+def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    if zoo == "fashion":
+        yield "fresh real images", "", keeper.judge(fashion("t10k")[0][:PIXEL_SAMPLES])
+    else:  # there are no more emoji, so half of the held-out ones stand in
+        rows = keeper.reference.held_out.rows
+        rest = dataclasses.replace(
+            keeper.reference, held_out=Collection(keeper.dataset, rows[1::2])
+        )
+        yield "fresh real images", "", keeper.judge(keeper.pixels(rows[::2]), reference=rest)
+    for seed in range(ZOOS[zoo][1]):
+        yield f"healthy, seed {seed}", "", keeper.judge(healthy_model(keeper, zoo, seed))
+
+
+def poison(event: Event, gan: Gan) -> None:
+    if event["event"] == "start":
+        gan.networks.critic.weights[0].assign(gan.networks.critic.weights[0] * np.nan)
+
+
+def nudge_second_replica(event: Event, gan: Gan) -> None:
+    if event["event"] == "start":
+        copy = gan.networks.generator.weights[0].values[1]
+        copy.assign(copy + 1e-3)
+
+
+def broken(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    model, rows = healthy_model(keeper, zoo, 0), keeper.reference.training.rows
+    good, training = Generator(model).images(range(PIXEL_SAMPLES)), keeper.pixels(rows)
+    for name, (check, images) in spoiled(good, training).items():
+        yield name, check, keeper.judge(images)
+
+    def trained(name: str, steps: int, **settings: Any) -> str:
+        return keeper.train(name, steps=steps, batch_size=BATCH_SIZE, **settings)
+
+    if zoo == "fashion":
+        images, classes = (array[:10_000] for array in fashion("train"))
+        no_trousers = TrainingData.from_arrays(images[classes != 1])
+        missing = trained("no-trousers", ZOOS[zoo][2], data=no_trousers)
+    else:
+        thumbnails = (pixels.shrink(some, 16) for some in (good, training))
+        closest = nearest(next(thumbnails), next(thumbnails), 1)[1][:, 0]
+        missing = good[[not rows[index].name.startswith(FLAG) for index in closest]]
+    yield "a class missing", "coverage", keeper.judge(missing)
+
+    for name, check, steps, settings in (
+        ("untrained", "quality", 1, {"learning_rate": 1e-9}),
+        ("NaN weights", "finite", 25, {"observer": poison, "self_correct": False}),
+        ("drifted replicas", "replicas", 25, {"observer": nudge_second_replica, "replicas": 2}),
+        ("a diverged critic", "convergence", SHORT, {"learning_rate": 0.06, "self_correct": False}),
+    ):
+        yield name, check, keeper.judge(trained(name, steps, **settings))
+    shorter = trained("shorter", ZOOS[zoo][2] // 5)
+    yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=model)
+
+
+def main(zoo: str, *parts: str) -> None:
+    progress.LOGGER.disabled = True
+    strategy.place(TrainSettings(replicas=2))
+    keeper = keeper_of(zoo)
+    print_header(["candidate", "as it should be", "blocked by", "value / limit"])
+    for part in (healthy, broken):
+        for name, check, verdict in (
+            part(keeper, zoo) if part.__name__ in parts or not parts else ()
+        ):
+            failed = [one.name for one in verdict.checks if one.status == "failed"]
+            judged = (one for one in verdict.checks if one.value is not None and one.limit)
+            figures = (f"{one.name} {one.value:.3g} / {one.limit:.3g}" for one in judged)
+            right = check in failed if check else not failed
+            print_row([name, "yes" if right else "NO", ", ".join(failed), "; ".join(figures)])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,15 @@
+import pytest
+
+from components.settings import BeamSettings, DataSettings
+from pipeline.preparation import prepare
+
+
+@pytest.fixture
+def read(tmp_path_factory):
+    """Ingests and transforms a source, and returns the data set."""
+
+    def run(path, beam=(), **settings):
+        data = DataSettings(path=str(path), **settings)
+        return prepare(data, BeamSettings(args=beam), str(tmp_path_factory.mktemp("read")))
+
+    return run

@@ -1,0 +1,78 @@
+import io
+import os
+import pickle
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from PIL import Image
+
+from components.evaluator.extractors import catalog, torch_file
+from components.evaluator.extractors.extractor import Extractor, resize
+from components.settings import GateSettings
+from tests.support import noise
+from trainer.errors import InputError, WganError
+
+
+@pytest.fixture(scope="module")
+def resnet():
+    return catalog.settle(GateSettings(extractor="resnet18"))
+
+
+def test_features_do_not_depend_on_the_batch(resnet):
+    images = [*noise(5, (28, 28, 1)), *noise(2, (150, 130, 3))]
+    one, many = (Extractor("resnet18", resnet.read_weights(), size)(images) for size in (1, 4))
+    assert one.shape == (7, 512)
+    np.testing.assert_allclose(many, one, atol=1e-4)
+
+
+@pytest.mark.parametrize("side", [28, 336])
+def test_resizing_is_antialiased_as_pillow_does_it(side):
+    (image,) = noise(1, (side, side, 3))
+    expected = Image.fromarray(image).resize((112, 112), Image.Resampling.BILINEAR)
+    np.testing.assert_allclose(resize([image], 112)[0] * 255, expected, atol=1.1)
+
+
+@pytest.fixture
+def no_inception(monkeypatch):
+    download = catalog._download
+
+    def refuse(name):
+        if name == "inception":
+            raise WganError("cannot be fetched")
+        return download(name)
+
+    monkeypatch.setattr(catalog, "_download", refuse)
+
+
+def test_auto_falls_back_with_a_warning(no_inception, caplog):
+    assert catalog.settle(GateSettings()).name == "resnet18"
+    assert "ResNet-18" in caplog.text
+
+
+@pytest.mark.parametrize("stated", [{"extractor": "inception"}, {"max_fid": 30}, {"tolerance": 2}])
+def test_a_stated_extractor_or_figure_never_falls_back(no_inception, stated):
+    with pytest.raises(WganError, match="cannot be fetched"):
+        catalog.settle(GateSettings(**stated))
+
+
+def test_a_local_file_is_recognised_and_named_in_the_result(resnet, tmp_path):
+    path = tmp_path / "mine.safetensors"
+    path.write_bytes(safetensors.numpy.save(resnet.read_weights()))
+    choice = catalog.settle(GateSettings(weights=str(path)))
+    assert choice.name == "resnet18"
+    assert choice.title == f"mine.safetensors (sha256 {choice.digest})"
+    with pytest.raises(InputError, match="does not hold the weights of inception"):
+        catalog.settle(GateSettings(weights=str(path), max_fid=30))
+
+
+def test_a_weights_file_cannot_run_code(tmp_path):
+    class Trap:
+        def __reduce__(self):
+            return os.mkdir, (str(tmp_path / "made"),)
+
+    file = io.BytesIO()
+    pickle.dump(Trap(), file)
+    with pytest.raises(pickle.UnpicklingError, match="not only tensors"):
+        torch_file.load(file.getvalue())
+    assert not (tmp_path / "made").exists()

@@ -1,0 +1,118 @@
+"""A quick part of the zoo, at the default limits, with fresh real images as the good samples."""
+
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from benchmarks.faults import spoiled
+from benchmarks.zoo_keeper import Keeper
+from components.evaluator.maths import copying, pixels
+from components.generator import Generator
+from components.settings import DataSettings, GateSettings
+from components.verdict import Check
+from tests.support import failed, fashion, statuses
+
+IMAGES, LABELS = fashion()
+KNOWN, FRESH, FRESH_LABELS = IMAGES[:4000], IMAGES[4000:5500], LABELS[4000:5500]
+
+
+@pytest.fixture(scope="module")
+def keeper(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("zoo")
+    np.save(folder / "known.npy", KNOWN)
+    gate = GateSettings(extractor="resnet18", samples=100)
+    return Keeper(DataSettings(path=str(folder / "known.npy")), folder, gate)
+
+
+def foreign_model(folder, images=FRESH, scale=1.0):
+    """A model from elsewhere: a latent vector in, floats from −1 to 1 out."""
+    module = tf.Module()
+    module.images = tf.Variable((images / 127.5 - 1) * scale, dtype=tf.float32)
+
+    @tf.function(input_signature=[tf.TensorSpec([None, 3])])
+    def generate(z):
+        return {
+            "output_0": tf.gather(
+                module.images, tf.cast(tf.abs(z[:, 0]) * 1e6, tf.int32) % len(images)
+            )
+        }
+
+    tf.saved_model.save(module, str(folder), generate)
+    return str(folder)
+
+
+def message(verdict, name):
+    return next(check.message for check in verdict.checks if check.name == name)
+
+
+def test_fresh_real_images_pass_and_what_cannot_apply_is_not_run(keeper):
+    verdict = keeper.judge(FRESH)
+    passed = {name for name, status in statuses(verdict.checks).items() if status == "passed"}
+    assert verdict.blessed
+    assert passed == {"quality", "realism", "coverage", "memorization"}
+
+
+@pytest.mark.parametrize(
+    "fault", ["collapsed to five modes", "a tenth copied", "a tenth black", "blurred"]
+)
+def test_a_fault_is_named_by_its_check(keeper, fault):
+    check, images = spoiled(FRESH, keeper.pixels(keeper.reference.training.rows))[fault]
+    assert check in failed(keeper.judge(images).checks)
+
+
+def test_a_missing_class_is_found_without_labels(keeper):
+    assert failed(keeper.judge(FRESH[FRESH_LABELS != "dress"]).checks) == {"coverage"}
+
+
+def test_mirrored_copies_count_and_bursts_do_not_hide_them():
+    known = pixels.describe(KNOWN)["thumbnails"]
+    bursts = (KNOWN[:400] + np.random.default_rng(0).normal(0, 3, KNOWN[:400].shape)).clip(0, 255)
+
+    def closeness(images):
+        return copying.closeness(copying.distances_to(known, pixels.describe(images)["thumbnails"]))
+
+    held_out = closeness(np.concatenate([bursts, FRESH[:100]]))
+    assert copying.has_twin(held_out).mean() == pytest.approx(0.8, abs=0.01)
+    found = copying.find(closeness(KNOWN[500:800, :, ::-1]), held_out)
+    assert found.samples.all()
+    assert found.expected + found.allowance < 0.3
+    assert copying.find(closeness(FRESH[100:600]), held_out).samples.mean() < 0.04
+
+
+def test_floats_are_scored_as_the_bytes_that_would_be_served(tmp_path):
+    images = Generator(foreign_model(tmp_path)).images(range(5))
+    assert images.dtype == np.uint8
+    assert all(any(np.array_equal(image, real) for real in FRESH) for image in images)
+
+
+def test_a_missing_record_and_an_unreadable_baseline_block(keeper, tmp_path):
+    baseline = foreign_model(tmp_path / "baseline")
+    (tmp_path / "baseline" / "saved_model.pb").write_bytes(b"cut")
+    in_a_run = Check.not_run("data", "")
+    verdict = keeper.judge(foreign_model(tmp_path / "model"), baseline, data_check=in_a_run)
+    assert failed(verdict.checks) == {"baseline", "finite", "lipschitz", "convergence", "replicas"}
+    assert "cannot be loaded" in message(verdict, "baseline")
+    assert "record is missing" in message(verdict, "lipschitz")
+
+
+def test_a_baseline_of_another_size_is_scored_on_the_same_count_and_explained(keeper, tmp_path):
+    baseline = foreign_model(tmp_path / "baseline", FRESH[:, ::2, ::2])
+    verdict = keeper.judge(foreign_model(tmp_path / "model"), baseline)
+    assert verdict.blessed
+    assert verdict.metrics["baseline"] > verdict.metrics["frechet"]
+    assert (verdict.metrics["samples"], verdict.metrics["real_images"]) == (100, 100)
+    assert "14×14×1 images were converted to 28×28×1" in message(verdict, "baseline")
+
+
+def test_nan_blocks_even_with_its_checks_turned_off(keeper, tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        keeper, "gate", keeper.gate.model_copy(update={"skip": ("finite", "quality")})
+    )
+    verdict = keeper.judge(foreign_model(tmp_path, scale=np.nan))
+    assert failed(verdict.checks) == {"finite", "quality"}
+    assert verdict.metrics["frechet"] is None
+
+
+def test_a_few_generated_images_lower_every_count_alike(keeper):
+    metrics = keeper.judge(FRESH[:60]).metrics
+    assert (metrics["samples"], metrics["real_images"]) == (60, 60)

@@ -1,0 +1,88 @@
+import numpy as np
+import pytest
+import scipy.linalg
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
+
+from components.evaluator.maths import frechet, pairwise
+from components.evaluator.maths.frechet import Moments
+from components.evaluator.maths.pairwise import Neighbourhoods
+
+
+def distance(real, fake):
+    return frechet.distance(Moments.of(real), Moments.of(fake))
+
+
+def with_exact_moments(random, mean, deviations, count=200):
+    rows = random.normal(size=(count, len(mean)))
+    return mean + np.linalg.qr(rows - rows.mean(0))[0] * np.sqrt(count - 1) * deviations
+
+
+@given(st.integers(0, 1000))
+def test_the_distance_has_the_closed_form_for_two_gaussians(seed):
+    random = np.random.default_rng(seed)
+    means, deviations = random.normal(size=(2, 6)), random.uniform(0.1, 3, (2, 6))
+    turn = np.linalg.qr(random.normal(size=(6, 6)))[0]
+    real, fake = (with_exact_moments(random, means[i], deviations[i]) @ turn for i in (0, 1))
+    expected = (
+        np.square(np.diff(means, axis=0)).sum() + np.square(np.diff(deviations, axis=0)).sum()
+    )
+    assert distance(real, fake) == pytest.approx(expected, rel=1e-9)
+
+
+def test_the_distance_agrees_with_sqrtm_for_covariances_that_do_not_commute():
+    random = np.random.default_rng(0)
+    real, fake = (random.normal(size=(300, 8)) @ random.normal(size=(8, 8)) for _ in range(2))
+    a, b = np.cov(real.T), np.cov(fake.T)
+    expected = np.square(real.mean(0) - fake.mean(0)).sum() + np.trace(
+        a + b - 2 * scipy.linalg.sqrtm(a @ b)
+    )
+    assert distance(real, fake) == pytest.approx(expected.real, rel=1e-8)
+
+
+def test_the_distance_is_right_with_fewer_samples_than_features():
+    random = np.random.default_rng(0)
+    real, fake = (random.normal(5, 1, (20, 300)).astype(np.float32) for _ in range(2))
+    x, y = ((rows - rows.mean(0, dtype=np.float64)) / np.sqrt(19) for rows in (real, fake))
+    offset = np.square(real.mean(0, dtype=np.float64) - fake.mean(0, dtype=np.float64)).sum()
+    expected = offset + (x**2).sum() + (y**2).sum() - 2 * np.linalg.norm(x @ y.T, "nuc")
+    assert distance(real, fake) == pytest.approx(expected, rel=1e-9)
+    assert 0 <= distance(real, real) < 1e-8
+    assert distance(real, np.ones((20, 300))) == pytest.approx(
+        np.square(real.mean(0) - 1).sum() + (x**2).sum()
+    )
+
+
+@pytest.mark.parametrize("count", [40, 400])
+def test_the_standard_error_matches_the_spread_of_repeated_draws(count):
+    random, scales = np.random.default_rng(0), 3 / np.arange(1, 61)
+    distances, errors = [], []
+    for _ in range(150):
+        real, fake = (
+            random.normal(0, scales, (count, 60)),
+            random.normal(0.2, 0.6 * scales, (count, 60)),
+        )
+        distances.append(distance(real, fake))
+        errors.append(np.sqrt(sum(pull.var() / count for pull in frechet.influences(real, fake))))
+    assert np.mean(errors) == pytest.approx(np.std(distances), rel=0.25)
+
+
+def test_pairwise_metrics_match_their_definitions():
+    random = np.random.default_rng(0)
+    real, fake = random.normal(size=(300, 5)), random.normal(0.8, 0.7, (280, 5))
+    of_real, of_fake, nearest = pairwise.compare(Neighbourhoods.of(real), Neighbourhoods.of(fake))
+
+    between = cdist(fake, real)
+    real_radii, fake_radii = (np.sort(cdist(x, x))[:, 5] for x in (real, fake))
+    np.testing.assert_array_equal(of_fake["precision"], (between < real_radii).any(1))
+    np.testing.assert_array_equal(of_fake["density"], (between < real_radii).sum(1) / 5)
+    np.testing.assert_array_equal(of_real["recall"], (fake_radii > between.T).any(1))
+    np.testing.assert_array_equal(of_real["coverage"], between.min(0) < real_radii)
+    np.testing.assert_array_equal(nearest, between.argmin(1))
+
+    def within(x):
+        return ((x @ x.T / 5 + 1) ** 3)[~np.eye(len(x), dtype=bool)].mean()
+
+    kid = within(real) + within(fake) - 2 * ((real @ fake.T / 5 + 1) ** 3).mean()
+    assert of_real["kid_real"].mean() + of_fake["kid_fake"].mean() == pytest.approx(kid, rel=1e-5)

@@ -1,0 +1,123 @@
+import io
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image, ImageCms
+
+from components.ingest.decode import Unreadable, decode
+from tests.support import ROOT, encoded, noise
+
+PNGSUITE = ROOT.parent / "shared" / "pngsuite"
+UPRIGHT = np.kron(np.arange(6).reshape(2, 3) * 50, np.ones((16, 16))).astype(np.uint8)
+STORED_FOR_ORIENTATION = {
+    1: UPRIGHT,
+    2: UPRIGHT[:, ::-1],
+    3: UPRIGHT[::-1, ::-1],
+    4: UPRIGHT[::-1],
+    5: UPRIGHT.T,
+    6: np.rot90(UPRIGHT),
+    7: np.rot90(UPRIGHT, 2).T,
+    8: np.rot90(UPRIGHT, -1),
+}
+
+
+def shown(content):
+    return np.asarray(decode(content).image.convert("RGB")).astype(int)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF"])
+def test_every_format_reads(kind):
+    picture = Image.new("RGB", (48, 32), (200, 60, 20))
+    np.testing.assert_allclose(shown(encoded(picture, kind)), picture, atol=5)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
+@pytest.mark.parametrize("orientation", STORED_FOR_ORIENTATION)
+def test_orientation_is_applied_once(kind, orientation):
+    exif = Image.Exif()
+    exif[0x0112] = orientation
+    stored = np.ascontiguousarray(STORED_FOR_ORIENTATION[orientation])
+    image, full_size = decode(encoded(stored, kind, exif=exif.tobytes()))
+    assert full_size == (48, 32)
+    assert np.abs(np.asarray(image.convert("L"), int) - UPRIGHT).mean() < 3
+
+
+@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+def test_sixteen_bits_are_scaled(kind):
+    deep = UPRIGHT.astype(np.uint16) * 257
+    np.testing.assert_array_equal(shown(encoded(deep, kind))[..., 0], UPRIGHT)
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
+def test_cmyk_is_not_inverted(kind):
+    red = Image.new("CMYK", (16, 16), (0, 255, 255, 0))
+    np.testing.assert_allclose(shown(encoded(red, kind))[0, 0], (255, 0, 0), atol=3)
+
+
+def test_transparency_is_laid_on_white():
+    half_black = Image.new("RGBA", (4, 4), (0, 0, 0, 128))
+    assert shown(encoded(half_black))[0, 0].tolist() == [127] * 3
+    assert shown(encoded(Image.new("LA", (4, 4), (0, 0)))).min() == 255
+    assert shown(encoded(Image.new("P", (4, 4), 0), "GIF", transparency=0)).min() == 255
+
+
+def test_an_animation_gives_its_first_frame():
+    first, second = (Image.new("RGB", (8, 8), colour) for colour in ("red", "blue"))
+    assert shown(encoded(first, "GIF", save_all=True, append_images=[second]))[0, 0].tolist() == [
+        255,
+        0,
+        0,
+    ]
+
+
+def test_a_colour_profile_is_applied_and_a_broken_one_ignored():
+    srgb = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    red_for_blue = (
+        srgb.replace(b"rXYZ", b"temp").replace(b"bXYZ", b"rXYZ").replace(b"temp", b"bXYZ")
+    )
+    red = Image.new("RGB", (4, 4), (255, 0, 0))
+    np.testing.assert_allclose(
+        shown(encoded(red, icc_profile=red_for_blue))[0, 0], (0, 0, 255), atol=2
+    )
+    assert shown(encoded(red, icc_profile=b"nonsense"))[0, 0].tolist() == [255, 0, 0]
+
+
+def test_a_large_jpeg_is_decoded_at_reduced_scale():
+    image, full_size = decode(encoded(Image.new("RGB", (4000, 3000)), "JPEG"))
+    assert (image.size, full_size) == ((500, 375), (4000, 3000))
+
+
+def claiming_size(width, height):
+    png = bytearray(encoded(noise(1)))
+    png[16:24] = struct.pack(">II", width, height)
+    png[29:33] = struct.pack(">I", zlib.crc32(png[12:29]))
+    return bytes(png)
+
+
+@pytest.mark.parametrize(
+    ("content", "reason"),
+    [
+        (b"", "empty file"),
+        (b"<html>404</html>", "not an image"),
+        (encoded(noise(1, (64, 64, 3)), "JPEG")[:1500], "truncated JPEG"),
+        (encoded(noise(1))[:300], "truncated PNG"),
+        (claiming_size(20_000, 20_000), "256 megapixels"),
+        (claiming_size(90_000, 90_000), "256 megapixels"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_what_cannot_be_shown_has_a_reason(content, reason):
+    with pytest.raises(Unreadable, match=reason):
+        decode(content)
+
+
+@pytest.mark.skipif(not PNGSUITE.exists(), reason="PngSuite is not beside the checkout")
+def test_pngsuite():
+    paths = sorted(Path(PNGSUITE, "png").iterdir())
+    assert paths
+    for path in paths:
+        expected = Image.open(io.BytesIO((PNGSUITE / "expected" / path.name).read_bytes()))
+        assert np.abs(shown(path.read_bytes()) - expected.convert("RGB")).max() <= 2, path.name

@@ -1,0 +1,91 @@
+import zipfile
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from components.ingest.index import Row, with_labels
+from components.transform.export import export
+from components.transform.fit import fit
+from components.transform.split import HELD_OUT
+from tests.support import encoded, noise, pixels_by_name, write_images
+
+
+def held_out(dataset):
+    return {row.name for row in dataset.used(HELD_OUT)}
+
+
+def test_an_image_keeps_its_split_as_the_data_grows_and_the_size_changes(tmp_path, read):
+    images = noise(900)
+    before = held_out(read(write_images(tmp_path / "small", images[:600])))
+    after = held_out(read(write_images(tmp_path / "large", images), size=24, color="gray"))
+    assert 65 < len(before) < 115
+    assert {name for name in after if name < "00600"} == before
+
+
+def test_the_fingerprint_follows_content_and_labels_but_not_file_names(tmp_path, read):
+    images = noise(6)
+    fingerprints = [
+        read(write_images(tmp_path / str(number), *arguments)).fingerprint
+        for number, arguments in enumerate(
+            [(images,), (images[::-1],), (images[1:],), (images, "aaabbb")]
+        )
+    ]
+    assert fingerprints[0] == fingerprints[1]
+    assert len(set(fingerprints)) == 3
+
+
+@pytest.mark.parametrize(
+    ("shapes", "expected"),
+    [
+        ([(28, 28, 1)] * 2, (28, 28, 1)),
+        ([(20, 40, 3)] * 2, (20, 40, 3)),
+        ([(28, 28, 1), (30, 30, 3)], (64, 64, 3)),
+        ([(20, 65, 1)] * 2, (64, 64, 1)),
+    ],
+)
+def test_size_and_colour_are_chosen_from_the_images(tmp_path, read, shapes, expected):
+    images = [noise(1, shape, seed)[0] for seed, shape in enumerate(shapes)]
+    dataset = read(write_images(tmp_path, images))
+    assert {pixels.shape for pixels in pixels_by_name(dataset).values()} == {expected}
+
+
+def test_crop_pad_and_stretch():
+    bands = np.repeat(np.uint8([[[0], [100], [200]]]), 60, 1).repeat(60, 0)  # 60 × 180
+    cropped, padded, stretched = (
+        fit(bands, (18, 18, 1), how)[..., 0] for how in ("crop", "pad", "stretch")
+    )
+    assert cropped[9, [3, 9, 14]].tolist() == [100, 100, 100]
+    assert stretched[0, [2, 9, 15]].tolist() == padded[9, [2, 9, 15]].tolist() == [0, 100, 200]
+    assert padded[:6].min() == padded[12:].min() == 255
+
+
+def test_resizing_does_not_alias(tmp_path, read):
+    stripes = np.tile(np.uint8([0, 255]), (1000, 501))
+    (pixels,) = pixels_by_name(read(write_images(tmp_path, [stripes]), size=32)).values()
+    np.testing.assert_allclose(pixels, 127.5, atol=2)
+
+
+@pytest.mark.parametrize(
+    ("names", "labels"),
+    [
+        (["cat/1", "dog/2020/2"], ["cat", "dog"]),
+        (["export/cat/1", "export/dog/2"], ["cat", "dog"]),
+        (["only/1", "only/2"], ["", ""]),
+        (["1", "2", "a/3", "b/4"], [""] * 4),
+        (["cover"] + ["a/1", "b/2"] * 10, [""] + ["a", "b"] * 10),
+    ],
+)
+def test_labels_come_from_class_folders(names, labels):
+    assert [row.label for row in with_labels([Row(name) for name in names])] == labels
+
+
+def test_export_mirrors_the_source_and_stays_inside_its_folder(tmp_path, read):
+    images = noise(3)
+    with zipfile.ZipFile(tmp_path / "odd.zip", "w") as archive:
+        for name, image in zip(["a/b.jpg", "../up.png", "/root.png"], images, strict=True):
+            archive.writestr(name, encoded(image))
+    export(read(tmp_path / "odd.zip"), str(tmp_path / "out"))
+    written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.png")}
+    assert written == {"out/a/b.jpg.png", "out/_/up.png.png", "out/root.png.png"}
+    np.testing.assert_array_equal(Image.open(tmp_path / "out/a/b.jpg.png"), images[0])

@@ -1,0 +1,135 @@
+"""The same run on other Beam runners, and with its images and serving folder on S3."""
+
+import json
+import os
+import shutil
+import sys
+
+import boto3
+import pytest
+from PIL import Image
+
+from tests import servers
+from tests.support import ROOT, fashion, wgan, wgan_json, write_images
+
+pytestmark = pytest.mark.slow
+
+CONFIG = """
+data: {path: images}
+train: {steps: 2, width: 4, batch_size: 8}
+gate: {extractor: resnet18, samples: 60, max_fid: 900, skip: [realism, coverage, lipschitz]}
+"""
+ODD_NAME = "bag/ünï [1] *.png"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home, (images, labels) = tmp_path_factory.mktemp("home"), fashion()
+    write_images(home / "images", images[:600], labels)
+    Image.fromarray(images[600, ..., 0]).save(home / "images" / ODD_NAME)
+    (home / "run.yaml").write_text(CONFIG)
+    return home
+
+
+@pytest.fixture(scope="module")
+def here(home):
+    return wgan_json("run", "run.yaml", cwd=home)
+
+
+def assert_same(result, here):
+    assert result["data"] == here["data"]
+    figures = [
+        {k: v for k, v in run["metrics"].items() if isinstance(v, float)} for run in (result, here)
+    ]
+    assert figures[0] == pytest.approx(figures[1], rel=1e-5)
+    assert result["pushed_version"] == 1
+
+
+def run_with(home, folder, *beam_args):
+    return wgan_json(
+        "run", "run.yaml", "--workdir", folder, f"--set=beam.args={json.dumps(beam_args)}", cwd=home
+    )
+
+
+def test_several_worker_processes(home, here, tmp_path):
+    result = run_with(
+        home, tmp_path, "--direct_running_mode=multi_processing", "--direct_num_workers=2"
+    )
+    assert_same(result, here)
+
+
+def test_the_portable_job_service_with_a_folder_that_workers_share(home, here, tmp_path):
+    (port,) = servers.free_ports(1)
+    service = [
+        sys.executable,
+        "-m",
+        "apache_beam.runners.portability.local_job_service_main",
+        "-p",
+        str(port),
+    ]
+    arguments = [
+        "--runner=PortableRunner",
+        f"--job_endpoint=localhost:{port}",
+        "--environment_type=LOOPBACK",
+    ]
+    with servers.running(service, port, tmp_path / "service.log"):
+        result = run_with(home, tmp_path / "work", *arguments, f"--temp_location={tmp_path}/shared")
+    assert_same(result, here)
+    assert result["candidate"].startswith(f"{tmp_path}/shared/")
+
+
+@pytest.fixture
+def s3(tmp_path):
+    weed = shutil.which("weed", path=f"{ROOT}/.tools/seaweedfs/bin:{os.environ['PATH']}")
+    assert weed, "SeaweedFS is missing: install its `weed`, or micromamba for make test-slow to use"
+    names = [
+        f"-{server}.port{kind}"
+        for server in ("s3", "master", "volume", "filer")
+        for kind in ("", ".grpc")
+    ]
+    ports = servers.free_ports(len(names))
+    command = [
+        weed,
+        "server",
+        "-s3",
+        "-ip=127.0.0.1",
+        "-ip.bind=127.0.0.1",
+        f"-dir={tmp_path}",
+        "-volume.max=50",
+    ]
+    command += ["-master.volumeSizeLimitMB=64", "-master.telemetry=false", "-s3.port.iceberg=0"]
+    command += [f"{name}={port}" for name, port in zip(names, ports, strict=True)]
+    with servers.running(command, ports[0], tmp_path / "weed.log"):
+        yield {
+            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports[0]}",
+            "AWS_ACCESS_KEY_ID": "test",
+            "AWS_SECRET_ACCESS_KEY": "test",
+            "AWS_DEFAULT_REGION": "us-east-1",
+            "AWS_EC2_METADATA_DISABLED": "true",
+        }
+
+
+def test_images_from_s3_and_a_push_to_s3(home, here, s3, tmp_path, monkeypatch):
+    for name, value in s3.items():
+        monkeypatch.setenv(name, value)
+    client = boto3.client("s3")
+    client.create_bucket(Bucket="shop")
+    for path in home.glob("images/*/*"):
+        client.put_object(Bucket="shop", Key=str(path.relative_to(home)), Body=path.read_bytes())
+    config = (
+        CONFIG.replace("images", "s3://shop/images") + "serving: {path: s3://shop/serving, keep: 1}"
+    )
+    (tmp_path / "s3.yaml").write_text(config)
+
+    first = wgan_json("run", "s3.yaml", cwd=tmp_path)
+    assert_same(first, here)
+    assert first["model"] == "s3://shop/serving/generator/1"
+    second = wgan_json(
+        "run", "s3.yaml", "--set=train.seed=1", "--set=gate.tolerance=900", cwd=tmp_path
+    )
+    assert second["metrics"]["baseline"] == pytest.approx(first["metrics"]["frechet"])
+    listed = client.list_objects_v2(Bucket="shop", Prefix="serving/")["Contents"]
+    assert {found["Key"].split("/")[2] for found in listed} == {"2", "runs"}
+    assert wgan("sample", "--config", "s3.yaml", "--out", "grid.png", cwd=tmp_path).returncode == 0
+    assert Image.open(tmp_path / "grid.png").size == (231, 231)
+    assert "does not exist" in wgan("data", "s3://shop/nothing", cwd=tmp_path).stderr

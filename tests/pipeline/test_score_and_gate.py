@@ -1,0 +1,47 @@
+import numpy as np
+import pytest
+
+from components.evaluator.extractors import catalog, extractor
+from components.evaluator.maths import frechet
+from components.settings import GateSettings
+from tests.support import failed, fashion, statuses, wgan_json, write_images
+
+QUICK = ["--set=gate.extractor=resnet18", "--set=gate.samples=60"]
+IMAGES, LABELS = fashion()
+
+
+def test_score_takes_both_collections_whole_and_at_their_own_size(tmp_path):
+    real = [*IMAGES[:70], *IMAGES[70:80, :20]]
+    fake = IMAGES[[100] * 10 + list(range(100, 160))].repeat(3, 1)
+    write_images(tmp_path / "real", real, LABELS)
+    np.save(tmp_path / "fake.npy", fake)
+    metrics = wgan_json("score", "real", "fake.npy", *QUICK, cwd=tmp_path)["metrics"]
+
+    features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
+    expected = frechet.distance(*(frechet.Moments.of(features(some)) for some in (real, fake)))
+    assert metrics["frechet"] == pytest.approx(expected, rel=1e-4)
+    assert (metrics["real_images"], metrics["samples"], metrics["floor_samples"]) == (80, 70, 40)
+    assert set(metrics["by_class"]) == set(LABELS)
+
+
+def test_gate_finds_copies_of_any_image_in_the_data(tmp_path):
+    np.save(tmp_path / "data.npy", IMAGES[:600])
+    write_images(tmp_path / "samples", IMAGES[:600:3])
+    result = wgan_json("gate", "samples", "--data", "data.npy", *QUICK, cwd=tmp_path, code=3)
+    assert "memorization" in failed(result["checks"])
+    assert result["metrics"]["copies"] == 1
+    assert statuses(result["checks"])["finite"] == "not_run"
+
+
+def test_gate_with_a_holdout_and_a_baseline(tmp_path):
+    parts = {
+        "data": IMAGES[:1000],
+        "holdout": IMAGES[1000:1200],
+        "new": IMAGES[2000:2400],
+        "old": IMAGES[3000:3100] // 4,
+    }
+    for name, images in parts.items():
+        np.save(tmp_path / f"{name}.npy", images)
+    flags = ["--data=data.npy", "--holdout=holdout.npy", "--baseline=old.npy", *QUICK]
+    result = wgan_json("gate", "new.npy", *flags, cwd=tmp_path)
+    assert statuses(result["checks"])["baseline"] == "passed"

@@ -1,0 +1,140 @@
+"""One work folder, taken through the runs of a few nights. The tests build on each other."""
+
+import hashlib
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from ml_metadata.metadata_store import MetadataStore
+from PIL import Image
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+
+from tests.support import failed, fashion, statuses, wgan, wgan_json, write_images
+
+# So short a run has no chance under the default limits; benchmarks/gate_zoo.py measures those.
+CONFIG = """
+name: shop
+data: {path: images, size: 16}
+train: {steps: 400, width: 8, batch_size: 16, replicas: 2, conditional: true}
+gate: {extractor: resnet18, samples: 60, max_fid: 500, skip: [realism, coverage]}
+"""
+ODD_NAME = "<img src=x>[red].txt"
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    home, (images, labels) = tmp_path_factory.mktemp("home"), fashion()
+    write_images(home / "images", images[:600], labels)
+    (home / "images" / ODD_NAME).write_text("hello")
+    (home / "shop.yaml").write_text(CONFIG)
+    return home
+
+
+@pytest.fixture(scope="module")
+def first(home):
+    return wgan_json("run", "shop.yaml", cwd=home)
+
+
+def served_files(home):
+    versions = home / "wgan-work/serving/shop"
+    files = (path for path in versions.glob("[0-9]*/**/*") if path.is_file())
+    return {path: hashlib.sha256(path.read_bytes()).digest() for path in files}
+
+
+def test_the_first_run_is_pushed(home, first):
+    assert (first["verdict"], first["pushed_version"]) == ("blessed", 1)
+    assert first["model"] == str(home / "wgan-work/serving/shop/1")
+    assert (first["training"]["steps"], first["training"]["resumed_from_step"]) == (400, 0)
+    assert (first["metrics"]["extractor"], first["metrics"]["samples"]) == ("resnet18", 60)
+    assert 0 < first["metrics"]["floor"] < first["metrics"]["frechet"]
+    assert first["data"]["used"] == 600
+    assert first["turned_off"] == ["realism", "coverage"]
+    passed = {name for name, status in statuses(first["checks"]).items() if status == "passed"}
+    assert passed == {"quality", "memorization", "finite", "lipschitz", "convergence", "replicas"}
+    page = Path(first["report"]).read_text()
+    assert "&lt;img src=x&gt;" in page
+    assert ODD_NAME not in page
+
+
+def test_tfx_records_a_standard_blessing(home, first):
+    store = MetadataStore(
+        sqlite_metadata_connection_config(str(home / "wgan-work/metadata.sqlite"))
+    )
+    (blessing,) = store.get_artifacts_by_type("ModelBlessing")
+    assert blessing.custom_properties["blessed"].int_value == 1
+    assert Path(blessing.uri, "BLESSED").exists()
+
+
+def test_sample_gives_what_plain_tensorflow_does(home, first):
+    assert (
+        wgan("sample", "--out", "out", "-n", 3, "--seed", 7, "--label", "bag", cwd=home).returncode
+        == 0
+    )
+    script = f"""
+import numpy, tensorflow as tf
+model = tf.saved_model.load({first["model"]!r})
+feed = dict(seed=tf.constant([8], tf.int64), label=tf.constant([1], tf.int64))
+numpy.save("plain.npy", model.signatures["serving_default"](**feed)["image"])
+"""
+    subprocess.run([sys.executable, "-I", "-c", script], cwd=home, check=True)
+    np.testing.assert_array_equal(
+        Image.open(home / "out/000008.png"), np.load(home / "plain.npy")[0, ..., 0]
+    )
+    assert (
+        "classes are ankle-boot, bag"
+        in wgan("sample", "--out", "x", "--label", "hat", cwd=home).stderr
+    )
+
+
+def test_a_changed_gate_setting_retrains_nothing_and_pushes_nothing(home, first):
+    again = wgan_json("run", "shop.yaml", "--set", "gate.max_fid=400", cwd=home)
+    assert (again["verdict"], again["pushed_version"], again["model"]) == ("blessed", None, None)
+    assert again["training"]["resumed_from_step"] == 400
+    assert again["metrics"]["frechet"] == pytest.approx(first["metrics"]["frechet"], rel=1e-9)
+
+
+def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(home, first):
+    before = served_files(home)
+    done = wgan("run", "shop.yaml", "--set", "train.steps=2", "--set", "train.replicas=1", cwd=home)
+    assert done.returncode == 3
+    assert "Blocked by baseline" in done.stdout
+    assert "It is worse" in " ".join(done.stdout.split())
+    stages = [
+        line[:14].strip() for line in done.stderr.splitlines() if not line.startswith(("Step", " "))
+    ]
+    assert stages == [
+        "Ingest",
+        "Transform",
+        "Served model",
+        "Data check",
+        "Train",
+        "Gate",
+        "Push",
+        "Report",
+    ]
+    assert served_files(home) == before
+
+
+def test_a_vanished_class_blocks_before_training(home, first):
+    shutil.rmtree(home / "images" / "bag")
+    result = wgan_json("run", "shop.yaml", cwd=home, code=3)
+    assert failed(result["checks"]) == {"data"}
+    assert "no images are left of bag" in result["checks"][0]["message"]
+    assert (result["training"]["steps"], result["candidate"]) == (0, None)
+
+
+def test_an_accepted_change_warm_starts_and_labels_keep_their_numbers(home, first):
+    flags = [
+        "--set=gate.accept_data_change=1",
+        "--set=train.warm_start=true",
+        "--set=train.replicas=1",
+    ]
+    result = wgan_json("run", "shop.yaml", *flags, "--set=train.steps=25", cwd=home)
+    assert result["pushed_version"] == 2
+    descriptions = (
+        Path(run["model"], "assets.extra/model.json").read_text() for run in (first, result)
+    )
+    assert len(set(descriptions)) == 1

@@ -1,0 +1,35 @@
+"""Real servers on loopback, for the slow tests."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import time
+
+
+def free_ports(count):
+    with contextlib.ExitStack() as stack:
+        servers = [
+            stack.enter_context(socket.create_server(("127.0.0.1", 0))) for _ in range(count)
+        ]
+        return [server.getsockname()[1] for server in servers]
+
+
+@contextlib.contextmanager
+def running(command, port, log):
+    with open(log, "wb") as output:
+        server = subprocess.Popen(
+            command, stdout=output, stderr=output, cwd=log.parent, start_new_session=True
+        )
+    try:
+        for _ in range(600):
+            assert server.poll() is None, log.read_text()[-2000:]
+            with contextlib.suppress(OSError), socket.create_connection(("127.0.0.1", port), 1):
+                break
+            time.sleep(0.2)
+        yield
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(server.pid, signal.SIGKILL)
+        server.wait()

@@ -1,0 +1,89 @@
+"""Small data sets, and ways to run the product, that many tests share."""
+
+import functools
+import io
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from components import image_records
+from pipeline.sample import ARCHIVE
+from trainer.settings import TrainSettings
+
+ROOT = Path(__file__).parents[1]
+
+
+@functools.cache
+def fashion():
+    """The bundled sample as (uint8 [12000, 28, 28, 1], label names)."""
+    with zipfile.ZipFile(ARCHIVE) as archive:
+        names = archive.namelist()
+        images = [np.asarray(Image.open(io.BytesIO(archive.read(name)))) for name in names]
+    return np.stack(images)[..., None], np.array([name.split("/")[0] for name in names])
+
+
+def noise(count, shape=(16, 16, 3), seed=0):
+    return np.random.default_rng(seed).integers(0, 256, (count, *shape), np.uint8)
+
+
+def encoded(pixels, kind="PNG", **options):
+    buffer = io.BytesIO()
+    image = pixels if isinstance(pixels, Image.Image) else Image.fromarray(np.squeeze(pixels))
+    image.save(buffer, kind, **options)
+    return buffer.getvalue()
+
+
+def write_images(folder, images, labels=None):
+    for index, image in enumerate(images):
+        path = Path(folder, "" if labels is None else labels[index], f"{index:05d}.png")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(encoded(image))
+    return str(folder)
+
+
+def tiny(**changes):
+    """Settings under which a step takes milliseconds."""
+    small = {"steps": 6, "steps_per_call": 2, "batch_size": 8, "width": 4, "latent_size": 8}
+    return TrainSettings(**small | {"device": "cpu", "critic_steps": 1, "augment": ()} | changes)
+
+
+def wgan(*arguments, cwd=None, **options):
+    command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
+    return subprocess.run(command, cwd=cwd, capture_output=True, text=True, **options)
+
+
+def wgan_json(*arguments, code=0, **options):
+    done = wgan(*arguments, "--json", **options)
+    assert done.returncode == code, done.stderr + done.stdout[:3000]
+    return json.loads(done.stdout)
+
+
+def settings_flags(**settings):
+    """`train__steps=3` becomes `--set=train.steps=3`."""
+    return [f"--set={key.replace('__', '.')}={value}" for key, value in settings.items()]
+
+
+def statuses(checks):
+    rows = (check if isinstance(check, dict) else vars(check) for check in checks)
+    return {row["name"]: row["status"] for row in rows}
+
+
+def failed(checks):
+    return {name for name, status in statuses(checks).items() if status == "failed"}
+
+
+def pixels_by_name(dataset):
+    shards = {
+        chunk: list(image_records.read(f"{dataset.folder}/{chunk}"))
+        for chunk in {r.chunk for r in dataset.used()}
+    }
+    return {row.name: shards[row.chunk][row.position].pixels for row in dataset.used()}
+
+
+def skipped(dataset):
+    return {file["path"]: file["reason"] for file in dataset.summary()["skipped"]}

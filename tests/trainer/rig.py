@@ -1,0 +1,83 @@
+"""The trainer's parts, put together without the loop around them.
+
+As a script it trains: `python -m tests.trainer.rig FOLDER SETTINGS_JSON [SIGNAL STEP]`.
+"""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+
+from tests.support import ROOT, noise, tiny
+from trainer import loop, recipe, strategy
+from trainer.data import TrainingData
+from trainer.model import Gan
+from trainer.networks import pair
+from trainer.stepper import Stepper
+
+
+def small_data(count=40, shape=(16, 16, 3), classes="abc"):
+    labels = [classes[index % len(classes)] for index in range(count)]
+    return TrainingData.from_arrays(noise(count, shape), labels, noise(9, shape, 1), labels[:9])
+
+
+def assemble(settings, data=None):
+    data = data or small_data()
+    placement = strategy.place(settings)
+    plan = recipe.choose(settings, data.train.shape, sum(data.train.counts), "cpu")
+    classes = len(loop.model_labels(data, settings))
+    with placement.strategy.scope():
+        gan = Gan(pair.build(settings, data.train.shape, classes, plan.precision), plan)
+    stepper = Stepper(gan, data, placement)
+    stepper.seek(0)
+    return gan, stepper
+
+
+def moves(settings, steps=3, data=None):
+    """How far each variable moves in a few steps, and the figures averaged over replicas."""
+    gan, stepper = assemble(settings, data)
+    before = gan.read()
+    figures = stepper.run(steps).mean(0)
+    assert stepper.weight_difference() == 0
+    return {name: after - before[name] for name, after in gan.read().items()}, figures
+
+
+def assert_same_moves(one, other, rounding=2e-7):
+    assert max(np.abs(move).max() for move in one[0].values() if move.ndim) > 1000 * rounding
+    for name, move in one[0].items():
+        np.testing.assert_allclose(other[0][name], move, rtol=1e-4, atol=rounding, err_msg=name)
+    np.testing.assert_allclose(other[1], one[1], rtol=1e-4, atol=1e-5)
+
+
+def start_process(folder, changes, *interruption, **variables):
+    command = [sys.executable, "-m", "tests.trainer.rig", str(folder), json.dumps(changes)]
+    return subprocess.Popen(
+        [*command, *map(str, interruption)],
+        cwd=ROOT,
+        env=os.environ | variables,
+        stderr=subprocess.PIPE,
+        text=True,
+    )
+
+
+def finish(process, code=0):
+    try:
+        _, errors = process.communicate(timeout=400)
+    finally:
+        process.kill()
+    assert process.returncode == code, errors[-3000:]
+    return errors
+
+
+if __name__ == "__main__":
+    folder, changes, *interruption = sys.argv[1:]
+
+    def interrupt(event, gan):
+        if interruption and event["step"] == int(interruption[1]):
+            os.kill(os.getpid(), int(interruption[0]))
+
+    settings = tiny(**json.loads(changes))
+    strategy.place(settings)
+    loop.train(small_data(), settings, folder, observer=interrupt)

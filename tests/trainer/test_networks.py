@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+import tensorflow as tf
+
+from tests.support import tiny
+from trainer.errors import InputError
+from trainer.networks import pair
+from trainer.networks.verify import verify
+from trainer.settings import BUILT_IN_NETWORKS
+
+OWN = "tests.trainer.own_networks:"
+
+
+@pytest.mark.parametrize("network", BUILT_IN_NETWORKS)
+@pytest.mark.parametrize("shape", [(16, 16, 1), (28, 28, 1), (21, 50, 3), (256, 256, 3)])
+def test_networks_fit_the_images_and_keep_examples_apart(network, shape):
+    networks = pair.build(tiny(network=network), shape, 3, "float32")
+    labels = tf.constant([0, 1, 2])
+    latents = tf.random.stateless_normal([3, 8], [0, 0])
+    images = networks.generate(latents, labels, training=True)
+    assert images.shape == (3, *shape)
+    alone = networks.generate(latents[:1], labels[:1], training=True)
+    np.testing.assert_allclose(alone, images[:1], atol=1e-5)
+    scores = networks.score(images, labels)
+    np.testing.assert_allclose(networks.score(images[:1], labels[:1]), scores[:1], atol=1e-5)
+    assert not np.allclose(networks.score(images, labels[::-1]), scores)
+    assert not np.allclose(networks.generate(latents, labels[::-1], training=True), images)
+
+
+def test_the_critic_view_loses_nothing():
+    networks = pair.build(tiny(), (6, 6, 1), 0, "float32")
+    matrix = networks.critic_view(tf.reshape(tf.eye(36), [36, 6, 6, 1])).numpy().reshape(36, 36)
+    assert np.linalg.svd(matrix, compute_uv=False).min() == pytest.approx(1, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("network", "replicas", "complaint"),
+    [
+        ("normalised_critic", 1, "score depends on the others"),
+        ("normalised_generator", 2, "generated image depends on the others"),
+        ("dropout", 1, "random numbers"),
+        ("wrong_size", 1, r"makes \[14, 14, 3\]"),
+        ("absent", 1, "cannot be imported"),
+    ],
+)
+def test_unsound_networks_are_refused(network, replicas, complaint):
+    with pytest.raises(InputError, match=complaint):
+        verify(pair.build(tiny(network=OWN + network), (16, 16, 3), 0, "float32"), replicas)
