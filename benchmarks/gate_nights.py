@@ -53,7 +53,8 @@ def main() -> None:
     good = pool(healthy_model(keeper, "fashion", 0), POOL)
     worse = pool(str(keeper.folder / "runs/shorter/model"), POOL // 2)
     seeds = [
-        pool(healthy_model(keeper, "fashion", seed), SAMPLES) for seed in range(ZOOS["fashion"][1])
+        pool(healthy_model(keeper, "fashion", seed), SAMPLES)
+        for seed in range(ZOOS["fashion"].seeds)
     ]
 
     def mixed(night: int) -> np.ndarray:

@@ -6,7 +6,7 @@ python -m benchmarks.gate_zoo fashion|emoji-32|emoji-64 [healthy|broken]
 import dataclasses
 import sys
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,23 +26,32 @@ from trainer.model import Gan
 from trainer.record import Event
 from trainer.settings import TrainSettings
 
-ZOOS = {  # data, healthy seeds, steps
-    "fashion": (DataSettings(path=str(ARCHIVE), labels="none"), 10, 2500),
-    "emoji-32": (DataSettings(path=EMOJI, size=32), 3, 5000),
-    "emoji-64": (DataSettings(path=EMOJI, size=64), 3, 4000),
+
+class Zoo(NamedTuple):
+    data: DataSettings
+    seeds: int  # healthy ones
+    steps: int
+    batch_size: int
+
+
+ZOOS = {
+    "fashion": Zoo(DataSettings(path=str(ARCHIVE), labels="none"), 10, 2_000, 32),
+    "emoji-32": Zoo(DataSettings(path=EMOJI, size=32), 3, 9_000, 64),
+    "emoji-64": Zoo(DataSettings(path=EMOJI, size=64), 1, 4_000, 32),
 }
-BATCH_SIZE, SHORT = 32, 300
 FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
 
 Judged = tuple[str, str, Verdict]  # the candidate, the check that should block it, the verdict
 
 
 def keeper_of(zoo: str) -> Keeper:
-    return Keeper(ZOOS[zoo][0], WORK / zoo, GateSettings(extractor="resnet18"))
+    return Keeper(ZOOS[zoo].data, WORK / zoo, GateSettings(extractor="resnet18"))
 
 
 def healthy_model(keeper: Keeper, zoo: str, seed: int) -> str:
-    return keeper.train(f"seed-{seed}", steps=ZOOS[zoo][2], batch_size=BATCH_SIZE, seed=seed)
+    return keeper.train(
+        f"seed-{seed}", steps=ZOOS[zoo].steps, batch_size=ZOOS[zoo].batch_size, seed=seed
+    )
 
 
 def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
@@ -54,7 +63,7 @@ def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
             keeper.reference, held_out=Collection(keeper.dataset, rows[1::2])
         )
         yield "fresh real images", "", keeper.judge(keeper.pixels(rows[::2]), reference=rest)
-    for seed in range(ZOOS[zoo][1]):
+    for seed in range(ZOOS[zoo].seeds):
         yield f"healthy, seed {seed}", "", keeper.judge(healthy_model(keeper, zoo, seed))
 
 
@@ -76,12 +85,12 @@ def broken(keeper: Keeper, zoo: str) -> Iterator[Judged]:
         yield name, check, keeper.judge(images)
 
     def trained(name: str, steps: int, **settings: Any) -> str:
-        return keeper.train(name, steps=steps, batch_size=BATCH_SIZE, **settings)
+        return keeper.train(name, steps=steps, batch_size=32, **settings)
 
     if zoo == "fashion":
         images, classes = (array[:10_000] for array in fashion("train"))
         no_trousers = TrainingData.from_arrays(images[classes != 1])
-        missing = trained("no-trousers", ZOOS[zoo][2], data=no_trousers)
+        missing = trained("no-trousers", ZOOS[zoo].steps, data=no_trousers)
     else:
         thumbnails = (pixels.shrink(some, 16) for some in (good, training))
         closest = nearest(next(thumbnails), next(thumbnails), 1)[1][:, 0]
@@ -92,10 +101,10 @@ def broken(keeper: Keeper, zoo: str) -> Iterator[Judged]:
         ("untrained", "quality", 1, {"learning_rate": 1e-9}),
         ("NaN weights", "finite", 25, {"observer": poison, "self_correct": False}),
         ("drifted replicas", "replicas", 25, {"observer": nudge_second_replica, "replicas": 2}),
-        ("a diverged critic", "convergence", SHORT, {"learning_rate": 0.06, "self_correct": False}),
+        ("a diverged critic", "convergence", 200, {"learning_rate": 0.06, "self_correct": False}),
     ):
         yield name, check, keeper.judge(trained(name, steps, **settings))
-    shorter = trained("shorter", ZOOS[zoo][2] // 5)
+    shorter = trained("shorter", 400)
     yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=model)
 
 

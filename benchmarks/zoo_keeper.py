@@ -47,7 +47,7 @@ class Keeper:
         folder = self.folder / "runs" / name
         model = str(folder / loop.MODEL_FOLDER)
         if not storage.is_file(f"{model}/{model_folder.RECORD}"):
-            data = data or training_data(self.dataset, [])
+            data = data or training_data(self.dataset)
             with contextlib.suppress(loop.TrainingFailed):
                 loop.train(data, TrainSettings(**settings), folder, observer=observer)
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")

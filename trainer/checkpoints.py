@@ -8,7 +8,6 @@ import safetensors
 import safetensors.numpy
 import tensorflow as tf
 
-from trainer import files
 from trainer.errors import InputError
 from trainer.model import Arrays
 from trainer.record import Event
@@ -39,15 +38,18 @@ class Checkpoint:
     good_arrays: Arrays  # as of `position.good_step`; empty once the run has ended
 
 
-def save(path: str, checkpoint: Checkpoint) -> None:
+def encode(checkpoint: Checkpoint) -> bytes:
     good = {f"good/{name}": array for name, array in checkpoint.good_arrays.items()}
     metadata = {"format": str(FORMAT), "position": json.dumps(vars(checkpoint.position))}
-    files.write_atomically(path, safetensors.numpy.save(checkpoint.arrays | good, metadata))
+    return safetensors.numpy.save(checkpoint.arrays | good, metadata)
 
 
 def load(path: str) -> Checkpoint:
     with tf.io.gfile.GFile(path, "rb") as file:
-        content = file.read()
+        return decode(file.read(), path)
+
+
+def decode(content: bytes, path: str) -> Checkpoint:
     try:
         arrays = safetensors.numpy.load(content)
         header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])

@@ -9,7 +9,18 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from trainer import checkpoints, control, monitor, progress, recipe, record, signals, strategy
+from trainer import (
+    checkpoints,
+    cluster,
+    control,
+    files,
+    monitor,
+    progress,
+    recipe,
+    record,
+    signals,
+    strategy,
+)
 from trainer.checkpoints import Checkpoint, Position
 from trainer.data import TrainingData
 from trainer.errors import InputError, Interrupted, WganError
@@ -111,19 +122,18 @@ class _Run:
         return bool(self.position.events[-1]["event"] == "end")
 
     def open(self, warm_start: str | None) -> int:
-        """Resumes or starts the run, and returns its step."""
-        if tf.io.gfile.exists(self.checkpoint_path):
-            saved = checkpoints.load(self.checkpoint_path)
-            checkpoints.require_same_run(
-                self.checkpoint_path, saved.position, self.position.identity
-            )
-            self.position, self.good_arrays = saved.position, saved.good_arrays
-            self.gan.write(saved.arrays)
-        else:
-            if warm_start:
-                identity = self.position.identity
-                self.gan.write(checkpoints.warm_arrays(warm_start, self.gan.read(), identity))
-            self.good_arrays = self.gan.read()
+        """Resumes or starts the run, and returns its step. Only the chief reads any file."""
+        identity, origin = self.position.identity, self.checkpoint_path
+        saved = self._first_state(warm_start) if self.placement.is_chief else None
+        if cluster.membership().workers > 1:
+            content = self.placement.from_chief(checkpoints.encode(saved) if saved else b"")
+            origin = origin if saved else "The chief's state"
+            saved = checkpoints.decode(content, origin)
+        assert saved
+        checkpoints.require_same_run(origin, saved.position, identity)
+        self.position, self.good_arrays = saved.position, saved.good_arrays
+        self.gan.write(saved.arrays)
+        if not self.position.events:
             self._note(
                 "start",
                 format=record.FORMAT,
@@ -134,12 +144,15 @@ class _Run:
                 replicas=self.placement.replicas,
                 warm_start=bool(warm_start),
             )
-        # Every worker learns the same two sums, so they all stop or all go on.
-        step = self.position.step
-        workers, steps, squares = self.placement.total([1, step, step**2])
-        if round(workers * squares) != round(steps**2):
-            raise InputError(f"The workers found different checkpoints in {self.folder}.")
-        return step
+        return self.position.step
+
+    def _first_state(self, warm_start: str | None) -> Checkpoint:
+        if tf.io.gfile.exists(self.checkpoint_path):
+            return checkpoints.load(self.checkpoint_path)
+        arrays = self.gan.read()
+        if warm_start:
+            arrays = checkpoints.warm_arrays(warm_start, arrays, self.position.identity)
+        return Checkpoint(self.position, arrays, arrays)
 
     def train(self) -> None:
         with tf.device("/CPU:0"):
@@ -150,15 +163,17 @@ class _Run:
         saved_at = time.monotonic()
         with signals.stop_requests() as stop:
             while not self.ended:
+                started = time.monotonic()
                 self._advance()
-                must_stop = self.placement.total([stop.is_set()])[0] > 0 and not self.ended
-                overdue = time.monotonic() - saved_at >= self.settings.checkpoint_seconds
+                next_chance = 2 * time.monotonic() - started  # if the next call takes as long
+                must_stop = self.placement.total(stop.is_set()) > 0 and not self.ended
+                overdue = next_chance - saved_at >= self.settings.checkpoint_seconds
                 if must_stop or overdue or self.ended:
                     self._save()
                     saved_at = time.monotonic()
                 if must_stop:
                     raise Interrupted(
-                        f"Stopped at step {self.position.step}. The same command resumes from there."
+                        f"Stopped at step {self.position.step}. The same command resumes there."
                     )
 
     def export(self) -> str:
@@ -213,7 +228,7 @@ class _Run:
         seconds = time.monotonic() - started
         # Only the chief's clock counts. XLA compiles within the first call, so that one is free.
         counted = seconds if self.compiled and self.placement.is_chief else 0.0
-        position.seconds += self.placement.total([counted])[0]
+        position.seconds += self.placement.total(counted)
         position.step += steps
         self.compiled = True
 
@@ -289,8 +304,9 @@ class _Run:
         return event
 
     def _save(self) -> None:
-        arrays = self.gan.read()  # on every worker: reading batch statistics is a collective op
         if self.journal:
-            good = {} if self.ended else self.good_arrays
-            checkpoints.save(self.checkpoint_path, Checkpoint(self.position, arrays, good))
+            state = Checkpoint(
+                self.position, self.gan.read(), {} if self.ended else self.good_arrays
+            )
+            files.write_atomically(self.checkpoint_path, checkpoints.encode(state))
             self.journal.flush(self.position.events)

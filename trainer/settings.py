@@ -90,8 +90,8 @@ class TrainSettings(Section):
         """The settings that define a run. The others say where it runs, and may change."""
         placement = {"device", "replicas", "xla", "checkpoint_seconds"}
         unused = {"minutes"} if self.steps else set()
-        # Defaults are left out so that a setting added later does not orphan checkpoints.
-        return self.model_dump(mode="json", exclude=placement | unused, exclude_defaults=True)
+        # A setting added later must be left out at its default, or it orphans every checkpoint.
+        return self.model_dump(mode="json", exclude=placement | unused)
 
 
 def uneven_batch(batch_size: int, replicas: int) -> str:

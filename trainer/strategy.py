@@ -1,12 +1,12 @@
 """Chooses the devices, and the tf.distribute strategy over them."""
 
 import functools
-import json
-import os
 from dataclasses import dataclass
 
+import numpy as np
 import tensorflow as tf
 
+from trainer import cluster
 from trainer.errors import InputError
 from trainer.settings import TrainSettings, uneven_batch
 
@@ -21,20 +21,34 @@ class Placement:
     def replicas(self) -> int:
         return int(self.strategy.num_replicas_in_sync)
 
-    def total(self, values: list[float]) -> list[float]:
-        """The sum over workers; every worker must call this at the same point."""
+    # Every worker must call these two at the same point.
+
+    def total(self, value: float) -> float:
+        """The sum over workers."""
+        return float(self._sum(np.array([value], np.float64))[0])
+
+    def from_chief(self, content: bytes) -> bytes:
+        """The chief's `content`, on every worker."""
+        content = content if self.is_chief else b""
+        length = round(self.total(len(content)))
+        words = np.frombuffer(content.ljust(length + -length % 4, b"\0"), np.int32)
+        return self._sum(words.astype(np.float64)).astype(np.int32).tobytes()[:length]
+
+    def _sum(self, values: np.ndarray) -> np.ndarray:
         if not isinstance(self.strategy, tf.distribute.MultiWorkerMirroredStrategy):
             return values
         local_replicas = len(self.strategy.extended.worker_devices)
         shares = self.strategy.experimental_distribute_values_from_function(
-            lambda _: tf.constant(values, tf.float64) / local_replicas
+            lambda replica: tf.constant(
+                values * (replica.replica_id_in_sync_group % local_replicas == 0)
+            )
         )
-        return list(self.strategy.reduce("SUM", shares, axis=None).numpy())
+        return np.asarray(self.strategy.reduce("SUM", shares, axis=None))
 
 
 def place(settings: TrainSettings) -> Placement:
     """Must first be called before TensorFlow runs any op, which fixes the devices for good."""
-    placement = _place(settings.device, settings.replicas, os.environ.get("TF_CONFIG", ""))
+    placement = _place(settings.device, settings.replicas, cluster.membership())
     if settings.replicas not in ("auto", placement.replicas):
         raise InputError(
             f"train.replicas is {settings.replicas}, but the {placement.device.upper()} devices "
@@ -46,7 +60,7 @@ def place(settings: TrainSettings) -> Placement:
 
 
 @functools.cache  # a TPU system or a cluster can be joined only once in a process
-def _place(device: str, replicas: int | str, tf_config: str) -> Placement:
+def _place(device: str, replicas: int | str, member: cluster.Membership) -> Placement:
     present = [kind for kind in ("tpu", "gpu") if tf.config.list_physical_devices(kind.upper())]
     if device == "auto":
         device = present[0] if present else "cpu"
@@ -59,28 +73,15 @@ def _place(device: str, replicas: int | str, tf_config: str) -> Placement:
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver("local")
         tf.tpu.experimental.initialize_tpu_system(resolver)
         return Placement(tf.distribute.TPUStrategy(resolver), device)
-    if _worker_count(tf_config) > 1:
-        return _join_cluster(device)
+    if member.workers > 1:
+        if device == "cpu":
+            tf.config.set_visible_devices([], "GPU")
+        return Placement(tf.distribute.MultiWorkerMirroredStrategy(), device, member.is_chief)
     devices = _cpus(replicas) if device == "cpu" else _gpus(replicas)
     if len(devices) == 1:
         return Placement(tf.distribute.OneDeviceStrategy(devices[0]), device)
     reduction = tf.distribute.ReductionToOneDevice() if device == "cpu" else None
     return Placement(tf.distribute.MirroredStrategy(devices, reduction), device)
-
-
-def _worker_count(tf_config: str) -> int:
-    try:
-        cluster = json.loads(tf_config or "{}").get("cluster", {})
-        return len(cluster.get("chief", [])) + len(cluster.get("worker", []))
-    except (ValueError, AttributeError, TypeError) as error:
-        raise InputError(f"TF_CONFIG is not a JSON cluster description: {error}") from error
-
-
-def _join_cluster(device: str) -> Placement:
-    if device == "cpu":
-        tf.config.set_visible_devices([], "GPU")
-    strategy = tf.distribute.MultiWorkerMirroredStrategy()
-    return Placement(strategy, device, is_chief=strategy.extended.should_checkpoint)
 
 
 def _gpus(replicas: int | str) -> list[str]:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from components import model_folder, storage
+from components.served_model.snapshot import Served
 from components.serving_folder import ServingFolder
 from components.verdict import BLESSED, Verdict
 from trainer.errors import WganError
@@ -30,10 +31,8 @@ def push(candidate: str, blessing: str, serving: ServingFolder, keep: int) -> Pu
 
     served = serving.served()
     run_key = model_folder.read(candidate, model_folder.TRAINING).get("run_key")
-    if served and run_key:
-        served_training = model_folder.read(serving.version_path(served), model_folder.TRAINING)
-        if served_training.get("run_key") == run_key:
-            return Push(None, f"nothing pushed, because version {served} is already this model")
+    if served and run_key and Served(serving.version_path(served)).is_whole_result_of(run_key):
+        return Push(None, f"nothing pushed, because version {served} is already this model")
     manifest = verdict.summary() | {"files": hashes}
     version = serving.publish(candidate, manifest, verdict.baseline_version, keep)
     return Push(version, f"version {version}")

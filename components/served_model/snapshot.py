@@ -26,6 +26,13 @@ class Served:
         except (ValueError, KeyError, TypeError):
             return {}
 
+    def is_whole_result_of(self, run_key: str) -> bool:
+        if self.facts(model_folder.TRAINING).get("run_key") != run_key:
+            return False
+        hashes = model_folder.file_hashes(self.folder)
+        hashes.pop(model_folder.MANIFEST, None)
+        return bool(hashes == self.facts(model_folder.MANIFEST).get("files"))
+
 
 def take(serving: ServingFolder, uri: str) -> int | None:
     version = serving.served()

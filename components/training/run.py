@@ -11,8 +11,9 @@ from trainer.settings import TrainSettings, digest
 _KEPT_RUNS = 5
 
 
-def training_data(dataset: Dataset, known_labels: list[str]) -> TrainingData:
-    """`known_labels` keep their numbers, so that the served model's clients keep working."""
+def training_data(dataset: Dataset, served: Served | None = None) -> TrainingData:
+    """The served model's labels keep their numbers, so that its clients keep working."""
+    known_labels = served.facts(model_folder.DESCRIPTION).get("labels", []) if served else []
 
     def images(split: str) -> RecordImages:
         shards = dataset.shards(split)
@@ -29,8 +30,7 @@ def train_candidate(
     dataset: Dataset, settings: TrainSettings, served: Served | None, runs: str, candidate: str
 ) -> None:
     """Fills `candidate`, also when training fails: the gate then says why it is blocked."""
-    known_labels = served.facts(model_folder.DESCRIPTION).get("labels", []) if served else []
-    data = training_data(dataset, known_labels)
+    data = training_data(dataset, served)
     # Each config and data set trains in its own folder, so none resumes another by accident.
     run_key = digest(loop.run_identity(data, settings))
     folder = storage.join(runs, run_key)
@@ -39,8 +39,7 @@ def train_candidate(
     warm_start = None
     if served and storage.is_file(earlier := storage.join(served.folder, model_folder.CHECKPOINT)):
         warm_start = earlier if settings.warm_start else None
-        is_same_run = served.facts(model_folder.TRAINING).get("run_key") == run_key
-        if is_same_run and not storage.is_file(checkpoint):
+        if not storage.is_file(checkpoint) and served.is_whole_result_of(run_key):
             storage.copy(earlier, checkpoint)
     elif settings.warm_start:
         progress.warn("train.warm_start: no checkpoint is served yet, so training starts afresh.")

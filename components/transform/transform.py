@@ -86,11 +86,12 @@ def _require_all_written(dataset: Dataset) -> None:
 
 def _summary(dataset: Dataset) -> str:
     height, width, channels = dataset.shape
+    training, held_out = (len(dataset.used(name)) for name in (split.TRAIN, split.HELD_OUT))
     extras = Counter(classes=len(dataset.labels))
     extras["duplicates dropped"] = sum(
         row.problem.startswith(split.DUPLICATE) for row in dataset.rows
     )
     return (
-        f"{len(dataset.used(split.TRAIN)):,} for training and {len(dataset.used(split.HELD_OUT)):,} "
+        f"{training:,} for training and {held_out:,} "
         f"held out, {width}×{height} {'grey' if channels == 1 else 'colour'}"
     ) + "".join(f", {count:,} {what}" for what, count in extras.items() if count)

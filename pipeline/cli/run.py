@@ -49,11 +49,18 @@ def _run(
     from pipeline.cli import views
     from pipeline.cli.session import session
     from pipeline.workdir import Workdir, new_run_id
+    from trainer import cluster
 
     with session(as_json, verbose) as current:
         config = config_file.load(data_or_config, overrides, defaults)
         work, run_id = Workdir.at(workdir), new_run_id()
         source = preflight.check_run(config)
+        if not cluster.membership().is_chief:
+            with current.scratch(workdir, config) as scratch:
+                from pipeline import follower
+
+                follower.run(config, work.serving(config), scratch.folder)
+            return
         work.create()
         with work.exclusive():
             current.divert_logging(work / f"logs/{run_id}.log")

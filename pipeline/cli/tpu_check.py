@@ -40,7 +40,7 @@ def tpu_check(
             from trainer.tpu_check.check import check
 
             dataset = prepare(config.data, config.beam, scratch.folder)
-            result = check(training_data(dataset, []), config.train, target)
+            result = check(training_data(dataset), config.train, target)
     if as_json:
         current.print_json(result)
     else:

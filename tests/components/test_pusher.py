@@ -44,9 +44,11 @@ def test_versions_count_from_one_and_old_ones_are_pruned(serving, candidate):
     assert json.loads(storage.read(f"{serving.path}/3/{model_folder.MANIFEST}"))["version"] == 3
 
 
-def test_the_served_model_is_not_pushed_again(serving, candidate):
+def test_the_served_model_is_not_pushed_again_unless_it_is_damaged(serving, candidate):
     push(*candidate("same"), serving, 5)
     assert push(*candidate("same", 1), serving, 5).version is None
+    storage.write(f"{serving.path}/1/saved_model.pb", b"")
+    assert push(*candidate("same", 1), serving, 5).version == 2
 
 
 def test_only_a_blessing_for_that_very_model_pushes(serving, candidate):

@@ -3,7 +3,14 @@ import pytest
 from pipeline import config_file
 from trainer.errors import InputError
 
-CLEAN = "name: shoes\ndata:\n  path: phötos\n  color: gray\ntrain:\n  learning_rate: 1e-4\n  steps: 10\n"
+CLEAN = """name: shoes
+data:
+  path: phötos
+  color: gray
+train:
+  learning_rate: 1e-4
+  steps: 10
+"""
 SAVED_AS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),

@@ -1,16 +1,17 @@
-"""The same run on other Beam runners, and with its images and serving folder on S3."""
+"""The same run on other Beam runners, on two training workers, and from and to S3."""
 
 import json
 import os
 import shutil
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import boto3
 import pytest
 from PIL import Image
 
 from tests import servers
-from tests.support import ROOT, fashion, wgan, wgan_json, write_images
+from tests.support import ROOT, fashion, statuses, wgan, wgan_json, write_images
 
 pytestmark = pytest.mark.slow
 
@@ -76,6 +77,25 @@ def test_the_portable_job_service_with_a_folder_that_workers_share(home, here, t
         result = run_with(home, tmp_path / "work", *arguments, f"--temp_location={tmp_path}/shared")
     assert_same(result, here)
     assert result["candidate"].startswith(f"{tmp_path}/shared/")
+
+
+def test_two_training_workers_with_a_work_folder_each(home, here, tmp_path):
+    cluster = {"worker": [f"127.0.0.1:{port}" for port in servers.free_ports(2)]}
+
+    def worker(index):
+        task = json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}})
+        flags = ["--json", f"--workdir={tmp_path}/{index}"]
+        return wgan(
+            "run", "run.yaml", *flags, cwd=home, env=os.environ | {"TF_CONFIG": task}, timeout=300
+        )
+
+    with ThreadPoolExecutor() as pool:
+        chief, follower = pool.map(worker, (0, 1))
+    assert (chief.returncode, follower.returncode) == (0, 0), chief.stderr + follower.stderr
+    result = json.loads(chief.stdout)
+    assert result["pushed_version"] == 1
+    assert statuses(result["checks"])["replicas"] == "passed"
+    assert result["metrics"]["frechet"] == pytest.approx(here["metrics"]["frechet"], rel=0.01)
 
 
 @pytest.fixture

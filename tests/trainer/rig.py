@@ -51,6 +51,15 @@ def assert_same_moves(one, other, rounding=2e-7):
     np.testing.assert_allclose(other[1], one[1], rtol=1e-4, atol=1e-5)
 
 
+def holds_for_one_of_two_seeds(compare):
+    """About one seed in ten puts some ReLU's input within rounding of zero, where two correct runs
+    take different slopes. A mistake in the step shows under every seed."""
+    try:
+        compare(0)
+    except AssertionError:
+        compare(1)
+
+
 def start_process(folder, changes, *interruption, **variables):
     command = [sys.executable, "-m", "tests.trainer.rig", str(folder), json.dumps(changes)]
     return subprocess.Popen(

@@ -38,8 +38,9 @@ def test_a_nan_sends_training_back_to_the_last_good_step_with_a_lower_rate(tmp_p
     ]
     charted = set(EventAccumulator(str(tmp_path / "tensorboard")).Reload().Tags()["tensors"])
     assert charted >= {
-        "wasserstein", "wasserstein_held_out", "penalty", "gradient_norm_deviation", "replica_loss/0",
-        "replica_weight_difference", "images_per_second", "samples", "intervention",
+        "wasserstein", "wasserstein_held_out", "penalty", "gradient_norm_deviation",
+        "replica_loss/0", "replica_weight_difference", "images_per_second",
+        "samples", "intervention",
     }  # fmt: skip
 
 

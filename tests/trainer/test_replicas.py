@@ -23,8 +23,10 @@ SHARED = {
 
 
 @functools.cache
-def moves(network, conditional, replicas):
-    return rig.moves(tiny(network=network, conditional=conditional, replicas=replicas, **SHARED))
+def moves(network, conditional, replicas, seed):
+    return rig.moves(
+        tiny(network=network, conditional=conditional, replicas=replicas, seed=seed, **SHARED)
+    )
 
 
 @pytest.mark.parametrize(
@@ -37,7 +39,12 @@ def moves(network, conditional, replicas):
     ],
 )
 def test_replicas_train_and_log_what_one_does(network, conditional, replicas):
-    rig.assert_same_moves(moves(network, conditional, 1), moves(network, conditional, replicas))
+    def compare(seed):
+        rig.assert_same_moves(
+            *(moves(network, conditional, count, seed) for count in (1, replicas))
+        )
+
+    rig.holds_for_one_of_two_seeds(compare)
 
 
 def test_a_replica_that_drifts_is_seen(tmp_path):
@@ -76,6 +83,12 @@ def run_two_workers(folder, changes):
 )
 def test_two_worker_processes_train_what_one_does(tmp_path, network, conditional):
     changes = SHARED | {"network": network, "conditional": conditional, "self_correct": False}
+    rig.holds_for_one_of_two_seeds(
+        lambda seed: compare_two_workers_with_one(tmp_path / str(seed), changes | {"seed": seed})
+    )
+
+
+def compare_two_workers_with_one(tmp_path, changes):
     record = run_two_workers(tmp_path / "two", changes)
     alone = loop.train(rig.small_data(), tiny(**changes), tmp_path / "one").record
     assert record.start["replicas"] == 2

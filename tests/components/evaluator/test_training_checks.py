@@ -17,7 +17,8 @@ def record(estimates=FALLING, norm=None, held_out=1.8, offset=0.0, difference=0.
         events.append({
             "event": "progress", "step": step, "wasserstein": estimate, "penalty": 0.01,
             "gradient_norm": norm or (1 + np.sqrt(1 + abs(estimate) / 5)) / 2, "penalty_weight": 10,
-            "critic_loss": -estimate, "critic_loss_deviation": 4, "generator_loss": 0, "examples": 3200,
+            "critic_loss": -estimate, "critic_loss_deviation": 4, "generator_loss": 0,
+            "examples": 3200,
             "replica_losses": list(random.normal([-estimate, offset - estimate], 0.1)),
         })  # fmt: skip
     probe = {
