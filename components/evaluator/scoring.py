@@ -124,7 +124,8 @@ def score_candidate(
             return Scores(None, {CANDIDATE: fault})
         scored = [name for name in (CANDIDATE, BASELINE, FLOOR, GAUSSIAN) if name in sound]
         pairs = {name: Pair(sound["real"], sound[name]) for name in scored}
-        inspection = Inspection(*(sound[name] for name in pixel_sets), reference.held_out_was_seen)
+        known, unseen, samples = (sound[name] for name in pixel_sets)
+        inspection = Inspection(known, unseen, samples, reference.held_out_was_seen)
         return Scores(bench.analyse(Comparison(pairs, inspection)), broken)
     finally:
         storage.delete(bench.scratch_folder)

@@ -1,47 +1,35 @@
 """`wgan data` and `wgan init`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from pipeline.cli import options
+
+if TYPE_CHECKING:
+    from pipeline.cli.session import Session
 
 
 @click.command()
 @click.argument("data_or_config", metavar="DATA")
 @click.option("--export", metavar="DIR", help="Write every used image there, as training sees it.")
-@options.settings
-@options.workdir
-@options.as_json
-@options.verbose
-def data(
-    data_or_config: str,
-    export: str | None,
-    overrides: tuple[str, ...],
-    workdir: str,
-    as_json: bool,
-    verbose: bool,
-) -> None:
+@options.in_session_with_settings
+def data(session: "Session", data_or_config: str, export: str | None) -> None:
     """Read a collection of images, and say what is used and what is skipped."""
-    from components.ingest.sources.find import find
-    from pipeline import config_file, preflight
+    from pipeline import preflight
     from pipeline.cli import views
-    from pipeline.cli.session import session
 
-    with session(as_json, verbose) as current:
-        config = config_file.load(data_or_config, overrides)
-        find(config.data.path)
+    config = session.config(data_or_config)
+    if export:
+        preflight.require_writable(export, "--export")
+    with session.scratch(config) as scratch:
+        from components.transform import export as exporter
+        from pipeline.preparation import prepare
+
+        dataset = prepare(config.data, config.beam, scratch.folder)
         if export:
-            preflight.require_writable(export, "--export")
-        with current.scratch(workdir, config) as scratch:
-            from components.transform import export as exporter
-            from pipeline.preparation import prepare
-
-            dataset = prepare(config.data, config.beam, scratch.folder)
-            if export:
-                exporter.export(dataset, export)
-    if as_json:
-        current.print_json({"data": dataset.summary()})
-    else:
-        views.data(current.out, dataset.summary())
+            exporter.export(dataset, export)
+    session.report({"data": dataset.summary()}, views.data)
 
 
 @click.command()
@@ -52,8 +40,8 @@ def data(
 def init(data_path: str, out: str) -> None:
     """Write a short, commented config that suits the images."""
     from pipeline import starter_config
-    from pipeline.cli.session import session
+    from pipeline.cli.session import Session
 
-    with session() as current:
+    with Session() as session:
         starter_config.write(data_path, out)
-    current.out.print(f"Wrote {out}. Next: wgan run {out}", soft_wrap=True)
+    session.out.print(f"Wrote {out}. Next: wgan run {out}", soft_wrap=True)

@@ -1,22 +1,47 @@
-"""Options that several commands share."""
+"""The options that commands share, and the session that they open."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
 
 import click
 
-settings = click.option(
+Command = Callable[..., None]
+
+_SETTINGS = click.option(
     "--set",
     "overrides",
     multiple=True,
     metavar="SECTION.KEY=VALUE",
     help="Change a setting. May be repeated.",
 )
-workdir = click.option(
-    "--workdir",
-    default="wgan-work",
-    show_default=True,
-    metavar="DIR",
-    help="Where models, checkpoints, caches and logs are kept.",
+_SHARED = (
+    click.option("--verbose", is_flag=True, help="Show the frameworks' own logging."),
+    click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
+    click.option(
+        "--workdir",
+        default="wgan-work",
+        show_default=True,
+        metavar="DIR",
+        help="Where models, checkpoints, caches and logs are kept.",
+    ),
 )
-as_json = click.option(
-    "--json", "as_json", is_flag=True, help="Print the result as one JSON object."
-)
-verbose = click.option("--verbose", is_flag=True, help="Show the frameworks' own logging.")
+
+
+def in_session(command: Command) -> Command:
+    """Adds the shared options, and passes a Session made from them as the first argument."""
+
+    @functools.wraps(command)
+    def run(
+        workdir: str, as_json: bool, verbose: bool, overrides: tuple[str, ...] = (), **own: Any
+    ) -> None:
+        from pipeline.cli.session import Session
+
+        with Session(workdir, overrides, as_json, verbose) as session:
+            command(session, **own)
+
+    return functools.reduce(lambda decorated, option: option(decorated), _SHARED, run)
+
+
+def in_session_with_settings(command: Command) -> Command:
+    return _SETTINGS(in_session(command))

@@ -1,10 +1,13 @@
 """`wgan run` and `wgan demo`."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from pipeline.cli import options
+
+if TYPE_CHECKING:
+    from pipeline.cli.session import Session
 
 # A fixed number of steps, so that a slower machine gets the same model.
 DEMO_SETTINGS: dict[str, Any] = {
@@ -16,60 +19,38 @@ DEMO_SETTINGS: dict[str, Any] = {
 
 @click.command()
 @click.argument("data_or_config")
-@options.settings
-@options.workdir
-@options.as_json
-@options.verbose
-def run(data_or_config: str, **given: Any) -> None:
+@options.in_session_with_settings
+def run(session: "Session", data_or_config: str) -> None:
     """Train, gate and push a generator from images or a config file."""
-    _run(data_or_config, {}, **given)
+    _run(session, data_or_config, {})
 
 
 @click.command()
-@options.settings
-@options.workdir
-@options.as_json
-@options.verbose
-def demo(**given: Any) -> None:
+@options.in_session_with_settings
+def demo(session: "Session") -> None:
     """Run the whole pipeline on the bundled Fashion-MNIST sample."""
     from pipeline.sample import ARCHIVE
 
-    _run(str(ARCHIVE), DEMO_SETTINGS, **given)
+    _run(session, str(ARCHIVE), DEMO_SETTINGS)
 
 
-def _run(
-    data_or_config: str,
-    defaults: dict[str, Any],
-    overrides: tuple[str, ...],
-    workdir: str,
-    as_json: bool,
-    verbose: bool,
-) -> None:
-    from pipeline import config_file, preflight
+def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> None:
+    from pipeline import preflight
     from pipeline.cli import views
-    from pipeline.cli.session import session
-    from pipeline.workdir import Workdir, new_run_id
     from trainer import cluster
 
-    with session(as_json, verbose) as current:
-        config = config_file.load(data_or_config, overrides, defaults)
-        work, run_id = Workdir.at(workdir), new_run_id()
-        source = preflight.check_run(config)
-        if not cluster.membership().is_chief:
-            with current.scratch(workdir, config) as scratch:
-                from pipeline import follower
+    config, workdir = session.config(data_or_config, defaults), session.workdir
+    source = preflight.check_run(config)
+    if not cluster.membership().is_chief:
+        with session.scratch(config) as scratch:
+            from pipeline import follower
 
-                follower.run(config, work.serving(config), scratch.folder)
-            return
-        work.create()
-        with work.exclusive():
-            current.divert_logging(work / f"logs/{run_id}.log")
-            current.display.expect("Ingest", "Transform")
-            from pipeline import local_runner
+            follower.run(config, workdir.serving(config), scratch.folder)
+        return
+    session.log_to_workdir()
+    session.display.expect("Ingest", "Transform")
+    with workdir.exclusive():
+        from pipeline import local_runner
 
-            result = local_runner.run(config, work, run_id, source.fingerprint)
-    if as_json:
-        current.print_json(result)
-    else:
-        views.run(current.out, result)
-    current.end_with(result["verdict"])
+        result = local_runner.run(config, workdir, session.run_id, source.fingerprint)
+    session.report(result, views.run)

@@ -1,8 +1,13 @@
 """`wgan sample`."""
 
+from typing import TYPE_CHECKING
+
 import click
 
 from pipeline.cli import options
+
+if TYPE_CHECKING:
+    from pipeline.cli.session import Session
 
 
 @click.command()
@@ -22,34 +27,25 @@ from pipeline.cli import options
 @click.option("--label", help="A class's name or number, for a conditional model.")
 @click.option("--name", help="Which model, if the work folder serves several.")
 @click.option("--config", metavar="FILE", help="Find the serving folder through this config.")
-@options.workdir
-@options.as_json
-@options.verbose
+@options.in_session
 def sample(
+    session: "Session",
     out: str,
     count: int,
     seed: int,
     label: str | None,
     name: str | None,
     config: str | None,
-    workdir: str,
-    as_json: bool,
-    verbose: bool,
 ) -> None:
     """Write images from the served model."""
     from pipeline import served
-    from pipeline.cli.session import session
-    from pipeline.workdir import Workdir
+    from pipeline.cli import views
 
-    with session(as_json, verbose) as current:
-        model = served.find(Workdir.at(workdir), config, name)
-        request = served.Request(out, range(seed, seed + count), served.label_number(model, label))
-        request.check(model)
-        with current.temporary_log():
-            from pipeline import sampling
+    model = served.find(session.workdir, config, name)
+    request = served.Request(out, range(seed, seed + count), served.label_number(model, label))
+    request.check(model)
+    with session.temporary_log():
+        from pipeline import sampling
 
-            sampling.write(model, request)
-    if as_json:
-        current.print_json({"model": model, "images": count, "out": out})
-    else:
-        current.out.print(f"Wrote {count:,} images from {model} to {out}", soft_wrap=True)
+        sampling.write(model, request)
+    session.report({"model": model, "images": count, "out": out}, views.sample)

@@ -49,7 +49,15 @@ def run(console: Console, result: dict[str, Any]) -> None:
             console.print(f"{title:<11}{path}", soft_wrap=True)
 
 
-def metrics(console: Console, figures: dict[str, Any]) -> None:
+def sample(console: Console, result: dict[str, Any]) -> None:
+    console.print(
+        f"Wrote {result['images']:,} images from {result['model']} to {result['out']}",
+        soft_wrap=True,
+    )
+
+
+def metrics(console: Console, result: dict[str, Any]) -> None:
+    figures = result["metrics"]
     console.print(wording.distance(figures), style="bold")
     table = _table("metric", "value")
     low, high = map(wording.figure, figures["frechet_interval"])
@@ -62,9 +70,9 @@ def metrics(console: Console, figures: dict[str, Any]) -> None:
     console.print(table)
 
 
-def data(console: Console, summary: dict[str, Any]) -> None:
-    skipped = summary["skipped"]
-    console.print(f"{summary['used']:,} images used, {len(skipped):,} files skipped.", style="bold")
+def data(console: Console, result: dict[str, Any]) -> None:
+    used, skipped = result["data"]["used"], result["data"]["skipped"]
+    console.print(f"{used:,} images used, {len(skipped):,} files skipped.", style="bold")
     reasons = Counter(
         "duplicate" if file["reason"].startswith(DUPLICATE) else file["reason"] for file in skipped
     )
