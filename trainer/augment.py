@@ -20,8 +20,8 @@ def _color(images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
 
 
 def _shift_matrices(size: int, draws: tf.Tensor) -> tf.Tensor:
-    """[n, size, size], moving by up to an eighth of the size and repeating the edge."""
-    reach = max(1, size // 8)
+    """[n, size, size], moving by up to a sixteenth of the size and repeating the edge."""
+    reach = max(1, size // 16)  # half the paper's, which scrambles faces under a small critic
     shifts = tf.cast(draws * (2 * reach + 1), tf.int32) - reach
     return tf.one_hot(tf.clip_by_value(tf.range(size) + shifts[:, None], 0, size - 1), size)
 

@@ -101,4 +101,6 @@ def replica_batches(
         return tf.data.Dataset.range(start * local_replicas, stop * local_replicas).map(batch)
 
     numbers = tf.data.Dataset.range(first_step // window_steps, _FOREVER)
-    return numbers.flat_map(window_batches).prefetch(2 * local_replicas)
+    options = tf.data.Options()
+    options.autotune.enabled = False  # there is nothing to tune, and its thread is slow to end
+    return numbers.flat_map(window_batches).prefetch(2 * local_replicas).with_options(options)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from trainer.record import Event
 
 # The critic's gradient norm settles near 1 + W/2λ, so λ is what moves it within this band.
-NORM_BAND = (1.03, 2.0)
+NORM_BAND = (1.1, 2.0)
 _TARGET_NORM = 1.2
 _USUAL_WEIGHT, _HIGHEST_WEIGHT = 10.0, 10_000.0  # λ is lowered no further than the first
 _LARGEST_FALL, _LARGEST_RISE = 10, 1_000  # factors, in one adjustment

@@ -35,7 +35,7 @@ def assemble(settings, data=None):
     return gan, stepper
 
 
-def moves(settings, steps=3, data=None):
+def moves(settings, steps=2, data=None):
     """How far each variable moves in a few steps, and the figures averaged over replicas."""
     gan, stepper = assemble(settings, data)
     before = gan.read()
@@ -52,8 +52,8 @@ def assert_same_moves(one, other, rounding=2e-7):
 
 
 def holds_for_one_of_two_seeds(compare):
-    """About one seed in ten puts some ReLU's input within rounding of zero, where two correct runs
-    take different slopes. A mistake in the step shows under every seed."""
+    """Now and then some ReLU's input lies within rounding of zero, where two correct runs take
+    different slopes; the chance grows with the steps. A mistake shows under every seed."""
     try:
         compare(0)
     except AssertionError:

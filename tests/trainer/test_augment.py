@@ -15,8 +15,8 @@ def test_middling_draws_change_neither_colour_nor_position():
     np.testing.assert_allclose(applied("translation", 0.5), IMAGES, atol=1e-6)
 
 
-def test_translation_moves_by_an_eighth_and_repeats_the_edge():
-    expected = np.pad(IMAGES, [(0, 0), (2, 0), (4, 0), (0, 0)], "edge")[:, :16, :32]
+def test_translation_moves_by_a_sixteenth_and_repeats_the_edge():
+    expected = np.pad(IMAGES, [(0, 0), (1, 0), (2, 0), (0, 0)], "edge")[:, :16, :32]
     np.testing.assert_allclose(applied("translation", 0.0), expected, atol=1e-6)
 
 

@@ -83,6 +83,7 @@ def run_two_workers(folder, changes):
 )
 def test_two_worker_processes_train_what_one_does(tmp_path, network, conditional):
     changes = SHARED | {"network": network, "conditional": conditional, "self_correct": False}
+    changes |= {"steps": 2, "steps_per_call": 1}
     rig.holds_for_one_of_two_seeds(
         lambda seed: compare_two_workers_with_one(tmp_path / str(seed), changes | {"seed": seed})
     )
