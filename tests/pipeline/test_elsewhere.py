@@ -99,7 +99,7 @@ def test_two_training_workers_with_a_work_folder_each(home, here, tmp_path):
 
 
 @pytest.fixture
-def s3(tmp_path):
+def s3(tmp_path, monkeypatch):
     weed = shutil.which("weed", path=f"{ROOT}/.tools/seaweedfs/bin:{os.environ['PATH']}")
     assert weed, "SeaweedFS is missing: install its `weed`, or micromamba for make test-slow to use"
     names = [
@@ -119,19 +119,16 @@ def s3(tmp_path):
     ]
     command += ["-master.volumeSizeLimitMB=64", "-master.telemetry=false", "-s3.port.iceberg=0"]
     command += [f"{name}={port}" for name, port in zip(names, ports, strict=True)]
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{ports[0]}")
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):  # the server reads these too
+        monkeypatch.setenv(name, "test")
     with servers.running(command, ports[0], tmp_path / "weed.log"):
-        yield {
-            "AWS_ENDPOINT_URL": f"http://127.0.0.1:{ports[0]}",
-            "AWS_ACCESS_KEY_ID": "test",
-            "AWS_SECRET_ACCESS_KEY": "test",
-            "AWS_DEFAULT_REGION": "us-east-1",
-            "AWS_EC2_METADATA_DISABLED": "true",
-        }
+        yield
 
 
-def test_images_from_s3_and_a_push_to_s3(home, here, s3, tmp_path, monkeypatch):
-    for name, value in s3.items():
-        monkeypatch.setenv(name, value)
+def test_images_from_s3_and_a_push_to_s3(home, here, s3, tmp_path):
     client = boto3.client("s3")
     client.create_bucket(Bucket="shop")
     for path in home.glob("images/*/*"):
