@@ -4,6 +4,7 @@ Beam is imported only for remote paths, so that a mistake in a local one is repo
 """
 
 import contextlib
+import functools
 import json
 import os
 import posixpath
@@ -30,20 +31,36 @@ def is_remote(path: str) -> bool:
     return re.match(r"\w+://", path) is not None
 
 
+def _scheme(path: str) -> str:
+    if not path.startswith(("gs://", "s3://")):
+        raise InputError(f"{path}: only local, gs:// and s3:// paths are supported.")
+    return path[:2]
+
+
 def _remote(path: str) -> Any:
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
-    if not path.startswith(("gs://", "s3://")):
-        raise InputError(f"{path}: only local, gs:// and s3:// paths are supported.")
-    if path.startswith("s3://"):  # outside a pipeline, its client has no options to read
+    if _scheme(path) == "s3":  # outside a pipeline, its client has no options to read
         FileSystems.set_options(PipelineOptions([]))
     return FileSystems
 
 
+@functools.cache
+def _client(scheme: str) -> Any:
+    """Kept, because FileSystems would build a new one for every file, at 0.1 s each."""
+    if scheme == "s3":
+        from apache_beam.io.aws.s3io import S3IO
+
+        return S3IO(options={})
+    from apache_beam.io.gcp.gcsio import GcsIO
+
+    return GcsIO()
+
+
 def open_binary(path: str) -> IO[bytes]:
     if is_remote(path):
-        return _remote(path).open(path, compression_type="uncompressed")
+        return _client(_scheme(path)).open(path, "rb")
     return open(path, "rb")
 
 
@@ -55,7 +72,7 @@ def read(path: str) -> bytes:
 def write(path: str, content: bytes) -> None:
     """The file appears whole or not at all."""
     if is_remote(path):
-        with _remote(path).create(path, compression_type="uncompressed") as file:
+        with _client(_scheme(path)).open(path, "wb") as file:
             file.write(content)
         return
     folder = os.path.dirname(os.path.abspath(path))
