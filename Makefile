@@ -35,7 +35,7 @@ lock: $(UV)
 	for stack in older:3.10 newer:3.11; do \
 		$(UV) pip compile --quiet --no-header --no-annotate --universal --python-version $${stack#*:} \
 			requirements/common.in requirements/dev.in requirements/$${stack%:*}.in \
-			-o requirements/$${stack%:*}.lock || exit; \
+			--override requirements/overrides.in -o requirements/$${stack%:*}.lock || exit; \
 	done
 
 $(UV):
