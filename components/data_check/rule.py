@@ -34,10 +34,7 @@ def judge(change: Change, settings: GateSettings) -> Check:
     if not faults and drift > settings.warn_drift:
         message = f"Warning: {since.lower()}, the images' {worst} has drifted by {drift:.2f}."
     elif not faults:
-        message = (
-            f"{since}, the data has gone from {change.images_before:,} to "
-            f"{change.images_now:,} images, with no notable drift."
-        )
+        message = f"{since}, there is no notable drift ({change.images_now:,} images)."
     elif settings.accept_data_change == change.served_version:
         message = f"{since}, {'; '.join(faults)}. Accepted by gate.accept_data_change."
     else:
