@@ -23,6 +23,7 @@ setup(
     package_data={
         "pipeline.sample": ["*.zip", "*.md"],
         "pipeline.report": ["*.html"],
+        "pipeline.serve": ["*.html"],
         "trainer.tpu_check": ["*.lock"],
     },
     install_requires=requirements("common"),

@@ -4,15 +4,17 @@ import hashlib
 from typing import Any
 
 from components import storage
+from trainer.description import FILE_NAME as DESCRIPTION
+from trainer.settings import digest
 
 FORMAT = 1
 GRAPH = "saved_model.pb"
-DESCRIPTION = "assets.extra/model.json"  # written by trainer.export
 CHECKPOINT = "assets.extra/checkpoint.safetensors"
 RECORD = "assets.extra/record.jsonl"
 DATA_STATISTICS = "assets.extra/data_statistics.pb"
 TRAINING = "assets.extra/training.json"
 MANIFEST = "assets.extra/manifest.json"
+WARM_UP = "assets.extra/tf_serving_warmup_requests"
 
 
 def in_artifact(uri: str) -> str:
@@ -34,8 +36,32 @@ def write(folder: str, name: str, content: dict[str, Any]) -> None:
     storage.write_json(storage.join(folder, name), {"format": FORMAT, **content})
 
 
+def read_if_sound(folder: str, name: str) -> dict[str, Any]:
+    """Empty for a damaged file too, where damage is for a later check to report."""
+    try:
+        return read(folder, name)
+    except (ValueError, KeyError, TypeError):
+        return {}
+
+
+def labels(folder: str) -> list[str]:
+    """A conditional model's classes, in the order of their numbers."""
+    return list(read_if_sound(folder, DESCRIPTION).get("labels", []))
+
+
 def file_hashes(folder: str) -> dict[str, str]:
+    """Of all but the manifest, which holds these."""
     return {
-        storage.relative(file.path, folder): hashlib.sha256(storage.read(file.path)).hexdigest()
-        for file in storage.files_under(folder)
+        name: hashlib.sha256(storage.read(storage.join(folder, name))).hexdigest()
+        for name in storage.names_under(folder)
+        if name != MANIFEST
     }
+
+
+def is_as_pushed(folder: str) -> bool:
+    return bool(file_hashes(folder) == read_if_sound(folder, MANIFEST).get("files"))
+
+
+def identity(folder: str) -> str:
+    """Shared by every copy of a model, and by a retraining on the same data and settings."""
+    return str(read_if_sound(folder, TRAINING).get("run_key") or digest(file_hashes(folder)))

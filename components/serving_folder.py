@@ -1,16 +1,18 @@
 """`SERVING/NAME`: numbered versions as TensorFlow Serving reads them, and the runs' history."""
 
 import contextlib
+import datetime
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import filelock
 
-from components import model_folder, storage
+from components import lease, model_folder, storage
 from trainer.errors import WganError
 
+FORMAT = 1
 _STAGING = ".staging"  # TensorFlow Serving ignores every name that is not a number
 
 
@@ -21,66 +23,98 @@ class ServingFolder:
     def version_path(self, version: int) -> str:
         return storage.join(self.path, str(version))
 
-    def run_path(self, run_id: str) -> str:
-        return storage.join(self.path, "runs", f"{run_id}.json")
+    @property
+    def runs_path(self) -> str:
+        return storage.join(self.path, "runs")
 
     def versions(self) -> list[int]:
         """The whole ones, oldest first."""
-        return [n for n in self._numbers() if model_folder.is_whole(self.version_path(n))]
+        return [n for n in self.numbers() if model_folder.is_whole(self.version_path(n))]
 
     def served(self) -> int | None:
         return max(self.versions(), default=None)
 
-    def publish(self, model: str, manifest: dict[str, Any], replaces: int | None, keep: int) -> int:
-        """Adds `model` as the next version, unless `replaces` is no longer the served one."""
-        with self._lock():
-            if (served := self.served()) != replaces:
-                raise WganError(
-                    f"Nothing was pushed: version {served} went into {self.path} while this "
-                    "candidate was being judged. Run again to compare with it."
-                )
-            version = max(self._numbers(), default=0) + 1
-            self._add(model, manifest | {"version": version}, self.version_path(version))
-            kept = self.versions()[-keep:]
-            for number in set(self._numbers()) - set(kept):
-                # The graph goes first, so that a half-deleted version never counts as whole.
-                storage.delete(storage.join(self.version_path(number), model_folder.GRAPH))
-                storage.delete(self.version_path(number))
-        return version
-
-    def _numbers(self) -> list[int]:
+    def numbers(self) -> list[int]:
+        """Of every version's folder, whole or not."""
         if storage.is_remote(self.path):
-            files = storage.files_under(self.path)
-            names = {storage.relative(file.path, self.path).split("/")[0] for file in files}
+            names = {name.split("/")[0] for name in storage.names_under(self.path)}
         else:
             names = set(os.listdir(self.path)) if os.path.exists(self.path) else set()
         return sorted(int(name) for name in names if name.isascii() and name.isdigit())
 
-    def _add(self, model: str, manifest: dict[str, Any], target: str) -> None:
-        # An object store cannot rename a folder: there, the graph's arrival makes it whole.
-        remote = storage.is_remote(target)
-        staging = target if remote else storage.join(self.path, _STAGING)
-        storage.delete(staging)  # left by a push that was killed
-        try:
-            model_folder.write(staging, model_folder.MANIFEST, manifest)
-            storage.copy_folder(model, staging, last=model_folder.GRAPH)
-            if not remote:
-                for file in storage.files_under(staging):
-                    _flush_to_disk(file.path)
-                os.rename(staging, target)
-                _flush_to_disk(self.path)
-        except OSError as error:
-            storage.delete(staging)
-            raise WganError(f"The push to {self.path} failed: {error}") from error
+    def is_withdrawn(self, model: str) -> bool:
+        """Whether a rollback took this model out of service."""
+        return storage.is_file(self.withdrawal_path(model))
+
+    def withdrawal_path(self, model: str) -> str:
+        return storage.join(self.path, "withdrawn", f"{model_folder.identity(model)}.json")
 
     @contextlib.contextmanager
-    def _lock(self) -> Iterator[None]:
-        if storage.is_remote(self.path):
-            yield
-            return
-        os.makedirs(self.path, exist_ok=True)
-        with filelock.FileLock(storage.join(self.path, ".lock")):
-            yield
+    def changing(self) -> Iterator["Change"]:
+        """Waits until no other push or rollback is under way."""
+        try:
+            if storage.is_remote(self.path):
+                with lease.held(storage.join(self.path, ".leases")) as renew:
+                    yield Change(self, renew)
+                return
+            os.makedirs(self.path, exist_ok=True)
+            with filelock.FileLock(storage.join(self.path, ".lock")):
+                yield Change(self, lambda: None)
+        except OSError as error:
+            raise WganError(f"{self.path} could not be changed: {error}") from error
+
+
+@dataclass(frozen=True)
+class Change:
+    """What the holder of a serving folder's lock may do. It may be killed at any point."""
+
+    serving: ServingFolder
+    renew_lock: Callable[[], None]
+
+    def add(self, model: str, manifest: dict[str, Any]) -> int:
+        version = max(self.serving.numbers(), default=0) + 1
+        target = self.serving.version_path(version)
+        now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
+        manifest = manifest | {"version": version, "pushed_at": now}
+        if storage.is_remote(target):  # no folder can be renamed: the graph's arrival ends it
+            self._copy(model, manifest, target)
+            return version
+        staging = storage.join(self.serving.path, _STAGING)
+        storage.delete(staging)
+        try:
+            self._copy(model, manifest, staging)
+            for top, _, names in os.walk(staging):
+                for name in (*names, "."):
+                    _flush_to_disk(os.path.join(top, name))
+            os.rename(staging, target)
+            _flush_to_disk(self.serving.path)
+        finally:
+            storage.delete(staging)
+        return version
+
+    def clean(self, keep: int | None) -> None:
+        """Removes what a killed push left, and all but the newest `keep` versions."""
+        storage.delete(storage.join(self.serving.path, _STAGING))
+        kept = self.serving.versions()[-keep:] if keep else self.serving.versions()
+        for number in sorted({*self.serving.numbers()} - {*kept}):
+            self.renew_lock()
+            # The graph goes first, so that a half-deleted version never counts as whole.
+            storage.delete(storage.join(self.serving.version_path(number), model_folder.GRAPH))
+            storage.delete(self.serving.version_path(number))
+
+    def withdraw(self, version: int) -> None:
+        path = self.serving.withdrawal_path(self.serving.version_path(version))
+        storage.write_json(path, {"format": FORMAT, "version": version})
+
+    def reinstate(self, version: int) -> None:
+        storage.delete(self.serving.withdrawal_path(self.serving.version_path(version)))
+
+    def _copy(self, model: str, manifest: dict[str, Any], target: str) -> None:
+        model_folder.write(target, model_folder.MANIFEST, manifest)
+        names = set(storage.names_under(model)) - {model_folder.MANIFEST}
+        for name in sorted(names, key=lambda name: (name == model_folder.GRAPH, name)):
+            self.renew_lock()
+            storage.copy(storage.join(model, name), storage.join(target, name))
 
 
 def _flush_to_disk(path: str) -> None:

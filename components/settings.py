@@ -9,7 +9,7 @@ from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Sh
 
 CheckName = Literal[
     "data", "quality", "baseline", "realism", "coverage", "memorization",
-    "finite", "lipschitz", "convergence", "replicas",
+    "finite", "lipschitz", "convergence", "replicas", "serving",
 ]  # fmt: skip
 CHECK_NAMES: tuple[CheckName, ...] = get_args(CheckName)
 
@@ -59,6 +59,8 @@ class GateSettings(Section):
     max_drift: Share = 0.2
     max_data_loss: Share = 0.2
     accept_data_change: Count | None = None  # the served version whose data is left behind
+    accept_interface_change: Count | None = None  # the served version whose clients may break
+    max_latency_ms: Positive | None = None
 
     @field_validator("skip", mode="before")
     @classmethod

@@ -87,6 +87,35 @@ def write(path: str, content: bytes) -> None:
             os.remove(partial)
 
 
+def create_new(path: str, content: bytes) -> bool:
+    """Writes the file unless it exists. Of several callers at once, only one gets True."""
+    if not is_remote(path):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with contextlib.suppress(FileExistsError), open(path, "xb") as file:
+            file.write(content)
+            return True
+        return False
+    bucket, key = path.split("/", 3)[2:]
+    if _scheme(path) == "gs":
+        from google.api_core.exceptions import PreconditionFailed
+
+        with contextlib.suppress(PreconditionFailed):
+            blob = _client("gs").client.bucket(bucket).blob(key)
+            blob.upload_from_string(content, if_generation_match=0)
+            return True
+        return False
+    import boto3
+    from botocore.exceptions import ClientError
+
+    try:
+        boto3.client("s3").put_object(Bucket=bucket, Key=key, Body=content, IfNoneMatch="*")
+    except ClientError as error:
+        if error.response["ResponseMetadata"]["HTTPStatusCode"] in (409, 412):
+            return False
+        raise
+    return True
+
+
 def read_json(path: str) -> Any:
     return json.loads(read(path))
 
@@ -148,10 +177,12 @@ def copy(source: str, target: str) -> None:
     write(target, read(source))
 
 
-def copy_folder(source: str, target: str, last: str = "") -> None:
-    """`last` names a file to copy after all others, to mark the copy as whole."""
-    names = [relative(file.path, source) for file in files_under(source)]
-    for name in sorted(names, key=lambda name: name == last):
+def names_under(folder: str) -> list[str]:
+    return [relative(file.path, folder) for file in files_under(folder)]
+
+
+def copy_folder(source: str, target: str) -> None:
+    for name in names_under(source):
         copy(join(source, name), join(target, name))
 
 

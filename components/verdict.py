@@ -1,7 +1,7 @@
 """Checks, and the verdict that they add up to."""
 
 import math
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from components import storage
@@ -10,6 +10,7 @@ from components.settings import CheckName
 FORMAT = 1
 FILE_NAME = "verdict.json"
 BLESSED, NOT_BLESSED = "BLESSED", "NOT_BLESSED"  # TFX's marker files
+INFRA_BLESSED, INFRA_NOT_BLESSED = "INFRA_BLESSED", "INFRA_NOT_BLESSED"
 
 
 @dataclass(frozen=True)
@@ -71,6 +72,13 @@ class Verdict:
     @property
     def blessed(self) -> bool:
         return not any(check.status == "failed" for check in self.checks)
+
+    def joined(self, other: "Verdict") -> "Verdict":
+        """With the checks of `other` in place of its own of the same names."""
+        newer = {check.name: check for check in other.checks}
+        checks = {check.name: check for check in self.checks} | newer
+        turned_off = list(dict.fromkeys(self.turned_off + other.turned_off))
+        return replace(self, checks=list(checks.values()), turned_off=turned_off)
 
     def summary(self) -> dict[str, Any]:
         return {

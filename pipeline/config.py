@@ -5,6 +5,7 @@ from typing import Annotated
 from pydantic import Field, field_validator
 
 from components.settings import BeamSettings, DataSettings, GateSettings, ServingSettings
+from pipeline.kubeflow.settings import KubeflowSettings
 from trainer.settings import Section, TrainSettings
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
@@ -18,6 +19,12 @@ class Config(Section):
     gate: GateSettings = GateSettings()
     serving: ServingSettings = ServingSettings()
     beam: BeamSettings = BeamSettings()
+    kubeflow: KubeflowSettings = KubeflowSettings()
+
+    @property
+    def kubeflow_name(self) -> str:
+        """Of its pipeline, its runs and its schedule."""
+        return f"wgan-{self.name}"
 
     @field_validator("name", mode="before")
     @classmethod

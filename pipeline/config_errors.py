@@ -3,6 +3,7 @@
 import difflib
 import reprlib
 from collections import defaultdict
+from typing import Any, get_args
 
 import pydantic
 from pydantic_core import ErrorDetails
@@ -11,11 +12,12 @@ from pipeline.config import Config
 from trainer.settings import Section
 
 
-def _known_keys() -> list[str]:
-    keys = list(Config.model_fields)
-    for name, field in Config.model_fields.items():
-        if isinstance(field.annotation, type) and issubclass(field.annotation, Section):
-            keys += [f"{name}.{key}" for key in field.annotation.model_fields]
+def _known_keys(section: Any = Config) -> list[str]:
+    keys = list(section.model_fields)
+    for name, field in section.model_fields.items():
+        for kind in (field.annotation, *get_args(field.annotation)):
+            if Section in getattr(kind, "__mro__", ()):
+                keys += [f"{name}.{key}" for key in _known_keys(kind)]
     return keys
 
 
@@ -49,9 +51,18 @@ def _sentence(key: str, details: list[ErrorDetails]) -> str:
     return f"{key} is {given}, but should {' or '.join(wanted).replace(' or be ', ' or ')}."
 
 
+def _key(detail: ErrorDetails) -> str:
+    """Without the list positions and the names of a union's members that pydantic adds."""
+    parts, known = [str(part) for part in detail["loc"]], _known_keys()
+    if detail["type"] != "extra_forbidden":
+        while len(parts) > 1 and ".".join(parts) not in known:
+            parts.pop()
+    return ".".join(parts)
+
+
 def explain(error: pydantic.ValidationError, origin: str) -> str:
     by_key: dict[str, list[ErrorDetails]] = defaultdict(list)
     for detail in error.errors():  # a value that may be a number or `auto` is reported for each
-        by_key[".".join(map(str, detail["loc"][:2]))].append(detail)
+        by_key[_key(detail)].append(detail)
     sentences = [_sentence(key, details) for key, details in by_key.items()]
     return f"In {origin}: " + "\n  ".join(sentences)

@@ -18,7 +18,10 @@ Tree = dict[str, Any]
 
 _MAX_BYTES = 1 << 20
 _PATHS = (("data", "path"), ("serving", "path"), ("gate", "weights"))
-_FREE_TEXT = {"name", "path", "weights", "network", "args"}
+_FREE_TEXT = {
+    "name", "path", "weights", "network", "args",
+    "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
+}  # fmt: skip
 
 
 class _Loader(yaml.SafeLoader):
@@ -57,6 +60,10 @@ def load(
     else:
         tree, origin = copy.deepcopy(defaults or {}), "the settings"
         tree.setdefault("data", {})["path"] = data_or_config
+    return from_tree(tree, overrides, origin)
+
+
+def from_tree(tree: Tree, overrides: Sequence[str], origin: str) -> Config:
     for override in overrides:
         _apply(tree, override)
     _anchor_paths(tree, os.getcwd())

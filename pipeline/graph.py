@@ -1,7 +1,7 @@
 """The one TFX pipeline."""
 
+import json
 from dataclasses import dataclass
-from importlib.metadata import version
 from typing import Any
 
 from tfx.orchestration.pipeline import Pipeline
@@ -12,6 +12,7 @@ from components.evaluator.component import GanEvaluator
 from components.ingest.component import ImageIngest
 from components.pusher.component import GatedPusher
 from components.served_model.component import ServedModel
+from components.serving_check.component import ServingCheck
 from components.training.component import Trainer
 from components.transform.component import ImageTransform
 from pipeline.config import Config
@@ -20,7 +21,7 @@ from pipeline.report.component import Report
 
 @dataclass(frozen=True)
 class Run:
-    id: str
+    provenance: dict[str, Any]
     root: str  # artifacts and caches go below it
     training_folder: str
     serving_folder: str
@@ -31,11 +32,12 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
     data, beam = config.data.model_dump_json(), config.beam.model_dump_json()
     gate = config.gate.model_dump_json()
     # A new release may read the same files differently.
-    fingerprint = f"{run.input_fingerprint}-{version('wgan-pipeline')}"
+    fingerprint = f"{run.input_fingerprint}-{run.provenance['code_version']}"
+    provenance = json.dumps(run.provenance)
 
     ingest = ImageIngest(data=data, beam=beam, fingerprint=fingerprint)
     transform = ImageTransform(decoded=ingest.outputs["decoded"], data=data, beam=beam)
-    lookup = ServedModel(serving_folder=run.serving_folder, run_id=run.id)
+    lookup = ServedModel(serving_folder=run.serving_folder, run_id=run.provenance["run_id"])
     lookup.add_upstream_node(transform)  # as late as it can be, and so as fresh
     examples, served = transform.outputs["examples"], lookup.outputs["served"]
     data_check = DataCheck(examples=examples, served=served, gate=gate, beam=beam)
@@ -59,22 +61,27 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         cache_folder=storage.join(run.root, "cache"),
     )
     blessing = evaluator.outputs["blessing"]
-    pusher = GatedPusher(
-        model=model, blessing=blessing, serving_folder=run.serving_folder, keep=config.serving.keep
-    )
+    serving_check = ServingCheck(model=model, blessing=blessing, served=served, gate=gate)
+    judged = {
+        "model": model,
+        "blessing": blessing,
+        "infra_blessing": serving_check.outputs["infra_blessing"],
+        "serving_folder": run.serving_folder,
+        "provenance": provenance,
+    }
+    pusher = GatedPusher(**judged, keep=config.serving.keep)
     report = Report(
+        **judged,
         examples=examples,
-        model=model,
-        blessing=blessing,
+        anomalies=anomalies,
+        served=served,
         pushed=pusher.outputs["pushed"],
-        config=config.model_dump_json(),
-        serving_folder=run.serving_folder,
-        run_id=run.id,
     )
+    steps = [ingest, transform, lookup, data_check, trainer, evaluator, serving_check, pusher]
     return Pipeline(
         pipeline_name=config.name,
         pipeline_root=storage.join(run.root, "artifacts", config.name),
-        components=[ingest, transform, lookup, data_check, trainer, evaluator, pusher, report],
+        components=[*steps, report],
         metadata_connection_config=metadata,
         enable_cache=True,
     )

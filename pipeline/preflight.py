@@ -1,4 +1,4 @@
-"""What can be found wrong before any framework is loaded."""
+"""What can be found wrong before any work is done."""
 
 import importlib.util
 import os
@@ -38,6 +38,16 @@ def check_run(config: Config) -> Source:
     if config.serving.path:
         require_writable(config.serving.path, "serving.path")
     return source
+
+
+def settled(config: Config) -> Config:
+    """With its networks found and its extractor chosen. Unlike the rest, this loads TensorFlow."""
+    from components.evaluator.extractors import catalog
+    from trainer.networks import pair
+
+    pair.find_builder(config.train.network)
+    gate = config.gate.model_copy(update={"extractor": catalog.settle(config.gate).name})
+    return config.model_copy(update={"gate": gate})
 
 
 def check_candidate(path: str) -> None:

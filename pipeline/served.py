@@ -1,19 +1,19 @@
-"""Finds the served model, and checks a request for its images, without loading TensorFlow."""
+"""Finds the serving folder and the served model, without loading TensorFlow."""
 
-import math
 import os
-from dataclasses import dataclass
 
-from components import model_folder, storage
+from components import storage
 from components.serving_folder import ServingFolder
-from pipeline import config_file, preflight
+from pipeline import config_file
 from pipeline.workdir import Workdir
 from trainer.errors import InputError
 
-_MAX_GRID_PIXELS = 64_000_000
+HOW_TO_SERVE = (
+    "Run `wgan demo` or `wgan run` first, or point to another folder with --workdir or --config."
+)
 
 
-def _serving_folder(workdir: Workdir, config: str | None, name: str | None) -> ServingFolder:
+def serving_folder(workdir: Workdir, config: str | None, name: str | None) -> ServingFolder:
     if config:
         if not config_file.is_config_file(config):
             raise InputError(f"--config {config}: name a .yaml file.")
@@ -22,53 +22,27 @@ def _serving_folder(workdir: Workdir, config: str | None, name: str | None) -> S
     if name:
         return ServingFolder(storage.join(root, name))
     names = sorted(os.listdir(root)) if os.path.isdir(root) else []
-    folders = [storage.join(root, name) for name in names]
-    serving = [path for path in folders if os.path.isdir(path) and ServingFolder(path).served()]
-    if len(serving) > 1:
-        listed = ", ".join(map(os.path.basename, serving))
-        raise InputError(f"{root} serves several models ({listed}). Choose one with --name.")
-    return ServingFolder(serving[0] if serving else root)
+    folders = [path for path in (storage.join(root, name) for name in names) if os.path.isdir(path)]
+    folders = [path for path in folders if ServingFolder(path).served()] or folders
+    if len(folders) > 1:
+        listed = ", ".join(map(os.path.basename, folders))
+        raise InputError(f"{root} holds several models ({listed}). Choose one with --name.")
+    return ServingFolder(folders[0] if folders else root)
 
 
-def find(workdir: Workdir, config: str | None, name: str | None) -> str:
-    serving = _serving_folder(workdir, config, name)
+def model(serving: ServingFolder) -> str:
     version = serving.served()
     if version is None:
-        raise InputError(
-            f"No model is served in {serving.path}. Run `wgan demo` or `wgan run` first, or "
-            "point to another folder with --workdir or --config."
-        )
+        raise InputError(f"No model is served in {serving.path}. {HOW_TO_SERVE}")
     return serving.version_path(version)
 
 
-def label_number(model: str, label: str | None) -> int | None:
-    if label is None:
-        return None
-    labels: list[str] = model_folder.read(model, model_folder.DESCRIPTION).get("labels", [])
+def label_number(labels: list[str], label: str) -> int:
+    """`label` is a class's name, or else its number."""
     if not labels:
-        raise InputError("--label: this model takes none. Train with train.conditional=true.")
+        raise InputError("This model takes no label. Train with train.conditional=true.")
     if label in labels:
         return labels.index(label)
-    if label.isdecimal() and int(label) < len(labels):
+    if label.isdecimal() and len(label) < 10 and int(label) < len(labels):
         return int(label)
-    raise InputError(f"--label {label}: the model's classes are {', '.join(labels)}.")
-
-
-@dataclass(frozen=True)
-class Request:
-    out: str
-    seeds: range
-    label: int | None
-
-    @property
-    def is_grid(self) -> bool:
-        return self.out.lower().endswith(".png")
-
-    def check(self, model: str) -> None:
-        preflight.require_writable(os.path.dirname(self.out) if self.is_grid else self.out, "--out")
-        shape = model_folder.read(model, model_folder.DESCRIPTION).get("image_shape", [1, 1])
-        most = _MAX_GRID_PIXELS // math.prod(shape[:2])
-        if self.is_grid and len(self.seeds) > most:
-            raise InputError(
-                f"One grid holds at most {most:,} of these images. Name a folder in --out."
-            )
+    raise InputError(f"There is no label {label[:80]}: the classes are {', '.join(labels)}.")

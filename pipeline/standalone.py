@@ -18,6 +18,7 @@ from components.transform.split import require_enough
 from components.transform.transform import transform
 from components.verdict import Verdict
 from pipeline.config import Config
+from pipeline.report import page
 from pipeline.workdir import Scratch
 from trainer.errors import InputError
 from trainer.recipe import ImageShape
@@ -69,7 +70,7 @@ def score(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
 
 def gate(
     config: Config, candidate: str, holdout: str | None, baseline: str | None, scratch: Scratch
-) -> Verdict:
+) -> tuple[Verdict, Case]:
     desk = _Desk(config, scratch)
     model = desk.local_model("candidate", candidate) if model_folder.is_whole(candidate) else None
     size = _candidate_size(desk, candidate, model) if config.data.size == "auto" else None
@@ -100,7 +101,15 @@ def gate(
         except InputError:  # neither a model nor images: the baseline check blocks, and says so
             earlier = Served(baseline)
     source = model or desk.fit("candidate", shape, whole=True, keep_repeats=True)
-    return judge(Case(source, reference, earlier), config.gate, desk.bench)
+    case = Case(source, reference, earlier)
+    return judge(case, config.gate, desk.bench), case
+
+
+def report(verdict: Verdict, case: Case, origin: dict[str, Any]) -> bytes:
+    real = case.reference
+    counts = {"train": len(real.training.rows), "held_out": len(real.held_out.rows)}
+    data = real.training.dataset.summary() | counts | {"used": sum(counts.values())}
+    return page.render(verdict.summary() | origin | {"data": data}, case)
 
 
 def _candidate_size(desk: _Desk, candidate: str, model: str | None) -> tuple[int, int] | None:

@@ -19,8 +19,9 @@ FORMAT = 1
 
 
 def new_run_id() -> str:
-    """Sorts by time."""
-    return f"{datetime.datetime.now(datetime.timezone.utc):%Y%m%d-%H%M%S}-{secrets.token_hex(3)}"
+    """Sorts by time, in UTC."""
+    now = datetime.datetime.now(datetime.timezone.utc)
+    return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 10_000:02d}{secrets.token_hex(2)}"
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,20 @@
 """Writes the averaged generator as a SavedModel that plain TensorFlow can serve."""
 
-import json
 import os
 from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
-from trainer import files
+from trainer import description, files
 from trainer.networks.pair import Networks, to_pixels
-
-FORMAT = 1
-DESCRIPTION = "assets.extra/model.json"
 
 _SEED_STREAM = 0x5EED  # the second half of the random key; changing it changes every image
 _STATISTICS_BATCHES = 700  # leaves 0.1% of the old value at Keras's momentum of 0.99
+
+
+def latent_of_seed(seed: tf.Tensor, size: int) -> tf.Tensor:
+    """`seed` is an int64 scalar."""
+    return tf.random.stateless_normal([size], [seed, _SEED_STREAM])
 
 
 def _refresh_batch_statistics(networks: Networks) -> None:
@@ -52,7 +53,7 @@ def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tens
 
     def serving_default(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         latents = tf.map_fn(
-            lambda one: tf.random.stateless_normal([spec.latent_size], [one, _SEED_STREAM]),
+            lambda one: latent_of_seed(one, spec.latent_size),
             seed,
             fn_output_signature=tf.TensorSpec([spec.latent_size]),
         )
@@ -83,10 +84,5 @@ def export(networks: Networks, labels: Sequence[str], folder: str) -> None:
     module = tf.Module()
     module.weights = list(networks.generator.weights)
     tf.saved_model.save(module, folder, _signatures(networks))
-    description = {
-        "format": FORMAT,
-        "image_shape": networks.spec.image_shape,
-        "latent_size": networks.spec.latent_size,
-        "labels": list(labels),
-    }
-    files.write_atomically(os.path.join(folder, DESCRIPTION), json.dumps(description).encode())
+    content = description.encode(networks.spec.image_shape, networks.spec.latent_size, labels)
+    files.write_atomically(os.path.join(folder, description.FILE_NAME), content)

@@ -13,6 +13,7 @@ from trainer import (
     checkpoints,
     cluster,
     control,
+    correction,
     files,
     monitor,
     progress,
@@ -198,8 +199,9 @@ class _Run:
         if breakdown and (corrects or breakdown.kind == "not_finite"):
             self._recover(breakdown)
             return
-        if corrects and not self.recipe.clipping and self._spent() < 1:
-            self._adjust_penalty(figures)
+        adjusts = corrects and not self.recipe.clipping and self._spent() < 1
+        if adjusts and (adjustment := correction.adjust_penalty(self.position, figures)):
+            self._intervene(adjustment)
         if self.position.step < step:  # it went back
             return
         finished = self._spent() >= 1
@@ -253,43 +255,18 @@ class _Run:
             if self.journal:
                 self.journal.show(self.position.step, self.probe.samples(self.good_arrays))
 
-    def _adjust_penalty(self, figures: Event) -> None:
-        position, norm = self.position, figures["gradient_norm"]
-        weight = control.better_penalty_weight(figures)
-        if weight is None or position.adjustments >= control.MOST_ADJUSTMENTS:
-            return
-        what = (
-            f"the gradient norm was {norm:.2f}, so the penalty weight goes from "
-            f"{position.penalty_weight:.4g} to {weight:.4g}"
-        )
-        position.penalty_weight = weight
-        position.adjustments += 1
-        self._intervene("penalty_weight", what, go_back=norm > control.RUNAWAY_NORM)
-
     def _recover(self, breakdown: control.Breakdown) -> None:
         position = self.position
-        if not self.settings.self_correct or position.recoveries >= self.settings.max_recoveries:
-            tried = f", after {position.recoveries} recoveries" if position.recoveries else ""
-            message = (
-                f"Training failed at step {position.step}{tried}: {breakdown.reason}. "
-                "Try a lower train.learning_rate."
-            )
+        if recovery := correction.recover(position, breakdown, self.settings):
+            self._intervene(recovery)
+        else:
+            message = correction.failure(position, breakdown)
             self._note("end", outcome=breakdown.kind, message=message, seconds=position.seconds)
-            return
-        position.recoveries += 1
-        position.rate_scale *= breakdown.rate_factor
-        what = f"{breakdown.reason}, so the learning rate is scaled by {position.rate_scale:.3g}"
-        self._intervene(breakdown.kind, what, go_back=True)
 
-    def _intervene(self, kind: str, what: str, *, go_back: bool) -> None:
+    def _intervene(self, change: correction.Correction) -> None:
         position = self.position
-        back = {"back_to_step": position.good_step} if go_back else {}
-        message = f"Step {position.step}: {what}."
-        message += f" Training returns to step {position.good_step}." if go_back else ""
-        progress.warn(message)
-        now = {"penalty_weight": position.penalty_weight, "rate_scale": position.rate_scale}
-        self._note("intervention", kind=kind, message=message, **now, **back)
-        if go_back:
+        progress.warn(self._note("intervention", **change.fields(position))["message"])
+        if change.goes_back:
             position.step = position.good_step
             self.gan.write(self.good_arrays)
             self.stepper.seek(position.step)

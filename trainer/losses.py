@@ -41,6 +41,11 @@ def gradient_penalty(norms: tf.Tensor) -> tf.Tensor:
     return tf.square(norms - 1)
 
 
+def clipped(weight: tf.Tensor, clip: float) -> tf.Tensor:
+    """The constraint that the penalty replaces (Arjovsky et al. 2017, algorithm 1, line 7)."""
+    return tf.clip_by_value(weight, -clip, clip)
+
+
 def replica_share(per_example: tf.Tensor, global_batch_size: int) -> tf.Tensor:
     """This replica's part of the global mean: gradients summed over replicas are the mean's."""
     return tf.nn.compute_average_loss(per_example, global_batch_size=global_batch_size)

@@ -40,28 +40,31 @@ def DataCheck(
             "Check the runner in beam.args."
         )
     settings = GateSettings.model_validate_json(gate)
-    check = _check(now, snapshot.load(served.uri), settings, anomalies.uri)
-    Verdict([check]).save(anomalies.uri)
+    check, drifts = _check(now, snapshot.load(served.uri), settings, anomalies.uri)
+    Verdict([check], {"drift": drifts}).save(anomalies.uri)
     statistics.split_names = anomalies.split_names = json.dumps(["all"])
     progress.finish("Data check", check.message)
 
 
-def _check(now: stats.Statistics, served: Served | None, gate: GateSettings, uri: str) -> Check:
+def _check(
+    now: stats.Statistics, served: Served | None, gate: GateSettings, uri: str
+) -> tuple[Check, dict[str, float]]:
+    """With each property's drift."""
     if "data" in gate.skip:
-        return Check.turned_off("data")
+        return Check.turned_off("data"), {}
     if served is None or served.version is None:
-        return Check.not_run("data", "No model is served yet, so there is no earlier data.")
+        return Check.not_run("data", "No model is served yet, so there is no earlier data."), {}
     try:
         before = stats.load(storage.join(served.folder, model_folder.DATA_STATISTICS))
         vanished = sorted(stats.classes(before) - stats.classes(now))
     except (OSError, DecodeError, IndexError):
         message = f"Version {served.version} has no readable statistics of its data."
         if gate.accept_data_change == served.version:
-            return Check.not_run("data", message)
-        return Check.failed(
-            "data", f"{message} To go on, set gate.accept_data_change={served.version}."
-        )
+            return Check.not_run("data", message), {}
+        fix = f"To go on, set gate.accept_data_change={served.version}."
+        return Check.failed("data", f"{message} {fix}"), {}
     found = stats.compare(now, before, gate.max_drift)
     storage.write(storage.join(uri, _ANOMALIES_FILE), found.SerializeToString())
     counts = stats.image_count(before), stats.image_count(now)
-    return rule.judge(rule.Change(served.version, *counts, vanished, stats.drifts(found)), gate)
+    change = rule.Change(served.version, *counts, vanished, stats.drifts(found))
+    return rule.judge(change, gate), change.drifts

@@ -13,7 +13,7 @@ from tfx.types.standard_artifacts import (
 )
 
 from components import model_folder, storage
-from components.evaluator import scoring
+from components.evaluator import scoring, specimens
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
 from components.evaluator.scoring import Reference, Workbench
@@ -52,6 +52,7 @@ def GanEvaluator(
             choice, BeamSettings.model_validate_json(beam), evaluation.uri, cache_folder
         )
         verdict = judge(case, settings, bench)
+        specimens.save(case.reference, candidate, blessing.uri)
 
     dataclasses.replace(
         verdict,

@@ -46,6 +46,7 @@ def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
     checks["data"] = case.data_check or Check.not_run(
         "data", "Only a pipeline run has earlier data."
     )
+    checks["serving"] = Check.not_run("serving", "Only a pipeline run checks the export.")
     if fault := _not_finite(case, scores):
         checks["finite"] = fault if checks["finite"].status != "failed" else checks["finite"]
     elif (

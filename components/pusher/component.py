@@ -1,11 +1,13 @@
 """GatedPusher: hands a blessed model to serving."""
 
+import json
+
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
-from tfx.types.standard_artifacts import Model, ModelBlessing, PushedModel
+from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing, PushedModel
 
 from components import model_folder
-from components.pusher.push import push
+from components.pusher.push import Candidate, push
 from components.serving_folder import ServingFolder
 from trainer import progress
 
@@ -14,17 +16,23 @@ from trainer import progress
 def GatedPusher(
     model: InputArtifact[Model],
     blessing: InputArtifact[ModelBlessing],
+    infra_blessing: InputArtifact[InfraBlessing],
     pushed: OutputArtifact[PushedModel],
     serving_folder: Parameter[str],
     keep: Parameter[int],
+    provenance: Parameter[str],
 ) -> None:
-    serving = ServingFolder(serving_folder)
-    outcome = push(model_folder.in_artifact(model.uri), blessing.uri, serving, keep)
-    # The properties that TFX's own Pusher sets.
+    serving, folder = ServingFolder(serving_folder), model_folder.in_artifact(model.uri)
+    data = model_folder.read(folder, model_folder.TRAINING).get("data_fingerprint")
+    facts = json.loads(provenance) | {"data_fingerprint": data}
+    outcome = push(Candidate(folder, blessing.uri, infra_blessing.uri, facts), serving, keep)
+    # The first three are the properties that TFX's own Pusher sets.
     pushed.set_int_custom_property("pushed", int(outcome.version is not None))
     if outcome.version is not None:
         pushed.set_string_custom_property("pushed_version", str(outcome.version))
-        pushed.set_string_custom_property(
-            "pushed_destination", serving.version_path(outcome.version)
-        )
-    progress.finish("Push", outcome.message)
+        destination = serving.version_path(outcome.version)
+        pushed.set_string_custom_property("pushed_destination", destination)
+        progress.finish("Push", f"version {outcome.version}")
+    else:
+        pushed.set_string_custom_property("why_not", str(outcome.why_not))
+        progress.finish("Push", f"nothing pushed, because {outcome.why_not}")

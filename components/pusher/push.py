@@ -1,38 +1,67 @@
-"""Pushes a model only on the strength of a blessing for that very model."""
+"""Pushes a model only on the strength of two blessings for that very model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 from components import model_folder, storage
-from components.served_model.snapshot import Served
 from components.serving_folder import ServingFolder
-from components.verdict import BLESSED, Verdict
+from components.verdict import BLESSED, INFRA_BLESSED, Verdict
 from trainer.errors import WganError
 from trainer.settings import digest
 
 
 @dataclass(frozen=True)
+class Candidate:
+    model: str
+    blessing: str  # the evaluator's folder
+    infra_blessing: str  # the serving check's
+    provenance: dict[str, Any] = field(default_factory=dict)  # for the manifest
+
+
+@dataclass(frozen=True)
 class Push:
     version: int | None
-    message: str
+    why_not: str | None = None
 
 
-def push(candidate: str, blessing: str, serving: ServingFolder, keep: int) -> Push:
+def push(candidate: Candidate, serving: ServingFolder, keep: int) -> Push:
+    model, hashes = candidate.model, model_folder.file_hashes(candidate.model)
+    scored = _blessing(candidate.blessing, BLESSED, hashes)
+    tried = _blessing(candidate.infra_blessing, INFRA_BLESSED, hashes)
+    with serving.changing() as change:
+        if not (scored and tried):
+            change.clean(keep=None)
+            return Push(None, "the gate blocked the model")
+        served = serving.served()
+        if served and _holds(serving.version_path(served), model):
+            outcome = Push(None, f"version {served} is already this model")
+        elif serving.is_withdrawn(model):
+            outcome = Push(None, "the model of this data and these settings was rolled back")
+        elif served != scored.baseline_version:
+            raise WganError(
+                f"Nothing was pushed: {serving.path} changed to version {served} while this "
+                "candidate was being judged. Run again to compare with it."
+            )
+        else:
+            manifest = scored.joined(tried).summary() | candidate.provenance
+            outcome = Push(change.add(model, manifest | {"files": hashes, "replaces": served}))
+        change.clean(keep)
+    return outcome
+
+
+def _blessing(folder: str, marker: str, hashes: dict[str, str]) -> Verdict | None:
+    """The verdict in `folder`, if it blesses the model with these files."""
     try:
-        verdict = Verdict.load(blessing)
+        verdict = Verdict.load(folder)
     except (OSError, ValueError, KeyError, TypeError) as error:
-        raise WganError(f"Nothing was pushed: {blessing} holds no readable verdict.") from error
-    if not (
-        verdict.checks and verdict.blessed and storage.is_file(storage.join(blessing, BLESSED))
-    ):
-        return Push(None, "nothing pushed, because the gate blocked the model")
-    hashes = model_folder.file_hashes(candidate)
-    if digest(hashes) != verdict.model_digest:
-        raise WganError(f"Nothing was pushed: the blessing in {blessing} is for another model.")
+        raise WganError(f"Nothing was pushed: {folder} holds no readable verdict.") from error
+    if not (verdict.checks and verdict.blessed and storage.is_file(storage.join(folder, marker))):
+        return None
+    if verdict.model_digest != digest(hashes):
+        raise WganError(f"Nothing was pushed: the blessing in {folder} is for another model.")
+    return verdict
 
-    served = serving.served()
-    run_key = model_folder.read(candidate, model_folder.TRAINING).get("run_key")
-    if served and run_key and Served(serving.version_path(served)).is_whole_result_of(run_key):
-        return Push(None, f"nothing pushed, because version {served} is already this model")
-    manifest = verdict.summary() | {"files": hashes}
-    version = serving.publish(candidate, manifest, verdict.baseline_version, keep)
-    return Push(version, f"version {version}")
+
+def _holds(version: str, model: str) -> bool:
+    is_same = model_folder.identity(version) == model_folder.identity(model)
+    return is_same and model_folder.is_as_pushed(version)

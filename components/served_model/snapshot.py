@@ -21,17 +21,11 @@ class Served:
 
     def facts(self, name: str) -> dict[str, Any]:
         """One of its JSON files. Damage shows in the baseline check, not as a crash before it."""
-        try:
-            return model_folder.read(self.folder, name)
-        except (ValueError, KeyError, TypeError):
-            return {}
+        return model_folder.read_if_sound(self.folder, name)
 
     def is_whole_result_of(self, run_key: str) -> bool:
-        if self.facts(model_folder.TRAINING).get("run_key") != run_key:
-            return False
-        hashes = model_folder.file_hashes(self.folder)
-        hashes.pop(model_folder.MANIFEST, None)
-        return bool(hashes == self.facts(model_folder.MANIFEST).get("files"))
+        is_result = model_folder.identity(self.folder) == run_key
+        return is_result and model_folder.is_as_pushed(self.folder)
 
 
 def take(serving: ServingFolder, uri: str) -> int | None:

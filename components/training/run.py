@@ -2,6 +2,7 @@
 
 from components import model_folder, storage
 from components.served_model.snapshot import Served
+from components.training import warm_up
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
 from trainer import checkpoints, loop, progress, record
@@ -13,7 +14,7 @@ _KEPT_RUNS = 5
 
 def training_data(dataset: Dataset, served: Served | None = None) -> TrainingData:
     """The served model's labels keep their numbers, so that its clients keep working."""
-    known_labels = served.facts(model_folder.DESCRIPTION).get("labels", []) if served else []
+    known_labels = model_folder.labels(served.folder) if served else []
 
     def images(split: str) -> RecordImages:
         shards = dataset.shards(split)
@@ -54,6 +55,7 @@ def train_candidate(
     storage.copy(
         storage.join(folder, record.FILE_NAME), storage.join(candidate, model_folder.RECORD)
     )
+    warm_up.write(candidate)
     training = {
         "steps": end["step"],
         "resumed_from_step": result.resumed_from_step,
@@ -61,6 +63,7 @@ def train_candidate(
         "outcome": end["outcome"],
         "interventions": [event["message"] for event in result.record.interventions],
         "run_key": run_key,
+        "data_fingerprint": dataset.fingerprint,
         "folder": folder,
     }
     model_folder.write(candidate, model_folder.TRAINING, training)

@@ -38,8 +38,9 @@ def gate(
     session: "Session", candidate: str, data: str, holdout: str | None, baseline: str | None
 ) -> None:
     """Judge a SavedModel, or a folder of generated images, trained anywhere."""
+    from components import storage
     from components.ingest.sources.find import find
-    from pipeline import preflight
+    from pipeline import preflight, provenance
     from pipeline.cli import views
 
     config = session.config(data)
@@ -49,5 +50,7 @@ def gate(
     with session.scratch(config) as scratch:
         from pipeline import standalone
 
-        verdict = standalone.gate(config, candidate, holdout, baseline, scratch)
-    session.report(verdict.summary(), views.verdict)
+        verdict, case = standalone.gate(config, candidate, holdout, baseline, scratch)
+        path = session.workdir / f"reports/{session.run_id}.html"
+        storage.write(path, standalone.report(verdict, case, provenance.of(config, session.run_id)))
+    session.report(verdict.summary() | {"report": path}, views.gate)

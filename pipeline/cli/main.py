@@ -2,7 +2,7 @@
 
 import click
 
-from pipeline.cli import data, gate, run, sample, tpu_check
+from pipeline.cli import data, experiments, gate, kubeflow, run, serving, tpu_check
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -21,7 +21,13 @@ for command in (
     data.data,
     gate.score,
     gate.gate,
-    sample.sample,
+    serving.sample,
+    serving.status,
+    serving.rollback,
+    serving.serve,
+    kubeflow.kubeflow,
     tpu_check.tpu_check,
+    experiments.tune,
+    experiments.study,
 ):
     main.add_command(command)

@@ -45,3 +45,18 @@ def in_session(command: Command) -> Command:
 
 def in_session_with_settings(command: Command) -> Command:
     return _SETTINGS(in_session(command))
+
+
+def on_serving_folder(command: Command) -> Command:
+    """Like `in_session`, and passes the ServingFolder that the options name as the second."""
+
+    @click.option("--name", help="Which model, if the work folder holds several.")
+    @click.option("--config", metavar="FILE", help="Find the serving folder through this config.")
+    @in_session
+    @functools.wraps(command)
+    def run(session: Any, name: str | None, config: str | None, **own: Any) -> None:
+        from pipeline import served
+
+        command(session, served.serving_folder(session.workdir, config, name), **own)
+
+    return run

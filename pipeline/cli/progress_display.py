@@ -28,6 +28,7 @@ class ProgressDisplay(logging.Handler):
             disable=not console.is_terminal,
         )
         self._expected: list[str] = []
+        self._is_closed = False
         self._stage_started = self._last_line = time.monotonic()
 
     def expect(self, *stages: str) -> None:
@@ -43,17 +44,19 @@ class ProgressDisplay(logging.Handler):
         elif stage := getattr(record, "stage", None):
             while self._expected and (cached := self._expected.pop(0)) != stage[0]:
                 self._print(
-                    Text.assemble((f"{cached:<14}", "bold"), "unchanged since the last run")
+                    Text.assemble((f"{cached:<15}", "bold"), "unchanged since the last run")
                 )
             now = time.monotonic()
             took = f"  ({now - self._stage_started:.0f} s)"
-            self._print(Text.assemble((f"{stage[0]:<14}", "bold"), stage[1], (took, "dim")))
+            self._print(Text.assemble((f"{stage[0]:<15}", "bold"), stage[1], (took, "dim")))
             self._stage_started = now
-            self.wait("Working")
+            if not self._is_closed:
+                self.wait("Working")
         else:
             self._print(Text(record.getMessage(), "yellow"))
 
     def close(self) -> None:
+        self._is_closed = True
         if self._bars.live.is_started:
             self._bars.stop()
         super().close()

@@ -35,7 +35,7 @@ def demo(session: "Session") -> None:
 
 
 def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> None:
-    from pipeline import preflight
+    from pipeline import preflight, unchanged
     from pipeline.cli import views
     from trainer import cluster
 
@@ -49,8 +49,12 @@ def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> N
         return
     session.log_to_workdir()
     session.display.expect("Ingest", "Transform")
+    origin = unchanged.origin(config, session.run_id, source.fingerprint)
     with workdir.exclusive():
-        from pipeline import local_runner
+        is_alone = cluster.membership().workers == 1  # other workers would wait for ever
+        result = unchanged.repeat(workdir.serving(config), origin) if is_alone else None
+        if result is None:
+            from pipeline import local_runner
 
-        result = local_runner.run(config, workdir, session.run_id, source.fingerprint)
+            result = local_runner.run(config, workdir, origin, source.fingerprint)
     session.report(result, views.run)

@@ -1,7 +1,7 @@
 """Results as a person reads them in a terminal."""
 
 import io
-from collections import Counter
+import shlex
 from typing import Any
 
 from PIL import Image
@@ -13,19 +13,18 @@ from rich.table import Table
 from rich.text import Text
 
 from components import storage
-from components.transform.split import DUPLICATE
 from pipeline.report import wording
 
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim"}
 _MOST_SKIPPED_SHOWN = 10
 
 
-def _table(*columns: str) -> Table:
+def plain_table(*columns: str) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
 
 
 def verdict(console: Console, result: dict[str, Any]) -> None:
-    table = _table("check", "status", "value", "limit", "what it saw")
+    table = plain_table("check", "status", "value", "limit", "what it saw")
     for column in table.columns[:-1]:
         column.no_wrap = True
     for check in result["checks"]:
@@ -49,17 +48,15 @@ def run(console: Console, result: dict[str, Any]) -> None:
             console.print(f"{title:<11}{path}", soft_wrap=True)
 
 
-def sample(console: Console, result: dict[str, Any]) -> None:
-    console.print(
-        f"Wrote {result['images']:,} images from {result['model']} to {result['out']}",
-        soft_wrap=True,
-    )
+def gate(console: Console, result: dict[str, Any]) -> None:
+    verdict(console, result)
+    console.print(f"Report  {result['report']}", soft_wrap=True)
 
 
 def metrics(console: Console, result: dict[str, Any]) -> None:
     figures = result["metrics"]
     console.print(wording.distance(figures), style="bold")
-    table = _table("metric", "value")
+    table = plain_table("metric", "value")
     low, high = map(wording.figure, figures["frechet_interval"])
     table.add_row("distance, 95% interval", f"{low} to {high}")
     table.add_row(
@@ -73,14 +70,10 @@ def metrics(console: Console, result: dict[str, Any]) -> None:
 def data(console: Console, result: dict[str, Any]) -> None:
     used, skipped = result["data"]["used"], result["data"]["skipped"]
     console.print(f"{used:,} images used, {len(skipped):,} files skipped.", style="bold")
-    reasons = Counter(
-        "duplicate" if file["reason"].startswith(DUPLICATE) else file["reason"] for file in skipped
-    )
     for file in skipped[:_MOST_SKIPPED_SHOWN]:
         console.print(f"  {file['path']}: {file['reason']}", soft_wrap=True)
     if len(skipped) > _MOST_SKIPPED_SHOWN:
-        counts = ", ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
-        console.print(f"In all: {counts}. --json lists every file.")
+        console.print(f"In all: {wording.skip_reasons(skipped)}. --json lists every file.")
 
 
 def _picture(console: Console, path: str, shape: list[int]) -> None:
@@ -106,7 +99,7 @@ def tpu_check(console: Console, result: dict[str, Any]) -> None:
         console.print(f"It does not compile for {result['topology']}:", style="bold red")
         console.print(result["problem"], soft_wrap=True)
         return
-    table = _table("per chip", "")
+    table = plain_table("per chip", "")
     memory = (
         f"{result['memory_bytes'] / 2**20:,.0f} MiB of {result['chip_memory_bytes'] / 2**30:g} GiB"
     )
@@ -119,3 +112,20 @@ def tpu_check(console: Console, result: dict[str, Any]) -> None:
         console.print(f"It compiles for {result['topology']}, and fits.", style="bold green")
     else:
         console.print("It compiles, but does not fit. Lower train.batch_size.", style="bold red")
+
+
+def tune(console: Console, result: dict[str, Any]) -> None:
+    table = plain_table("setting", "best")
+    for name, value in result["settings"].items():
+        table.add_row(f"train.{name}", f"{value:g}")
+    console.print(table)
+    best, before = (wording.figure(result[key]) for key in ("frechet", "frechet_before"))
+    console.print(
+        f"The best of {len(result['trials'])} trials scored {best}, and the settings given "
+        f"{before} ({result['extractor']}, {result['samples']:,} samples)."
+    )
+    console.print(f"Next: wgan run {shlex.quote(result['config'])}", style="bold", soft_wrap=True)
+
+
+def study(console: Console, result: dict[str, Any]) -> None:
+    console.print(f"The figures and tables are in {result['report']}", soft_wrap=True)

@@ -1,25 +1,42 @@
-"""The run's report: one HTML file that loads nothing from outside."""
+"""The report of a run, or of `wgan gate`: one HTML file that loads nothing from outside."""
 
-import base64
-from collections.abc import Mapping
-from pathlib import Path
+import contextlib
+from collections.abc import Sequence
 from typing import Any
 
-import jinja2
-import numpy as np
+import yaml
 
-from pipeline.report import wording
-from trainer import pictures
+from components import model_folder, storage
+from components.evaluator.gate import Case
+from components.served_model.snapshot import Served
+from pipeline.history import RunRecord
+from pipeline.report import charts, exhibits, templates, wording
+from trainer.record import Record
 
 
-def render(name: str, record: dict[str, Any], grids: Mapping[str, np.ndarray]) -> str:
-    environment = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
+def render(result: dict[str, Any], case: Case, earlier_runs: Sequence[RunRecord] = ()) -> bytes:
+    """`result` holds a verdict's summary, the run's provenance and `data`."""
+    sources: dict[str, exhibits.Source] = {"Candidate": case.candidate}
+    if isinstance(case.baseline, Served):
+        sources[case.baseline.title.removeprefix("the ").capitalize()] = case.baseline.folder
+    elif case.baseline:
+        sources["Baseline"] = case.baseline
+    record = _training_record(case.candidate)
+    return templates.render(
+        "page.html",
+        run=result,
+        grids=exhibits.grids(case.reference, sources),
+        pairs=exhibits.nearest_pairs(case.reference, case.candidate),
+        record=record,
+        curves=charts.training(record) if record else {},
+        trend=charts.trend([*earlier_runs, result]),
+        config=yaml.safe_dump(result["config"], sort_keys=False, allow_unicode=True),
+        skip_reasons=wording.skip_reasons(result["data"]["skipped"]),
     )
-    encoded = {
-        title: base64.b64encode(pictures.png(grid)).decode() for title, grid in grids.items()
-    }
-    template = environment.get_template("page.html")
-    return template.render(name=name, run=record, grids=encoded, wording=wording)
+
+
+def _training_record(candidate: exhibits.Source) -> Record | None:
+    with contextlib.suppress(OSError, ValueError):  # the checks say what is wrong with it
+        if isinstance(candidate, str):
+            return Record.decode(storage.read(storage.join(candidate, model_folder.RECORD)))
+    return None

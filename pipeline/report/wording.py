@@ -1,6 +1,9 @@
 """How the page and the terminal both put a result into words."""
 
+from collections import Counter
 from typing import Any
+
+from components.transform.split import DUPLICATE
 
 
 def figure(value: float | None) -> str:
@@ -19,7 +22,10 @@ def headline(result: dict[str, Any]) -> str:
         )
     if result.get("pushed_version"):
         return f"Blessed, and pushed as version {result['pushed_version']}.{aside}"
-    return f"Blessed.{' It is already served, so nothing was pushed.' * ('model' in result)}{aside}"
+    reason = result.get("why_not_pushed")
+    return (
+        f"Blessed. Nothing was pushed, because {reason}.{aside}" if reason else f"Blessed.{aside}"
+    )
 
 
 def distance(metrics: dict[str, Any]) -> str:
@@ -29,3 +35,10 @@ def distance(metrics: dict[str, Any]) -> str:
         f"{name} {figure(metrics['frechet'])} ({metrics['extractor']}, {metrics['samples']:,} "
         f"samples; real images score {figure(metrics['floor'])})"
     )
+
+
+def skip_reasons(skipped: list[dict[str, str]]) -> str:
+    reasons = Counter(
+        "duplicate" if file["reason"].startswith(DUPLICATE) else file["reason"] for file in skipped
+    )
+    return ", ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())

@@ -10,7 +10,12 @@ import boto3
 import pytest
 from PIL import Image
 
+from components import model_folder, storage
+from components.pusher.push import push
+from components.pusher.rollback import roll_back
+from components.serving_folder import ServingFolder
 from tests import servers
+from tests.blessings import make_believe
 from tests.support import ROOT, fashion, statuses, wgan, wgan_json, write_images
 
 pytestmark = pytest.mark.slow
@@ -146,7 +151,29 @@ def test_images_from_s3_and_a_push_to_s3(home, here, s3, tmp_path):
     )
     assert second["metrics"]["baseline"] == pytest.approx(first["metrics"]["frechet"])
     listed = client.list_objects_v2(Bucket="shop", Prefix="serving/")["Contents"]
-    assert {found["Key"].split("/")[2] for found in listed} == {"2", "runs"}
+    assert {found["Key"].split("/")[2] for found in listed} == {"2", "runs", ".leases"}
     assert wgan("sample", "--config", "s3.yaml", "--out", "grid.png", cwd=tmp_path).returncode == 0
     assert Image.open(tmp_path / "grid.png").size == (231, 231)
     assert "does not exist" in wgan("data", "s3://shop/nothing", cwd=tmp_path).stderr
+
+
+def test_pushes_at_once_a_killed_push_and_a_rollback_on_s3(s3, tmp_path):
+    boto3.client("s3").create_bucket(Bucket="shop")
+    serving = ServingFolder("s3://shop/serving")
+    assert [storage.create_new("s3://shop/once", b"x") for _ in range(2)] == [True, False]
+    with ThreadPoolExecutor() as pool:
+        pushes = [pool.submit(push, make_believe(tmp_path / name), serving, 5) for name in "abc"]
+    refusals = [str(one.exception()) for one in pushes if one.exception()]
+    assert ["while this candidate was being judged" in one for one in refusals] == [True, True]
+
+    # What a push leaves when it is killed before its last file: half a version, and its lease.
+    storage.write(f"{serving.path}/2/variables/variables.index", b"half")
+    storage.write(f"{serving.path}/.leases/4", b"held")
+    assert serving.served() == 1
+    assert push(make_believe(tmp_path / "d", 1), serving, 5).version == 3
+    assert serving.numbers() == [1, 3]
+    assert roll_back(serving, None).version == 4
+    assert model_folder.file_hashes(f"{serving.path}/4") == model_folder.file_hashes(
+        f"{serving.path}/1"
+    )
+    assert push(make_believe(tmp_path / "d", 4), serving, 5).version is None

@@ -1,6 +1,7 @@
 """One work folder, taken through the runs of a few nights. The tests build on each other."""
 
 import hashlib
+import json
 import shutil
 import subprocess
 import sys
@@ -21,6 +22,7 @@ data: {path: images, size: 16}
 train: {steps: 400, width: 8, batch_size: 16, replicas: 2, conditional: true}
 gate: {extractor: resnet18, samples: 60, max_fid: 500, skip: [realism, coverage]}
 """
+WARM_START = ["--set=train.warm_start=true", "--set=train.replicas=1", "--set=train.steps=25"]
 ODD_NAME = "<img src=x>[red].txt"
 
 
@@ -53,7 +55,15 @@ def test_the_first_run_is_pushed(home, first):
     assert first["data"]["used"] == 600
     assert first["turned_off"] == ["realism", "coverage"]
     passed = {name for name, status in statuses(first["checks"]).items() if status == "passed"}
-    assert passed == {"quality", "memorization", "finite", "lipschitz", "convergence", "replicas"}
+    assert passed == {
+        "quality",
+        "memorization",
+        "finite",
+        "lipschitz",
+        "convergence",
+        "replicas",
+        "serving",
+    }
     page = Path(first["report"]).read_text()
     assert "&lt;img src=x&gt;" in page
     assert ODD_NAME not in page
@@ -89,10 +99,27 @@ numpy.save("plain.npy", model.signatures["serving_default"](**feed)["image"])
     )
 
 
+def test_the_version_carries_its_provenance(first):
+    manifest = json.loads(Path(first["model"], "assets.extra/manifest.json").read_text())
+    for key in ("verdict", "checks", "metrics", "config", "code_version", "run_id"):
+        assert manifest[key] == first[key]
+    assert manifest["data_fingerprint"] == first["data"]["fingerprint"]
+    graph = Path(first["model"], "saved_model.pb").read_bytes()
+    assert manifest["files"]["saved_model.pb"] == hashlib.sha256(graph).hexdigest()
+    assert "assets.extra/tf_serving_warmup_requests" in manifest["files"]
+
+
+def test_a_run_with_nothing_changed_only_repeats_the_verdict(home, first):
+    again = wgan_json("run", "shop.yaml", cwd=home)
+    assert (again["unchanged"], again["pushed_version"]) == (True, None)
+    assert again["checks"] == first["checks"]
+
+
 def test_a_changed_gate_setting_retrains_nothing_and_pushes_nothing(home, first):
     again = wgan_json("run", "shop.yaml", "--set", "gate.max_fid=400", cwd=home)
     assert (again["verdict"], again["pushed_version"], again["model"]) == ("blessed", None, None)
     assert again["training"]["resumed_from_step"] == 400
+    assert "unchanged" not in again
     assert again["metrics"]["frechet"] == pytest.approx(first["metrics"]["frechet"], rel=1e-9)
 
 
@@ -103,7 +130,7 @@ def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(home, firs
     assert "Blocked by baseline" in done.stdout
     assert "It is worse" in " ".join(done.stdout.split())
     stages = [
-        line[:14].strip() for line in done.stderr.splitlines() if not line.startswith(("Step", " "))
+        line[:15].strip() for line in done.stderr.splitlines() if not line.startswith(("Step", " "))
     ]
     assert stages == [
         "Ingest",
@@ -112,6 +139,7 @@ def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(home, firs
         "Data check",
         "Train",
         "Gate",
+        "Serving check",
         "Push",
         "Report",
     ]
@@ -127,14 +155,19 @@ def test_a_vanished_class_blocks_before_training(home, first):
 
 
 def test_an_accepted_change_warm_starts_and_labels_keep_their_numbers(home, first):
-    flags = [
-        "--set=gate.accept_data_change=1",
-        "--set=train.warm_start=true",
-        "--set=train.replicas=1",
-    ]
-    result = wgan_json("run", "shop.yaml", *flags, "--set=train.steps=25", cwd=home)
+    result = wgan_json("run", "shop.yaml", *WARM_START, "--set=gate.accept_data_change=1", cwd=home)
     assert result["pushed_version"] == 2
     descriptions = (
         Path(run["model"], "assets.extra/model.json").read_text() for run in (first, result)
     )
     assert len(set(descriptions)) == 1
+
+
+def test_after_a_rollback_the_same_run_meets_the_restored_model_and_stays_out(home, first):
+    assert wgan_json("rollback", cwd=home)["version"] == 3
+    result = wgan_json("run", "shop.yaml", *WARM_START, "--set=gate.accept_data_change=3", cwd=home)
+    assert (result["baseline_version"], result["pushed_version"]) == (3, None)
+    assert "rolled back" in result["why_not_pushed"]
+    runs = wgan_json("status", cwd=home)["runs"]
+    assert [run["pushed_version"] for run in runs] == [1, None, None, None, None, 2, None]
+    assert runs[4]["blocked_by"] == ["data"]

@@ -1,0 +1,30 @@
+"""A TFX artifact's properties as a file in its KFP artifact, whose own metadata is too flat."""
+
+import re
+from typing import Any
+
+from components import storage
+
+FORMAT = 1
+_FILE_NAME = "tfx_artifact.json"
+
+
+def save(folder: str, fields: dict[str, Any], content: str) -> None:
+    """`content` is where its files are: `folder` itself, unless Beam's workers need them."""
+    stored = {
+        "format": FORMAT,
+        "fields": fields,
+        "elsewhere": None if content == folder else content,
+    }
+    storage.write_json(storage.join(folder, _FILE_NAME), stored)
+
+
+def load(folder: str) -> tuple[dict[str, Any], str]:
+    stored = storage.read_versioned(storage.join(folder, _FILE_NAME), FORMAT)
+    return stored["fields"], stored["elsewhere"] or folder
+
+
+def lasting_uri(path: str) -> str:
+    """Where the launcher uploads a local path to."""
+    schemes = {"gcs": "gs", "s3": "s3", "minio": "minio"}
+    return re.sub(r"^/(gcs|s3|minio)/", lambda found: f"{schemes[found[1]]}://", path)

@@ -1,0 +1,61 @@
+"""KFP's client, with its failures put into words."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import kfp
+import urllib3
+from kfp_server_api import ApiException
+
+from pipeline.kubeflow.settings import KubeflowSettings
+from trainer.errors import WganError
+
+TOKEN_VARIABLE = "KFP_TOKEN"
+FAILURES = (ApiException, urllib3.exceptions.HTTPError, TimeoutError)
+
+
+@contextlib.contextmanager
+def connect(settings: KubeflowSettings) -> Iterator[kfp.Client]:
+    token = os.environ.get(TOKEN_VARIABLE)
+    try:
+        # Given its default namespace, the client probes the server for 25 s and hides a refusal.
+        # So it gets another, which no call uses, and the first call is one that reports.
+        client = kfp.Client(settings.host, namespace="named-in-each-call", existing_token=token)
+        client.list_experiments(page_size=1, namespace=settings.namespace)
+        yield client
+    except FAILURES as error:
+        raise WganError(explain(error, settings)) from error
+
+
+def explain(error: Exception, settings: KubeflowSettings) -> str:
+    if not isinstance(error, ApiException):
+        return f"Kubeflow does not answer at {settings.host}. Check kubeflow.host."
+    if error.status in (401, 403):
+        return (
+            f"Kubeflow at {settings.host} refused the request ({error.status}). Put a token that "
+            f"may use the namespace {settings.namespace} in {TOKEN_VARIABLE}."
+        )
+    try:
+        detail = json.loads(error.body)["message"]
+    except (ValueError, KeyError, TypeError):
+        detail = error.reason
+    return f"Kubeflow at {settings.host} answered {error.status}: {str(detail)[:300].rstrip('.')}."
+
+
+def every(list_page: Callable[..., Any], field: str, **arguments: Any) -> list[Any]:
+    """From all pages. An empty page is None, and need not be the last."""
+    found: list[Any] = []
+    token = ""
+    while True:
+        page = list_page(page_token=token, page_size=100, **arguments)
+        found += getattr(page, field) or []
+        if not (token := page.next_page_token):
+            return found
+
+
+def experiment_id(client: kfp.Client, settings: KubeflowSettings) -> str:
+    experiment = client.create_experiment(settings.experiment, namespace=settings.namespace)
+    return str(experiment.experiment_id)

@@ -1,0 +1,67 @@
+"""A run's last two steps. One shows the verdict in Kubeflow's pages, and one raises the alarm.
+
+They are two because a step that fails uploads nothing.
+"""
+
+import json
+import math
+import os
+import time
+import urllib.request
+from typing import Any
+
+from components import storage
+from components.serving_folder import ServingFolder
+from pipeline import history
+from pipeline.kubeflow import artifact_folder
+from pipeline.report import PAGE, RECORD, wording
+from trainer import progress
+from trainer.errors import WganError
+
+_TOLD = ("run_id", "kubeflow_run", "verdict", "pushed_version", "model", "report", "checks")
+_ATTEMPTS, _TIMEOUT_SECONDS = 3, 10
+
+
+def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
+    """Fills KFP's Metrics and HTML artifacts, and returns what a webhook is told."""
+    content = artifact_folder.load(report)[1]
+    record = storage.read_json(storage.join(content, RECORD))
+    for key in ("candidate", "report", "sample_grid"):
+        record[key] = record[key] and artifact_folder.lasting_uri(record[key])
+    name = record["config"]["name"]
+    history.save(ServingFolder(storage.join(record["config"]["serving"]["path"], name)), record)
+
+    storage.copy(storage.join(content, PAGE), page.path)
+    figures = {k: v for k, v in record["metrics"].items() if isinstance(v, int | float)}
+    shown = figures | {f"check_{check['name']}": check["value"] for check in record["checks"]}
+    shown |= {"blessed": record["verdict"] == "blessed", "pushed_version": record["pushed_version"]}
+    for key, value in shown.items():
+        if value is not None and math.isfinite(value):
+            metrics.log_metric(key, float(value))
+
+    reasons = [check["message"] for check in record["checks"] if check["status"] == "failed"]
+    text = " ".join([f"{name}: {wording.headline(record)}", *reasons])
+    progress.finish("Verdict", text)
+    figures["extractor"] = record["metrics"]["extractor"]
+    return {"text": text, "name": name, "metrics": figures, **{key: record[key] for key in _TOLD}}
+
+
+def alert(verdict: str, webhook: str, fail_when_blocked: bool) -> None:
+    told = json.loads(verdict)
+    if url := webhook or os.environ.get("WGAN_WEBHOOK"):
+        _post(url, json.dumps(told).encode())
+    if fail_when_blocked and told["verdict"] == "blocked":
+        raise WganError(told["text"])
+
+
+def _post(url: str, body: bytes) -> None:
+    """A webhook that is down changes no verdict. Its address is a secret, and is never logged."""
+    for attempt in range(_ATTEMPTS):
+        time.sleep(attempt)
+        try:
+            request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+            urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS).close()
+            return
+        except Exception as error:  # a bad address, a refusal, or an answer that is not HTTP
+            problem = getattr(error, "code", type(error).__name__)
+    progress.warn(f"The webhook was not told the verdict ({problem}).")

@@ -1,0 +1,63 @@
+"""Compiles the TFX graph to a KFP 2 package: a task per node, between `plan` and `results`.
+
+TFX's own Kubeflow runner writes for Vertex AI; open-source KFP 2 refuses its output.
+"""
+
+import tempfile
+from typing import Any
+
+from kfp import compiler, dsl
+
+from components import storage
+from pipeline import provenance
+from pipeline.config import Config
+from pipeline.kubeflow import nodes, parameters, placement, tasks
+
+
+def compiled(config: Config) -> bytes:
+    """YAML. `config` has passed `cluster_config.checked`."""
+    with tempfile.NamedTemporaryFile(suffix=".yaml") as file:
+        compiler.Compiler().compile(_pipeline(config), file.name)
+        return storage.read(file.name)
+
+
+def _pipeline(config: Config) -> Any:
+    settings, image = config.kubeflow, str(config.kubeflow.image)
+    # Only the graph's shape counts here. The plan step builds it again with the run's own values.
+    graph = nodes.of(config, provenance.of(config, run_id=""), fingerprint="")
+    only_for_the_client = {"kubeflow": {"host", "schedule", "webhook"}}
+    embedded = parameters.encode(config.model_dump(mode="json", exclude=only_for_the_client))
+
+    @dsl.pipeline(name=config.kubeflow_name, pipeline_root=settings.root)
+    def wgan(data_path: str = config.data.path, overrides: list = []) -> None:  # noqa: B006
+        """Trains an image generator, and pushes it if it passes the gate.
+
+        Args:
+            data_path: The images.
+            overrides: Changes to settings, such as ["train.minutes=30"].
+        """
+        plan = tasks.plan(image, list(graph))(
+            config=embedded,
+            data_path=data_path,
+            overrides=overrides,
+            kubeflow_run=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
+        )
+        made = {"plan": plan}
+        for step, node in graph.items():
+            inputs = {
+                name: made[nodes.step_name(source.producer_component_id)].outputs[source.output_key]
+                for name, source in node.inputs.items()
+            }
+            component = tasks.node(image, step, list(inputs), list(node.outputs))
+            made[step] = component(node=plan.outputs[step], **inputs)
+            made[step].after(*(made[nodes.step_name(one.id)] for one in node.upstream_nodes))
+        made["results"] = tasks.results(image)(report=made["report"].outputs["report"])
+        made["alert"] = tasks.alert(image)(
+            verdict=made["results"].outputs["verdict"],
+            webhook=settings.webhook or "",
+            fail_when_blocked=settings.fail_when_blocked,
+        )
+        for step, task in made.items():
+            placement.place(task, step, config)
+
+    return wgan

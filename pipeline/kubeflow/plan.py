@@ -1,0 +1,38 @@
+"""A run's first step: settles the config and the data's fingerprint, and describes every node."""
+
+import json
+import os
+from collections.abc import Sequence
+
+from pipeline import config_file, preflight, provenance
+from pipeline.config import Config
+from pipeline.kubeflow import cluster_config, nodes
+from pipeline.workdir import new_run_id
+from trainer.errors import InputError
+
+
+def plan(
+    compiled: str, data_path: str, overrides: Sequence[str], kubeflow_run: str
+) -> dict[str, str]:
+    for override in overrides:
+        if override.strip().lower().startswith("kubeflow"):
+            raise InputError(f"{override}: the kubeflow settings are fixed when compiling.")
+    tree = json.loads(compiled)
+    tree["data"]["path"] = data_path
+    config = cluster_config.checked(config_file.from_tree(tree, overrides, "the run's parameters"))
+    _require_volume(config)
+    fingerprint = preflight.check_run(config).fingerprint
+    origin = provenance.of(config, new_run_id()) | {
+        "runner": "kubeflow",
+        "kubeflow_run": None if kubeflow_run.startswith("{{") else kubeflow_run,
+        "image": config.kubeflow.image,
+    }
+    steps = nodes.of(preflight.settled(config), origin, fingerprint)
+    return {name: nodes.describe(node, config) for name, node in steps.items()}
+
+
+def _require_volume(config: Config) -> None:
+    """Without it the serving folder would look empty, and any model would have no baseline."""
+    settings = config.kubeflow
+    if settings.volume and not os.path.isdir(settings.mount):
+        raise InputError(f"kubeflow.volume: {settings.volume} is not mounted at {settings.mount}.")

@@ -1,0 +1,62 @@
+"""Starts one run, and waits for its verdict."""
+
+import time
+from typing import Any
+
+import kfp
+
+from components.serving_folder import ServingFolder
+from pipeline import history
+from pipeline.kubeflow import connection
+from pipeline.kubeflow.settings import KubeflowSettings
+from pipeline.kubeflow.uploads import Uploaded
+from trainer import progress
+from trainer.errors import WganError
+
+_ENDED = ("SUCCEEDED", "FAILED", "SKIPPED", "CANCELED")
+_LONGEST_PAUSE_SECONDS = 15
+_MOST_FAILED_POLLS = 8
+_RUNS_SEARCHED = 20
+
+
+def start(
+    client: kfp.Client, settings: KubeflowSettings, name: str, package: Uploaded
+) -> dict[str, Any]:
+    experiment = connection.experiment_id(client, settings)
+    run = client.run_pipeline(
+        experiment, name, service_account=settings.service_account, **package._asdict()
+    )
+    url = f"{str(settings.host).rstrip('/')}/#/runs/details/{run.run_id}"
+    return {"kubeflow_run": run.run_id, "state": run.state, "url": url}
+
+
+def wait(client: kfp.Client, run: dict[str, Any], serving: ServingFolder) -> dict[str, Any]:
+    """Adds the run's record. A finished run may be a blocked one, so its state is not enough."""
+    state = _final_state(client, run["kubeflow_run"])
+    records = history.recent(serving, _RUNS_SEARCHED)
+    record = next((one for one in records if one.get("kubeflow_run") == run["kubeflow_run"]), None)
+    if record and (state == "SUCCEEDED" or record["verdict"] == "blocked"):
+        return record | run | {"state": state}
+    if state != "SUCCEEDED":
+        raise WganError(f"The run ended as {state}. Its steps' logs are at {run['url']}")
+    raise WganError(
+        f"The run finished, but its verdict cannot be read from {serving.path} on this machine. "
+        f"See {run['url']}"
+    )
+
+
+def _final_state(client: kfp.Client, run_id: str) -> str:
+    state, failures, pause = None, 0, 0.25
+    while state not in _ENDED:
+        time.sleep(pause)
+        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
+        try:
+            state, before, failures = client.get_run(run_id).state, state, 0
+        except connection.FAILURES as error:  # hours of waiting should outlast a restart
+            failures += 1
+            if failures > _MOST_FAILED_POLLS or 400 <= (getattr(error, "status", 0) or 0) < 500:
+                raise
+            continue
+        if state != before:
+            progress.finish("Run", str(state).lower())
+    return str(state)

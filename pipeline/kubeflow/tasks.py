@@ -1,0 +1,56 @@
+"""KFP's lightweight components. Each is a few lines that call `entry` in the image."""
+
+import linecache
+from collections.abc import Iterable
+from typing import Any
+
+from kfp import dsl
+
+
+def plan(image: str, steps: Iterable[str]) -> Any:
+    arguments = ["config: str", "data_path: str", "overrides: list", "kubeflow_run: str"]
+    arguments += [f"{step}: dsl.OutputPath(str)" for step in steps]
+    body = [
+        "nodes = entry.plan(config, data_path, overrides, kubeflow_run)",
+        *(f"Path({step}).write_text(nodes[{step!r}])" for step in steps),
+    ]
+    return _component("plan", arguments, body, image)
+
+
+def node(image: str, name: str, inputs: Iterable[str], outputs: Iterable[str]) -> Any:
+    def mapping(names: Iterable[str]) -> str:
+        return f"dict({', '.join(f'{one}={one}' for one in names)})"
+
+    arguments = ["node: str", *(f"{one}: dsl.Input[dsl.Artifact]" for one in inputs)]
+    arguments += [f"{one}: dsl.Output[dsl.Artifact]" for one in outputs]
+    body = [f"entry.run_node(node, {mapping(inputs)}, {mapping(outputs)})"]
+    return _component(name, arguments, body, image)
+
+
+def results(image: str) -> Any:
+    arguments = [
+        "report: dsl.Input[dsl.Artifact]",
+        "metrics: dsl.Output[dsl.Metrics]",
+        "page: dsl.Output[dsl.HTML]",
+        "verdict: dsl.OutputPath(str)",
+    ]
+    body = ["Path(verdict).write_text(entry.results(report, metrics, page))"]
+    return _component("results", arguments, body, image)
+
+
+def alert(image: str) -> Any:
+    arguments = ["verdict: str", "webhook: str", "fail_when_blocked: bool"]
+    return _component(
+        "alert", arguments, ["entry.alert(verdict, webhook, fail_when_blocked)"], image
+    )
+
+
+def _component(name: str, arguments: list[str], body: list[str], image: str) -> Any:
+    """KFP reads a component's signature and source, so one is written for each."""
+    imports = ["from pathlib import Path", "from pipeline.kubeflow import entry"]
+    lines = [f"def {name}({', '.join(arguments)}):\n", *(f"    {one}\n" for one in imports + body)]
+    source, file_name = "".join(lines), f"<wgan task {name}>"
+    linecache.cache[file_name] = (len(source), None, lines, file_name)
+    namespace = {"dsl": dsl, "__name__": __name__}
+    exec(compile(source, file_name, "exec"), namespace)
+    return dsl.component(namespace[name], base_image=image, install_kfp_package=False)

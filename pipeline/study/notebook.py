@@ -1,0 +1,24 @@
+"""Keeps each finished experiment's result, so that a study that is stopped loses one at most."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from components import storage
+from trainer import progress
+from trainer.settings import digest
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Notebook:
+    folder: str
+
+    def result(self, title: str, inputs: Any, experiment: Callable[[], Any]) -> Any:
+        """`title` and `inputs` must hold all that the result depends on."""
+        path = storage.join(self.folder, f"{digest([title, inputs])}.json")
+        if not storage.is_file(path):
+            storage.write_json(path, {"format": FORMAT, "title": title, "result": experiment()})
+            progress.finish("Study", title)
+        return storage.read_versioned(path, FORMAT)["result"]

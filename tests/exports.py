@@ -1,0 +1,12 @@
+"""Real exports of untrained networks, which take a second or two to make."""
+
+from components.training import warm_up
+from tests.support import tiny
+from trainer.export import export
+from trainer.networks import pair
+
+
+def exported(folder, labels=(), shape=(16, 16, 3), **settings):
+    export(pair.build(tiny(**settings), shape, len(labels), "float32"), labels, str(folder))
+    warm_up.write(str(folder))
+    return str(folder)

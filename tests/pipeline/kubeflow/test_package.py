@@ -1,0 +1,169 @@
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import numpy as np
+import pytest
+import yaml
+
+from components.serving_folder import ServingFolder
+from pipeline import config_file, status
+from pipeline.kubeflow import artifact_folder, cluster_config, entry, nodes, package, parameters
+from pipeline.kubeflow.settings import Steps
+from tests.pipeline.kubeflow.backend import Backend
+from tests.support import ROOT, fashion, statuses
+from trainer.errors import InputError
+
+EXAMPLE = str(ROOT / "examples/nightly-tpu.yaml")
+
+
+def example(*overrides):
+    return cluster_config.checked(config_file.load(EXAMPLE, overrides))
+
+
+def compiled(*overrides):
+    """Each step's task, container and Kubernetes settings."""
+    spec, *platform = yaml.safe_load_all(package.compiled(example(*overrides)))
+    placed = platform[0]["platforms"]["kubernetes"]["deploymentSpec"]["executors"]
+    return {
+        name.replace("-", "_"): task
+        | spec["deploymentSpec"]["executors"][f"exec-{name}"]["container"]
+        | placed.get(f"exec-{name}", {})
+        for name, task in spec["root"]["dag"]["tasks"].items()
+    }
+
+
+@pytest.fixture(scope="module")
+def steps():
+    return compiled("kubeflow.secret=keys", "kubeflow.volume=disk")
+
+
+def test_the_package_has_the_graphs_own_nodes_and_edges(steps):
+    graph = nodes.of(example(), {"run_id": "", "code_version": ""}, "")
+    assert set(steps) == {*graph, "plan", "results", "alert"} == set(Steps.model_fields)
+    for name, node in graph.items():
+        needs = {task.replace("-", "_") for task in steps[name]["dependentTasks"]}
+        assert needs == {"plan", *(nodes.step_name(one.id) for one in node.upstream_nodes)}
+    assert {step["image"] for step in steps.values()} == {example().kubeflow.image}
+
+
+def test_only_the_trainer_lands_on_the_tpu(steps):
+    trainer = steps["trainer"]
+    assert trainer["nodeSelector"]["labels"] == {
+        "cloud.google.com/gke-tpu-accelerator": "tpu-v5-lite-podslice",
+        "cloud.google.com/gke-tpu-topology": "2x2",
+    }
+    accelerator = trainer["resources"]["accelerator"]
+    assert (accelerator["resourceType"], accelerator["resourceCount"]) == ("google.com/tpu", "4")
+    assert trainer["tolerations"][0]["key"] == "google.com/tpu"
+    assert trainer["retryPolicy"]["maxRetryCount"] == 10
+    for key in ("nodeSelector", "tolerations", "env"):
+        assert [name for name, step in steps.items() if key in step] == ["trainer"]
+
+
+def test_resources_caches_and_mounts(steps):
+    cached = {name for name, step in steps.items() if step["cachingOptions"].get("enableCache")}
+    assert cached == {"image_ingest", "image_transform"}
+    resources = steps["gan_evaluator"]["resources"]
+    assert (resources["resourceCpuRequest"], resources["resourceMemoryLimit"]) == ("8", "16Gi")
+    for step in steps.values():
+        assert step["secretAsVolume"][0]["secretName"] == "keys"
+        assert step["pvcMount"][0]["mountPath"] == "/mnt/wgan"
+
+
+def test_a_gpu_and_a_steps_own_settings():
+    own = "kubeflow.steps={image_ingest: {cache: false, retries: 0}}"
+    steps = compiled("kubeflow.tpu=null", "kubeflow.gpu={count: 2, accelerator: nvidia-l4}", own)
+    accelerator = steps["trainer"]["resources"]["accelerator"]
+    assert (accelerator["resourceType"], accelerator["resourceCount"]) == ("nvidia.com/gpu", "2")
+    assert not steps["image_ingest"]["cachingOptions"]
+    assert "retryPolicy" not in steps["image_ingest"]
+
+
+@pytest.mark.parametrize(
+    ("overrides", "words"),
+    [
+        (["kubeflow.image=null"], "kubeflow.image is required"),
+        (["serving.path=null"], "serving.path is required"),
+        (["serving.path=/mnt/wgan/serving"], "cannot share"),
+        (["kubeflow.volume=disk", "data.path=/mnt/wgan2"], "cannot share"),
+        (["kubeflow.root=minio://bucket"], "Checkpoints need a place"),
+        (["kubeflow.tpu=null", "train.device=tpu"], "say which"),
+        (["train.device=cpu"], "kubeflow.tpu is set"),
+        (["train.batch_size=10"], "multiple of the number of replicas"),
+        (["kubeflow.tpu={accelerator: tpu-v4-podslice, topology: 2x2x2}"], "several hosts"),
+        (["kubeflow.schedule=0 0 3 * * *"], "five-part cron"),
+        (["kubeflow.steps={trainer: {memory: 8}}"], r"kubeflow.steps.trainer.memory .* like 16Gi"),
+        (["kubeflow.steps={trainr: {cpu: 8}}"], "Did you mean kubeflow.steps.trainer"),
+        (["kubeflow.steps={served_model: {cache: true}}"], "served_model.cache is not a setting"),
+    ],
+)
+def test_a_config_that_would_go_wrong_on_a_cluster_is_refused(overrides, words):
+    with pytest.raises(InputError, match=words):
+        example(*overrides)
+
+
+def test_text_that_a_runner_would_substitute_survives():
+    value = {"path": "/usr/lib/python3/{{$.inputs}}"}
+    assert json.loads(parameters.encode(value)) == value
+    assert "python3" not in parameters.encode(value)
+    assert "{{" not in parameters.encode(value)
+
+
+def test_a_secrets_keys_become_variables(tmp_path):
+    for name in ("AWS_ACCESS_KEY_ID", "key.json"):
+        (tmp_path / name).write_text("abc\n")
+    assert entry.secret_variables(tmp_path) == {
+        "AWS_ACCESS_KEY_ID": "abc",
+        "GOOGLE_APPLICATION_CREDENTIALS": str(tmp_path / "key.json"),
+    }
+
+
+def test_the_launchers_paths_are_recorded_as_uris():
+    assert artifact_folder.lasting_uri("/gcs/bucket/run/report") == "gs://bucket/run/report"
+    assert artifact_folder.lasting_uri("/mnt/gcs/report") == "/mnt/gcs/report"
+
+
+@pytest.fixture
+def webhook():
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204 if len(server.told) > 1 else 503)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.told, server.url = [], f"http://127.0.0.1:{server.server_port}/Secret"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
+    np.save(tmp_path / "images.npy", fashion()[0][:500])
+    settings = ["kubeflow.tpu=null", "kubeflow.volume=disk", f"kubeflow.mount={tmp_path}"]
+    settings += [f"serving.path={tmp_path}/serving", f"kubeflow.webhook={webhook.url}"]
+    backend = Backend(package.compiled(example(*settings)), tmp_path)
+    small = ["train.steps=2", "train.width=4", "train.batch_size=8", "data.size=16"]
+    with pytest.raises(SystemExit):  # the example sets fail_when_blocked
+        backend.run(
+            data_path=f"{tmp_path}/images.npy", overrides=[*small, "gate.extractor=resnet18"]
+        )
+    assert "Error: shoes: Blocked by quality" in capsys.readouterr().err
+
+    refused, told = webhook.told
+    assert refused == told
+    assert (told["verdict"], told["model"], told["kubeflow_run"]) == ("blocked", None, "kfp-run-7")
+    assert statuses(told["checks"])["serving"] == "passed"
+    metrics = backend.metadata["results"]["artifacts"]["metrics"]["artifacts"][0]["metadata"]
+    assert (metrics["blessed"], metrics["frechet"]) == (0, told["metrics"]["frechet"])
+    page = backend.stored("results", "page").read_text()
+    assert "Blocked by quality" in page
+    assert webhook.url not in page
+    shown = status.of(ServingFolder(f"{tmp_path}/serving/shoes"), 5)
+    assert (shown["served_version"], [run["runner"] for run in shown["runs"]]) == (
+        None,
+        ["kubeflow"],
+    )
+    assert list(tmp_path.glob("state/training/shoes/*/checkpoint.safetensors"))
+    entry.alert(json.dumps(told), "", fail_when_blocked=False)

@@ -1,0 +1,12 @@
+"""The file that tells an exported model's clients what it takes and gives."""
+
+import json
+from collections.abc import Sequence
+
+FORMAT = 1
+FILE_NAME = "assets.extra/model.json"
+
+
+def encode(image_shape: Sequence[int], latent_size: int, labels: Sequence[str]) -> bytes:
+    fields = {"image_shape": image_shape, "latent_size": latent_size, "labels": list(labels)}
+    return json.dumps({"format": FORMAT, **fields}).encode()
