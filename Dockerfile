@@ -1,0 +1,35 @@
+# Two targets: `newer` (the default) for CPUs, and `tpu`, on the older stack. docs/kubeflow.md has
+# the commands. Layers go from what changes least to what changes most.
+ARG NEWER_BASE=debian:13-slim
+ARG TPU_BASE=debian:12-slim
+
+
+FROM ${TPU_BASE} AS tpu
+COPY docker/install-stack.sh requirements/older.lock /opt/build/
+# tensorflow-tpu 2.16.2 asks for this libtpu, which Google publishes on an index of its own.
+ARG LIBTPU="libtpu==2.16.0rc0 --find-links https://storage.googleapis.com/libtpu-tf-releases/index.html"
+RUN sed -i 's/^tensorflow==/tensorflow-tpu==/' /opt/build/older.lock \
+    && sh /opt/build/install-stack.sh /opt/build/older.lock ${LIBTPU} \
+    && ln -s "$(find /opt/venv -name libtpu.so)" /opt/libtpu.so && test -f /opt/libtpu.so
+ENV PATH=/opt/venv/bin:$PATH HOME=/home/wgan HF_HOME=/home/wgan/.cache/huggingface
+COPY . /opt/wgan
+ARG EXTRACTOR=""
+RUN sh /opt/wgan/docker/install-project.sh ${EXTRACTOR}
+USER 1000:1000
+WORKDIR /home/wgan
+CMD ["wgan", "--help"]
+
+
+FROM ${NEWER_BASE} AS newer
+COPY docker/install-stack.sh requirements/newer.lock /opt/build/
+RUN sh /opt/build/install-stack.sh /opt/build/newer.lock
+ENV PATH=/opt/venv/bin:$PATH HOME=/home/wgan HF_HOME=/home/wgan/.cache/huggingface
+ARG CUDA=""
+RUN if [ -n "${CUDA}" ]; then uv pip install --no-cache --python /opt/venv \
+    --constraint /opt/build/newer.lock 'tensorflow[and-cuda]'; fi
+COPY . /opt/wgan
+ARG EXTRACTOR=""
+RUN sh /opt/wgan/docker/install-project.sh ${EXTRACTOR}
+USER 1000:1000
+WORKDIR /home/wgan
+CMD ["wgan", "--help"]
