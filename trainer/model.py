@@ -1,20 +1,25 @@
 """Everything that training changes, in one object."""
 
 from collections.abc import Callable, Mapping
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 from tf_keras.optimizers import legacy as optimizers  # these use the fused update kernels
 
+from trainer import orthogonal
 from trainer.networks.pair import Networks
+from trainer.orthogonal import GradientsAndVariables
 from trainer.recipe import Recipe
 
-GradientsAndVariables = list[tuple[tf.Tensor, tf.Variable]]
 Aggregator = Callable[[GradientsAndVariables], GradientsAndVariables]
 Arrays = dict[str, np.ndarray]
 
-_OPTIMIZERS = {  # class, arguments, slots
-    "adam": (optimizers.Adam, {"beta_1": 0.0, "beta_2": 0.9}, ("m", "v")),
+_BETAS = {"beta_1": 0.0, "beta_2": 0.9}
+_ORTHOGONAL = {"gradient_transformers": [orthogonal.transform]}
+_OPTIMIZERS: dict[str, tuple[Any, dict[str, Any], tuple[str, ...]]] = {  # class, arguments, slots
+    "orthogonal": (optimizers.Adam, {**_BETAS, **_ORTHOGONAL}, ("m", "v")),
+    "adam": (optimizers.Adam, _BETAS, ("m", "v")),
     "rmsprop": (optimizers.RMSprop, {}, ("rms",)),
     "sgd": (optimizers.SGD, {}, ()),
 }

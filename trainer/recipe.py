@@ -46,7 +46,7 @@ def _cpu_steps_per_call(settings: TrainSettings, shape: ImageShape, critic_steps
 
 def edge_weight(settings: TrainSettings) -> float:
     """Plain pixel distance hardly counts fine detail, so a critic learns it last."""
-    return _or(settings.edge_weight, 0.0 if settings.constraint == "weight_clipping" else 2.0)
+    return _or(settings.edge_weight, 0.0 if settings.constraint == "weight_clipping" else 1.0)
 
 
 def choose(settings: TrainSettings, shape: ImageShape, images: int, device: str) -> Recipe:
@@ -55,11 +55,14 @@ def choose(settings: TrainSettings, shape: ImageShape, images: int, device: str)
     critic_steps: int = _or(settings.critic_steps, 5 if clipping else 2)
     built_in = settings.network in BUILT_IN_NETWORKS  # only these equalise their layers' rates
     rate: float = _or(settings.learning_rate, 5e-5 if clipping else 2e-3 if built_in else 2e-4)
+    optimizer = _or(
+        settings.optimizer, "rmsprop" if clipping else "orthogonal" if built_in else "adam"
+    )
     on_cpu = device == "cpu"
     return Recipe(
         settings=settings,
         critic_steps=critic_steps,
-        optimizer=_or(settings.optimizer, "rmsprop" if clipping else "adam"),
+        optimizer=optimizer,
         generator_rate=rate,
         critic_rate=_or(settings.critic_learning_rate, rate),
         augment=_or(settings.augment, ("translation",) if images < SMALL_DATA_SET else ()),

@@ -40,7 +40,7 @@ class TrainSettings(Section):
     penalty_weight: Positive = 10
     clip: Positive = 0.01
     critic_steps: Annotated[Count, Field(le=20)] | Auto = "auto"
-    optimizer: Literal["auto", "adam", "rmsprop", "sgd"] = "auto"
+    optimizer: Literal["auto", "orthogonal", "adam", "rmsprop", "sgd"] = "auto"
     learning_rate: Positive | Auto = "auto"
     critic_learning_rate: Positive | Auto = "auto"
     edge_weight: Annotated[Number, Field(ge=0, le=16)] | Auto = "auto"
@@ -48,7 +48,7 @@ class TrainSettings(Section):
 
     network: str = "convolutional"
     width: Annotated[Count, Field(le=512)] = 16
-    latent_size: Annotated[Count, Field(le=4096)] = 128
+    latent_size: Annotated[Count, Field(le=4096)] = 32
     conditional: bool = False
     augment: tuple[Augmentation, ...] | Auto = "auto"
     flip: bool = False

@@ -47,7 +47,7 @@ class Step:
             gan.critic_optimizer.apply_gradients(zip(gradients, weights, strict=True))
             if gan.recipe.clipping:
                 clip = gan.recipe.settings.clip
-                _assign(weights, _clipped, [(clip,)] * len(weights))
+                _assign(weights, losses.clipped, [(clip,)] * len(weights))
             critic_shares.append(shares)
 
         gradients, loss = self._generator_gradients(
@@ -99,10 +99,6 @@ def _generator_gradients(
         per_example = losses.generator_loss(networks.score(fake, labels))
         loss = losses.replica_share(per_example, gan.recipe.settings.batch_size)
     return tape.gradient(loss, networks.generator.trainable_weights), loss
-
-
-def _clipped(weight: tf.Variable, clip: float) -> tf.Tensor:
-    return tf.clip_by_value(weight, -clip, clip)
 
 
 def _moved_towards(average: tf.Variable, weight: tf.Variable, rate: tf.Variable) -> tf.Tensor:

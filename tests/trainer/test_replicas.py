@@ -107,6 +107,7 @@ def compare_two_workers_with_one(tmp_path, changes):
 @pytest.mark.slow
 def test_workers_stop_together_when_the_chief_says_that_time_is_up(tmp_path):
     record = run_two_workers(tmp_path, {"steps": None, "minutes": 0.05})
+    assert record.kept("probe")[-1]["replica_weight_difference"] == 0  # with the default optimizer
     assert record.end["outcome"] == "completed"
     assert record.kept("progress")[-2]["seconds"] < 3 <= record.end["seconds"]
 

@@ -7,13 +7,22 @@ from collections.abc import Callable
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer.networks.layers import Conv, Dense, DoublingConv, double, halve, leaky, pixel_norm
+from trainer.networks.layers import (
+    Conv,
+    Dense,
+    DoublingConv,
+    centred,
+    double,
+    halve,
+    leaky,
+    pixel_norm,
+)
 from trainer.networks.spec import NetworkSpec
 
 Body = Callable[[NetworkSpec, tf.Tensor], tf.Tensor]
 Models = tuple[keras.Model, keras.Model]
 
-_HIDDEN = 8  # units of the dense layers, per unit of width
+_GENERATOR_UNITS, _CRITIC_UNITS = 16, 8  # of the dense layers, per unit of width
 _OUTPUT_GAIN = 0.5  # keeps the first images clear of tanh's flat ends
 
 
@@ -23,9 +32,9 @@ def _inputs(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
 
 def _generator(spec: NetworkSpec, grow: Body) -> keras.Model:
     inputs = _inputs(spec, (spec.latent_size,))
-    x = Dense(spec, _HIDDEN * spec.width)(inputs[0])
+    x = Dense(spec, _GENERATOR_UNITS * spec.width)(inputs[0])
     if spec.classes:
-        x += Dense(spec, _HIDDEN * spec.width, fan_in=1)(inputs[1])
+        x += Dense(spec, _GENERATOR_UNITS * spec.width, fan_in=1)(inputs[1])
     shape = (*spec.smallest_map, spec.channels(spec.halvings))
     x = Dense(spec, math.prod(shape))(pixel_norm(tf.nn.relu(x)))
     x = tf.cast(grow(spec, tf.reshape(x, [-1, *shape])), tf.float32)
@@ -41,8 +50,9 @@ def _critic(spec: NetworkSpec, shrink: Body) -> keras.Model:
         else inputs[0]
     )
     x = leaky(shrink(spec, x))
-    hidden = _HIDDEN * spec.width
-    x = tf.cast(leaky(Dense(spec, hidden)(tf.reshape(x, [-1, math.prod(x.shape[1:])]))), tf.float32)
+    hidden = _CRITIC_UNITS * spec.width
+    x = centred(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
+    x = tf.cast(leaky(Dense(spec, hidden)(x)), tf.float32)
     score = Dense(spec, 1, gain=1, dtype="float32")(x)
     if spec.classes:  # projection (Miyato and Koyama 2018)
         direction = Dense(spec, hidden, gain=1, fan_in=hidden, dtype="float32")(inputs[1])

@@ -83,7 +83,13 @@ def leaky(x: tf.Tensor) -> tf.Tensor:
     return x * tf.stop_gradient(tf.where(x > 0, tf.ones((), x.dtype), tf.constant(0.2, x.dtype)))
 
 
+def centred(x: tf.Tensor) -> tf.Tensor:
+    """Units after a ReLU share a large mean, which would swamp the next layer's gradient."""
+    return x - tf.reduce_mean(x, -1, keepdims=True)
+
+
 def pixel_norm(x: tf.Tensor) -> tf.Tensor:
+    x = centred(x)
     return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-6)
 
 

@@ -7,9 +7,10 @@ from trainer import recipe
 from trainer.batches import replica_batches
 from trainer.data import TrainingData
 from trainer.loop import model_labels
-from trainer.model import Gan, GradientsAndVariables
+from trainer.model import Gan
 from trainer.networks import pair
 from trainer.networks.verify import verify
+from trainer.orthogonal import GradientsAndVariables
 from trainer.settings import TrainSettings
 from trainer.step import Step
 
