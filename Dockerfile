@@ -6,12 +6,14 @@ ARG TPU_BASE=debian:12-slim
 
 FROM ${TPU_BASE} AS tpu
 COPY docker/install-stack.sh requirements/older.lock /opt/build/
-# tensorflow-tpu 2.16.2 asks for this libtpu, which Google publishes on an index of its own.
-ARG LIBTPU="libtpu==2.16.0rc0 --find-links https://storage.googleapis.com/libtpu-tf-releases/index.html"
 RUN sed -i 's/^tensorflow==/tensorflow-tpu==/' /opt/build/older.lock \
-    && sh /opt/build/install-stack.sh /opt/build/older.lock ${LIBTPU} \
-    && ln -s "$(find /opt/venv -name libtpu.so)" /opt/libtpu.so && test -f /opt/libtpu.so
+    && sh /opt/build/install-stack.sh /opt/build/older.lock
 ENV PATH=/opt/venv/bin:$PATH HOME=/home/wgan HF_HOME=/home/wgan/.cache/huggingface
+# tensorflow-tpu 2.16.2 asks for this libtpu, which Google publishes on an index of its own. It stays
+# off Python's path, or every step would load it, and not only the one that has a TPU.
+ARG LIBTPU="libtpu==2.16.0rc0 --find-links https://storage.googleapis.com/libtpu-tf-releases/index.html"
+RUN uv pip install --no-cache --python /opt/venv --no-deps --target /opt/libtpu ${LIBTPU} \
+    && ln -s "$(find /opt/libtpu -name libtpu.so)" /opt/libtpu.so && test -f /opt/libtpu.so
 COPY . /opt/wgan
 ARG EXTRACTOR=""
 RUN sh /opt/wgan/docker/install-project.sh ${EXTRACTOR}

@@ -1,8 +1,7 @@
 #!/bin/sh
-# Usage: install-stack.sh LOCK [MORE PACKAGES]. Puts Python and the locked packages in /opt/venv.
+# Usage: install-stack.sh LOCK. Puts Python and the locked packages in /opt/venv.
 set -eu
 lock=$1
-shift
 
 apt-get update
 apt-get install --yes --no-install-recommends ca-certificates python3-venv
@@ -12,4 +11,4 @@ useradd --uid 1000 --create-home wgan
 python3 -m venv /opt/venv
 /opt/venv/bin/pip install --no-cache-dir "$(grep '^uv==' "$lock")"
 /opt/venv/bin/uv pip install --no-cache --python /opt/venv --compile-bytecode --no-deps \
-    --requirement "$lock" "$@"
+    --requirement "$lock"

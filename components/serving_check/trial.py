@@ -17,7 +17,11 @@ Interface = dict[str, dict[str, dict[str, str]]]  # signature, inputs or outputs
 
 _MOST_SECONDS = 600
 # The trainer's process may still hold the accelerator.
-_ON_THE_CPU = {"CUDA_VISIBLE_DEVICES": "", "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": None}
+_ON_THE_CPU = {
+    "CUDA_VISIBLE_DEVICES": "",
+    "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": None,
+    "TPU_LIBRARY_PATH": None,
+}
 
 
 class TrialFailed(Exception):

@@ -19,6 +19,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 _TPU_VARIABLES = {
     "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
     "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": "/opt/libtpu.so",  # the Dockerfile links it
+    "TPU_LIBRARY_PATH": "/opt/libtpu.so",
 }
 
 

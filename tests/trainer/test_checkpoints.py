@@ -32,13 +32,13 @@ def finished(tmp_path_factory):
 
 def test_a_run_that_is_killed_and_stopped_ends_bit_for_bit_as_an_unbroken_one(tmp_path, finished):
     eager_to_save = LONGER | {"checkpoint_seconds": 1e-9}
-    rig.finish(rig.start_process(tmp_path, eager_to_save, int(signal.SIGKILL), 12), -signal.SIGKILL)
-    assert saved(tmp_path).position.step == 10
+    rig.finish(rig.start_process(tmp_path, eager_to_save, int(signal.SIGKILL), 18), -signal.SIGKILL)
+    assert saved(tmp_path).position.step == 16
     assert saved(tmp_path).position.penalty_weight > 0.01
 
-    errors = rig.finish(rig.start_process(tmp_path, LONGER, int(signal.SIGTERM), 18), code=1)
-    assert "Stopped at step 18" in errors
-    assert saved(tmp_path).position.step == 18
+    errors = rig.finish(rig.start_process(tmp_path, LONGER, int(signal.SIGTERM), 20), code=1)
+    assert "Stopped at step 20" in errors
+    assert saved(tmp_path).position.step == 20
 
     rig.finish(rig.start_process(tmp_path, LONGER))
     np.testing.assert_equal(saved(tmp_path).arrays, saved(finished).arrays)
