@@ -19,6 +19,7 @@ STEPS, SAMPLES, SEEDS, NAN_STEP = 600, 300, (0, 1, 2), 250
 STARTS: dict[str, dict[str, Any]] = {
     "learning rate × 30": {"learning_rate": 0.06},
     "penalty weight 0.01": {"penalty_weight": 0.01},
+    "the same, with plain Adam": {"penalty_weight": 0.01, "optimizer": "adam"},
     "penalty weight 1,000": {"penalty_weight": 1000},
     "injected NaN": {},
     "healthy": {},

@@ -27,9 +27,9 @@ def test_every_gradient_of_every_update_is_summed_across_replicas():
     ]
     sums = [instruction for instruction in instructions if instruction.opcode == "all-reduce"]
     assert len(sums) == 2 * 8 + 8  # four layers in each network, with a kernel and a bias each
-    assert {tuple(instruction.replica_groups[0].replica_ids) for instruction in sums} == {
-        (0, 1, 2, 3)
-    }
+    # The newer stack's XLA keeps the groups one level down.
+    groups = [one.replica_groups or one.collective_device_list.replica_groups for one in sums]
+    assert {tuple(group.replica_ids) for (group,) in groups} == {(0, 1, 2, 3)}
 
 
 def test_an_op_that_cannot_compile_is_named():
