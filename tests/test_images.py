@@ -105,6 +105,8 @@ def test_the_suite_passes_in_the_newer_image(build):
     # Only what the image leaves out is mounted, so that the tests import the installed packages.
     names = ("tests", "benchmarks", "examples", "pyproject.toml")
     mounted = [f"--volume={ROOT / name}:/home/wgan/{name}:ro" for name in names]
-    done = run("pytest", "-m", "not slow", "-n2", "--dist=loadfile", "--disable-warnings", options=mounted)
+    done = run(
+        "pytest", "-m", "not slow", "-n2", "--dist=loadfile", "--disable-warnings", options=mounted
+    )
     print(done.stdout.splitlines()[-1])
     assert " passed" in done.stdout
