@@ -22,7 +22,8 @@ def test_gradients_explode_or_vanish_under_clipping_and_stay_level_under_the_pen
 
 
 def test_clipped_weights_gather_at_the_bounds(depth):
-    assert depth[0.01]["share_at_bounds"] > 0.5  # a tenth would, if they were spread evenly
+    # A sixth start there. Under a smaller clip nearly all would, and that would show nothing.
+    assert toys.depth(0.1, effort=1)["share_at_bounds"] > 0.3
     assert depth[None]["share_at_bounds"] < 0.1
     assert figures.page({"depth": depth}, 1).count(b"<img") == 5
 
