@@ -62,6 +62,11 @@ def is_as_pushed(folder: str) -> bool:
     return bool(file_hashes(folder) == read_if_sound(folder, MANIFEST).get("files"))
 
 
+def holds(folder: str, wanted_identity: str) -> bool:
+    """Whether a pushed version is that model, and undamaged."""
+    return identity(folder) == wanted_identity and is_as_pushed(folder)
+
+
 def identity(folder: str) -> str:
     """Shared by every copy of a model, and by a retraining on the same data and settings."""
     return str(read_if_sound(folder, TRAINING).get("run_key") or digest(file_hashes(folder)))

@@ -22,8 +22,8 @@ def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
     if not (last and version and last[0].get("input_key") == origin["input_key"]):
         return None
     record, served = last[0], serving.version_path(version)
-    is_served = model_folder.identity(served) == record["training"].get("run_key")
-    if not (record["verdict"] == "blessed" and is_served and model_folder.is_as_pushed(served)):
+    run_key = record["training"].get("run_key")
+    if not (record["verdict"] == "blessed" and model_folder.holds(served, run_key)):
         return None
     if not (storage.is_file(record["report"]) and model_folder.is_whole(record["candidate"])):
         return None  # that run's work folder is gone

@@ -33,7 +33,9 @@ def push(candidate: Candidate, serving: ServingFolder, keep: int) -> Push:
             change.clean(keep=None)
             return Push(None, "the gate blocked the model")
         served = serving.served()
-        if served and _holds(serving.version_path(served), model):
+        if served and model_folder.holds(
+            serving.version_path(served), model_folder.identity(model)
+        ):
             outcome = Push(None, f"version {served} is already this model")
         elif serving.is_withdrawn(model):
             outcome = Push(None, "the model of this data and these settings was rolled back")
@@ -60,8 +62,3 @@ def _blessing(folder: str, marker: str, hashes: dict[str, str]) -> Verdict | Non
     if verdict.model_digest != digest(hashes):
         raise WganError(f"Nothing was pushed: the blessing in {folder} is for another model.")
     return verdict
-
-
-def _holds(version: str, model: str) -> bool:
-    is_same = model_folder.identity(version) == model_folder.identity(model)
-    return is_same and model_folder.is_as_pushed(version)

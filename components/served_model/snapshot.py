@@ -23,10 +23,6 @@ class Served:
         """One of its JSON files. Damage shows in the baseline check, not as a crash before it."""
         return model_folder.read_if_sound(self.folder, name)
 
-    def is_whole_result_of(self, run_key: str) -> bool:
-        is_result = model_folder.identity(self.folder) == run_key
-        return is_result and model_folder.is_as_pushed(self.folder)
-
 
 def take(serving: ServingFolder, uri: str) -> int | None:
     version = serving.served()

@@ -40,7 +40,7 @@ def train_candidate(
     warm_start = None
     if served and storage.is_file(earlier := storage.join(served.folder, model_folder.CHECKPOINT)):
         warm_start = earlier if settings.warm_start else None
-        if not storage.is_file(checkpoint) and served.is_whole_result_of(run_key):
+        if not storage.is_file(checkpoint) and model_folder.holds(served.folder, run_key):
             storage.copy(earlier, checkpoint)
     elif settings.warm_start:
         progress.warn("train.warm_start: no checkpoint is served yet, so training starts afresh.")
