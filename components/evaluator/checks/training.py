@@ -8,6 +8,7 @@ from trainer import control
 from trainer.record import Event, Record
 
 _ENOUGH_REPORTS = 12  # to tell a trend from a swing
+_PEAK_REPORTS = 8  # the peak is as brief in a long run, so a wider mean would flatten it
 _STANDARD_ERRORS = 3
 
 
@@ -21,6 +22,10 @@ def _with_nan(event: Event) -> Event:
 
 def _last_quarter(values: np.ndarray) -> np.ndarray:
     return values[-max(1, len(values) // 4) :]
+
+
+def _smoothed(values: np.ndarray, window: int) -> np.ndarray:
+    return np.convolve(values, np.ones(window) / window, "valid")
 
 
 def finite(record: Record) -> Check:
@@ -63,11 +68,10 @@ def _trend(record: Record, settings: GateSettings) -> list[Check]:
     if len(estimates) < _ENOUGH_REPORTS:
         return []
     late, window = _last_quarter(estimates), len(estimates) // 8
-    smooth = np.convolve(estimates, np.ones(window) / window, "valid")
     # A healthy estimate climbs while the critic learns, peaks early, and then falls.
-    early = smooth[: len(smooth) // 4]
+    early = _smoothed(estimates, min(window, _PEAK_REPORTS))[: len(estimates) // 4]
     peak = max(np.abs(early).max(), 1e-12)
-    lowest = smooth[early.argmax() :].min()
+    lowest = _smoothed(estimates[early.argmax() :], window).min()
     rise = max(late.mean() - lowest, -late.mean(), 0) / peak
     swing = late.std() / peak
     fix = "Lower train.learning_rate, or raise train.critic_steps."

@@ -55,6 +55,13 @@ def test_each_fault_fails_its_own_check(fault, expected):
     assert failures(record(**fault)) == expected
 
 
+@pytest.mark.parametrize(("end", "expected"), [(4.5, set()), (15, {"convergence"})])
+def test_the_same_climb_gets_the_same_verdict_however_long_it_takes(end, expected):
+    for reports in (100, 4_000):
+        climb = np.linspace(2, end, reports)
+        assert failures(record(np.r_[FALLING, climb])) == expected
+
+
 def test_a_null_figure_never_passes():
     assert failures(record(np.r_[FALLING, np.nan])) == {
         "finite",
