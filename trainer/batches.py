@@ -13,9 +13,10 @@ import tensorflow as tf
 from trainer.augment import DRAWS_PER_IMAGE
 from trainer.data import TrainingData
 from trainer.recipe import Recipe
+from trainer.settings import TrainSettings
 
 _FOREVER = 2**62
-_STREAMS = ("picks", "latents", "mix", "draws", "flips", "shards")
+_STREAMS = ("picks", "latents", "mix", "draws", "flips", "shards", "penalised")
 
 
 class Batch(NamedTuple):
@@ -25,12 +26,21 @@ class Batch(NamedTuple):
     labels: tf.Tensor  # int32 [U + 1, n]
     latents: tf.Tensor  # [U + 1, n, latent]
     mix: tf.Tensor  # [U, n], uniform
+    penalised: tf.Tensor  # [U, n]: each example's weight in the penalty, with a global mean of 1
     draws: tf.Tensor  # [U + 1, n, 2, DRAWS_PER_IMAGE]: augmentation of the real and the fake
 
 
 def _key(recipe: Recipe, stream: str, index: tf.Tensor) -> tf.Tensor:
     stream_number = recipe.settings.seed * len(_STREAMS) + _STREAMS.index(stream)
     return tf.stack([tf.constant(stream_number, tf.int64), index])
+
+
+def _penalised(settings: TrainSettings, updates: int, key: tf.Tensor) -> tf.Tensor:
+    """Every k-th example, from a random first one, so that no replica gets more than its share."""
+    every = min(settings.penalty_every, settings.batch_size)
+    first = tf.random.stateless_uniform([updates, 1], key, 0, every, tf.int32)
+    chosen = tf.cast(tf.equal(tf.range(settings.batch_size) % every, first), tf.float32)
+    return chosen / tf.reduce_mean(chosen, 1, keepdims=True)
 
 
 def _batch(
@@ -52,11 +62,13 @@ def _batch(
     latents = tf.random.stateless_normal(
         [updates + 1, settings.batch_size, settings.latent_size], _key(recipe, "latents", step)
     )
+    penalised = _penalised(settings, updates, _key(recipe, "penalised", step))
     return Batch(
         images=real,
         labels=tf.gather(labels, picks),
         latents=tf.gather(latents, rows, axis=1),
         mix=uniform("mix")[:updates],
+        penalised=tf.gather(penalised, rows, axis=1),
         draws=uniform("draws", 2, DRAWS_PER_IMAGE),
     )
 

@@ -7,18 +7,16 @@ import numpy as np
 import tensorflow as tf
 from tf_keras.optimizers import legacy as optimizers  # these use the fused update kernels
 
-from trainer import orthogonal
 from trainer.networks.pair import Networks
-from trainer.orthogonal import GradientsAndVariables
+from trainer.orthogonal import GradientsAndVariables, Orthogonal
 from trainer.recipe import Recipe
 
 Aggregator = Callable[[GradientsAndVariables], GradientsAndVariables]
 Arrays = dict[str, np.ndarray]
 
 _BETAS = {"beta_1": 0.0, "beta_2": 0.9}
-_ORTHOGONAL = {"gradient_transformers": [orthogonal.transform]}
 _OPTIMIZERS: dict[str, tuple[Any, dict[str, Any], tuple[str, ...]]] = {  # class, arguments, slots
-    "orthogonal": (optimizers.Adam, {**_BETAS, **_ORTHOGONAL}, ("m", "v")),
+    "orthogonal": (Orthogonal, _BETAS, ("m", "v")),
     "adam": (optimizers.Adam, _BETAS, ("m", "v")),
     "rmsprop": (optimizers.RMSprop, {}, ("rms",)),
     "sgd": (optimizers.SGD, {}, ()),

@@ -38,6 +38,7 @@ class TrainSettings(Section):
 
     constraint: Literal["gradient_penalty", "weight_clipping"] = "gradient_penalty"
     penalty_weight: Positive = 10
+    penalty_every: Annotated[Count, Field(le=16)] = 4  # examples; the paper penalises at each
     clip: Positive = 0.01
     critic_steps: Annotated[Count, Field(le=20)] | Auto = "auto"
     optimizer: Literal["auto", "orthogonal", "adam", "rmsprop", "sgd"] = "auto"

@@ -1,6 +1,7 @@
 """One replica's part of a step: algorithm 1 of Gulrajani et al. 2017."""
 
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -67,12 +68,28 @@ def _shown_to_critic(gan: Gan, images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor
     return gan.networks.critic_view(augment(images, draws, gan.recipe.augment))
 
 
+def _penalty(gan: Gan, row: Batch, real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each example's gradient norm and penalty, times its weight; most weights are zero."""
+    count = row.mix.shape[0]
+    weights, chosen = tf.math.top_k(
+        row.penalised, math.ceil(count / gan.recipe.settings.penalty_every)
+    )
+    *ends, labels = (tf.gather(part, chosen) for part in (real, fake, row.mix, row.labels))
+    norms = losses.gradient_norms(
+        lambda x: gan.networks.score(x, labels), losses.interpolate(*ends)
+    )
+    places = tf.one_hot(chosen, count) * weights[:, None]  # [chosen, n]
+    return tuple(
+        tf.reduce_sum(places * figure[:, None], 0)
+        for figure in (norms, losses.gradient_penalty(norms))
+    )
+
+
 def _critic_gradients(gan: Gan, row: Batch) -> tuple[list[tf.Tensor], tf.Tensor]:
     networks, batch_size = gan.networks, gan.recipe.settings.batch_size
     real = _shown_to_critic(gan, to_unit_range(row.images), row.draws[:, 0])
     fake = networks.generate(row.latents, row.labels, training=True)
     fake = _shown_to_critic(gan, fake, row.draws[:, 1])
-    between = losses.interpolate(real, fake, row.mix)
 
     with tf.GradientTape() as tape:
         scores = networks.score(tf.concat([real, fake], 0), tf.tile(row.labels, [2]))
@@ -80,8 +97,7 @@ def _critic_gradients(gan: Gan, row: Batch) -> tuple[list[tf.Tensor], tf.Tensor]
         if gan.recipe.clipping:
             norms = penalty = tf.zeros_like(gap)
         else:
-            norms = losses.gradient_norms(lambda x: networks.score(x, row.labels), between)
-            penalty = losses.gradient_penalty(norms)
+            norms, penalty = _penalty(gan, row, real, fake)
         per_example = gan.penalty_weight * penalty - gap
         loss = losses.replica_share(per_example, batch_size)
 

@@ -7,7 +7,7 @@ import tensorflow as tf
 import tf_keras as keras
 
 from trainer.networks.built_in import Models
-from trainer.networks.layers import Dense, leaky
+from trainer.networks.layers import Dense, folded
 from trainer.networks.spec import NetworkSpec
 
 _UNITS = 128
@@ -16,7 +16,7 @@ _UNITS = 128
 def _perceptrons(depth: int, spec: NetworkSpec) -> Models:
     def hidden(x: tf.Tensor) -> tf.Tensor:
         for _ in range(depth):
-            x = leaky(Dense(spec, _UNITS)(x))
+            x = folded(Dense(spec, _UNITS)(x))
         return x
 
     size = math.prod(spec.image_shape)

@@ -16,10 +16,11 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
         *(_CLIPPING | {"clip": c, "learning_rate": r} for c in (0.01, 0.05) for r in (2e-4, 1e-3)),
         # The penalty's own aids, so that the constraint is all that differs.
         _CLIPPING
-        | {"clip": 0.05, "learning_rate": 1e-3, "optimizer": "orthogonal", "edge_weight": 2},
+        | {"clip": 0.05, "learning_rate": 1e-3, "optimizer": "orthogonal", "edge_weight": 1},
     ],
     "penalty": [
-        {"critic_steps": 5, "learning_rate": 1e-4, "optimizer": "adam", "edge_weight": 0},
+        {"critic_steps": 5, "learning_rate": 1e-4, "optimizer": "adam", "edge_weight": 0}
+        | {"penalty_every": 1},  # as published
         *({"penalty_weight": w, "learning_rate": r} for w in (3, 10) for r in (1e-3, 2e-3)),
         {"learning_rate": 2e-3, "optimizer": "adam"},
     ],

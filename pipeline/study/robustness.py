@@ -23,7 +23,7 @@ NETWORKS = {
     "dense, 8 layers": "pipeline.study.networks:deep",
 }
 RATE_FACTORS, SEEDS = (1, 4), (1, 2)
-_SECONDS = 30
+_SECONDS = 20
 _ON_SAMPLES = ("quality", "realism", "coverage", "memorization")
 _GATE = GateSettings(samples=250)
 

@@ -37,6 +37,15 @@ def test_the_mixing_coefficient_is_uniform_and_one_per_example():
     assert scipy.stats.kstest(batch.mix.ravel(), "uniform").pvalue > 0.01
 
 
+@pytest.mark.parametrize(("batch_size", "every"), [(8, 4), (10, 4), (2, 4), (8, 1)])
+def test_the_penalty_is_a_fair_mean_over_every_kth_example(batch_size, every):
+    drawn = batches(small_data(), 40, batch_size=batch_size, penalty_every=every, critic_steps=10)
+    weights = np.concatenate([batch.penalised for batch in drawn])
+    np.testing.assert_allclose(weights.mean(1), 1, rtol=1e-6)
+    np.testing.assert_allclose(weights.mean(0), 1, atol=0.4)
+    assert all(set(np.diff(np.flatnonzero(row))) <= {every} for row in weights)
+
+
 def test_every_example_has_its_own_noise():
     latents = np.stack([b.latents for b in batches(small_data(), 12, replicas=4, critic_steps=2)])
     rows = latents.reshape(-1, 8)

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tests.support import tiny
 from tests.trainer import rig
-from trainer.orthogonal import orthogonalised
+from trainer.orthogonal import Orthogonal, orthogonalised
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (6, 40), (2, 2, 3, 6)])
@@ -24,9 +24,19 @@ def test_a_zero_gradient_stays_zero():
 
 
 def test_replicas_orthogonalise_the_summed_gradient():
-    """Adam's first moment is the last gradient itself, since its first beta is 0."""
+    """The `m` slot holds the last direction."""
     one, four = (rig.moves(tiny(replicas=n, learning_rate=1e-9), steps=1)[0] for n in (1, 4))
     for name in ("critic_m/0", "critic_m/4", "generator_m/2"):
         matrix = one[name].reshape(-1, one[name].shape[-1])
-        assert 0.65 < np.linalg.norm(matrix, 2) < 1.25
-        np.testing.assert_allclose(four[name], one[name], atol=2e-3, err_msg=name)
+        values = np.linalg.svd(matrix, compute_uv=False)
+        assert values[3] > values[0] / 2
+        np.testing.assert_allclose(four[name], one[name], atol=2e-3 * values[0], err_msg=name)
+
+
+def test_a_step_is_twice_the_direction_less_the_last_one():
+    """A single row's direction is the row itself, scaled so that its entries are of size 1."""
+    weights, optimizer = tf.Variable([[0.0, 0.0]]), Orthogonal(0.1)
+    for gradient in ([[70.0, 10.0]], [[-0.2, 0.2]]):
+        optimizer.apply_gradients([(tf.constant(gradient), weights)])
+    first, second = np.array([[1.4, 0.2]]), np.array([[-1, 1]])
+    np.testing.assert_allclose(weights, -0.1 * (2 * first + 2 * second - first), rtol=1e-5)

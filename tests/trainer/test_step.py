@@ -18,9 +18,11 @@ from trainer.step import Figures
 SGD = {"optimizer": "sgd", "learning_rate": 1e-4}
 
 
-def test_a_step_is_algorithm_1():
+@pytest.mark.parametrize("every", [1, 3])
+def test_a_step_is_algorithm_1(every):
     """Against the paper's algorithm written out in NumPy, with numerical gradients."""
-    settings = tiny(network="tests.trainer.own_networks:plain", edge_weight=0, **SGD)
+    network = "tests.trainer.own_networks:plain"
+    settings = tiny(network=network, edge_weight=0, penalty_every=every, **SGD)
     data = small_data(shape=(3, 3, 1))
     gan, stepper = assemble(settings, data)
     start = {name: array.astype(np.float64) for name, array in gan.read().items()}
@@ -40,6 +42,7 @@ def test_a_step_is_algorithm_1():
         between = fake + batch.mix[0][:, None] * (real - fake)
         slopes = w["critic/2"].T / (1 + np.exp(-between @ w["critic/0"] - w["critic/1"]))
         norms = np.linalg.norm(slopes @ w["critic/0"].T, axis=1)
+        norms = norms[np.argmax(batch.penalised[0]) :: every]
         return np.mean(score(w, fake) - score(w, real)) + 10 * np.mean((norms - 1) ** 2)
 
     def generator_loss(w):

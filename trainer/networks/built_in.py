@@ -13,35 +13,59 @@ from trainer.networks.layers import (
     DoublingConv,
     centred,
     double,
+    folded,
     halve,
-    leaky,
     pixel_norm,
+    shares,
 )
 from trainer.networks.spec import NetworkSpec
 
-Body = Callable[[NetworkSpec, tf.Tensor], tf.Tensor]
+Layer = Callable[[tf.Tensor], tf.Tensor]
+Grow = Callable[[NetworkSpec, tf.Tensor, Layer], tf.Tensor]
+Shrink = Callable[[NetworkSpec, tf.Tensor], tf.Tensor]
 Models = tuple[keras.Model, keras.Model]
 
 _GENERATOR_UNITS, _CRITIC_UNITS = 16, 8  # of the dense layers, per unit of width
-_OUTPUT_GAIN = 0.5  # keeps the first images clear of tanh's flat ends
+_COLOURS = 8  # in each image's palette
+_GREY_GAIN = 0.5  # keeps the first images clear of tanh's flat ends
+_STYLE_GAIN = 0.5
 
 
 def _inputs(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
     return [keras.Input(shape)] + ([keras.Input([spec.classes])] if spec.classes else [])
 
 
-def _generator(spec: NetworkSpec, grow: Body) -> keras.Model:
+def _generator(spec: NetworkSpec, grow: Grow) -> keras.Model:
     inputs = _inputs(spec, (spec.latent_size,))
     x = Dense(spec, _GENERATOR_UNITS * spec.width)(inputs[0])
     if spec.classes:
         x += Dense(spec, _GENERATOR_UNITS * spec.width, fan_in=1)(inputs[1])
+    style = pixel_norm(tf.nn.relu(x))
+
+    def styled(x: tf.Tensor) -> tf.Tensor:
+        """Scales each channel over the whole image (Karras et al. 2020)."""
+        return x * tf.reshape(
+            1 + Dense(spec, x.shape[3], _STYLE_GAIN)(style), [-1, 1, 1, x.shape[3]]
+        )
+
     shape = (*spec.smallest_map, spec.channels(spec.halvings))
-    x = Dense(spec, math.prod(shape))(pixel_norm(tf.nn.relu(x)))
-    x = tf.cast(grow(spec, tf.reshape(x, [-1, *shape])), tf.float32)
+    x = grow(spec, tf.reshape(Dense(spec, math.prod(shape))(style), [-1, *shape]), styled)
+    x = tf.cast(_painted(spec, DoublingConv(spec, _COLOURS)(x), style), tf.float32)
     return keras.Model(inputs, tf.tanh(x[:, : spec.image_shape[0], : spec.image_shape[1]]))
 
 
-def _critic(spec: NetworkSpec, shrink: Body) -> keras.Model:
+def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tensor:
+    """Mixes each pixel from its image's own palette, so that shapes need not learn every colour."""
+    (_, height, width, _), channels = amounts.shape, spec.image_shape[2]
+    if channels == 1:  # grey images gain nothing from a palette
+        return Conv(spec, 1, 1, gain=_GREY_GAIN)(tf.nn.relu(amounts))
+    palette = Dense(spec, _COLOURS * channels, gain=1)(style)
+    amounts = tf.reshape(shares(amounts), [-1, height * width, _COLOURS])
+    mixed = tf.matmul(amounts, tf.reshape(palette, [-1, _COLOURS, channels]))
+    return tf.reshape(mixed, [-1, height, width, channels])
+
+
+def _critic(spec: NetworkSpec, shrink: Shrink) -> keras.Model:
     inputs = _inputs(spec, spec.image_shape)
     rows, columns = (-side % 2**spec.halvings for side in spec.image_shape[:2])
     x = (
@@ -49,10 +73,10 @@ def _critic(spec: NetworkSpec, shrink: Body) -> keras.Model:
         if rows or columns
         else inputs[0]
     )
-    x = leaky(shrink(spec, x))
+    x = folded(shrink(spec, x))
     hidden = _CRITIC_UNITS * spec.width
     x = centred(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
-    x = tf.cast(leaky(Dense(spec, hidden)(x)), tf.float32)
+    x = tf.cast(folded(Dense(spec, hidden)(x)), tf.float32)
     score = Dense(spec, 1, gain=1, dtype="float32")(x)
     if spec.classes:  # projection (Miyato and Koyama 2018)
         direction = Dense(spec, hidden, gain=1, fan_in=hidden, dtype="float32")(inputs[1])
@@ -60,32 +84,34 @@ def _critic(spec: NetworkSpec, shrink: Body) -> keras.Model:
     return keras.Model(inputs, score)
 
 
-def _grow_convolutional(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
+def _grow_convolutional(spec: NetworkSpec, x: tf.Tensor, styled: Layer) -> tf.Tensor:
     for level in reversed(range(1, spec.halvings)):
-        x = DoublingConv(spec, spec.channels(level))(pixel_norm(tf.nn.relu(x)))
-    return DoublingConv(spec, spec.image_shape[2], _OUTPUT_GAIN)(tf.nn.relu(x))
+        x = DoublingConv(spec, spec.channels(level))(styled(pixel_norm(tf.nn.relu(x))))
+    return styled(tf.nn.relu(x))
 
 
 def _shrink_convolutional(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
-    for level in range(1, spec.halvings + 1):
-        x = Conv(spec, spec.channels(level), 4, stride=2)(x if level == 1 else leaky(x))
+    # Twice as wide as its level, since all that the critic knows of texture passes through it.
+    x = Conv(spec, spec.channels(2), 4, stride=2)(x)
+    for level in range(2, spec.halvings + 1):
+        x = Conv(spec, spec.channels(level), 4, stride=2)(folded(x))
     return x
 
 
-def _grow_residual(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
+def _grow_residual(spec: NetworkSpec, x: tf.Tensor, styled: Layer) -> tf.Tensor:
     for level in reversed(range(1, spec.halvings)):
         channels = spec.channels(level)
-        inner = Conv(spec, channels, 3)(double(pixel_norm(tf.nn.relu(x))))
+        inner = Conv(spec, channels, 3)(double(styled(pixel_norm(tf.nn.relu(x)))))
         inner = Conv(spec, channels, 3)(pixel_norm(tf.nn.relu(inner)))
         x = (double(Conv(spec, channels, 1, gain=1)(x)) + inner) * 0.5**0.5
-    return DoublingConv(spec, spec.image_shape[2], _OUTPUT_GAIN)(pixel_norm(tf.nn.relu(x)))
+    return styled(pixel_norm(tf.nn.relu(x)))
 
 
 def _shrink_residual(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
     x = Conv(spec, spec.channels(1), 4, stride=2)(x)
     for level in range(2, spec.halvings + 1):
-        inner = Conv(spec, x.shape[3], 3)(leaky(x))
-        inner = halve(Conv(spec, spec.channels(level), 3)(leaky(inner)))
+        inner = Conv(spec, x.shape[3], 3)(folded(x))
+        inner = halve(Conv(spec, spec.channels(level), 3)(folded(inner)))
         x = (Conv(spec, spec.channels(level), 1, gain=1)(halve(x)) + inner) * 0.5**0.5
     return x
 

@@ -78,9 +78,15 @@ class DoublingConv(_Weighted):
         return tf.nn.conv2d_transpose(x, kernel, shape, 2, "SAME")
 
 
-def leaky(x: tf.Tensor) -> tf.Tensor:
-    """LeakyReLU as a product. The op itself breaks oneDNN's fusion under a second derivative."""
-    return x * tf.stop_gradient(tf.where(x > 0, tf.ones((), x.dtype), tf.constant(0.2, x.dtype)))
+def folded(x: tf.Tensor) -> tf.Tensor:
+    """A leaky ReLU with a negative slope. A unit then answers to contrast of either sign, and
+    passes on most of its gradient, which a critic of slope 1 needs (Anil et al. 2019)."""
+    # LeakyRelu's gradient op gives the same values. Unlike it, it survives oneDNN's fusion under a
+    # second derivative.
+    return keras.layers.Lambda(
+        lambda x: tf.raw_ops.LeakyReluGrad(gradients=x, features=tf.stop_gradient(x), alpha=-0.5),
+        dtype=x.dtype.name,
+    )(x)
 
 
 def centred(x: tf.Tensor) -> tf.Tensor:
@@ -91,6 +97,11 @@ def centred(x: tf.Tensor) -> tf.Tensor:
 def pixel_norm(x: tf.Tensor) -> tf.Tensor:
     x = centred(x)
     return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-6)
+
+
+def shares(x: tf.Tensor) -> tf.Tensor:
+    """A softmax whose inputs stay under about 4.5 in size, so that it cannot saturate for good."""
+    return tf.nn.softmax(1.5 * x * tf.math.rsqrt(1 + tf.reduce_mean(x * x, -1, keepdims=True) / 9))
 
 
 def double(x: tf.Tensor) -> tf.Tensor:
