@@ -38,6 +38,7 @@ class DataSettings(Section):
 class GateSettings(Section):
     extractor: Literal["auto", "inception", "resnet18", "dinov2"] = "auto"
     weights: Text | None = None
+    precision: Literal["float32", "bfloat16"] = "float32"  # of the extractor's layers
     samples: Annotated[Integer, Field(ge=MIN_HELD_OUT, le=100_000)] = 10_000
     skip: tuple[CheckName, ...] = ()
 

@@ -17,7 +17,8 @@ Cache = dict[bytes, np.ndarray]
 
 
 def path_in(folder: str, choice: Choice) -> str:
-    return storage.join(folder, f"features-{FORMAT}-{choice.name}-{choice.digest}.safetensors")
+    name = f"features-{FORMAT}-{choice.name}-{choice.digest}-{choice.precision}.safetensors"
+    return storage.join(folder, name)
 
 
 def key(image: np.ndarray) -> bytes:

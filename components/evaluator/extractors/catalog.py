@@ -35,12 +35,14 @@ class Choice:
     name: str
     weights: str | None  # a file; None is the hub's
     digest: str
+    precision: str
 
     @property
     def title(self) -> str:
         """Names the weights, since figures from different ones cannot be compared."""
         source = self.weights.rsplit("/", 1)[-1] if self.weights else KINDS[self.name].repository
-        return f"{source} (sha256 {self.digest})"
+        rounded = "" if self.precision == "float32" else f", in {self.precision}"
+        return f"{source} (sha256 {self.digest}){rounded}"
 
     def read_weights(self) -> dict[str, np.ndarray]:
         path = self.weights or _download(self.name)
@@ -49,8 +51,13 @@ class Choice:
 
 def settle(settings: GateSettings) -> Choice:
     """Finds weights that work. Call it before training, so that a failure costs nothing."""
-    if settings.weights:
-        return _from_file(settings.weights, settings)
+    choice = _from_file(settings.weights, settings) if settings.weights else _from_hub(settings)
+    if choice.name == "dinov2" and choice.precision != "float32":
+        raise InputError("gate.precision must be float32 with the dinov2 extractor.")
+    return choice
+
+
+def _from_hub(settings: GateSettings) -> Choice:
     name = "inception" if settings.extractor == "auto" else settings.extractor
     try:
         path = _download(name)
@@ -61,7 +68,7 @@ def settle(settings: GateSettings) -> Choice:
             raise
         name, path = "resnet18", _download("resnet18")
         progress.warn("Inception's weights could not be fetched, so the gate uses ResNet-18.")
-    return Choice(name, None, _digest(storage.read(path)))
+    return Choice(name, None, _digest(storage.read(path)), settings.precision)
 
 
 def _from_file(path: str, settings: GateSettings) -> Choice:
@@ -75,7 +82,7 @@ def _from_file(path: str, settings: GateSettings) -> Choice:
     for name in wanted:
         # Deeper ResNets share ResNet-18's names, and add a third block.
         if KINDS[name].telltale in weights and "layer2.2.conv1.weight" not in weights:
-            return Choice(name, path, _digest(content))
+            return Choice(name, path, _digest(content), settings.precision)
     raise InputError(
         f"gate.weights: {path} does not hold the weights of {' or '.join(wanted)}. "
         "Name the right file, or set gate.extractor to match it."

@@ -63,8 +63,9 @@ def _attend(x: tf.Tensor, weights: Weights, name: str) -> tf.Tensor:
     return _dense(mixed, weights, f"{name}.output.dense")
 
 
-def features(images: tf.Tensor, weights: Weights) -> tf.Tensor:
+def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
     """[n, 224, 224, 3] in [0, 1] to [n, 384]."""
+    assert dtype == tf.float32
     x = _embed((images - layers.IMAGENET_MEAN) / layers.IMAGENET_DEVIATION, weights)
     for index in range(sum(name.endswith("layer_scale1.lambda1") for name in weights)):
         name = f"encoder.layer.{index}"

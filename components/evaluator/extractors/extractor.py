@@ -12,11 +12,13 @@ from components.evaluator.extractors.layers import Weights
 
 
 class Extractor:
-    def __init__(self, name: str, weights: Weights, batch_size: int = 16) -> None:
+    def __init__(
+        self, name: str, weights: Weights, batch_size: int = 16, precision: str = "float32"
+    ) -> None:
         self._side, self._batch_size = KINDS[name].side, batch_size
         network = importlib.import_module(f"{__package__}.{KINDS[name].module}")
         self._features = tf.function(
-            lambda images: network.features(images, weights),
+            lambda images: network.features(images, weights, tf.as_dtype(precision)),
             input_signature=[tf.TensorSpec([None, self._side, self._side, 3])],
             autograph=False,
         )
@@ -40,4 +42,4 @@ def resize(images: Sequence[np.ndarray], side: int) -> tf.Tensor:
 @functools.lru_cache(maxsize=1)
 def load(choice: Choice) -> Extractor:
     """Once per worker."""
-    return Extractor(choice.name, choice.read_weights())
+    return Extractor(choice.name, choice.read_weights(), precision=choice.precision)

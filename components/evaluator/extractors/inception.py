@@ -97,10 +97,10 @@ _STAGES = (
 )
 
 
-def features(images: tf.Tensor, weights: Weights) -> tf.Tensor:
+def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
     """[n, 299, 299, 3] in [0, 1] to [n, 2048]."""
-    x = _stem(images * 2 - 1, _Block(weights, ""))
+    x = _stem(tf.cast(images * 2 - 1, dtype), _Block(weights, ""))
     for branches, names in _STAGES:
         for name in names.split():
             x = tf.concat(branches(x, _Block(weights, f"Mixed_{name}.")), 3)
-    return tf.reduce_mean(x, [1, 2])
+    return layers.pooled(x)

@@ -33,4 +33,9 @@ def conv_norm(
     if padded and stride > 1:
         x = pad(x, kernel.shape[0] // 2, kernel.shape[1] // 2)
     padding = "SAME" if padded and stride == 1 else "VALID"
+    kernel, bias = (tf.constant(part.astype(x.dtype.as_numpy_dtype)) for part in (kernel, bias))
     return tf.nn.bias_add(tf.nn.conv2d(x, kernel, stride, padding), bias)
+
+
+def pooled(x: tf.Tensor) -> tf.Tensor:
+    return tf.reduce_mean(tf.cast(x, tf.float32), [1, 2])

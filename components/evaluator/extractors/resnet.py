@@ -19,12 +19,12 @@ def _block(x: tf.Tensor, weights: Weights, name: str, stride: int) -> tf.Tensor:
     return tf.nn.relu(conv(x, "conv2", "bn2", 1) + shortcut)
 
 
-def features(images: tf.Tensor, weights: Weights) -> tf.Tensor:
+def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
     """[n, H, W, 3] in [0, 1] to [n, 512]."""
-    x = (images - layers.IMAGENET_MEAN) / layers.IMAGENET_DEVIATION
+    x = tf.cast((images - layers.IMAGENET_MEAN) / layers.IMAGENET_DEVIATION, dtype)
     x = tf.nn.relu(layers.conv_norm(x, weights, "conv1", "bn1", epsilon=_EPSILON, stride=2))
     x = tf.nn.max_pool2d(layers.pad(x, 1, 1), 3, 2, "VALID")  # zeros never win after a ReLU
     for stage in range(1, 5):
         x = _block(x, weights, f"layer{stage}.0", stride=1 if stage == 1 else 2)
         x = _block(x, weights, f"layer{stage}.1", stride=1)
-    return tf.reduce_mean(x, [1, 2])
+    return layers.pooled(x)

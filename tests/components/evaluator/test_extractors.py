@@ -7,8 +7,9 @@ import pytest
 import safetensors.numpy
 from PIL import Image
 
+from components.evaluator import feature_cache
 from components.evaluator.extractors import catalog, torch_file
-from components.evaluator.extractors.extractor import Extractor, resize
+from components.evaluator.extractors.extractor import Extractor, load, resize
 from components.settings import GateSettings
 from tests.support import noise
 from trainer.errors import InputError, WganError
@@ -24,6 +25,14 @@ def test_features_do_not_depend_on_the_batch(resnet):
     one, many = (Extractor("resnet18", resnet.read_weights(), size)(images) for size in (1, 4))
     assert one.shape == (7, 512)
     np.testing.assert_allclose(many, one, atol=1e-4)
+
+
+def test_bfloat16_is_near_float32_but_named_and_cached_apart(resnet):
+    rough = catalog.settle(GateSettings(extractor="resnet18", precision="bfloat16"))
+    exact, rounded = (load(choice)(noise(4, (28, 28, 1))) for choice in (resnet, rough))
+    assert 0 < np.linalg.norm(rounded - exact) < 0.1 * np.linalg.norm(exact)
+    assert "bfloat16" in rough.title
+    assert feature_cache.path_in("cache", rough) != feature_cache.path_in("cache", resnet)
 
 
 @pytest.mark.parametrize("side", [28, 336])
