@@ -1,5 +1,7 @@
 """Runs the step on every replica, many times per call, without returning to the host."""
 
+import functools
+
 import numpy as np
 import tensorflow as tf
 
@@ -16,6 +18,7 @@ class Stepper:
         self._data = data
         self._strategy = placement.strategy
         self._replicas = placement.replicas
+        self._is_one_cpu = (placement.device, placement.replicas) == ("cpu", 1)
         # TPUStrategy compiles the whole step itself, and refuses a nested jit_compile.
         self._step = Step(gan, xla=gan.recipe.xla and placement.device != "tpu")
         # AutoGraph has nothing to convert here, and would double the time to the first step.
@@ -23,10 +26,13 @@ class Stepper:
         self._compare = tf.function(self._largest_difference, autograph=False)
 
     def seek(self, step: int) -> None:
-        batches = self._strategy.distribute_datasets_from_function(
-            lambda context: replica_batches(self._data, self._gan.recipe, step, context)
-        )
-        self._batches = iter(batches)
+        batches = functools.partial(replica_batches, self._data, self._gan.recipe, step)
+        if self._is_one_cpu:
+            # A distributed iterator's tuning thread cannot be turned off. It can miss its
+            # cancellation, and then stalls the process for up to a minute when it is freed.
+            self._batches = iter(batches(tf.distribute.InputContext()))
+        else:
+            self._batches = iter(self._strategy.distribute_datasets_from_function(batches))
 
     def run(self, steps: int) -> np.ndarray:
         """[replicas, figures]: each replica's Figures, averaged over the steps."""
