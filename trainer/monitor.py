@@ -1,12 +1,13 @@
 """Measures a run, and writes what it sees to the record, to TensorBoard and as sample grids."""
 
+import functools
 import math
 import os
 
 import numpy as np
 import tensorflow as tf
 
-from trainer import files, pictures, record
+from trainer import files, losses, pictures, record
 from trainer.data import Images, TrainingData
 from trainer.model import Arrays
 from trainer.networks.pair import Networks, to_pixels, to_unit_range
@@ -49,6 +50,9 @@ class Probe:
         self._latents = tf.random.stateless_normal(
             [_PROBE_IMAGES, networks.spec.latent_size], seed=[0, 0]
         )
+        self._gaps = tf.function(
+            functools.partial(_gaps, networks), autograph=False, reduce_retracing=True
+        )
 
     def estimates(self, arrays: Arrays) -> Event:
         """The Wasserstein estimate on each split. A gap shows a critic that has overfitted."""
@@ -58,12 +62,7 @@ class Probe:
             gaps = []
             for start in range(0, len(images), _PROBE_BATCH):
                 rows = slice(start, min(start + _PROBE_BATCH, len(images)))
-                fake = self._networks.generate(self._latents[rows], labels[rows], training=True)
-                real_scores, fake_scores = (
-                    self._networks.score(self._networks.critic_view(some), labels[rows])
-                    for some in (to_unit_range(images[rows]), fake)
-                )
-                gaps += (real_scores - fake_scores).numpy().tolist()
+                gaps += self._gaps(images[rows], labels[rows], self._latents[rows]).numpy().tolist()
             with np.errstate(invalid="ignore"):
                 estimates[f"wasserstein_{split}"] = float(np.mean(gaps))
                 estimates[f"wasserstein_{split}_error"] = float(np.std(gaps) / len(gaps) ** 0.5)
@@ -75,6 +74,11 @@ class Probe:
         labels = tf.range(_PROBE_BATCH) % max(1, self._networks.spec.classes)
         images = self._networks.generate(self._latents[:_PROBE_BATCH], labels, training=True)
         return pictures.grid(to_pixels(images).numpy())
+
+
+def _gaps(networks: Networks, real: tf.Tensor, labels: tf.Tensor, latents: tf.Tensor) -> tf.Tensor:
+    both = to_unit_range(real), networks.generate(latents, labels, training=True)
+    return losses.wasserstein_gap(*(networks.score(networks.critic_view(x), labels) for x in both))
 
 
 def _subsample(images: Images, data: TrainingData) -> tuple[np.ndarray, np.ndarray]:

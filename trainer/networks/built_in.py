@@ -60,9 +60,10 @@ def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tens
     if channels == 1:  # grey images gain nothing from a palette
         return Conv(spec, 1, 1, gain=_GREY_GAIN)(tf.nn.relu(amounts))
     palette = Dense(spec, _COLOURS * channels, gain=1)(style)
-    amounts = tf.reshape(shares(amounts), [-1, height * width, _COLOURS])
-    mixed = tf.matmul(amounts, tf.reshape(palette, [-1, _COLOURS, channels]))
-    return tf.reshape(mixed, [-1, height, width, channels])
+    # Pixels go last, since sums along so short a last axis are twice as slow.
+    amounts = tf.transpose(tf.reshape(amounts, [-1, height * width, _COLOURS]), [0, 2, 1])
+    mixed = tf.matmul(tf.reshape(palette, [-1, _COLOURS, channels]), shares(amounts), True)
+    return tf.reshape(tf.transpose(mixed, [0, 2, 1]), [-1, height, width, channels])
 
 
 def _critic(spec: NetworkSpec, shrink: Shrink) -> keras.Model:

@@ -100,8 +100,10 @@ def pixel_norm(x: tf.Tensor) -> tf.Tensor:
 
 
 def shares(x: tf.Tensor) -> tf.Tensor:
-    """A softmax whose inputs stay under about 4.5 in size, so that it cannot saturate for good."""
-    return tf.nn.softmax(1.5 * x * tf.math.rsqrt(1 + tf.reduce_mean(x * x, -1, keepdims=True) / 9))
+    """A softmax over axis 1. Its inputs' root mean square is held under 4.5, or it would saturate
+    for good at a high learning rate."""
+    powers = tf.exp(1.5 * x * tf.math.rsqrt(1 + tf.reduce_mean(tf.square(x), 1, keepdims=True) / 9))
+    return powers / tf.reduce_sum(powers, 1, keepdims=True)
 
 
 def double(x: tf.Tensor) -> tf.Tensor:

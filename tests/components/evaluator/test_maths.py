@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from components.evaluator.maths import frechet, pairwise
+from components.evaluator.maths import frechet, neighbours, pairwise
 from components.evaluator.maths.frechet import Moments
 from components.evaluator.maths.pairwise import Neighbourhoods
 
@@ -86,3 +86,13 @@ def test_pairwise_metrics_match_their_definitions():
 
     kid = within(real) + within(fake) - 2 * ((real @ fake.T / 5 + 1) ** 3).mean()
     assert of_real["kid_real"].mean() + of_fake["kid_fake"].mean() == pytest.approx(kid, rel=1e-5)
+
+
+@pytest.mark.parametrize(("columns", "k"), [(5, 5), (100, 1), (333, 5), (6001, 3), (6001, 200)])
+def test_nearest_neighbours_are_those_of_a_full_sort(columns, k):
+    random = np.random.default_rng(columns)
+    rows, known = random.normal(size=(300, 3)), random.normal(size=(columns, 3))
+    distances, places = neighbours.nearest(rows, known, k)
+    exact = np.linalg.norm(rows[:, None] - known, axis=2)
+    np.testing.assert_allclose(distances, np.sort(exact)[:, :k], atol=2e-3)
+    np.testing.assert_allclose(np.take_along_axis(exact, places, 1), distances, atol=2e-3)
