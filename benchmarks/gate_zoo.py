@@ -1,11 +1,12 @@
 """Puts healthy and broken candidates through the gate at its defaults, and prints who is blocked.
 
-python -m benchmarks.gate_zoo fashion|emoji-32|emoji-64 [healthy|broken]
+python -m benchmarks.gate_zoo fashion|emoji-32|emoji-64 [healthy] [samples] [missing] [runs]
 """
 
 import dataclasses
 import sys
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,8 +14,6 @@ import numpy as np
 from benchmarks.common import EMOJI, WORK, fashion, print_header, print_row
 from benchmarks.faults import spoiled
 from benchmarks.zoo_keeper import Keeper
-from components.evaluator.maths import pixels
-from components.evaluator.maths.neighbours import nearest
 from components.evaluator.scoring import PIXEL_SAMPLES, Collection
 from components.generator import Generator
 from components.settings import DataSettings, GateSettings
@@ -31,13 +30,12 @@ class Zoo(NamedTuple):
     data: DataSettings
     seeds: int  # healthy ones
     steps: int
-    batch_size: int
 
 
 ZOOS = {
-    "fashion": Zoo(DataSettings(path=str(ARCHIVE), labels="none"), 10, 2_000, 32),
-    "emoji-32": Zoo(DataSettings(path=EMOJI, size=32), 3, 9_000, 64),
-    "emoji-64": Zoo(DataSettings(path=EMOJI, size=64), 1, 4_000, 32),
+    "fashion": Zoo(DataSettings(path=str(ARCHIVE), labels="none"), 10, 1_500),
+    "emoji-32": Zoo(DataSettings(path=EMOJI, size=32), 3, 2_500),
+    "emoji-64": Zoo(DataSettings(path=EMOJI, size=64), 1, 1_200),
 }
 FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
 
@@ -49,9 +47,7 @@ def keeper_of(zoo: str) -> Keeper:
 
 
 def healthy_model(keeper: Keeper, zoo: str, seed: int) -> str:
-    return keeper.train(
-        f"seed-{seed}", steps=ZOOS[zoo].steps, batch_size=ZOOS[zoo].batch_size, seed=seed
-    )
+    return keeper.train(f"seed-{seed}", steps=ZOOS[zoo].steps, seed=seed)
 
 
 def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
@@ -78,34 +74,38 @@ def nudge_second_replica(event: Event, gan: Gan) -> None:
         copy.assign(copy + 1e-3)
 
 
-def broken(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    model, rows = healthy_model(keeper, zoo, 0), keeper.reference.training.rows
-    good, training = Generator(model).images(range(PIXEL_SAMPLES)), keeper.pixels(rows)
+def samples(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    good = Generator(healthy_model(keeper, zoo, 0)).images(range(PIXEL_SAMPLES))
+    training = keeper.pixels(keeper.reference.training.rows)
     for name, (check, images) in spoiled(good, training).items():
         yield name, check, keeper.judge(images)
 
-    def trained(name: str, steps: int, **settings: Any) -> str:
-        return keeper.train(name, steps=steps, batch_size=32, **settings)
 
+def missing(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    """A model that is trained without the trousers, or without the flags."""
     if zoo == "fashion":
         images, classes = (array[:10_000] for array in fashion("train"))
-        no_trousers = TrainingData.from_arrays(images[classes != 1])
-        missing = trained("no-trousers", ZOOS[zoo].steps, data=no_trousers)
+        rest = images[classes != 1]
     else:
-        thumbnails = (pixels.shrink(some, 16) for some in (good, training))
-        closest = nearest(next(thumbnails), next(thumbnails), 1)[1][:, 0]
-        missing = good[[not rows[index].name.startswith(FLAG) for index in closest]]
-    yield "a class missing", "coverage", keeper.judge(missing)
+        rows = keeper.reference.training.rows
+        rest = keeper.pixels([row for row in rows if not Path(row.name).name.startswith(FLAG)])
+    model = keeper.train("no-class", TrainingData.from_arrays(rest), steps=ZOOS[zoo].steps)
+    yield "a class missing", "coverage", keeper.judge(model)
 
+
+def runs(keeper: Keeper, zoo: str) -> Iterator[Judged]:
     for name, check, steps, settings in (
         ("untrained", "quality", 1, {"learning_rate": 1e-9}),
         ("NaN weights", "finite", 25, {"observer": poison, "self_correct": False}),
         ("drifted replicas", "replicas", 25, {"observer": nudge_second_replica, "replicas": 2}),
         ("a diverged critic", "convergence", 200, {"learning_rate": 0.06, "self_correct": False}),
     ):
-        yield name, check, keeper.judge(trained(name, steps, **settings))
-    shorter = trained("shorter", 400)
-    yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=model)
+        yield name, check, keeper.judge(keeper.train(name, steps=steps, **settings))
+    shorter, served = keeper.train("shorter", steps=400), healthy_model(keeper, zoo, 0)
+    yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=served)
+
+
+PARTS = {part.__name__: part for part in (healthy, samples, missing, runs)}
 
 
 def main(zoo: str, *parts: str) -> None:
@@ -113,10 +113,8 @@ def main(zoo: str, *parts: str) -> None:
     strategy.place(TrainSettings(replicas=2))
     keeper = keeper_of(zoo)
     print_header(["candidate", "as it should be", "blocked by", "value / limit"])
-    for part in (healthy, broken):
-        for name, check, verdict in (
-            part(keeper, zoo) if part.__name__ in parts or not parts else ()
-        ):
+    for part in parts or PARTS:
+        for name, check, verdict in PARTS[part](keeper, zoo):
             failed = [one.name for one in verdict.checks if one.status == "failed"]
             judged = (one for one in verdict.checks if one.value is not None and one.limit)
             figures = (f"{one.name} {one.value:.3g} / {one.limit:.3g}" for one in judged)

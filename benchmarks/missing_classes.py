@@ -12,7 +12,7 @@ from scripts.build_sample import CLASSES
 def main() -> None:
     known = pixels.describe(fashion("train")[0][:12_000])["thumbnails"]
     images, classes = fashion("t10k")
-    fresh, regions = pixels.describe(images)["thumbnails"], Regions.of(known[:10_200])
+    fresh, regions = pixels.describe(images)["thumbnails"], Regions(known[:10_200])
     figures = {"real_thinnest_region": regions.thinnest(known[10_200:])}
     print_header(["missing class", "thinnest region", "limit", "coverage"])
     for number, name in enumerate(CLASSES):

@@ -49,7 +49,9 @@ class Keeper:
         if not storage.is_file(f"{model}/{model_folder.RECORD}"):
             data = data or training_data(self.dataset)
             with contextlib.suppress(loop.TrainingFailed):
-                loop.train(data, TrainSettings(**settings), folder, observer=observer)
+                loop.train(
+                    data, TrainSettings(batch_size=32, **settings), folder, observer=observer
+                )
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")
         return model
 

@@ -39,7 +39,7 @@ class Inspection:
             "twins": copying.has_twin(copying.closeness(of_real)),
         }
 
-        regions = Regions.of(training)
+        regions = Regions(training)
         contrast, detail, palettes = map(self.training.read, ("contrast", "detail", "palettes"))
         for prefix, images, thumbnails, distances in (
             ("", self.samples, samples, of_samples),

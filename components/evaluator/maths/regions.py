@@ -1,14 +1,16 @@
 """Finds the part of the data that samples visit least.
 
-It works on coarse pixels, which say what is in a picture; a network's features react to a GAN's
-texture so strongly that a sound model would seem to miss whole classes.
+It works on coarse pixels and edges, which say what is in a picture; a network's features react to
+a GAN's texture so strongly that a sound model would seem to miss whole classes.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from components.evaluator.maths.neighbours import nearest
+from components.evaluator.maths.pixels import shrink
 
 _MOST_IMAGES = 20_000
 _DIMENSIONS = 60
@@ -20,35 +22,58 @@ _CENTRES = 1_500
 _REGION_SHARE = (0.025, 0.1)
 _EXPECTED_SAMPLES = 40
 _LEAST_IMAGES = 100
+_EDGE_SIDE = 8
+
+View = Callable[[np.ndarray], np.ndarray]  # thumbnails to [n, d]
 
 
-def _flat(thumbnails: np.ndarray) -> np.ndarray:
+def _colours(thumbnails: np.ndarray) -> np.ndarray:
     # The root lets a dark shape on a dark ground count as much as a bright one.
     return np.sqrt(thumbnails.reshape(len(thumbnails), -1), dtype=np.float32)
 
 
-@dataclass(frozen=True)
+def _edges(thumbnails: np.ndarray) -> np.ndarray:
+    """Brings together a class that shares its outlines but not its colours, as flags do."""
+    x = thumbnails.astype(np.float32)
+    steps = (np.diff(x, axis=axis, append=x.take([-1], axis)) for axis in (1, 2))
+    strengths = np.stack([np.sqrt(np.square(step).mean(3)) for step in steps], 3)
+    return _colours(shrink(strengths, _EDGE_SIDE))
+
+
 class Regions:
+    def __init__(self, training: np.ndarray) -> None:
+        some = training[np.random.default_rng(0).permutation(len(training))[:_MOST_IMAGES]]
+        self._maps = [_Map.of(some, view) for view in (_colours, _edges)]
+
+    def thinnest(self, thumbnails: np.ndarray) -> float:
+        """The lowest share of its due that any region gets, plus one standard error."""
+        return min(one.thinnest(thumbnails) for one in self._maps)
+
+
+@dataclass(frozen=True)
+class _Map:
+    """The training images as one view sees them."""
+
+    view: View
     mean: np.ndarray
     projection: np.ndarray
     points: np.ndarray  # the training images
     due: np.ndarray  # each one's share of the votes of real images
 
     @classmethod
-    def of(cls, training: np.ndarray) -> "Regions":
-        flat = _flat(training[np.random.default_rng(0).permutation(len(training))[:_MOST_IMAGES]])
+    def of(cls, training: np.ndarray, view: View) -> "_Map":
+        flat = view(training)
         mean = flat.mean(0)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(flat.T)))
         scales = np.maximum(variances[-_DIMENSIONS:], 1e-3) ** (_WHITENING / 2)
         projection = (axes[:, -_DIMENSIONS:] / scales).astype(np.float32)
         points = _directions((flat - mean) @ projection)
         others = nearest(points, points, _VOTES + 1)[1][:, 1:]
-        return cls(mean, projection, points, _shares(others, len(points)))
+        return cls(view, mean, projection, points, _shares(others, len(points)))
 
     def thinnest(self, thumbnails: np.ndarray) -> float:
-        """The lowest share of its due that any region gets, plus one standard error."""
         count, size = len(thumbnails), len(self.points)
-        placed = _directions((_flat(thumbnails) - self.mean) @ self.projection)
+        placed = _directions((self.view(thumbnails) - self.mean) @ self.projection)
         votes = _shares(nearest(placed, self.points, _VOTES)[1], size)
         share = np.clip(max(_EXPECTED_SAMPLES / count, _LEAST_IMAGES / size), *_REGION_SHARE)
         members = nearest(self.points[:_CENTRES], self.points, max(1, round(share * size)))[1]

@@ -7,6 +7,7 @@ import tensorflow as tf
 from benchmarks.faults import spoiled
 from benchmarks.zoo_keeper import Keeper
 from components.evaluator.maths import copying, pixels
+from components.evaluator.maths.regions import Regions
 from components.generator import Generator
 from components.settings import DataSettings, GateSettings
 from components.verdict import Check
@@ -116,3 +117,22 @@ def test_nan_blocks_even_with_its_checks_turned_off(keeper, tmp_path, monkeypatc
 def test_a_few_generated_images_lower_every_count_alike(keeper):
     metrics = keeper.judge(FRESH[:60]).metrics
     assert (metrics["samples"], metrics["real_images"]) == (60, 60)
+
+
+def test_a_class_that_shares_only_its_outline_is_missed_when_it_is_gone():
+    """Every image is a random colour; a fifth have a stripe of another, and the rest a square."""
+
+    def drawn(count, share_striped, seed):
+        random = np.random.default_rng(seed)
+        images = random.integers(40, 216, (count, 1, 1, 3)) + random.normal(
+            0, 2, (count, 16, 16, 3)
+        )
+        for image, striped in zip(images, random.random(count) < share_striped, strict=True):
+            top, left = random.integers(0, 12, 2)
+            part = image[top : top + 4] if striped else image[top : top + 4, left : left + 4]
+            part += random.choice([-30, 30], 3)
+        return images.clip(0, 255).astype(np.uint8)
+
+    regions = Regions(drawn(2000, 0.2, 0))
+    assert regions.thinnest(drawn(2000, 0.2, 1)) > 0.6
+    assert regions.thinnest(drawn(2000, 0, 2)) < 0.3
