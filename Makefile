@@ -12,7 +12,7 @@ INSTALLED := .venv/installed-$(STACK)
 export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 
-.PHONY: install demo test test-slow lint lock
+.PHONY: install demo test test-slow lint bench lock
 
 install: $(INSTALLED)
 
@@ -30,6 +30,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: install .tools/peers/installed
+	$(BIN)/python -m benchmarks.speed
 
 lock: $(UV)
 	for stack in older:3.10 newer:3.11; do \
@@ -50,7 +53,7 @@ $(INSTALLED): requirements/$(STACK).lock setup.py | $(UV)
 	rm -f .venv/installed-*
 	touch $@
 
-# The PyTorch libraries that the slow tests compare against.
+# The PyTorch libraries that the slow tests and `make bench` compare against.
 .tools/peers/installed: requirements/peers.in
 	$(PYTHON) -m venv .tools/peers
 	.tools/peers/bin/pip install --quiet -r requirements/peers.in

@@ -21,10 +21,17 @@ def fashion(split: str) -> tuple[np.ndarray, np.ndarray]:
     return pixels, np.frombuffer(labels, np.uint8, offset=8)
 
 
+def _row(cells: Iterable[object]) -> str:
+    return "| " + " | ".join(map(str, cells)) + " |"
+
+
+def table(names: Sequence[str], rows: Iterable[Iterable[object]]) -> str:
+    return "\n".join(map(_row, [names, ["---"] * len(names), *rows]))
+
+
 def print_row(cells: Iterable[object]) -> None:
-    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+    print(_row(cells), flush=True)
 
 
 def print_header(names: Sequence[str]) -> None:
-    print_row(names)
-    print_row(["---"] * len(names))
+    print(table(names, []), flush=True)

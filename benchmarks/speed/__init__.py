@@ -1,0 +1,1 @@
+"""`make bench`: ours and each peer in turn, on one machine."""

@@ -1,0 +1,51 @@
+"""Measures what is not yet in build/benchmarks/speed, and rewrites the results in docs/speed.md.
+
+python -m benchmarks.speed [NAME ...]    # only measurements whose names start so, such as scoring
+"""
+
+import json
+import sys
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from benchmarks.common import WORK
+from benchmarks.speed import demo, keras_example, page, throughput, training
+from trainer import progress
+
+BUDGETS, SEEDS = (3, 15, 60, 300), (0, 1, 2)  # seconds
+
+
+def kept(name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
+    """None if it is neither measured nor asked for."""
+    name = "-".join(map(str, (name, *arguments)))
+    path = WORK / "speed" / f"{name}.json"
+    if not path.exists() and name.startswith(tuple(sys.argv[1:]) or ""):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(measure(*arguments)))
+        print(name, path.read_text(), file=sys.stderr, flush=True)
+    return json.loads(path.read_text()) if path.exists() else None
+
+
+def present(results: Mapping[Any, Any]) -> dict[Any, Any]:
+    return {key: result for key, result in results.items() if result}
+
+
+def main() -> None:
+    progress.LOGGER.disabled = True
+    steps = {side: kept("steps", throughput.steps, side, c) for side, c in ((28, 1), (64, 3))}
+    scoring = {
+        name: kept("scoring", throughput.scoring, name) for name in ("inception", "resnet18")
+    }
+    whole = kept("demo", demo.measure)
+    ours = {
+        seconds: [found for seed in SEEDS if (found := kept("ours", training.ours, seconds, seed))]
+        for seconds in BUDGETS
+    }
+    peers = {
+        page.PAPER: kept("paper", training.paper),
+        page.KERAS: kept("keras", keras_example.curve),
+    }
+    page.write(page.Results(present(steps), present(scoring), whole, present(ours), present(peers)))
+
+
+main()

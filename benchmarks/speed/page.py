@@ -1,0 +1,110 @@
+"""Puts the results between the two markers of docs/speed.md, and draws its plot."""
+
+import re
+import statistics
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from benchmarks.common import table
+from benchmarks.speed.training import Curve
+from pipeline.report.plotting import BLUE, GREY, ORANGE, new_axes, svg
+
+PAGE, PLOT = Path("docs/speed.md"), Path("docs/quality-against-time.svg")
+_START, _END = "<!-- written by make bench -->", "<!-- end -->"
+
+PAPER, KERAS = "the paper's recipe", "the Keras example"
+_SOONER, _COLOURS = {PAPER: 15, KERAS: 100}, {PAPER: ORANGE, KERAS: GREY}
+
+Row = Sequence[str]
+
+
+@dataclass(frozen=True)
+class Results:
+    steps: dict[int, dict[str, float]]  # by the image's side
+    scoring: dict[str, dict[str, float]]  # by extractor
+    demo: dict[str, float] | None
+    ours: dict[int, list[float]]  # each seed's distance, by the budget in seconds
+    peers: dict[str, Curve]
+
+
+def _at_least(what: str, value: float, target: float) -> Row:
+    return what, f"{value:.3g}", f"at least {target:g}", "yes" if value >= target else "no"
+
+
+def _at_most(what: str, value: float, target: float) -> Row:
+    return what, f"{value:.3g}", f"at most {target:g}", "yes" if value <= target else "no"
+
+
+def _targets(results: Results) -> Iterator[Row]:
+    for name, curve in results.peers.items():
+        seconds, distance = curve[-1]
+        enough = [budget for budget, seeds in results.ours.items() if max(seeds) <= distance]
+        sooner = seconds / min(enough) if enough else 0
+        yield _at_least(f"times sooner than {name} to its 12-minute quality", sooner, _SOONER[name])
+    for minutes, target in ((1, 14), (5, 6)):
+        if seeds := results.ours.get(60 * minutes):
+            yield _at_most(f"distance after {minutes} min", statistics.median(seeds), target)
+    for side, rates in results.steps.items():
+        ratio = rates["plain"] / rates["peer"]
+        yield _at_least(f"steps a second at {side} px, over PyTorch's", ratio, 1.2)
+    for name, rates in results.scoring.items():
+        for precision, target in (("float32", 1.2), ("bfloat16", 2)):
+            ratio = rates[precision] / rates["peer"]
+            yield _at_least(f"images scored by {name} in {precision}, over timm's", ratio, target)
+    if not ((demo := results.demo) and "resnet18" in results.scoring):
+        return
+    extraction = demo["scored_images"] / results.scoring["resnet18"]["float32"]
+    rest = demo["seconds"] - demo["training"] - extraction
+    yield _at_most("the demo's seconds outside training and feature extraction", rest, 40)
+    yield _at_most("seconds for a rerun with nothing changed", demo["again"], 20)
+    yield _at_most("the demo's peak memory, in GB", demo["gigabytes"], 3)
+
+
+def _sections(results: Results) -> Iterator[str]:
+    yield table(["what", "measured", "target", "met"], _targets(results))
+    yield f"![Distance against training time]({PLOT.name})"
+    ours = [
+        ("ours", f"{seconds} s", ", ".join(f"{distance:.1f}" for distance in seeds))
+        for seconds, seeds in results.ours.items()
+    ]
+    peers = [(name, "12 min", f"{curve[-1][1]:.1f}") for name, curve in results.peers.items()]
+    yield table(["recipe", "training time", "distance, for each seed"], ours + peers)
+    yield table(
+        ["steps a second", "PyTorch", "ours, doing the same", "ours, at the defaults"],
+        (
+            [f"{side} px", *(f"{r:.1f}" for r in one.values())]
+            for side, one in results.steps.items()
+        ),
+    )
+    yield table(
+        ["images scored a second", "timm", "ours", "ours, in bfloat16"],
+        ([name, *(f"{r:.1f}" for r in one.values())] for name, one in results.scoring.items()),
+    )
+    if results.demo:
+        yield (
+            "The demo takes {seconds:.0f} s, of which {training:.0f} s is training. Its model's "
+            "distance is {float32:.2f}, or {bfloat16:.2f} when scored in bfloat16."
+        ).format(**results.demo)
+
+
+def _plot(results: Results) -> bytes:
+    axes = new_axes("seconds of training", "Fréchet distance")
+    axes.set(xscale="log", yscale="log")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter("{x:g}")
+    axes.set_yticks([5, 10, 20, 50, 100], minor=False)
+    axes.set_yticks([], minor=True)
+    medians = [statistics.median(seeds) for seeds in results.ours.values()]
+    axes.plot(list(results.ours), medians, ".-", color=BLUE, label="ours")
+    for name, curve in results.peers.items():
+        label = name.removeprefix("the ")
+        axes.plot(*zip(*curve, strict=True), ".-", color=_COLOURS[name], label=label)
+    return svg(axes)
+
+
+def write(results: Results) -> None:
+    PLOT.write_bytes(_plot(results))
+    block = "\n\n".join([_START, *_sections(results), _END])
+    PAGE.write_text(re.sub(f"{_START}.*{_END}", lambda _: block, PAGE.read_text(), flags=re.DOTALL))
+    print(block)
