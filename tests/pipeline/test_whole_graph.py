@@ -22,7 +22,11 @@ data: {path: images, size: 16}
 train: {steps: 400, width: 8, batch_size: 16, replicas: 2, conditional: true}
 gate: {extractor: resnet18, samples: 60, max_fid: 500, skip: [realism, coverage]}
 """
-WARM_START = ["--set=train.warm_start=true", "--set=train.replicas=1", "--set=train.steps=25"]
+# One call has no time to decay its rate or to average, so it starts low.
+WARM_START = [
+    f"--set=train.{setting}"
+    for setting in ("warm_start=true", "replicas=1", "steps=25", "learning_rate=1e-4")
+]
 ODD_NAME = "<img src=x>[red].txt"
 
 

@@ -19,10 +19,12 @@ def test_networks_fit_the_images_and_keep_examples_apart(network, shape):
     latents = tf.random.stateless_normal([3, 8], [0, 0])
     images = networks.generate(latents, labels, training=True)
     assert images.shape == (3, *shape)
-    alone = networks.generate(latents[:1], labels[:1], training=True)
-    np.testing.assert_allclose(alone, images[:1], atol=1e-5)
+    # In a batch of the same size, kernels round alike, so the first example must not move at all.
+    other_latents, other_labels = latents * [[1], [-3], [5]], tf.constant([0, 2, 0])
+    others = networks.generate(other_latents, other_labels, training=True)
+    np.testing.assert_array_equal(others[0], images[0])
     scores = networks.score(images, labels)
-    np.testing.assert_allclose(networks.score(images[:1], labels[:1]), scores[:1], atol=1e-5)
+    np.testing.assert_array_equal(networks.score(others, other_labels)[0], scores[0])
     assert not np.allclose(networks.score(images, labels[::-1]), scores)
     assert not np.allclose(networks.generate(latents, labels[::-1], training=True), images)
 

@@ -26,7 +26,7 @@ def test_every_gradient_of_every_update_is_summed_across_replicas():
         i for c in hlo_pb2.HloModuleProto.FromString(hlo).computations for i in c.instructions
     ]
     sums = [instruction for instruction in instructions if instruction.opcode == "all-reduce"]
-    assert len(sums) == 2 * 8 + 8  # four layers in each network, with a kernel and a bias each
+    assert len(sums) == 2 * (4 + 4 + 7)  # a kernel and a bias; the critic twice, then the generator
     # The newer stack's XLA keeps the groups one level down.
     groups = [one.replica_groups or one.collective_device_list.replica_groups for one in sums]
     assert {tuple(group.replica_ids) for (group,) in groups} == {(0, 1, 2, 3)}
