@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 # A fixed number of steps, so that a slower machine gets the same model.
 DEMO_SETTINGS: dict[str, Any] = {
     "name": "fashion-mnist",
-    "train": {"steps": 3000, "batch_size": 32},
+    "train": {"steps": 2000, "batch_size": 32},
     "gate": {"extractor": "resnet18", "samples": 1000},
 }
 
