@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.common import print_header, print_row
-from benchmarks.gate_zoo import ZOOS, healthy_model, keeper_of
+from benchmarks.gate_zoo import healthy_model, keeper_of
 from components.evaluator.checks import distance
 from components.evaluator.extractors import extractor
 from components.evaluator.maths import frechet
@@ -13,7 +13,7 @@ from components.generator import Generator
 from components.settings import GateSettings
 from trainer import progress
 
-NIGHTS, SAMPLES, POOL, REPEATS = 30, 400, 4_000, 3
+NIGHTS, SAMPLES, POOL, REPEATS, TRAINING_SEEDS = 30, 400, 4_000, 3, 5
 SLIDE_PER_NIGHT = 0.02  # the share of samples that a worse model takes over
 
 
@@ -52,10 +52,7 @@ def main() -> None:
 
     good = pool(healthy_model(keeper, "fashion", 0), POOL)
     worse = pool(str(keeper.folder / "runs/shorter/model"), POOL // 2)
-    seeds = [
-        pool(healthy_model(keeper, "fashion", seed), SAMPLES)
-        for seed in range(ZOOS["fashion"].seeds)
-    ]
+    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(TRAINING_SEEDS)]
 
     def mixed(night: int) -> np.ndarray:
         count = round(SAMPLES * SLIDE_PER_NIGHT * night)

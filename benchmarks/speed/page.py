@@ -1,5 +1,6 @@
 """Puts the results between the two markers of docs/speed.md, and draws its plot."""
 
+import os
 import re
 import statistics
 from collections.abc import Iterator, Sequence
@@ -61,7 +62,15 @@ def _targets(results: Results) -> Iterator[Row]:
     yield _at_most("the demo's peak memory, in GB", demo["gigabytes"], 3)
 
 
+def _machine() -> str:
+    cpus = Path("/proc/cpuinfo").read_text()
+    name = re.findall(r"model name\s*: (.*)", cpus)[0]
+    has = "with" if "_bf16" in cpus else "without"
+    return f"From {os.cpu_count()} {name} cores {has} bfloat16 instructions."
+
+
 def _sections(results: Results) -> Iterator[str]:
+    yield _machine()
     yield table(["what", "measured", "target", "met"], _targets(results))
     yield f"![Distance against training time]({PLOT.name})"
     ours = [

@@ -99,7 +99,7 @@ def study(
 ) -> None:
     """Compare weight clipping with the gradient penalty, on the sample or on your images.
 
-    All parts together are sized to about 80 minutes on 2 cores. The same command resumes.
+    All parts together take about an hour on 2 cores. The same command resumes.
     """
     from pipeline import preflight
     from pipeline.cli import views
