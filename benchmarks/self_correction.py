@@ -1,5 +1,9 @@
-"""Trains from bad settings with self-correction on and off, and prints each run's distance."""
+"""Trains from bad settings with self-correction on and off, and prints each run's distance.
 
+python -m benchmarks.self_correction [SEED ...]
+"""
+
+import sys
 from typing import Any
 
 import numpy as np
@@ -15,7 +19,7 @@ from trainer.model import Gan
 from trainer.record import Event
 from trainer.settings import TrainSettings
 
-STEPS, SAMPLES, SEEDS, NAN_STEP = 600, 300, (0, 1, 2), 250
+STEPS, SAMPLES, NAN_STEP = 600, 300, 250
 STARTS: dict[str, dict[str, Any]] = {
     "learning rate × 30": {"learning_rate": 0.06},
     "penalty weight 0.01": {"penalty_weight": 0.01},
@@ -35,7 +39,7 @@ class NanInjector:
             gan.networks.critic.weights[0].assign(gan.networks.critic.weights[0] * np.nan)
 
 
-def main() -> None:
+def main(seeds: list[int]) -> None:
     progress.LOGGER.disabled = True
     data = TrainingData.from_arrays(fashion("train")[0][:10_000])
     features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
@@ -57,9 +61,9 @@ def main() -> None:
 
     print_header(["start", "on (corrections)", "off"])
     for start in STARTS:
-        cells = (", ".join(outcome(start, seed, on) for seed in SEEDS) for on in (True, False))
+        cells = (", ".join(outcome(start, seed, on) for seed in seeds) for on in (True, False))
         print_row([start, *cells])
 
 
 if __name__ == "__main__":
-    main()
+    main([int(word) for word in sys.argv[1:]] or [0])

@@ -1,13 +1,14 @@
 """The demo's time and memory, from an empty work folder and then with nothing changed."""
 
 import json
+import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from typing import Any
 
+from benchmarks.common import WORK
 from benchmarks.speed import quality
 from components.generator import Generator
 
@@ -28,10 +29,11 @@ def _run(workdir: str) -> tuple[dict[str, Any], float, float]:
 
 
 def measure() -> dict[str, float]:
-    with tempfile.TemporaryDirectory() as workdir:
-        result, seconds, gigabytes = _run(workdir)
-        _, again, _ = _run(workdir)
-        samples = Generator(result["model"]).images(range(quality.SAMPLES))
+    workdir = str(WORK / "speed/demo")
+    shutil.rmtree(workdir, ignore_errors=True)
+    result, seconds, gigabytes = _run(workdir)
+    _, again, _ = _run(workdir)
+    samples = Generator(result["model"]).images(range(quality.SAMPLES))
     return {
         "seconds": seconds,
         "training": result["training"]["seconds"],
