@@ -41,9 +41,12 @@ def find_breakdown(figures: Event) -> Breakdown | None:
     if not math.isfinite(loss + figures["generator_loss"]):
         return Breakdown("not_finite", "a loss became NaN or infinite", 0.5)
     # A critic that ignores its input has a loss of λ. One that does far worse has come apart.
-    if "penalty" in figures and loss > 2 * max(figures["penalty_weight"], _USUAL_WEIGHT):
-        return Breakdown("diverged", f"the critic diverged, with a loss of {loss:.3g}", 0.2)
-    return None
+    times_worse = loss / max(figures["penalty_weight"], _USUAL_WEIGHT)
+    if "penalty" not in figures or times_worse <= 2:
+        return None
+    # Too small a cut would leave a rate that ruins the generator without ever diverging.
+    rate_factor = 0.2 if times_worse < 100 else 0.05
+    return Breakdown("diverged", f"the critic diverged, with a loss of {loss:.3g}", rate_factor)
 
 
 def better_penalty_weight(figures: Event) -> float | None:

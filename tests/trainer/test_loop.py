@@ -72,6 +72,11 @@ def test_divergence_is_a_critic_worse_than_a_constant_one():
     assert control.find_breakdown(figures(loss=-500)) is None
 
 
+def test_a_wilder_divergence_cuts_the_rate_further():
+    mild, wild = (control.find_breakdown(figures(loss=loss)) for loss in (500, 30_000))
+    assert wild.rate_factor < mild.rate_factor < 1
+
+
 def test_bad_arrays_are_refused(tmp_path):
     with pytest.raises(InputError, match="uint8"):
         TrainingData.from_arrays(np.zeros((4, 16, 16, 3)))
