@@ -13,7 +13,7 @@ from components.evaluator.extractors.layers import Weights
 
 class Extractor:
     def __init__(
-        self, name: str, weights: Weights, batch_size: int = 16, precision: str = "float32"
+        self, name: str, weights: Weights, batch_size: int = 32, precision: str = "float32"
     ) -> None:
         self._side, self._batch_size = KINDS[name].side, batch_size
         network = importlib.import_module(f"{__package__}.{KINDS[name].module}")

@@ -33,7 +33,8 @@ def conv_norm(
     if padded and stride > 1:
         x = pad(x, kernel.shape[0] // 2, kernel.shape[1] // 2)
     padding = "SAME" if padded and stride == 1 else "VALID"
-    kernel, bias = (tf.constant(part.astype(x.dtype.as_numpy_dtype)) for part in (kernel, bias))
+    with tf.init_scope():  # inside the graph, each pass of its optimizer would copy them
+        kernel, bias = (tf.constant(part.astype(x.dtype.as_numpy_dtype)) for part in (kernel, bias))
     return tf.nn.bias_add(tf.nn.conv2d(x, kernel, stride, padding), bias)
 
 

@@ -5,14 +5,19 @@ from collections.abc import Iterator
 import numpy as np
 
 _STRIP_VALUES = 2**23
+_LEAST_ROWS = 256  # in a strip, for the matrix product to run at full speed
 _GROUP = 16
+
+
+def _with_squared_norms(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    flat = np.asarray(points, np.float32).reshape(len(points), -1)
+    return flat, np.einsum("nd,nd->n", flat, flat)
 
 
 def strips(rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
     """Yields some rows' place, their dot products with all columns, and their squared distances."""
-    rows, columns = (np.asarray(x, np.float32).reshape(len(x), -1) for x in (rows, columns))
-    row_norms, column_norms = (np.einsum("nd,nd->n", x, x) for x in (rows, columns))
-    height = max(256, _STRIP_VALUES // len(columns))
+    (rows, row_norms), (columns, column_norms) = map(_with_squared_norms, (rows, columns))
+    height = max(_LEAST_ROWS, _STRIP_VALUES // len(columns))
     for start in range(0, len(rows), height):
         cut = slice(start, min(start + height, len(rows)))
         dots = rows[cut] @ columns.T
@@ -39,9 +44,15 @@ def _smallest(values: np.ndarray, k: int) -> np.ndarray:
 def nearest(rows: np.ndarray, columns: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
     """For each row, the distances to its k nearest columns, rising, and their indices."""
     distances, indices = np.empty((len(rows), k)), np.empty((len(rows), k), np.int64)
-    for cut, _, squares in strips(rows, columns):
-        found = _smallest(squares, k)
-        order = np.argsort(np.take_along_axis(squares, found, 1), axis=1)
+    (rows, row_norms), (columns, column_norms) = map(_with_squared_norms, (rows, columns))
+    for start in range(0, len(rows), _LEAST_ROWS):
+        cut = slice(start, start + _LEAST_ROWS)
+        # A row's own norm does not change its order, so only the k that are kept get it.
+        partial = (-2 * rows[cut]) @ columns.T
+        partial += column_norms
+        found = _smallest(partial, k)
+        order = np.argsort(np.take_along_axis(partial, found, 1), axis=1)
         indices[cut] = np.take_along_axis(found, order, 1)
-        distances[cut] = np.sqrt(np.take_along_axis(squares, indices[cut], 1))
+        squares = np.take_along_axis(partial, indices[cut], 1) + row_norms[cut, None]
+        distances[cut] = np.sqrt(squares.clip(0))
     return distances, indices
