@@ -86,10 +86,12 @@ def _subsample(images: Images, data: TrainingData) -> tuple[np.ndarray, np.ndarr
     ends = np.cumsum(images.counts)
     picks = np.random.default_rng(0).choice(ends[-1], min(ends[-1], _PROBE_IMAGES), replace=False)
     shards = np.searchsorted(ends, picks, side="right")
+    # Traced, a shard takes a tenth of the time. An array is one shard, and would be copied.
+    read = tf.function(images.read, autograph=False) if len(ends) > 1 else images.read
     pixels, labels = [], []
     for shard in np.unique(shards):
         rows = picks[shards == shard] - (ends[shard] - images.counts[shard])
-        shard_images, names = images.read(tf.constant([shard]))
+        shard_images, names = read(tf.constant([shard]))
         pixels.append(shard_images.numpy()[rows])
         labels.append(data.label_numbers(names).numpy()[rows])
     return np.concatenate(pixels), np.concatenate(labels)

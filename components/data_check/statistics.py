@@ -38,7 +38,8 @@ def _properties(rows: Sequence[Row]) -> pa.RecordBatch:
         "colour_bin": [f"{math.sqrt(row.colourfulness):.1f}" for row in rows],
         "label": [row.label or "" for row in rows],
     }
-    lists = [pa.array([[value] for value in column]) for column in columns.values()]  # type: ignore[attr-defined]
+    offsets = pa.array(range(len(rows) + 1), pa.int32())  # TFDV wants each value in a list
+    lists = [pa.ListArray.from_arrays(offsets, pa.array(column)) for column in columns.values()]
     return pa.RecordBatch.from_arrays(lists, list(columns))
 
 

@@ -3,6 +3,7 @@
 It runs as a script in a process of its own, and must import nothing of this project.
 """
 
+import gc
 import json
 import sys
 import time
@@ -86,6 +87,7 @@ def main(folder: str) -> None:
 
 
 if __name__ == "__main__":
+    gc.freeze()  # or the collector walks all of TensorFlow's objects again and again
     try:
         main(sys.argv[1])
     except Exception as error:

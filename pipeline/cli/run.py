@@ -1,5 +1,7 @@
 """`wgan run` and `wgan demo`."""
 
+import atexit
+import gc
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -54,7 +56,14 @@ def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> N
         is_alone = cluster.membership().workers == 1  # other workers would wait for ever
         result = unchanged.repeat(workdir.serving(config), origin) if is_alone else None
         if result is None:
+            _collect_garbage_rarely()
             from pipeline import local_runner
 
             result = local_runner.run(config, workdir, origin, source.fingerprint)
     session.report(result, views.run)
+
+
+def _collect_garbage_rarely() -> None:
+    """TFX's imports leave millions of objects, and walking them costs a run about five seconds."""
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
