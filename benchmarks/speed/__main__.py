@@ -12,7 +12,7 @@ from benchmarks.common import WORK
 from benchmarks.speed import demo, keras_example, page, throughput, training
 from trainer import progress
 
-BUDGETS, SEEDS = (5, 30, 45, 60, 300), (0, 1, 2)  # seconds
+BUDGETS, SEEDS = (5, 30, 45, 60, 90, 300), (0, 1, 2)  # seconds
 
 
 def kept(name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
