@@ -13,6 +13,7 @@ import shutil
 import tempfile
 import uuid
 from collections.abc import Iterator
+from stat import S_ISREG
 from typing import IO, Any, NamedTuple
 
 from trainer.errors import InputError
@@ -135,9 +136,12 @@ def stat(path: str) -> File | None:
     """None unless the path is a file."""
     if is_remote(path):
         return next((file for file in _starting_with(path) if file.path == path), None)
-    if not os.path.isfile(path):
+    try:
+        status = os.stat(path)  # asked once, since the file may vanish between two calls
+    except (OSError, ValueError):
         return None
-    status = os.stat(path)
+    if not S_ISREG(status.st_mode):
+        return None
     return File(path, status.st_size, status.st_ctime)  # unlike mtime, a copy cannot preserve it
 
 
