@@ -22,9 +22,9 @@ setup(
     packages=find_packages(include=["pipeline*", "components*", "trainer*"]),
     package_data={
         "pipeline.sample": ["*.zip", "*.md"],
-        "pipeline.report": ["*.html"],
+        "components.report": ["*.html"],
         "pipeline.serve": ["*.html"],
-        "trainer.tpu_check": ["*.lock"],
+        "trainer.devices.tpu_check": ["*.lock"],
     },
     install_requires=requirements("common"),
     extras_require={"older": requirements("older"), "newer": requirements("newer")},

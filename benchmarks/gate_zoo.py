@@ -19,11 +19,12 @@ from components.generator import Generator
 from components.settings import DataSettings, GateSettings
 from components.verdict import Verdict
 from pipeline.sample import ARCHIVE
-from trainer import progress, strategy
+from trainer import progress
 from trainer.data import TrainingData
-from trainer.model import Gan
+from trainer.devices import strategy
 from trainer.record import Event
 from trainer.settings import TrainSettings
+from trainer.step.model import Gan
 
 
 class Zoo(NamedTuple):

@@ -43,7 +43,7 @@ def photos() -> Path:
 
 def ours(folder: Path) -> tuple[float, float]:
     """Seconds, without imports, and peak memory in GB."""
-    from pipeline.preparation import prepare
+    from pipeline.local.preparation import prepare
 
     with tempfile.TemporaryDirectory() as scratch:
         started = time.monotonic()

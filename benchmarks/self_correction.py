@@ -15,9 +15,9 @@ from components.generator import Generator
 from components.settings import GateSettings
 from trainer import loop, progress
 from trainer.data import TrainingData
-from trainer.model import Gan
 from trainer.record import Event
 from trainer.settings import TrainSettings
+from trainer.step.model import Gan
 
 STEPS, SAMPLES, NAN_STEP = 600, 300, 250
 STARTS: dict[str, dict[str, Any]] = {

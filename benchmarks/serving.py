@@ -14,8 +14,8 @@ import requests
 import tensorflow as tf
 
 from benchmarks.common import print_header, print_row
-from pipeline import served
-from pipeline.workdir import Workdir
+from pipeline.local import served
+from pipeline.local.workdir import Workdir
 
 SECONDS = 3
 

@@ -17,7 +17,7 @@ from components.settings import BeamSettings, DataSettings, GateSettings
 from components.training.run import training_data
 from components.transform.transform import transform
 from components.verdict import Verdict
-from pipeline.preparation import prepare
+from pipeline.local.preparation import prepare
 from trainer import loop, record
 from trainer.data import TrainingData
 from trainer.settings import TrainSettings

@@ -11,12 +11,12 @@ from components.data_check.component import DataCheck
 from components.evaluator.component import GanEvaluator
 from components.ingest.component import ImageIngest
 from components.pusher.component import GatedPusher
+from components.report.component import Report
 from components.served_model.component import ServedModel
 from components.serving_check.component import ServingCheck
 from components.training.component import Trainer
 from components.transform.component import ImageTransform
 from pipeline.config import Config
-from pipeline.report.component import Report
 
 
 @dataclass(frozen=True)

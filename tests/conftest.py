@@ -7,7 +7,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
 
 import hypothesis
 
-from trainer import strategy
+from trainer.devices import strategy
 from trainer.settings import TrainSettings
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None)

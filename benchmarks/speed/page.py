@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.common import table
 from benchmarks.speed.training import Curve
-from pipeline.report.plotting import BLUE, GREY, ORANGE, new_axes, svg
+from components.report.plotting import BLUE, GREY, ORANGE, new_axes, svg
 
 PAGE, PLOT = Path("docs/speed.md"), Path("docs/quality-against-time.svg")
 _START, _END = "<!-- written by make bench -->", "<!-- end -->"

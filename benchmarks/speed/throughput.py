@@ -13,12 +13,13 @@ from benchmarks.speed.pace import per_second
 from benchmarks.speed.training import PLAIN
 from components.evaluator.extractors.catalog import KINDS
 from components.evaluator.extractors.extractor import Extractor
-from trainer import recipe, strategy
+from trainer import recipe
 from trainer.data import TrainingData
-from trainer.model import Gan
+from trainer.devices import strategy
 from trainer.networks import pair
 from trainer.settings import TrainSettings
-from trainer.stepper import Stepper
+from trainer.step.model import Gan
+from trainer.step.stepper import Stepper
 
 _PEERS_PYTHON = ".tools/peers/bin/python"
 _STEPS_PER_CALL, _IMAGES_PER_CALL = 5, 32

@@ -12,14 +12,14 @@ from components import image_records
 from components.generator import Generator
 from components.settings import BeamSettings, DataSettings
 from components.transform.split import TRAIN
-from pipeline.preparation import prepare
+from pipeline.local.preparation import prepare
 from pipeline.sample import ARCHIVE
 from trainer import loop
 from trainer.data import TrainingData
-from trainer.model import Gan
 from trainer.networks.pair import to_pixels
 from trainer.record import Event
 from trainer.settings import TrainSettings
+from trainer.step.model import Gan
 
 Curve = list[tuple[float, float]]  # seconds of training, and the distance then
 

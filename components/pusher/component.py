@@ -8,7 +8,7 @@ from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing, Pu
 
 from components import model_folder
 from components.pusher.push import Candidate, push
-from components.serving_folder import ServingFolder
+from components.registry.folder import ServingFolder
 from trainer import progress
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from components import model_folder, storage
-from components.serving_folder import ServingFolder
+from components.registry.folder import ServingFolder
 from components.verdict import BLESSED, INFRA_BLESSED, Verdict
 from trainer.errors import WganError
 from trainer.settings import digest

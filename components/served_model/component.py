@@ -4,8 +4,8 @@ from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Model
 
+from components.registry.folder import ServingFolder
 from components.served_model import snapshot
-from components.serving_folder import ServingFolder
 from trainer import progress
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from components import model_folder, storage
-from components.serving_folder import ServingFolder
+from components.registry.folder import ServingFolder
 
 FORMAT = 1
 _FILE_NAME = "served.json"

@@ -5,8 +5,9 @@ from components.served_model.snapshot import Served
 from components.training import warm_up
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
-from trainer import checkpoints, loop, progress, record
+from trainer import loop, progress, record
 from trainer.data import RecordImages, TrainingData
+from trainer.loop import checkpoints
 from trainer.settings import TrainSettings, digest
 
 _KEPT_RUNS = 5

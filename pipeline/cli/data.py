@@ -16,15 +16,15 @@ if TYPE_CHECKING:
 @options.in_session_with_settings
 def data(session: "Session", data_or_config: str, export: str | None) -> None:
     """Read a collection of images, and say what is used and what is skipped."""
-    from pipeline import preflight
     from pipeline.cli import views
+    from pipeline.local import preflight
 
     config = session.config(data_or_config)
     if export:
         preflight.require_writable(export, "--export")
     with session.scratch(config) as scratch:
         from components.transform import export as exporter
-        from pipeline.preparation import prepare
+        from pipeline.local.preparation import prepare
 
         dataset = prepare(config.data, config.beam, scratch.folder)
         if export:
@@ -39,9 +39,9 @@ def data(session: "Session", data_or_config: str, export: str | None) -> None:
 )
 def init(data_path: str, out: str) -> None:
     """Write a short, commented config that suits the images."""
-    from pipeline import starter_config
     from pipeline.cli.session import Session
+    from pipeline.config import starter
 
     with Session() as session:
-        starter_config.write(data_path, out)
+        starter.write(data_path, out)
     session.out.print(f"Wrote {out}. Next: wgan run {out}", soft_wrap=True)

@@ -42,9 +42,9 @@ def tune(
     session: "Session", data_or_config: str, out: str, minutes: float, trial_seconds: float
 ) -> None:
     """Search for the penalty weight, learning rates and critic steps."""
-    from pipeline import preflight
     from pipeline.cli import views
-    from pipeline.tune import tuned_config
+    from pipeline.experiments.tune import tuned_config
+    from pipeline.local import preflight
     from trainer.settings import digest
 
     config = session.config(data_or_config)
@@ -55,10 +55,10 @@ def tune(
             "--minutes must leave time for two trials. Raise it, or lower --trial-seconds."
         )
     with session.scratch(config) as scratch, session.workdir.exclusive():
-        from pipeline.preparation import prepare
-        from pipeline.tune import search
-        from pipeline.yardstick import Yardstick
-        from trainer import strategy
+        from pipeline.experiments.tune import search
+        from pipeline.experiments.yardstick import Yardstick
+        from pipeline.local.preparation import prepare
+        from trainer.devices import strategy
 
         strategy.place(config.train)
         dataset = prepare(config.data, config.beam, scratch.folder)
@@ -101,8 +101,8 @@ def study(
 
     All parts together take about an hour on 2 cores. The same command resumes.
     """
-    from pipeline import preflight
     from pipeline.cli import views
+    from pipeline.local import preflight
     from pipeline.sample import ARCHIVE
 
     if math.isnan(effort):
@@ -110,7 +110,7 @@ def study(
     config = session.config(data_or_config or str(ARCHIVE))
     preflight.check_run(config)
     with session.scratch(config) as scratch, session.workdir.exclusive():
-        from pipeline.study import conduct
+        from pipeline.experiments.study import conduct
 
         result = conduct.study(config, parts or PARTS, effort, scratch, session.workdir / "study")
     session.report(result, views.study)

@@ -22,7 +22,7 @@ def score(session: "Session", real: str, fake: str) -> None:
     config = session.config(real)
     find(fake)
     with session.scratch(config) as scratch:
-        from pipeline import standalone
+        from pipeline.local import standalone
 
         metrics = standalone.score(config, fake, scratch)
     session.report({"metrics": metrics}, views.metrics)
@@ -40,15 +40,16 @@ def gate(
     """Judge a SavedModel, or a folder of generated images, trained anywhere."""
     from components import storage
     from components.ingest.sources.find import find
-    from pipeline import preflight, provenance
+    from pipeline import provenance
     from pipeline.cli import views
+    from pipeline.local import preflight
 
     config = session.config(data)
     preflight.check_candidate(candidate)
     if holdout:
         find(holdout)
     with session.scratch(config) as scratch:
-        from pipeline import standalone
+        from pipeline.local import standalone
 
         verdict, case = standalone.gate(config, candidate, holdout, baseline, scratch)
         path = session.workdir / f"reports/{session.run_id}.html"

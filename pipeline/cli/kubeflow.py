@@ -29,8 +29,8 @@ def kubeflow() -> None:
 def compile_(session: "Session", config_file: str, out: str) -> None:
     """Write the package. It needs no access to the data or the cluster."""
     from components import storage
-    from pipeline import preflight
     from pipeline.cli import kubeflow_views
+    from pipeline.local import preflight
 
     config = _config(session, config_file)
     preflight.require_writable(os.path.dirname(out), "--out")
@@ -99,10 +99,10 @@ def schedule(session: "Session", config_file: str, only_list: bool, pause: bool)
 
 
 def _config(session: "Session", path: str, *required: str) -> "Config":
-    from pipeline import config_file
+    from pipeline.config import reading
     from pipeline.kubeflow import cluster_config
 
-    if not config_file.is_config_file(path):
+    if not reading.is_config_file(path):
         raise InputError(f"{path}: name a .yaml config with a kubeflow section.")
     config = cluster_config.checked(session.config(path))
     for key in required:

@@ -55,7 +55,7 @@ def on_serving_folder(command: Command) -> Command:
     @in_session
     @functools.wraps(command)
     def run(session: Any, name: str | None, config: str | None, **own: Any) -> None:
-        from pipeline import served
+        from pipeline.local import served
 
         command(session, served.serving_folder(session.workdir, config, name), **own)
 

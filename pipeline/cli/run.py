@@ -37,15 +37,15 @@ def demo(session: "Session") -> None:
 
 
 def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> None:
-    from pipeline import preflight, unchanged
     from pipeline.cli import views
-    from trainer import cluster
+    from pipeline.local import preflight, unchanged
+    from trainer.devices import cluster
 
     config, workdir = session.config(data_or_config, defaults), session.workdir
     source = preflight.check_run(config)
     if not cluster.membership().is_chief:
         with session.scratch(config) as scratch:
-            from pipeline import follower
+            from pipeline.local import follower
 
             follower.run(config, workdir.serving(config), scratch.folder)
         return
@@ -57,9 +57,9 @@ def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> N
         result = unchanged.repeat(workdir.serving(config), origin) if is_alone else None
         if result is None:
             _collect_garbage_rarely()
-            from pipeline import local_runner
+            from pipeline.local import runner
 
-            result = local_runner.run(config, workdir, origin, source.fingerprint)
+            result = runner.run(config, workdir, origin, source.fingerprint)
     session.report(result, views.run)
 
 

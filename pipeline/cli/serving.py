@@ -8,7 +8,7 @@ import click
 from pipeline.cli import options
 
 if TYPE_CHECKING:
-    from components.serving_folder import ServingFolder
+    from components.registry.folder import ServingFolder
     from pipeline.cli.session import Session
 
 
@@ -44,8 +44,8 @@ def sample(
 ) -> None:
     """Write images from the served model."""
     from components import model_folder
-    from pipeline import served
     from pipeline.cli import serving_views
+    from pipeline.local import served
     from pipeline.sampling.request import Request
 
     model = served.model(serving)
@@ -66,7 +66,7 @@ def sample(
 @options.on_serving_folder
 def status(session: "Session", serving: "ServingFolder", runs: int) -> None:
     """Show what is served, the versions kept, and each run's verdict."""
-    from pipeline import status
+    from components.registry import status
     from pipeline.cli import serving_views
 
     session.report(status.of(serving, runs), serving_views.status)
@@ -77,9 +77,9 @@ def status(session: "Session", serving: "ServingFolder", runs: int) -> None:
 @options.on_serving_folder
 def rollback(session: "Session", serving: "ServingFolder", version: int | None) -> None:
     """Serve an earlier model again: VERSION, or the one before the served one."""
-    from components.pusher.rollback import roll_back
-    from pipeline import served
+    from components.registry.rollback import roll_back
     from pipeline.cli import serving_views
+    from pipeline.local import served
 
     served.model(serving)
     session.report(dataclasses.asdict(roll_back(serving, version)), serving_views.rollback)
@@ -93,8 +93,8 @@ def rollback(session: "Session", serving: "ServingFolder", version: int | None) 
 @options.on_serving_folder
 def serve(session: "Session", serving: "ServingFolder", port: int, host: str) -> None:
     """Serve the model over TensorFlow Serving's REST protocol, with a page of samples."""
-    from pipeline import served
     from pipeline.cli import serving_views
+    from pipeline.local import served
     from pipeline.serve.listener import listen, url
 
     served.model(serving)

@@ -5,9 +5,9 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from pipeline import served
+from components.report import wording
 from pipeline.cli.views import plain_table
-from pipeline.report import wording
+from pipeline.local import served
 
 
 def sample(console: Console, result: dict[str, Any]) -> None:

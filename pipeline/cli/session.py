@@ -16,11 +16,10 @@ from rich.text import Text
 
 from components import storage
 from components.ingest.sources.find import find
-from pipeline import config_file
 from pipeline.cli.progress_display import ProgressDisplay
-from pipeline.config import Config
-from pipeline.preflight import require_stack
-from pipeline.workdir import Scratch, Workdir, new_run_id
+from pipeline.config import Config, reading
+from pipeline.local.preflight import require_stack
+from pipeline.local.workdir import Scratch, Workdir, new_run_id
 from trainer import progress
 from trainer.errors import InputError, WganError
 from trainer.record import finite_or_none
@@ -71,7 +70,7 @@ class Session:
         return Workdir.at(self._workdir)
 
     def config(self, data_or_config: str, defaults: Result | None = None) -> Config:
-        return config_file.load(data_or_config, self._overrides, defaults)
+        return reading.load(data_or_config, self._overrides, defaults)
 
     def log_to_workdir(self) -> None:
         self.workdir.create()

@@ -13,7 +13,7 @@ from rich.table import Table
 from rich.text import Text
 
 from components import storage
-from pipeline.report import wording
+from components.report import wording
 
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim"}
 _MOST_SKIPPED_SHOWN = 10

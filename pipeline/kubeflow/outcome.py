@@ -11,10 +11,10 @@ import urllib.request
 from typing import Any
 
 from components import storage
-from components.serving_folder import ServingFolder
-from pipeline import history
+from components.registry import history
+from components.registry.folder import ServingFolder
+from components.report import PAGE, RECORD, wording
 from pipeline.kubeflow import artifact_folder
-from pipeline.report import PAGE, RECORD, wording
 from trainer import progress
 from trainer.errors import WganError
 

@@ -4,10 +4,11 @@ import json
 import os
 from collections.abc import Sequence
 
-from pipeline import config_file, preflight, provenance
-from pipeline.config import Config
+from pipeline import provenance
+from pipeline.config import Config, reading
 from pipeline.kubeflow import cluster_config, nodes
-from pipeline.workdir import new_run_id
+from pipeline.local import preflight
+from pipeline.local.workdir import new_run_id
 from trainer.errors import InputError
 
 
@@ -19,7 +20,7 @@ def plan(
             raise InputError(f"{override}: the kubeflow settings are fixed when compiling.")
     tree = json.loads(compiled)
     tree["data"]["path"] = data_path
-    config = cluster_config.checked(config_file.from_tree(tree, overrides, "the run's parameters"))
+    config = cluster_config.checked(reading.from_tree(tree, overrides, "the run's parameters"))
     _require_volume(config)
     fingerprint = preflight.check_run(config).fingerprint
     origin = provenance.of(config, new_run_id()) | {

@@ -5,8 +5,8 @@ from typing import Any
 
 import kfp
 
-from components.serving_folder import ServingFolder
-from pipeline import history
+from components.registry import history
+from components.registry.folder import ServingFolder
 from pipeline.kubeflow import connection
 from pipeline.kubeflow.settings import KubeflowSettings
 from pipeline.kubeflow.uploads import Uploaded

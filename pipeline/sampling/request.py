@@ -5,7 +5,7 @@ import os
 from dataclasses import dataclass
 
 from components import model_folder
-from pipeline import preflight
+from pipeline.local import preflight
 from trainer.errors import InputError
 
 _MAX_GRID_PIXELS = 64_000_000

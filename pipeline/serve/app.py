@@ -12,9 +12,9 @@ from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
+from pipeline.local.served import label_number
 from pipeline.serve import protocol
 from pipeline.serve.models import Model, Models, NotServed
-from pipeline.served import label_number
 from trainer.errors import InputError
 
 MOST_BYTES = 4 << 20

@@ -12,7 +12,7 @@ from google.protobuf import json_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from components import model_folder, storage
-from components.serving_folder import ServingFolder
+from components.registry.folder import ServingFolder
 from pipeline.serve.protocol import Input
 from trainer import progress
 from trainer.errors import InputError, WganError

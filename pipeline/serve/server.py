@@ -8,7 +8,7 @@ from collections.abc import Callable
 import uvicorn
 
 from components import storage
-from components.serving_folder import ServingFolder
+from components.registry.folder import ServingFolder
 from pipeline.serve import app
 from pipeline.serve.models import Models
 

@@ -1,7 +1,7 @@
 import pytest
 
 from components.settings import BeamSettings, DataSettings
-from pipeline.preparation import prepare
+from pipeline.local.preparation import prepare
 
 
 @pytest.fixture

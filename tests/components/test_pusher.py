@@ -10,10 +10,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from components import lease, model_folder, storage
+from components import model_folder, storage
 from components.pusher.push import push
-from components.pusher.rollback import roll_back
-from components.serving_folder import ServingFolder
+from components.registry import lease
+from components.registry.folder import ServingFolder
+from components.registry.rollback import roll_back
 from components.verdict import Check
 from tests.blessings import make_believe
 from trainer.errors import InputError, WganError

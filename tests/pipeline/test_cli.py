@@ -3,7 +3,7 @@ import os
 
 import pytest
 
-from pipeline import config_file
+from pipeline.config import reading
 from tests.support import fashion, noise, wgan, wgan_json, write_images
 
 FRAMEWORKS = ("tensorflow", "apache_beam", "tfx")
@@ -56,7 +56,7 @@ def test_init_writes_a_config_that_suits_the_data_and_overwrites_nothing(tmp_pat
     write_images(tmp_path / 'My "Shoes": 2', images[:500], labels)
     (tmp_path / "conf").mkdir()
     assert wgan("init", 'My "Shoes": 2', "--out", "conf/a.yaml", cwd=tmp_path).returncode == 0
-    config = config_file.load(str(tmp_path / "conf/a.yaml"))
+    config = reading.load(str(tmp_path / "conf/a.yaml"))
     assert (config.name, config.data.path) == ("my-shoes-2", str(tmp_path / 'My "Shoes": 2'))
     assert (config.data.size, config.data.color, config.data.holdout) == ("auto", "gray", 0.3)
     assert "already exists" in wgan("init", ".", "--out", "conf/a.yaml", cwd=tmp_path).stderr

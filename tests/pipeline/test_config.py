@@ -1,6 +1,6 @@
 import pytest
 
-from pipeline import config_file
+from pipeline.config import reading
 from trainer.errors import InputError
 
 CLEAN = """name: shoes
@@ -30,7 +30,7 @@ def load(tmp_path):
         (tmp_path / "c.yaml").write_bytes(
             content if isinstance(content, bytes) else content.encode()
         )
-        return config_file.load(str(tmp_path / "c.yaml"), overrides)
+        return reading.load(str(tmp_path / "c.yaml"), overrides)
 
     return run
 

@@ -12,8 +12,8 @@ from PIL import Image
 
 from components import model_folder, storage
 from components.pusher.push import push
-from components.pusher.rollback import roll_back
-from components.serving_folder import ServingFolder
+from components.registry.folder import ServingFolder
+from components.registry.rollback import roll_back
 from tests import servers
 from tests.blessings import make_believe
 from tests.support import ROOT, fashion, statuses, wgan, wgan_json, write_images

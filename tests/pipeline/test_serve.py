@@ -17,7 +17,7 @@ from PIL import Image
 from components import storage
 from components.generator import Generator
 from components.pusher.push import push
-from components.serving_folder import ServingFolder
+from components.registry.folder import ServingFolder
 from pipeline.sampling.write import great_circle
 from tests.blessings import blessed
 from tests.exports import exported

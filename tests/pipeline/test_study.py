@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from pipeline.study import figures, toys
+from pipeline.experiments.study import figures, toys
 from tests.support import fashion, wgan_json
 
 

@@ -5,10 +5,10 @@ import pytest
 
 from components.settings import BeamSettings, DataSettings, GateSettings
 from components.transform.split import HELD_OUT
-from pipeline import config_file
-from pipeline.preparation import prepare
-from pipeline.tune import search, tuned_config
-from pipeline.yardstick import Yardstick
+from pipeline.config import reading
+from pipeline.experiments.tune import search, tuned_config
+from pipeline.experiments.yardstick import Yardstick
+from pipeline.local.preparation import prepare
 from tests.support import fashion, tiny, wgan_json
 from trainer.errors import InputError
 from trainer.settings import TrainSettings
@@ -60,8 +60,8 @@ def test_the_tuned_config_is_the_users_with_the_best_settings(tmp_path):
     own.write_text("name: shoes\ndata: {path: photos}\ntrain: {steps: 9, learning_rate: 1}")
     for _ in range(2):
         tuned_config.check_target(out)
-        tuned_config.write(out, config_file.load(str(own)), {"learning_rate": 1e-5})
-    assert config_file.load(out) == config_file.load(str(own), ["train.learning_rate=1e-5"])
+        tuned_config.write(out, reading.load(str(own)), {"learning_rate": 1e-5})
+    assert reading.load(out) == reading.load(str(own), ["train.learning_rate=1e-5"])
     with pytest.raises(InputError, match="already exists"):
         tuned_config.check_target(str(own))
 
@@ -86,5 +86,5 @@ def test_trials_never_read_the_gates_held_out_images(tmp_path):
 def test_the_command_writes_a_config_that_loads(tmp_path):
     np.save(tmp_path / "images.npy", fashion()[0][:500])
     result = wgan_json("tune", "images.npy", "--minutes=0.4", "--trial-seconds=1", cwd=tmp_path)
-    tuned = config_file.load(str(tmp_path / result["config"]))
+    tuned = reading.load(str(tmp_path / result["config"]))
     assert tuned.train.learning_rate == result["settings"]["learning_rate"]

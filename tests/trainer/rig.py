@@ -11,11 +11,12 @@ import sys
 import numpy as np
 
 from tests.support import ROOT, noise, tiny
-from trainer import loop, recipe, strategy
+from trainer import loop, recipe
 from trainer.data import TrainingData
-from trainer.model import Gan
+from trainer.devices import strategy
 from trainer.networks import pair
-from trainer.stepper import Stepper
+from trainer.step.model import Gan
+from trainer.step.stepper import Stepper
 
 
 def small_data(count=40, shape=(16, 16, 3), classes="abc"):

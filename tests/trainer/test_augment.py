@@ -1,7 +1,7 @@
 import numpy as np
 import tensorflow as tf
 
-from trainer.augment import DRAWS_PER_IMAGE, augment
+from trainer.step.augment import DRAWS_PER_IMAGE, augment
 
 IMAGES = tf.random.stateless_uniform([2, 16, 32, 3], [0, 0], -1, 1)
 

@@ -8,8 +8,8 @@ from components.image_records import ImageRecord
 from tests.support import noise, tiny
 from tests.trainer.rig import small_data
 from trainer import recipe
-from trainer.batches import replica_batches
 from trainer.data import RecordImages, TrainingData
+from trainer.step.batches import replica_batches
 
 
 def batches(data, count, first_step=0, replicas=1, **changes):

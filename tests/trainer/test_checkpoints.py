@@ -6,9 +6,10 @@ import pytest
 
 from tests.support import noise, tiny
 from tests.trainer import rig
-from trainer import checkpoints, loop
+from trainer import loop
 from trainer.data import TrainingData
-from trainer.errors import InputError
+from trainer.errors import InputError, Interrupted
+from trainer.loop import checkpoints
 
 # The weight is far too low, so that the controller's state matters to the result.
 LONGER = {"steps": 24, "penalty_weight": 0.01, "learning_rate": 5e-3}
@@ -52,7 +53,7 @@ def test_ctrl_c_saves_and_the_time_budget_carries_over(tmp_path):
         if event.get("seconds", 0) > 0.3:
             signal.raise_signal(signal.SIGINT)
 
-    with pytest.raises(loop.Interrupted):
+    with pytest.raises(Interrupted):
         loop.train(rig.small_data(), settings, tmp_path, observer=interrupt)
     stopped = saved(tmp_path).position
     result = loop.train(rig.small_data(), settings, tmp_path)

@@ -7,7 +7,8 @@ from PIL import Image
 
 from tests.support import tiny
 from tests.trainer.rig import small_data
-from trainer import checkpoints, loop
+from trainer import loop
+from trainer.loop import checkpoints
 from trainer.networks import pair
 
 

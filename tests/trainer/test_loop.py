@@ -4,9 +4,10 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from tests.support import noise, tiny
 from tests.trainer.rig import small_data
-from trainer import control, loop
+from trainer import loop
 from trainer.data import TrainingData
 from trainer.errors import InputError
+from trainer.loop import control
 from trainer.record import Record
 
 

@@ -4,7 +4,7 @@ import tensorflow as tf
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trainer import losses
+from trainer.step import losses
 
 
 @given(st.integers(0, 1000), st.floats(0.01, 5))

@@ -4,7 +4,7 @@ import tensorflow as tf
 
 from tests.support import tiny
 from tests.trainer import rig
-from trainer.orthogonal import Orthogonal, orthogonalised
+from trainer.step.orthogonal import Orthogonal, orthogonalised
 
 
 @pytest.mark.parametrize("shape", [(40, 6), (6, 40), (2, 2, 3, 6)])

@@ -7,8 +7,10 @@ import pytest
 from tests.servers import free_ports
 from tests.support import tiny
 from tests.trainer import rig
-from trainer import checkpoints, loop, strategy
+from trainer import loop
+from trainer.devices import strategy
 from trainer.errors import InputError
+from trainer.loop import checkpoints
 from trainer.record import Record
 from trainer.settings import BUILT_IN_NETWORKS
 

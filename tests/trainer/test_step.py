@@ -11,9 +11,9 @@ from tests.trainer.rig import (
     small_data,
 )
 from trainer import recipe
-from trainer.batches import replica_batches
 from trainer.settings import BUILT_IN_NETWORKS
-from trainer.step import Figures
+from trainer.step.batches import replica_batches
+from trainer.step.replica import Figures
 
 SGD = {"optimizer": "sgd", "learning_rate": 1e-4}
 

@@ -3,11 +3,11 @@ from tensorflow.compiler.xla.service import hlo_pb2
 
 from tests.support import noise, settings_flags, tiny, wgan_json, write_images
 from tests.trainer.rig import small_data
+from trainer.devices.tpu_check import lowering
+from trainer.devices.tpu_check.check import check
+from trainer.devices.tpu_check.topology import Topology
 from trainer.errors import InputError
 from trainer.settings import BUILT_IN_NETWORKS, TrainSettings
-from trainer.tpu_check import lowering
-from trainer.tpu_check.check import check
-from trainer.tpu_check.topology import Topology
 
 V5E = Topology.parse("v5e:2x2")
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from components.settings import GateSettings
 from components.verdict import Check, nearest_its_limit
-from trainer import control
+from trainer.loop import control
 from trainer.record import Event, Record
 
 _ENOUGH_REPORTS = 12  # to tell a trend from a swing

@@ -7,8 +7,8 @@ import os
 import kfp_server_api as api
 import pytest
 
-from components.serving_folder import ServingFolder
-from pipeline import history
+from components.registry import history
+from components.registry.folder import ServingFolder
 from pipeline.kubeflow import connection, cron, runs, uploads
 from pipeline.kubeflow.schedules import Schedules
 from pipeline.kubeflow.settings import KubeflowSettings

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 import yaml
 
-from components.serving_folder import ServingFolder
-from pipeline import config_file, status
+from components.registry import status
+from components.registry.folder import ServingFolder
+from pipeline.config import reading
 from pipeline.kubeflow import artifact_folder, cluster_config, entry, nodes, package, parameters
 from pipeline.kubeflow.settings import Steps
 from tests.pipeline.kubeflow.backend import Backend
@@ -18,7 +19,7 @@ EXAMPLE = str(ROOT / "examples/nightly-tpu.yaml")
 
 
 def example(*overrides):
-    return cluster_config.checked(config_file.load(EXAMPLE, overrides))
+    return cluster_config.checked(reading.load(EXAMPLE, overrides))
 
 
 def compiled(*overrides):

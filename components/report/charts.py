@@ -1,0 +1,84 @@
+"""The report's charts: how training went, and how this model has done from run to run."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.ticker import MaxNLocator
+
+from components.registry.history import RunRecord
+from components.report.plotting import BLUE, GREEN, GREY, ORANGE, RED, new_axes, svg
+from trainer.record import Event, Record
+
+_MOST_POINTS = 400
+
+
+def _thinned(events: list[Event]) -> list[Event]:
+    return events[::-1][:: len(events) // _MOST_POINTS + 1][::-1]
+
+
+def _column(events: list[Event], name: str) -> np.ndarray:
+    return np.array([event.get(name) for event in events], np.float64)  # null becomes NaN
+
+
+def _over_steps(record: Record) -> Axes:
+    axes = new_axes("step")
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    for number, event in enumerate(record.interventions):
+        axes.axvline(event["step"], color=RED, ls=":", label=None if number else "correction")
+    return axes
+
+
+def training(record: Record) -> dict[str, bytes]:
+    progress, probes = (_thinned(record.kept(kind)) for kind in ("progress", "probe"))
+    if not progress:
+        return {}
+    steps, marker = _column(progress, "step"), "." if len(progress) < 20 else ""
+    estimate = _over_steps(record)
+    estimate.plot(
+        steps, _column(progress, "wasserstein"), color=BLUE, marker=marker, label="training"
+    )
+    held_out = _column(probes, "wasserstein_held_out")
+    estimate.plot(_column(probes, "step"), held_out, ".", color=ORANGE, label="held out")
+    charts = {"The critic's Wasserstein estimate. It should peak early, then fall.": estimate}
+
+    if "gradient_norm" in progress[-1]:
+        axes = _over_steps(record)
+        norm, spread = (
+            _column(progress, "gradient_norm"),
+            _column(progress, "gradient_norm_deviation"),
+        )
+        axes.plot(steps, norm, color=BLUE, marker=marker, label="mean")
+        axes.fill_between(steps, norm - spread, norm + spread, alpha=0.2, label="± 1 deviation")
+        axes.axhline(1, color=GREY, lw=1)
+        charts["The critic's gradient norm. It should settle a little above 1."] = axes
+
+    replicated = [event for event in progress if len(event["replica_losses"]) > 1]
+    if replicated:
+        axes = _over_steps(record)
+        losses = [np.array(event["replica_losses"], np.float64) for event in replicated]
+        low, high = np.array([[min(one - one.mean()), max(one - one.mean())] for one in losses]).T
+        axes.vlines(_column(replicated, "step"), low, high, color=BLUE)
+        charts["The range of the replicas' losses around their mean. It should stay level."] = axes
+    return {caption: svg(axes) for caption, axes in charts.items()}
+
+
+def trend(runs: list[RunRecord]) -> bytes | None:
+    """Of the runs that were scored as the last one was, since no others can be compared."""
+
+    def protocol(run: RunRecord) -> object:
+        return run["metrics"].get("weights")
+
+    scored = [run for run in runs if run["metrics"]["frechet"] is not None]
+    scored = [r for r in scored if protocol(r) == protocol(runs[-1]) and not r.get("unchanged")]
+    if len(scored) < 2:
+        return None
+    axes, places = new_axes("runs before this one", "distance"), np.arange(1 - len(scored), 1)
+    places -= scored[-1] is not runs[-1]
+    distances, floors = (_column([r["metrics"] for r in scored], k) for k in ("frechet", "floor"))
+    for verdict, marker, color in (("blessed", "o", GREEN), ("blocked", "X", RED)):
+        chosen = np.array([run["verdict"] == verdict for run in scored])
+        axes.plot(places[chosen], distances[chosen], marker, color=color, label=verdict)
+    axes.plot(places, floors, color=GREY, ls="--", label="real images")
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    axes.xaxis.set_major_formatter(lambda place, _: f"{abs(place):.0f}")
+    axes.set_ylim(bottom=0)
+    return svg(axes)

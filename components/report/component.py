@@ -1,0 +1,78 @@
+"""Report: the run's JSON record, a page for people, and a grid of samples."""
+
+import contextlib
+import json
+from typing import Any
+
+from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
+from tfx.dsl.component.experimental.decorators import component
+from tfx.types import standard_artifacts as artifacts
+from tfx.types.artifact import Artifact
+
+from components import model_folder, storage
+from components.evaluator import image_sets
+from components.evaluator.gate import Case
+from components.evaluator.scoring import Reference
+from components.registry import history
+from components.registry.folder import ServingFolder
+from components.report import PAGE, RECORD, page
+from components.served_model import snapshot
+from components.transform.dataset import Dataset
+from components.verdict import Verdict
+from trainer import pictures, progress
+from trainer.errors import InputError
+
+_GRID_IMAGES = 64
+_EARLIER_RUNS = 60
+_UNTRAINED = {"steps": 0, "resumed_from_step": 0, "interventions": []}
+
+
+class RunReport(Artifact):
+    TYPE_NAME = "RunReport"
+
+
+@component
+def Report(
+    examples: InputArtifact[artifacts.Examples],
+    anomalies: InputArtifact[artifacts.ExampleAnomalies],
+    served: InputArtifact[artifacts.Model],
+    model: InputArtifact[artifacts.Model],
+    blessing: InputArtifact[artifacts.ModelBlessing],
+    infra_blessing: InputArtifact[artifacts.InfraBlessing],
+    pushed: InputArtifact[artifacts.PushedModel],
+    report: OutputArtifact[RunReport],
+    serving_folder: Parameter[str],
+    provenance: Parameter[str],
+) -> None:
+    dataset, candidate = Dataset.load(examples.uri), model_folder.in_artifact(model.uri)
+    verdict = Verdict.load(blessing.uri).joined(Verdict.load(infra_blessing.uri))
+    training = model_folder.read(candidate, model_folder.TRAINING) or dict(_UNTRAINED)
+    training.pop("format", None)
+    version = pushed.get_string_custom_property("pushed_version")
+    record: dict[str, Any] = verdict.summary() | {
+        "pushed_version": int(version) if version else None,
+        "why_not_pushed": pushed.get_string_custom_property("why_not") or None,
+        "baseline_version": verdict.baseline_version,
+        "model": pushed.get_string_custom_property("pushed_destination") or None,
+        "candidate": candidate if model_folder.is_whole(candidate) else None,
+        "report": storage.join(report.uri, PAGE),
+        "sample_grid": _write_samples(candidate, storage.join(report.uri, "samples.png")),
+        "training": training,
+        "data": dataset.summary() | Verdict.load(anomalies.uri).metrics,
+        **json.loads(provenance),
+    }
+    serving = ServingFolder(serving_folder)
+    earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r["run_id"] != record["run_id"]]
+    case = Case(candidate, Reference.of(dataset), snapshot.load(served.uri))
+    storage.write(record["report"], page.render(record, case, earlier))
+    storage.write_json(storage.join(report.uri, RECORD), record)
+    history.save(serving, record)
+    progress.finish("Report", record["report"])
+
+
+def _write_samples(model: str, path: str) -> str | None:
+    with contextlib.suppress(InputError):  # the checks say why there are none
+        images = image_sets.open_generator(model).images(range(_GRID_IMAGES))
+        storage.write(path, pictures.png(pictures.grid(images)))
+        return path
+    return None

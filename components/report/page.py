@@ -1,0 +1,42 @@
+"""The report of a run, or of `wgan gate`: one HTML file that loads nothing from outside."""
+
+import contextlib
+from collections.abc import Sequence
+from typing import Any
+
+import yaml
+
+from components import model_folder, storage
+from components.evaluator.gate import Case
+from components.registry.history import RunRecord
+from components.report import charts, exhibits, templates, wording
+from components.served_model.snapshot import Served
+from trainer.record import Record
+
+
+def render(result: dict[str, Any], case: Case, earlier_runs: Sequence[RunRecord] = ()) -> bytes:
+    """`result` holds a verdict's summary, the run's provenance and `data`."""
+    sources: dict[str, exhibits.Source] = {"Candidate": case.candidate}
+    if isinstance(case.baseline, Served):
+        sources[case.baseline.title.removeprefix("the ").capitalize()] = case.baseline.folder
+    elif case.baseline:
+        sources["Baseline"] = case.baseline
+    record = _training_record(case.candidate)
+    return templates.render(
+        "page.html",
+        run=result,
+        grids=exhibits.grids(case.reference, sources),
+        pairs=exhibits.nearest_pairs(case.reference, case.candidate),
+        record=record,
+        curves=charts.training(record) if record else {},
+        trend=charts.trend([*earlier_runs, result]),
+        config=yaml.safe_dump(result["config"], sort_keys=False, allow_unicode=True),
+        skip_reasons=wording.skip_reasons(result["data"]["skipped"]),
+    )
+
+
+def _training_record(candidate: exhibits.Source) -> Record | None:
+    with contextlib.suppress(OSError, ValueError):  # the checks say what is wrong with it
+        if isinstance(candidate, str):
+            return Record.decode(storage.read(storage.join(candidate, model_folder.RECORD)))
+    return None

@@ -1,0 +1,1 @@
+"""Tuning and the study, which train many short runs and push nothing."""

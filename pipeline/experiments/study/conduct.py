@@ -1,0 +1,82 @@
+"""Runs the parts of the study, and writes its page."""
+
+import io
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from components import storage
+from components.evaluator.scoring import Workbench
+from components.settings import BeamSettings, DataSettings
+from components.transform.dataset import Dataset
+from pipeline.config import Config
+from pipeline.experiments.study import figures, race, robustness, shapes, toy_critic, toys
+from pipeline.experiments.study.notebook import Notebook
+from pipeline.experiments.yardstick import Yardstick
+from pipeline.local.preparation import prepare
+from pipeline.local.workdir import Scratch
+from trainer.settings import digest
+
+
+def study(
+    config: Config, parts: Sequence[str], effort: float, scratch: Scratch, folder: str
+) -> dict[str, Any]:
+    notebook, results = Notebook(storage.join(folder, "results")), {}
+    if "toys" in parts:
+        results["toys"] = {
+            name: {
+                method: notebook.result(
+                    f"{name}, {method}", effort, partial(toys.surface, name, clip, effort)
+                )
+                for method, clip in (("clipping", 0.01), ("penalty", None))
+            }
+            for name in toy_critic.DISTRIBUTIONS
+        }
+    if "depth" in parts:
+        clips = {**{f"clip {clip}": clip for clip in toys.CLIPS}, "penalty": None}
+        results["depth"] = {
+            name: notebook.result(f"12 layers, {name}", effort, partial(toys.depth, clip, effort))
+            for name, clip in clips.items()
+        }
+    if {"race", "robustness"} & set(parts):
+        results |= _on_images(config, parts, effort, scratch, folder)
+    path = storage.join(folder, "study.html")
+    storage.write(path, figures.page(results, effort))
+    return results | {"report": path}
+
+
+def _on_images(
+    config: Config, parts: Sequence[str], effort: float, scratch: Scratch, folder: str
+) -> dict[str, Any]:
+    dataset = prepare(config.data, config.beam, storage.join(scratch.folder, "data"))
+    yardstick = Yardstick(dataset, config.gate)
+    key = digest([dataset.fingerprint, yardstick.choice.title])
+    notebook = Notebook(storage.join(folder, "results", key))
+    tuning = race.tuning(yardstick, notebook, effort)
+    tuned = {method: ranked[0]["settings"] for method, ranked in tuning.items()}
+    results: dict[str, Any] = {
+        "tuning": tuning,
+        "extractor": yardstick.choice.name,
+        "samples": len(yardstick.scored_rows),
+    }
+    if "race" in parts:
+        results["race"] = {m: race.curve(yardstick, notebook, effort, tuned[m]) for m in tuned}
+    if "robustness" in parts:
+        evaluation = storage.join(scratch.folder, "evaluation")
+        bench = Workbench(yardstick.choice, BeamSettings(), evaluation, scratch.cache)
+        datasets = {config.data.path.rsplit("/", 1)[-1]: dataset, "drawn shapes": _shapes(scratch)}
+        results["robustness"] = [
+            {"data": name, **cell}
+            for name, one in datasets.items()
+            for cell in robustness.grid(one, tuned, bench, notebook, effort)
+        ]
+    return results
+
+
+def _shapes(scratch: Scratch) -> Dataset:
+    path, buffer = storage.join(scratch.folder, "shapes.npy"), io.BytesIO()
+    np.save(buffer, shapes.images())
+    storage.write(path, buffer.getvalue())
+    return prepare(DataSettings(path=path), BeamSettings(), storage.join(scratch.folder, "shapes"))

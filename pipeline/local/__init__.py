@@ -1,0 +1,1 @@
+"""Work on this machine: the runner, its work folder, and the checks that come before it."""

@@ -1,0 +1,60 @@
+"""What can be found wrong before any work is done."""
+
+import importlib.util
+import os
+
+from components import model_folder, storage
+from components.ingest.sources.base import Source
+from components.ingest.sources.find import find
+from components.registry.folder import ServingFolder
+from components.transform.split import require_enough
+from pipeline.config import Config
+from trainer.errors import InputError, WganError
+
+
+def require_stack() -> None:
+    if importlib.util.find_spec("tfx") is None:
+        raise WganError(
+            "TFX is not installed. Install wgan-pipeline[older] or wgan-pipeline[newer], as "
+            "docs/install.md describes."
+        )
+
+
+def require_writable(path: str, setting: str) -> None:
+    if storage.is_remote(path):
+        return
+    existing = os.path.abspath(path)
+    while not os.path.exists(existing):
+        existing = os.path.dirname(existing)
+    if not os.path.isdir(existing) or not os.access(existing, os.W_OK):
+        raise InputError(f"{setting}: {existing} is not a folder that can be written to.")
+
+
+def check_run(config: Config) -> Source:
+    source = find(config.data.path)
+    if source.count is not None:
+        held_out = round(source.count * config.data.holdout)
+        require_enough(config.data, source.count - held_out, held_out)
+    if config.serving.path:
+        require_writable(config.serving.path, "serving.path")
+    return source
+
+
+def settled(config: Config) -> Config:
+    """With its networks found and its extractor chosen. Unlike the rest, this loads TensorFlow."""
+    from components.evaluator.extractors import catalog
+    from trainer.networks import pair
+
+    pair.find_builder(config.train.network)
+    gate = config.gate.model_copy(update={"extractor": catalog.settle(config.gate).name})
+    return config.model_copy(update={"gate": gate})
+
+
+def check_candidate(path: str) -> None:
+    if model_folder.is_whole(path):
+        return
+    if versions := ServingFolder(path).versions() if os.path.isdir(path) else None:
+        raise InputError(
+            f"{path} holds versions. Name one, such as {storage.join(path, str(versions[-1]))}."
+        )
+    find(path)

@@ -1,0 +1,48 @@
+"""Finds the serving folder and the served model, without loading TensorFlow."""
+
+import os
+
+from components import storage
+from components.registry.folder import ServingFolder
+from pipeline.config import reading
+from pipeline.local.workdir import Workdir
+from trainer.errors import InputError
+
+HOW_TO_SERVE = (
+    "Run `wgan demo` or `wgan run` first, or point to another folder with --workdir or --config."
+)
+
+
+def serving_folder(workdir: Workdir, config: str | None, name: str | None) -> ServingFolder:
+    if config:
+        if not reading.is_config_file(config):
+            raise InputError(f"--config {config}: name a .yaml file.")
+        return workdir.serving(reading.load(config, [f"name={name}"] if name else []))
+    root = workdir / "serving"
+    if name:
+        return ServingFolder(storage.join(root, name))
+    names = sorted(os.listdir(root)) if os.path.isdir(root) else []
+    folders = [path for path in (storage.join(root, name) for name in names) if os.path.isdir(path)]
+    folders = [path for path in folders if ServingFolder(path).served()] or folders
+    if len(folders) > 1:
+        listed = ", ".join(map(os.path.basename, folders))
+        raise InputError(f"{root} holds several models ({listed}). Choose one with --name.")
+    return ServingFolder(folders[0] if folders else root)
+
+
+def model(serving: ServingFolder) -> str:
+    version = serving.served()
+    if version is None:
+        raise InputError(f"No model is served in {serving.path}. {HOW_TO_SERVE}")
+    return serving.version_path(version)
+
+
+def label_number(labels: list[str], label: str) -> int:
+    """`label` is a class's name, or else its number."""
+    if not labels:
+        raise InputError("This model takes no label. Train with train.conditional=true.")
+    if label in labels:
+        return labels.index(label)
+    if label.isdecimal() and len(label) < 10 and int(label) < len(labels):
+        return int(label)
+    raise InputError(f"There is no label {label[:80]}: the classes are {', '.join(labels)}.")

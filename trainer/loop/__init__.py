@@ -1,0 +1,16 @@
+"""The training loop. Its parts are imported by the gate, so TensorFlow loads only with `train`."""
+
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from trainer.loop.run import Result, TrainingFailed, model_labels, run_identity, train
+
+__all__ = ["Result", "TrainingFailed", "model_labels", "run_identity", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(name)
+    from trainer.loop import run
+
+    return getattr(run, name)

@@ -1,0 +1,1 @@
+"""One training step: its input, its losses, its optimizer and its replicas."""
