@@ -15,6 +15,12 @@ DATA_STATISTICS = "assets.extra/data_statistics.pb"
 TRAINING = "assets.extra/training.json"
 MANIFEST = "assets.extra/manifest.json"
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
+# A regular expression for every file that we write into such a folder.
+FILES = (
+    r"(saved_model|fingerprint)\.pb(\.tmp\w+)?|variables/variables(\.|_temp/part-)[\w.-]+"
+    r"|assets\.extra/(checkpoint\.safetensors|record\.jsonl|data_statistics\.pb"
+    r"|(training|manifest|model)\.json(\.partial)?|tf_serving_warmup_requests)"
+)
 
 
 def in_artifact(uri: str) -> str:

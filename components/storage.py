@@ -38,7 +38,7 @@ def _scheme(path: str) -> str:
     return path[:2]
 
 
-def _remote(path: str) -> Any:
+def file_systems(path: str) -> Any:
     from apache_beam.io.filesystems import FileSystems
     from apache_beam.options.pipeline_options import PipelineOptions
 
@@ -152,7 +152,7 @@ def is_file(path: str) -> bool:
 def _starting_with(prefix: str) -> list[File]:
     literal = re.match(r"[^[*?]*", prefix)  # Beam's patterns cannot escape these three
     assert literal
-    (match,) = _remote(prefix).match([literal.group() + "**"])
+    (match,) = file_systems(prefix).match([literal.group() + "**"])
     return [
         File(found.path, found.size_in_bytes, found.last_updated_in_seconds)
         for found in match.metadata_list
@@ -188,18 +188,6 @@ def names_under(folder: str) -> list[str]:
 def copy_folder(source: str, target: str) -> None:
     for name in names_under(source):
         copy(join(source, name), join(target, name))
-
-
-def delete(path: str) -> None:
-    """A file or a whole folder."""
-    if is_remote(path):
-        paths = [path] if is_file(path) else [file.path for file in files_under(path)]
-        if paths:
-            _remote(path).delete(paths)
-    elif os.path.isdir(path):
-        shutil.rmtree(path)
-    elif os.path.lexists(path):
-        os.remove(path)
 
 
 @contextlib.contextmanager

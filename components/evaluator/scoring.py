@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from components import storage
+from components import deletion, storage
 from components.evaluator import analysis, image_sets
 from components.evaluator.analysis import Results
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
@@ -116,7 +116,7 @@ def score_candidate(
     }
     sets |= {name: ImageSet(blocks, with_features=False) for name, blocks in pixel_sets.items()}
 
-    try:
+    with deletion.scratch(bench.scratch_folder):
         described = bench.describe(sets)
         broken = {name: one for name, one in described.items() if isinstance(one, Broken)}
         sound = {name: one for name, one in described.items() if isinstance(one, Described)}
@@ -127,8 +127,6 @@ def score_candidate(
         known, unseen, samples = (sound[name] for name in pixel_sets)
         inspection = Inspection(known, unseen, samples, reference.held_out_was_seen)
         return Scores(bench.analyse(Comparison(pairs, inspection)), broken)
-    finally:
-        storage.delete(bench.scratch_folder)
 
 
 def score_collections(

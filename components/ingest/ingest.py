@@ -1,6 +1,6 @@
 """Reads a source on Beam into decoded images and an index that accounts for every file."""
 
-from components import beam_jobs, storage
+from components import beam_jobs, deletion, storage
 from components.ingest import index, worker
 from components.ingest.index import Row
 from components.ingest.sources.find import find
@@ -13,11 +13,11 @@ def ingest(settings: DataSettings, side: int, beam: BeamSettings, folder: str) -
     """Keeps enough of each image to make one of `side` pixels."""
     parts = find(settings.path).parts
     jobs = [worker.Job(part, i, len(parts), side, folder) for i, part in enumerate(parts)]
-    beam_jobs.run_each(beam, "Decode", worker.run, jobs)
-    rows = index.with_labels([row for job in jobs for row in _reported_rows(job)])
+    with deletion.scratch(storage.join(folder, "parts")):
+        beam_jobs.run_each(beam, "Decode", worker.run, jobs)
+        rows = index.with_labels([row for job in jobs for row in _reported_rows(job)])
     _require_readable(rows, settings)
     index.save(folder, rows)
-    storage.delete(storage.join(folder, "parts"))
     skipped = sum(bool(row.problem) for row in rows)
     progress.finish("Ingest", f"{len(rows) - skipped:,} images read, {skipped:,} files skipped")
     return rows

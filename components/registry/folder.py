@@ -9,7 +9,7 @@ from typing import Any
 
 import filelock
 
-from components import model_folder, storage
+from components import deletion, model_folder, storage
 from components.registry import lease
 from trainer.errors import WganError
 
@@ -81,7 +81,7 @@ class Change:
             self._copy(model, manifest, target)
             return version
         staging = storage.join(self.serving.path, _STAGING)
-        storage.delete(staging)
+        _remove_model(staging)
         try:
             self._copy(model, manifest, staging)
             for top, _, names in os.walk(staging):
@@ -90,25 +90,28 @@ class Change:
             os.rename(staging, target)
             _flush_to_disk(self.serving.path)
         finally:
-            storage.delete(staging)
+            _remove_model(staging)
         return version
 
     def clean(self, keep: int | None) -> None:
         """Removes what a killed push left, and all but the newest `keep` versions."""
-        storage.delete(storage.join(self.serving.path, _STAGING))
+        _remove_model(storage.join(self.serving.path, _STAGING))
         kept = self.serving.versions()[-keep:] if keep else self.serving.versions()
         for number in sorted({*self.serving.numbers()} - {*kept}):
             self.renew_lock()
-            # The graph goes first, so that a half-deleted version never counts as whole.
-            storage.delete(storage.join(self.serving.version_path(number), model_folder.GRAPH))
-            storage.delete(self.serving.version_path(number))
+            folder = self.serving.version_path(number)
+            if number < max(kept, default=0):  # an empty folder here is a removal that was killed
+                _remove_model(folder)
+            else:
+                deletion.remove(deletion.by_manifest(folder))
 
     def withdraw(self, version: int) -> None:
         path = self.serving.withdrawal_path(self.serving.version_path(version))
         storage.write_json(path, {"format": FORMAT, "version": version})
 
     def reinstate(self, version: int) -> None:
-        storage.delete(self.serving.withdrawal_path(self.serving.version_path(version)))
+        path = self.serving.withdrawal_path(self.serving.version_path(version))
+        deletion.remove(deletion.by_name(path, r"\w+\.json"))
 
     def _copy(self, model: str, manifest: dict[str, Any], target: str) -> None:
         model_folder.write(target, model_folder.MANIFEST, manifest)
@@ -116,6 +119,10 @@ class Change:
         for name in sorted(names, key=lambda name: (name == model_folder.GRAPH, name)):
             self.renew_lock()
             storage.copy(storage.join(model, name), storage.join(target, name))
+
+
+def _remove_model(folder: str) -> None:
+    deletion.remove(deletion.by_manifest(folder) or deletion.unfinished(folder))
 
 
 def _flush_to_disk(path: str) -> None:

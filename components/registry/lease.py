@@ -9,7 +9,7 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 
-from components import storage
+from components import deletion, storage
 from trainer.errors import WganError
 
 _RELEASED = b"released"
@@ -31,7 +31,7 @@ def held(folder: str, patience: float = 60) -> Iterator[Callable[[], None]]:
     try:
         for older in _numbers(folder):
             if older < number:
-                storage.delete(storage.join(folder, str(older)))
+                deletion.remove(deletion.by_name(storage.join(folder, str(older)), r"\d+"))
         yield renew
     finally:
         storage.write(path, _RELEASED)

@@ -1,6 +1,6 @@
 """Runs the trainer on a transformed data set, in a folder that outlives the pipeline run."""
 
-from components import model_folder, storage
+from components import deletion, model_folder, storage
 from components.served_model.snapshot import Served
 from components.training import warm_up
 from components.transform.dataset import Dataset
@@ -11,6 +11,10 @@ from trainer.loop import checkpoints
 from trainer.settings import TrainSettings, digest
 
 _KEPT_RUNS = 5
+_RUN_FILES = (
+    r"(checkpoint(\.previous)?\.safetensors|record\.jsonl|samples/\d{8}\.png)(\.partial|\.damaged)?"
+    rf"|tensorboard/events\.out\.tfevents\..+|model/({model_folder.FILES})"
+)
 
 
 def training_data(dataset: Dataset, served: Served | None = None) -> TrainingData:
@@ -75,8 +79,9 @@ def train_candidate(
 def _forget_old_runs(runs: str, current: str) -> None:
     files = sorted(storage.files_under(runs), key=lambda file: -file.stamp)
     keys = dict.fromkeys([current, *(storage.relative(f.path, runs).split("/")[0] for f in files)])
-    for key in list(keys)[_KEPT_RUNS:]:
-        storage.delete(storage.join(runs, key))
+    ours = (deletion.by_name(storage.join(runs, key), deletion.DIGEST, _RUN_FILES) for key in keys)
+    for run in [run for run in ours if run.files][_KEPT_RUNS:]:
+        deletion.remove(run)
 
 
 def _summary(result: loop.Result) -> str:

@@ -14,7 +14,7 @@ from typing import Any, NoReturn
 from rich.console import Console
 from rich.text import Text
 
-from components import storage
+from components import deletion
 from components.ingest.sources.find import find
 from pipeline.cli.progress_display import ProgressDisplay
 from pipeline.config import Config, reading
@@ -83,10 +83,8 @@ class Session:
         self.log_to_workdir()
         shared = self.workdir.shared(config)
         scratch = Scratch(f"{shared}/scratch/{self.run_id}", f"{shared}/cache")
-        try:
+        with deletion.scratch(scratch.folder):
             yield scratch
-        finally:
-            storage.delete(scratch.folder)
 
     @contextlib.contextmanager
     def temporary_log(self) -> Iterator[None]:
@@ -95,7 +93,7 @@ class Session:
         os.close(descriptor)
         self._divert_logging(path)
         yield
-        os.remove(path)
+        deletion.remove(deletion.by_name(path, r"wgan-\w+\.log"))
 
     def report(self, result: Result, view: Callable[[Console, Result], None]) -> None:
         """Prints the result, and exits with 3 if it is a blocking verdict."""

@@ -5,7 +5,7 @@ from typing import Any
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
-from components import storage
+from components import deletion, model_folder, storage
 from components.registry import history
 from pipeline import graph
 from pipeline.config import Config
@@ -20,6 +20,10 @@ _KEPT_ARTIFACTS = {
     "ServedModel/served": 1,
     "Trainer/model": 10,
 }
+_FILES = (
+    r"(index|dataset|served)\.json|(images|Split-\w+)/\d{5}-\d{5}\.tfrecord"
+    rf"|Format-Serving/({model_folder.FILES})"
+)
 
 
 def run(
@@ -45,4 +49,4 @@ def _remove_old_artifacts(root: str) -> None:
         folder = storage.join(root, output)
         names = {name.split("/")[0] for name in storage.names_under(folder)}
         for execution in sorted(filter(str.isdigit, names), key=int)[:-kept]:
-            storage.delete(storage.join(folder, execution))
+            deletion.remove(deletion.by_name(storage.join(folder, execution), r"\d+", _FILES))

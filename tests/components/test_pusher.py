@@ -1,6 +1,7 @@
 import dataclasses
 import errno
 import itertools
+import os
 import pickle
 import shutil
 import subprocess
@@ -75,7 +76,7 @@ def test_only_a_blessing_for_that_very_model_pushes(serving, candidate, which):
         push(dataclasses.replace(own, **{which: getattr(other, which)}), serving, 5)
     folder = getattr(own, which)
     (marker,) = (name for name in storage.names_under(folder) if "BLESSED" in name)
-    storage.delete(f"{folder}/{marker}")
+    os.remove(f"{folder}/{marker}")
     assert push(own, serving, 5).version is None
     for spoil in (
         lambda: storage.write(f"{folder}/verdict.json", b""),
@@ -90,6 +91,8 @@ def test_only_a_blessing_for_that_very_model_pushes(serving, candidate, which):
 @pytest.mark.parametrize("which", ["check", "serving_check"])
 def test_either_gate_alone_blocks_and_only_leftovers_are_removed(serving, candidate, which):
     push_all(serving, candidate, "xy")
+    manifest = {"version": 3, "files": {"variables/variables.index": ""}}
+    model_folder.write(f"{serving.path}/3", model_folder.MANIFEST, manifest)
     storage.write(f"{serving.path}/3/variables/variables.index", b"half")
     blocked = candidate("a", 2, **{which: Check.failed("quality", "")})
     assert (push(blocked, serving, keep=1).version, serving.numbers()) == (None, [1, 2])
