@@ -12,6 +12,7 @@ import numpy as np
 from PIL import Image
 
 from components import image_records
+from components.results import RunRecord
 from pipeline.sample import ARCHIVE
 from trainer.settings import TrainSettings
 
@@ -87,3 +88,25 @@ def pixels_by_name(dataset):
 
 def skipped(dataset):
     return {file["path"]: file["reason"] for file in dataset.summary()["skipped"]}
+
+
+def run_record(**changes):
+    """The record of a run that was blessed and pushed."""
+    data = {"used": 9, "train": 6, "held_out": 3, "shape": [16, 16, 1], "fingerprint": "0f"}
+    fields = {
+        "run_id": "1",
+        "verdict": "blessed",
+        "metrics": {"extractor": "resnet18", "samples": 3, "frechet": 2.0, "floor": 1.0},
+        "checks": [],
+        "turned_off": [],
+        "report": "report.html",
+        "pushed_version": 1,
+        "training": {"steps": 5, "resumed_from_step": 0, "interventions": []},
+        "data": data | {"labels": {}, "skipped": []},
+        "config": {"name": "shoes"},
+        "versions": {},
+        "code_version": "0",
+        "runner": "local",
+    }
+    absent = ("why_not_pushed", "baseline_version", "model", "candidate", "sample_grid")
+    return RunRecord(**dict.fromkeys(absent) | fields | changes)

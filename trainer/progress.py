@@ -4,9 +4,30 @@ It travels as log records, so a terminal can draw bars and a cluster gets plain 
 """
 
 import logging
+import re
 
 LOGGER = logging.getLogger("wgan")
 LOGGER.setLevel(logging.INFO)
+
+# Control codes but tab and newline, marks that reorder text, and bytes that were not UTF-8.
+_ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """With what a terminal would obey spelled out, since a file's name may hold anything."""
+    return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+class _InertFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return inert(super().format(record))
+
+
+def plain_handler() -> logging.Handler:
+    """Writes any logger's records to standard error."""
+    handler = logging.StreamHandler()
+    handler.setFormatter(_InertFormatter(logging.BASIC_FORMAT))
+    return handler
 
 
 def advance(task: str, done: float, total: float, detail: str = "") -> None:
@@ -14,14 +35,14 @@ def advance(task: str, done: float, total: float, detail: str = "") -> None:
         "%s: %.0f%% %s",
         task,
         100 * done / total,
-        detail,
+        inert(detail),
         extra={"bar": (task, done, total, detail)},
     )
 
 
 def finish(stage: str, summary: str) -> None:
-    LOGGER.info("%s: %s", stage, summary, extra={"stage": (stage, summary)})
+    LOGGER.info("%s: %s", stage, inert(summary), extra={"stage": (stage, summary)})
 
 
 def warn(message: str) -> None:
-    LOGGER.warning("%s", message)
+    LOGGER.warning("%s", inert(message))

@@ -1,22 +1,27 @@
 """One small JSON file per run, kept beside the served versions. It is what `--json` prints."""
 
-from typing import Any
-
 from components import storage
 from components.registry.folder import ServingFolder
+from components.results import RunRecord
 from trainer import progress
 
 FORMAT = 1
 
-RunRecord = dict[str, Any]
+
+def write(path: str, record: RunRecord) -> None:
+    storage.write_json(path, record.to_dict() | {"format": FORMAT})
+
+
+def read(path: str) -> RunRecord:
+    return RunRecord(**storage.read_versioned(path, FORMAT))
 
 
 def save(serving: ServingFolder, record: RunRecord) -> None:
-    storage.write_json(_path(serving, record["run_id"]), {"format": FORMAT, **record})
+    write(_path(serving, record.run_id), record)
 
 
 def load(serving: ServingFolder, run_id: str) -> RunRecord:
-    return storage.read_versioned(_path(serving, run_id), FORMAT)
+    return read(_path(serving, run_id))
 
 
 def recent(serving: ServingFolder, count: int) -> list[RunRecord]:

@@ -5,7 +5,7 @@ from typing import Any
 from components import model_folder
 from components.registry import history
 from components.registry.folder import ServingFolder
-from components.registry.history import RunRecord
+from components.results import RunRecord
 
 _OF_A_VERSION = (
     "verdict", "pushed_at", "run_id", "runner", "replaces", "restores", "data_fingerprint",
@@ -13,7 +13,7 @@ _OF_A_VERSION = (
 )  # fmt: skip
 _OF_A_RUN = (
     "run_id", "runner", "kubeflow_run", "verdict", "baseline_version", "pushed_version",
-    "why_not_pushed", "code_version", "report",
+    "why_not_pushed", "code_version", "report", "unchanged",
 )  # fmt: skip
 _METRICS = ("extractor", "samples", "frechet", "floor")
 
@@ -43,11 +43,10 @@ def _version(serving: ServingFolder, number: int) -> dict[str, Any]:
 
 def _run(record: RunRecord) -> dict[str, Any]:
     return {
-        **_picked(record, _OF_A_RUN),
-        "unchanged": record.get("unchanged", False),
-        "blocked_by": [check["name"] for check in record["checks"] if check["status"] == "failed"],
-        "data_fingerprint": record["data"]["fingerprint"],
-        "metrics": _picked(record["metrics"], _METRICS),
+        **{name: getattr(record, name) for name in _OF_A_RUN},
+        "blocked_by": [check.name for check in record.failed],
+        "data_fingerprint": record.data.fingerprint,
+        "metrics": _picked(record.metrics.to_dict(), _METRICS),
     }
 
 

@@ -4,8 +4,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from components.registry.history import RunRecord
 from components.report.plotting import BLUE, GREEN, GREY, ORANGE, RED, new_axes, svg
+from components.results import RunRecord
 from trainer.record import Event, Record
 
 _MOST_POINTS = 400
@@ -63,19 +63,15 @@ def training(record: Record) -> dict[str, bytes]:
 
 def trend(runs: list[RunRecord]) -> bytes | None:
     """Of the runs that were scored as the last one was, since no others can be compared."""
-
-    def protocol(run: RunRecord) -> object:
-        return run["metrics"].get("weights")
-
-    scored = [run for run in runs if run["metrics"]["frechet"] is not None]
-    scored = [r for r in scored if protocol(r) == protocol(runs[-1]) and not r.get("unchanged")]
+    scored = [run for run in runs if run.metrics.frechet is not None and not run.unchanged]
+    scored = [run for run in scored if run.metrics.weights == runs[-1].metrics.weights]
     if len(scored) < 2:
         return None
     axes, places = new_axes("runs before this one", "distance"), np.arange(1 - len(scored), 1)
     places -= scored[-1] is not runs[-1]
-    distances, floors = (_column([r["metrics"] for r in scored], k) for k in ("frechet", "floor"))
+    distances, floors = np.array([(r.metrics.frechet, r.metrics.floor) for r in scored], float).T
     for verdict, marker, color in (("blessed", "o", GREEN), ("blocked", "X", RED)):
-        chosen = np.array([run["verdict"] == verdict for run in scored])
+        chosen = np.array([run.verdict == verdict for run in scored])
         axes.plot(places[chosen], distances[chosen], marker, color=color, label=verdict)
     axes.plot(places, floors, color=GREY, ls="--", label="real images")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))

@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-from typing import Any
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.dsl.component.experimental.decorators import component
@@ -15,7 +14,8 @@ from components.evaluator.gate import Case
 from components.evaluator.scoring import Reference
 from components.registry import history
 from components.registry.folder import ServingFolder
-from components.report import PAGE, RECORD, page
+from components.report import PAGE, RECORD, notices, page
+from components.results import DataSummary, RunRecord, Training
 from components.served_model import snapshot
 from components.transform.dataset import Dataset
 from components.verdict import Verdict
@@ -49,25 +49,29 @@ def Report(
     training = model_folder.read(candidate, model_folder.TRAINING) or dict(_UNTRAINED)
     training.pop("format", None)
     version = pushed.get_string_custom_property("pushed_version")
-    record: dict[str, Any] = verdict.summary() | {
-        "pushed_version": int(version) if version else None,
-        "why_not_pushed": pushed.get_string_custom_property("why_not") or None,
-        "baseline_version": verdict.baseline_version,
-        "model": pushed.get_string_custom_property("pushed_destination") or None,
-        "candidate": candidate if model_folder.is_whole(candidate) else None,
-        "report": storage.join(report.uri, PAGE),
-        "sample_grid": _write_samples(candidate, storage.join(report.uri, "samples.png")),
-        "training": training,
-        "data": dataset.summary() | Verdict.load(anomalies.uri).metrics,
-        **json.loads(provenance),
-    }
+    data = DataSummary(**dataset.summary() | Verdict.load(anomalies.uri).metrics)
+    origin = json.loads(provenance)
+    record = RunRecord(
+        **verdict.summary(),
+        warnings=notices.sentences(data.warnings, verdict.checks),
+        pushed_version=int(version) if version else None,
+        why_not_pushed=pushed.get_string_custom_property("why_not") or None,
+        baseline_version=verdict.baseline_version,
+        model=pushed.get_string_custom_property("pushed_destination") or None,
+        candidate=candidate if model_folder.is_whole(candidate) else None,
+        report=storage.join(report.uri, PAGE),
+        sample_grid=_write_samples(candidate, storage.join(report.uri, "samples.png")),
+        training=Training(**training),
+        data=data,
+        **origin,
+    )
     serving = ServingFolder(serving_folder)
-    earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r["run_id"] != record["run_id"]]
+    earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r.run_id != record.run_id]
     case = Case(candidate, Reference.of(dataset), snapshot.load(served.uri))
-    storage.write(record["report"], page.render(record, case, earlier))
-    storage.write_json(storage.join(report.uri, RECORD), record)
+    storage.write(record.report, page.render(record, data, origin, case, earlier))
+    history.write(storage.join(report.uri, RECORD), record)
     history.save(serving, record)
-    progress.finish("Report", record["report"])
+    progress.finish("Report", record.report)
 
 
 def _write_samples(model: str, path: str) -> str | None:

@@ -8,14 +8,19 @@ import yaml
 
 from components import model_folder, storage
 from components.evaluator.gate import Case
-from components.registry.history import RunRecord
 from components.report import charts, exhibits, templates, wording
+from components.results import DataSummary, Judgement, RunRecord
 from components.served_model.snapshot import Served
 from trainer.record import Record
 
 
-def render(result: dict[str, Any], case: Case, earlier_runs: Sequence[RunRecord] = ()) -> bytes:
-    """`result` holds a verdict's summary, the run's provenance and `data`."""
+def render(
+    result: Judgement,
+    data: DataSummary,
+    provenance: dict[str, Any],
+    case: Case,
+    earlier_runs: Sequence[RunRecord] = (),
+) -> bytes:
     sources: dict[str, exhibits.Source] = {"Candidate": case.candidate}
     if isinstance(case.baseline, Served):
         sources[case.baseline.title.removeprefix("the ").capitalize()] = case.baseline.folder
@@ -25,13 +30,15 @@ def render(result: dict[str, Any], case: Case, earlier_runs: Sequence[RunRecord]
     return templates.render(
         "page.html",
         run=result,
+        data=data,
+        origin=provenance,
         grids=exhibits.grids(case.reference, sources),
         pairs=exhibits.nearest_pairs(case.reference, case.candidate),
         record=record,
         curves=charts.training(record) if record else {},
-        trend=charts.trend([*earlier_runs, result]),
-        config=yaml.safe_dump(result["config"], sort_keys=False, allow_unicode=True),
-        skip_reasons=wording.skip_reasons(result["data"]["skipped"]),
+        trend=charts.trend([*earlier_runs, result]) if isinstance(result, RunRecord) else None,
+        config=yaml.safe_dump(provenance["config"], sort_keys=False, allow_unicode=True),
+        skip_reasons=wording.skip_reasons(data.skipped),
     )
 
 

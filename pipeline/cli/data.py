@@ -17,19 +17,10 @@ if TYPE_CHECKING:
 def data(session: "Session", data_or_config: str, export: str | None) -> None:
     """Read a collection of images, and say what is used and what is skipped."""
     from pipeline.cli import views
-    from pipeline.local import preflight
+    from pipeline.local import commands
 
-    config = session.config(data_or_config)
-    if export:
-        preflight.require_writable(export, "--export")
-    with session.scratch(config) as scratch:
-        from components.transform import export as exporter
-        from pipeline.local.preparation import prepare
-
-        dataset = prepare(config.data, config.beam, scratch.folder)
-        if export:
-            exporter.export(dataset, export)
-    session.report({"data": dataset.summary()}, views.data)
+    summary = commands.data(session, session.config(data_or_config), export)
+    session.report({"data": summary.to_dict()}, lambda console, _: views.data(console, summary))
 
 
 @click.command()

@@ -1,13 +1,10 @@
 """`wgan tune` and `wgan study`."""
 
-import math
-import os
 from typing import TYPE_CHECKING
 
 import click
 
 from pipeline.cli import options
-from trainer.errors import InputError
 
 if TYPE_CHECKING:
     from pipeline.cli.session import Session
@@ -43,37 +40,10 @@ def tune(
 ) -> None:
     """Search for the penalty weight, learning rates and critic steps."""
     from pipeline.cli import views
-    from pipeline.experiments.tune import tuned_config
-    from pipeline.local import preflight
-    from trainer.settings import digest
+    from pipeline.experiments import commands
 
     config = session.config(data_or_config)
-    preflight.check_run(config)
-    tuned_config.check_target(out)
-    if not 60 * minutes >= 2 * trial_seconds:
-        raise InputError(
-            "--minutes must leave time for two trials. Raise it, or lower --trial-seconds."
-        )
-    with session.scratch(config) as scratch, session.workdir.exclusive():
-        from pipeline.experiments.tune import search
-        from pipeline.experiments.yardstick import Yardstick
-        from pipeline.local.preparation import prepare
-        from trainer.devices import strategy
-
-        strategy.place(config.train)
-        dataset = prepare(config.data, config.beam, scratch.folder)
-        yardstick = Yardstick(dataset, config.gate)
-        key = digest(
-            [dataset.fingerprint, config.train.identity(), yardstick.choice.title, trial_seconds]
-        )
-        os.makedirs(session.workdir / "tuning", exist_ok=True)
-        journal = session.workdir / f"tuning/{key}.log"
-        result = search.search(
-            yardstick, config.train, search.Budget(minutes, trial_seconds), journal
-        )
-    tuned_config.write(out, config, result["settings"])
-    protocol = {"extractor": yardstick.choice.name, "samples": len(yardstick.scored_rows)}
-    session.report(result | protocol | {"config": out}, views.tune)
+    session.report(commands.tune(session, config, out, minutes, trial_seconds), views.tune)
 
 
 @click.command()
@@ -102,15 +72,8 @@ def study(
     All parts together take about an hour on 2 cores. The same command resumes.
     """
     from pipeline.cli import views
-    from pipeline.local import preflight
+    from pipeline.experiments import commands
     from pipeline.sample import ARCHIVE
 
-    if math.isnan(effort):
-        raise InputError("--effort must be a number.")
     config = session.config(data_or_config or str(ARCHIVE))
-    preflight.check_run(config)
-    with session.scratch(config) as scratch, session.workdir.exclusive():
-        from pipeline.experiments.study import conduct
-
-        result = conduct.study(config, parts or PARTS, effort, scratch, session.workdir / "study")
-    session.report(result, views.study)
+    session.report(commands.study(session, config, parts or PARTS, effort), views.study)

@@ -16,16 +16,10 @@ if TYPE_CHECKING:
 @options.in_session_with_settings
 def score(session: "Session", real: str, fake: str) -> None:
     """Measure how alike two collections of images are."""
-    from components.ingest.sources.find import find
     from pipeline.cli import views
+    from pipeline.local import commands
 
-    config = session.config(real)
-    find(fake)
-    with session.scratch(config) as scratch:
-        from pipeline.local import standalone
-
-        metrics = standalone.score(config, fake, scratch)
-    session.report({"metrics": metrics}, views.metrics)
+    session.report(commands.score(session, session.config(real), fake), views.score)
 
 
 @click.command()
@@ -38,20 +32,8 @@ def gate(
     session: "Session", candidate: str, data: str, holdout: str | None, baseline: str | None
 ) -> None:
     """Judge a SavedModel, or a folder of generated images, trained anywhere."""
-    from components import storage
-    from components.ingest.sources.find import find
-    from pipeline import provenance
     from pipeline.cli import views
-    from pipeline.local import preflight
+    from pipeline.local import commands
 
-    config = session.config(data)
-    preflight.check_candidate(candidate)
-    if holdout:
-        find(holdout)
-    with session.scratch(config) as scratch:
-        from pipeline.local import standalone
-
-        verdict, case = standalone.gate(config, candidate, holdout, baseline, scratch)
-        path = session.workdir / f"reports/{session.run_id}.html"
-        storage.write(path, standalone.report(verdict, case, provenance.of(config, session.run_id)))
-    session.report(verdict.summary() | {"report": path}, views.gate)
+    result = commands.gate(session, session.config(data), candidate, holdout, baseline)
+    session.report(result, views.gate)

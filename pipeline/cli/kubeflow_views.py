@@ -5,6 +5,7 @@ from typing import Any
 
 from rich.console import Console
 
+from components.results import RunRecord
 from pipeline.cli import views
 
 
@@ -15,7 +16,7 @@ def compiled(console: Console, result: dict[str, Any]) -> None:
 
 def run(console: Console, result: dict[str, Any]) -> None:
     if "verdict" in result:
-        views.verdict(console, result)
+        views.verdict(console, RunRecord(**result))
     console.print(f"The run is at {result['url']}", soft_wrap=True)
 
 

@@ -3,9 +3,20 @@
 import click
 
 from pipeline.cli import data, experiments, gate, kubeflow, run, serving, tpu_check
+from trainer.progress import inert
 
 
-@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+class _Commands(click.Group):
+    def invoke(self, context: click.Context) -> object:
+        try:
+            return super().invoke(context)
+        except click.UsageError as error:  # `wgan run photos/*` is answered with the files' names
+            if (message := error.format_message()) != inert(message):
+                raise click.UsageError(inert(message), error.ctx) from None
+            raise
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="wgan-pipeline")
 def main() -> None:
     """Turns a folder of images into a gated, served image generator.

@@ -1,5 +1,6 @@
 """Draws the news of `trainer.progress`: a line per stage, and a bar for the task at hand."""
 
+import contextlib
 import logging
 import time
 
@@ -31,15 +32,14 @@ class ProgressDisplay(logging.Handler):
         self._is_closed = False
         self._stage_started = self._last_line = time.monotonic()
 
-    def expect(self, *stages: str) -> None:
-        """Stages that come first, but say nothing when TFX finds their results in its cache."""
-        self._expected = list(stages)
-
-    def wait(self, what: str) -> None:
-        self._show(what, 0, None, "")
-
     def emit(self, record: logging.LogRecord) -> None:
-        if bar := getattr(record, "bar", None):
+        with contextlib.suppress(OSError):  # a log file on a full disk must not end the work
+            self._draw(record)
+
+    def _draw(self, record: logging.LogRecord) -> None:
+        if expected := getattr(record, "expected", None):
+            self._expected = list(expected)
+        elif bar := getattr(record, "bar", None):
             self._show(*bar)
         elif stage := getattr(record, "stage", None):
             while self._expected and (cached := self._expected.pop(0)) != stage[0]:
@@ -51,7 +51,7 @@ class ProgressDisplay(logging.Handler):
             self._print(Text.assemble((f"{stage[0]:<15}", "bold"), stage[1], (took, "dim")))
             self._stage_started = now
             if not self._is_closed:
-                self.wait("Working")
+                self._show("Working", 0, None, "")
         else:
             self._print(Text(record.getMessage(), "yellow"))
 

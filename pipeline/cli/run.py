@@ -1,7 +1,5 @@
 """`wgan run` and `wgan demo`."""
 
-import atexit
-import gc
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -38,32 +36,7 @@ def demo(session: "Session") -> None:
 
 def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> None:
     from pipeline.cli import views
-    from pipeline.local import preflight, unchanged
-    from trainer.devices import cluster
+    from pipeline.local import commands
 
-    config, workdir = session.config(data_or_config, defaults), session.workdir
-    source = preflight.check_run(config)
-    if not cluster.membership().is_chief:
-        with session.scratch(config) as scratch:
-            from pipeline.local import follower
-
-            follower.run(config, workdir.serving(config), scratch.folder)
-        return
-    session.log_to_workdir()
-    session.display.expect("Ingest", "Transform")
-    origin = unchanged.origin(config, session.run_id, source.fingerprint)
-    with workdir.exclusive():
-        is_alone = cluster.membership().workers == 1  # other workers would wait for ever
-        result = unchanged.repeat(workdir.serving(config), origin) if is_alone else None
-        if result is None:
-            _collect_garbage_rarely()
-            from pipeline.local import runner
-
-            result = runner.run(config, workdir, origin, source.fingerprint)
-    session.report(result, views.run)
-
-
-def _collect_garbage_rarely() -> None:
-    """TFX's imports leave millions of objects, and walking them costs a run about five seconds."""
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    if result := commands.run(session, session.config(data_or_config, defaults)):
+        session.report(result, views.run)

@@ -1,6 +1,5 @@
 """The commands on the serving folder: `wgan sample`, `status`, `rollback` and `serve`."""
 
-import dataclasses
 from typing import TYPE_CHECKING
 
 import click
@@ -43,20 +42,12 @@ def sample(
     frames: int | None,
 ) -> None:
     """Write images from the served model."""
-    from components import model_folder
     from pipeline.cli import serving_views
-    from pipeline.local import served
+    from pipeline.local import commands
     from pipeline.sampling.request import Request
 
-    model = served.model(serving)
-    number = None if label is None else served.label_number(model_folder.labels(model), label)
-    request = Request(out, range(seed, seed + (count or (8 if frames else 64))), number, frames)
-    request.check(model)
-    with session.temporary_log():
-        from pipeline.sampling.write import write
-
-        write(model, request)
-    session.report({"model": model, "images": request.count, "out": out}, serving_views.sample)
+    request = Request(out, count, seed, label, frames)
+    session.report(commands.sample(session, serving, request), serving_views.sample)
 
 
 @click.command()
@@ -66,10 +57,10 @@ def sample(
 @options.on_serving_folder
 def status(session: "Session", serving: "ServingFolder", runs: int) -> None:
     """Show what is served, the versions kept, and each run's verdict."""
-    from components.registry import status
     from pipeline.cli import serving_views
+    from pipeline.local import commands
 
-    session.report(status.of(serving, runs), serving_views.status)
+    session.report(commands.status(serving, runs), serving_views.status)
 
 
 @click.command()
@@ -77,12 +68,10 @@ def status(session: "Session", serving: "ServingFolder", runs: int) -> None:
 @options.on_serving_folder
 def rollback(session: "Session", serving: "ServingFolder", version: int | None) -> None:
     """Serve an earlier model again: VERSION, or the one before the served one."""
-    from components.registry.rollback import roll_back
     from pipeline.cli import serving_views
-    from pipeline.local import served
+    from pipeline.local import commands
 
-    served.model(serving)
-    session.report(dataclasses.asdict(roll_back(serving, version)), serving_views.rollback)
+    session.report(commands.rollback(serving, version), serving_views.rollback)
 
 
 @click.command()

@@ -8,57 +8,47 @@ from rich.text import Text
 from components.report import wording
 from pipeline.cli.views import plain_table
 from pipeline.local import served
+from pipeline.results import Rollback, Samples, Status
 
 
-def sample(console: Console, result: dict[str, Any]) -> None:
+def sample(console: Console, result: Samples) -> None:
     console.print(
-        f"Wrote {result['images']:,} images from {result['model']} to {result['out']}",
-        soft_wrap=True,
+        f"Wrote {result.images:,} images from {result.model} to {result.out}", soft_wrap=True
     )
 
 
-def status(console: Console, result: dict[str, Any]) -> None:
-    if result["served_version"]:
-        console.print(f"Version {result['served_version']} is served.", style="bold")
-        console.print(result["model"], soft_wrap=True)
-        if (metrics := result["versions"][-1]["metrics"])["frechet"] is not None:
+def status(console: Console, result: Status) -> None:
+    if result.served_version:
+        console.print(f"Version {result.served_version} is served.", style="bold")
+        console.print(result.model, soft_wrap=True)
+        if (metrics := result.versions[-1].metrics).frechet is not None:
             console.print(wording.distance(metrics))
         table = plain_table("version", "pushed (UTC)", "distance", "from run", "")
-        for one in reversed(result["versions"]):
-            notes = [f"restores {one['restores']}"] * bool(one["restores"])
-            notes += ["rolled back"] * one["withdrawn"]
-            pushed = (one["pushed_at"] or "")[:16].replace("T", " ")
-            distance = wording.figure(one["metrics"]["frechet"])
-            table.add_row(str(one["version"]), pushed, distance, one["run_id"], ", ".join(notes))
+        for one in reversed(result.versions):
+            pushed, distance = wording.minute(one.pushed_at), wording.figure(one.metrics.frechet)
+            table.add_row(str(one.version), pushed, distance, one.run_id, one.notes)
         console.print(table)
     else:
-        hint = "" if result["runs"] else f" {served.HOW_TO_SERVE}"
-        console.print(f"No model is served in {result['serving']}.{hint}", soft_wrap=True)
-    if result["runs"]:
+        hint = "" if result.runs else f" {served.HOW_TO_SERVE}"
+        console.print(f"No model is served in {result.serving}.{hint}", soft_wrap=True)
+    if result.runs:
         table = plain_table("run", "on", "data", "distance", "against", "outcome")
         table.columns[0].no_wrap = True
-        for run in reversed(result["runs"]):
-            lineage = run["run_id"], run["runner"], run["data_fingerprint"][:6]
-            distance = wording.figure(run["metrics"]["frechet"])
-            table.add_row(*lineage, distance, str(run["baseline_version"] or "–"), _outcome(run))
+        for run in reversed(result.runs):
+            lineage = run.run_id, run.runner, run.data_fingerprint[:6]
+            figures = wording.figure(run.metrics.frechet), str(run.baseline_version or "–")
+            style = "red" if run.blocked_by else "green" if run.pushed_version else ""
+            table.add_row(*lineage, *figures, Text(run.outcome, style))
         console.print(table)
 
 
-def _outcome(run: dict[str, Any]) -> Text:
-    if run["blocked_by"]:
-        return Text(f"blocked by {', '.join(run['blocked_by'])}", "red")
-    if run["pushed_version"]:
-        return Text(f"pushed as {run['pushed_version']}", "green")
-    return Text("unchanged" if run["unchanged"] else "blessed, not pushed")
-
-
-def rollback(console: Console, result: dict[str, Any]) -> None:
+def rollback(console: Console, result: Rollback) -> None:
     console.print(
-        f"The model of version {result['restored_version']} is served again, "
-        f"as version {result['version']}.",
+        f"The model of version {result.restored_version} is served again, "
+        f"as version {result.version}.",
         style="bold",
     )
-    if withdrawn := ", ".join(map(str, result["withdrawn_versions"])):
+    if withdrawn := ", ".join(map(str, result.withdrawn_versions)):
         console.print(
             f"Withdrawn: version {withdrawn}. Only `wgan rollback VERSION` brings it back."
         )

@@ -14,6 +14,8 @@ from rich.text import Text
 
 from components import storage
 from components.report import wording
+from components.results import DataSummary, Judgement, RunRecord
+from pipeline.results import Score
 
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim"}
 _MOST_SKIPPED_SHOWN = 10
@@ -23,60 +25,61 @@ def plain_table(*columns: str) -> Table:
     return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
 
 
-def verdict(console: Console, result: dict[str, Any]) -> None:
+def verdict(console: Console, result: Judgement) -> None:
     table = plain_table("check", "status", "value", "limit", "what it saw")
     for column in table.columns[:-1]:
         column.no_wrap = True
-    for check in result["checks"]:
-        status = Text(check["status"].replace("_", " "), _STATUS_STYLES[check["status"]])
-        figures = wording.figure(check["value"]), wording.figure(check["limit"])
-        table.add_row(check["name"], status, *figures, Text(check["message"]))
+    for check in result.checks:
+        status = Text(check.status.replace("_", " "), _STATUS_STYLES[check.status])
+        figures = wording.figure(check.value), wording.figure(check.limit)
+        table.add_row(check.name, status, *figures, check.message)
     console.print(table)
-    style = "bold green" if result["verdict"] == "blessed" else "bold red"
-    console.print(wording.headline(result), style=style)
-    if result["metrics"]["frechet"] is not None:
-        console.print(wording.distance(result["metrics"]))
+    _warnings(console, result.warnings)
+    console.print(result.headline, style="bold green" if result.blessed else "bold red")
+    if result.metrics.frechet is not None:
+        console.print(wording.distance(result.metrics))
 
 
-def run(console: Console, result: dict[str, Any]) -> None:
-    if result["sample_grid"] and console.color_system in ("256", "truecolor"):
-        _picture(console, result["sample_grid"], result["data"]["shape"])
+def run(console: Console, result: RunRecord) -> None:
+    if result.sample_grid and console.color_system in ("256", "truecolor"):
+        _picture(console, result.sample_grid, result.data.shape)
     verdict(console, result)
-    model = ("Model", result["model"]) if result["model"] else ("Candidate", result["candidate"])
-    for title, path in (model, ("Samples", result["sample_grid"]), ("Report", result["report"])):
+    model = ("Model", result.model) if result.model else ("Candidate", result.candidate)
+    for title, path in (model, ("Samples", result.sample_grid), ("Report", result.report)):
         if path:
             console.print(f"{title:<11}{path}", soft_wrap=True)
 
 
-def gate(console: Console, result: dict[str, Any]) -> None:
+def gate(console: Console, result: Judgement) -> None:
     verdict(console, result)
-    console.print(f"Report  {result['report']}", soft_wrap=True)
+    console.print(f"Report  {result.report}", soft_wrap=True)
 
 
-def metrics(console: Console, result: dict[str, Any]) -> None:
-    figures = result["metrics"]
-    console.print(wording.distance(figures), style="bold")
+def score(console: Console, result: Score) -> None:
+    console.print(wording.distance(result.metrics), style="bold")
     table = plain_table("metric", "value")
-    low, high = map(wording.figure, figures["frechet_interval"])
-    table.add_row("distance, 95% interval", f"{low} to {high}")
-    table.add_row(
-        "KID", f"{wording.figure(figures['kid'])} ± {wording.figure(figures['kid_error'])}"
-    )
-    for name in ("precision", "recall", "density", "coverage"):
-        table.add_row(name, wording.figure(figures[name]))
+    for row in wording.other_metrics(result.metrics).items():
+        table.add_row(*row)
     console.print(table)
+    _warnings(console, result.warnings)
 
 
-def data(console: Console, result: dict[str, Any]) -> None:
-    used, skipped = result["data"]["used"], result["data"]["skipped"]
-    console.print(f"{used:,} images used, {len(skipped):,} files skipped.", style="bold")
+def data(console: Console, summary: DataSummary) -> None:
+    skipped = summary.skipped
+    console.print(f"{summary.used:,} images used, {len(skipped):,} files skipped.", style="bold")
     for file in skipped[:_MOST_SKIPPED_SHOWN]:
-        console.print(f"  {file['path']}: {file['reason']}", soft_wrap=True)
+        console.print(f"  {file.path}: {file.reason}".replace("\n", "\\n"), soft_wrap=True)
     if len(skipped) > _MOST_SKIPPED_SHOWN:
         console.print(f"In all: {wording.skip_reasons(skipped)}. --json lists every file.")
+    _warnings(console, summary.warnings)
 
 
-def _picture(console: Console, path: str, shape: list[int]) -> None:
+def _warnings(console: Console, warnings: list[str]) -> None:
+    for warning in warnings:
+        console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+
+
+def _picture(console: Console, path: str, shape: tuple[int, ...]) -> None:
     """The grid's top left corner, at two pixels a character."""
     grid = Image.open(io.BytesIO(storage.read(path))).convert("RGB")
     scale = min(1.0, 33 / (shape[1] + 1))

@@ -4,6 +4,7 @@ import contextlib
 import logging
 import os
 import sys
+import traceback
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,10 @@ def _task() -> Iterator[None]:
     try:
         yield
     except WganError as error:
-        print(f"Error: {error}", file=sys.stderr)
+        print(progress.inert(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Exception:
+        sys.exit(progress.inert(traceback.format_exc()))
     finally:
         progress.LOGGER.removeHandler(handler)
 

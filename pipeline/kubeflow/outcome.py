@@ -13,37 +13,39 @@ from typing import Any
 from components import storage
 from components.registry import history
 from components.registry.folder import ServingFolder
-from components.report import PAGE, RECORD, wording
+from components.report import PAGE, RECORD
 from pipeline.kubeflow import artifact_folder
 from trainer import progress
 from trainer.errors import WganError
 
-_TOLD = ("run_id", "kubeflow_run", "verdict", "pushed_version", "model", "report", "checks")
+_TOLD = (
+    "run_id", "kubeflow_run", "verdict", "pushed_version", "model", "report", "checks", "warnings",
+)  # fmt: skip
 _ATTEMPTS, _TIMEOUT_SECONDS = 3, 10
 
 
 def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
     """Fills KFP's Metrics and HTML artifacts, and returns what a webhook is told."""
     content = artifact_folder.load(report)[1]
-    record = storage.read_json(storage.join(content, RECORD))
-    for key in ("candidate", "report", "sample_grid"):
-        record[key] = record[key] and artifact_folder.lasting_uri(record[key])
-    name = record["config"]["name"]
-    history.save(ServingFolder(storage.join(record["config"]["serving"]["path"], name)), record)
+    record = history.read(storage.join(content, RECORD)).relocated(artifact_folder.lasting_uri)
+    name = record.config["name"]
+    history.save(ServingFolder(storage.join(record.config["serving"]["path"], name)), record)
 
     storage.copy(storage.join(content, PAGE), page.path)
-    figures = {k: v for k, v in record["metrics"].items() if isinstance(v, int | float)}
-    shown = figures | {f"check_{check['name']}": check["value"] for check in record["checks"]}
-    shown |= {"blessed": record["verdict"] == "blessed", "pushed_version": record["pushed_version"]}
+    figures: dict[str, Any] = {
+        k: v for k, v in record.metrics.to_dict().items() if isinstance(v, int | float)
+    }
+    shown = figures | {f"check_{check.name}": check.value for check in record.checks}
+    shown |= {"blessed": record.blessed, "pushed_version": record.pushed_version}
     for key, value in shown.items():
         if value is not None and math.isfinite(value):
             metrics.log_metric(key, float(value))
 
-    reasons = [check["message"] for check in record["checks"] if check["status"] == "failed"]
-    text = " ".join([f"{name}: {wording.headline(record)}", *reasons])
+    text = " ".join([f"{name}: {record.headline}", *(check.message for check in record.failed)])
     progress.finish("Verdict", text)
-    figures["extractor"] = record["metrics"]["extractor"]
-    return {"text": text, "name": name, "metrics": figures, **{key: record[key] for key in _TOLD}}
+    figures["extractor"] = record.metrics.extractor
+    told = {key: value for key, value in record.to_dict().items() if key in _TOLD}
+    return {"text": text, "name": name, "metrics": figures, **told}
 
 
 def alert(verdict: str, webhook: str, fail_when_blocked: bool) -> None:

@@ -34,9 +34,9 @@ def wait(client: kfp.Client, run: dict[str, Any], serving: ServingFolder) -> dic
     """Adds the run's record. A finished run may be a blocked one, so its state is not enough."""
     state = _final_state(client, run["kubeflow_run"])
     records = history.recent(serving, _RUNS_SEARCHED)
-    record = next((one for one in records if one.get("kubeflow_run") == run["kubeflow_run"]), None)
-    if record and (state == "SUCCEEDED" or record["verdict"] == "blocked"):
-        return record | run | {"state": state}
+    record = next((one for one in records if one.kubeflow_run == run["kubeflow_run"]), None)
+    if record and (state == "SUCCEEDED" or not record.blessed):
+        return record.to_dict() | run | {"state": state}
     if state != "SUCCEEDED":
         raise WganError(f"The run ended as {state}. Its steps' logs are at {run['url']}")
     raise WganError(

@@ -7,6 +7,7 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
 from components import deletion, model_folder, storage
 from components.registry import history
+from components.results import RunRecord
 from pipeline import graph
 from pipeline.config import Config
 from pipeline.local import preflight
@@ -28,7 +29,7 @@ _FILES = (
 
 def run(
     config: Config, workdir: Workdir, provenance: dict[str, Any], input_fingerprint: str
-) -> history.RunRecord:
+) -> RunRecord:
     # These fail now, not after hours of work. The devices must also be fixed before any op runs.
     strategy.place(config.train)
     config = preflight.settled(config)

@@ -11,7 +11,7 @@ from components.evaluator.scoring import Collection, Reference, Workbench
 from components.generator import Generator, NotFinite
 from components.ingest.index import Row
 from components.ingest.ingest import ingest
-from components.report import page
+from components.results import DataSummary
 from components.served_model.snapshot import Served
 from components.settings import MIN_HELD_OUT
 from components.transform import fit
@@ -105,11 +105,9 @@ def gate(
     return judge(case, config.gate, desk.bench), case
 
 
-def report(verdict: Verdict, case: Case, origin: dict[str, Any]) -> bytes:
-    real = case.reference
+def summary(real: Reference) -> DataSummary:
     counts = {"train": len(real.training.rows), "held_out": len(real.held_out.rows)}
-    data = real.training.dataset.summary() | counts | {"used": sum(counts.values())}
-    return page.render(verdict.summary() | origin | {"data": data}, case)
+    return DataSummary(**real.training.dataset.summary() | counts | {"used": sum(counts.values())})
 
 
 def _candidate_size(desk: _Desk, candidate: str, model: str | None) -> tuple[int, int] | None:

@@ -5,7 +5,8 @@ from typing import Any
 from components import model_folder, storage
 from components.registry import history
 from components.registry.folder import ServingFolder
-from components.registry.history import RunRecord
+from components.report import notices
+from components.results import RunRecord
 from pipeline import provenance
 from pipeline.config import Config
 from trainer.settings import digest
@@ -20,21 +21,14 @@ def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any
 def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
     """Records the run as a repeat, if the last one had its input and its model is served."""
     last, version = history.recent(serving, 1), serving.served()
-    if not (last and version and last[0].get("input_key") == origin["input_key"]):
+    if not (last and version and last[0].input_key == origin["input_key"]):
         return None
     record, served = last[0], serving.version_path(version)
-    run_key = record["training"].get("run_key")
-    if not (record["verdict"] == "blessed" and model_folder.holds(served, run_key)):
+    if not (record.blessed and model_folder.holds(served, str(record.training.run_key))):
         return None
-    if not (storage.is_file(record["report"]) and model_folder.is_whole(record["candidate"])):
+    if not (storage.is_file(record.report) and model_folder.is_whole(str(record.candidate))):
         return None  # that run's work folder is gone
-    record |= {
-        "run_id": origin["run_id"],
-        "unchanged": True,
-        "pushed_version": None,
-        "model": None,
-        "why_not_pushed": f"nothing has changed, and version {version} is this model",
-        "training": record["training"] | {"resumed_from_step": record["training"]["steps"]},
-    }
+    warnings = notices.sentences(record.data.warnings, record.checks)
+    record = record.repeated(origin["run_id"], version, warnings)
     history.save(serving, record)
     return record

@@ -14,7 +14,7 @@ from pipeline.kubeflow.schedules import Schedules
 from pipeline.kubeflow.settings import KubeflowSettings
 from tests import servers
 from tests.pipeline.kubeflow.stand_in import StandIn
-from tests.support import ROOT, wgan, wgan_json
+from tests.support import ROOT, run_record, wgan, wgan_json
 from trainer.errors import WganError
 
 EXAMPLE = ROOT / "examples/nightly-tpu.yaml"
@@ -101,7 +101,7 @@ def test_a_refusal_and_a_silent_host_are_explained(server):
 
 
 def test_run_waits_and_exits_with_3_for_a_finished_run_that_was_blocked(server, tmp_path):
-    record = {"run_id": "1", "kubeflow_run": "run-1", "verdict": "blocked"}
+    record = run_record(kubeflow_run="run-1", verdict="blocked")
     history.save(ServingFolder(str(tmp_path / "shoes")), record)
     settings = {"host": server.url, "volume": "disk", "mount": tmp_path}
     flags = [f"--set=kubeflow.{key}={value}" for key, value in settings.items()]

@@ -1,0 +1,28 @@
+"""Gathers a result's `warnings`, for the user who did not watch the run."""
+
+import logging
+from collections.abc import Iterable
+
+from components.verdict import Check
+from trainer import progress
+
+_OF_A_CHECK = "Warning: "
+
+
+class Listener(logging.Handler):
+    """While it is on `progress.LOGGER`, what is warned of there also goes into the result."""
+
+    def __init__(self) -> None:
+        super().__init__(logging.WARNING)
+        self.heard: list[str] = []
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self.heard.append(record.getMessage())
+
+
+def sentences(of_data: Iterable[str] = (), checks: Iterable[Check] = ()) -> list[str]:
+    listeners = [one for one in progress.LOGGER.handlers if isinstance(one, Listener)]
+    heard = [message for listener in listeners for message in listener.heard]
+    of_checks = [c.message[len(_OF_A_CHECK) :] for c in checks if c.message.startswith(_OF_A_CHECK)]
+    told = [*of_data, *(message[0].upper() + message[1:] for message in of_checks), *heard]
+    return list(dict.fromkeys(map(progress.inert, told)))

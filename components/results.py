@@ -1,0 +1,153 @@
+"""What a run and the gate give, as typed objects. Their JSON is what `--json` prints."""
+
+import json
+from collections.abc import Callable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+
+from components.verdict import Check
+from trainer.record import finite_or_none
+
+
+class Result(BaseModel):
+    """Read-only. A key that it does not declare is kept, and is an attribute like the others."""
+
+    model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(finite_or_none(self.model_dump()))
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    @model_serializer(mode="wrap")
+    def _without_defaults(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A stored record comes back with the keys that it had."""
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
+
+
+class Metrics(Result):
+    """The figures are None where there were no samples to score."""
+
+    extractor: str | None = None
+    weights: str | None = None
+    samples: int | None = None
+    frechet: float | None = None
+    frechet_interval: tuple[float | None, float | None] = (None, None)
+    floor: float | None = None  # the distance between two sets of real images
+    baseline: float | None = None  # the distance of the model that it was compared with
+    kid: float | None = None
+    kid_error: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    density: float | None = None
+    coverage: float | None = None
+    by_class: dict[str, dict[str, Any]] = Field({}, repr=False)
+
+
+class Skipped(Result):
+    path: str
+    reason: str
+
+
+class DataSummary(Result):
+    used: int
+    train: int
+    held_out: int
+    shape: tuple[int, int, int]
+    labels: dict[str, int]  # each class's number of images
+    fingerprint: str
+    skipped: list[Skipped] = Field(repr=False)
+    warnings: list[str] = []
+    drift: dict[str, float | None] | None = None  # by property, since the served model's data
+
+
+class Training(Result):
+    steps: int
+    resumed_from_step: int
+    interventions: list[str]
+    seconds: float | None = None
+    run_key: str | None = None
+
+
+class Judgement(Result):
+    verdict: Literal["blessed", "blocked"]
+    metrics: Metrics
+    checks: list[Check]
+    turned_off: list[str]
+    warnings: list[str] = []
+    report: str  # the HTML file
+
+    @property
+    def blessed(self) -> bool:
+        return self.verdict == "blessed"
+
+    @property
+    def failed(self) -> list[Check]:
+        return [check for check in self.checks if check.status == "failed"]
+
+    @property
+    def headline(self) -> str:
+        aside = f" Turned off: {', '.join(self.turned_off)}." if self.turned_off else ""
+        blocked = f"Blocked by {', '.join(check.name for check in self.failed)}"
+        return f"{'Blessed' if self.blessed else blocked}{self._consequence()}.{aside}"
+
+    def _consequence(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.headline}>"
+
+    __str__ = __repr__
+
+    def _repr_html_(self) -> str:
+        from components.report import notebook
+
+        return notebook.judgement(self)
+
+
+class RunRecord(Judgement):
+    """One run of the whole pipeline, on this machine or on Kubeflow."""
+
+    run_id: str
+    pushed_version: int | None
+    why_not_pushed: str | None
+    baseline_version: int | None
+    model: str | None  # the pushed version's folder
+    candidate: str | None  # the SavedModel that was judged
+    sample_grid: str | None
+    training: Training
+    data: DataSummary
+    config: dict[str, Any]
+    versions: dict[str, str]
+    code_version: str
+    runner: str
+    kubeflow_run: str | None = None
+    input_key: str | None = None  # of everything that decides the result
+    unchanged: bool = False  # it only repeats the run before it
+
+    def _consequence(self) -> str:
+        if self.pushed_version:
+            return f", and pushed as version {self.pushed_version}"
+        because = f", because {self.why_not_pushed}" if self.blessed else ""
+        return f". Nothing was pushed{because}"
+
+    def repeated(self, run_id: str, served_version: int, warnings: list[str]) -> "RunRecord":
+        """The record of a later run that had nothing new to do."""
+        training = self.training.model_copy(update={"resumed_from_step": self.training.steps})
+        changes = {
+            "run_id": run_id,
+            "unchanged": True,
+            "pushed_version": None,
+            "model": None,
+            "why_not_pushed": f"nothing has changed, and version {served_version} is this model",
+            "training": training,
+            "warnings": warnings,
+        }
+        return self.model_copy(update=changes)
+
+    def relocated(self, new_path: Callable[[str], str]) -> "RunRecord":
+        """With its artifacts' paths as they will be once the run has ended."""
+        paths = {key: getattr(self, key) for key in ("candidate", "report", "sample_grid")}
+        return self.model_copy(update={key: old and new_path(old) for key, old in paths.items()})

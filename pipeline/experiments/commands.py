@@ -1,0 +1,54 @@
+"""What `wgan tune` and `wgan study` do."""
+
+import math
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from pipeline.config import Config
+from pipeline.experiments.tune import tuned_config
+from pipeline.local import preflight
+from pipeline.local.job import Job
+from trainer.errors import InputError
+from trainer.settings import digest
+
+
+def tune(
+    job: Job, config: Config, out: str, minutes: float, trial_seconds: float
+) -> dict[str, Any]:
+    preflight.check_run(config)
+    tuned_config.check_target(out)
+    if not 60 * minutes >= 2 * trial_seconds:
+        raise InputError(
+            "--minutes must leave time for two trials. Raise it, or lower --trial-seconds."
+        )
+    with job.scratch(config) as scratch, job.workdir.exclusive():
+        from pipeline.experiments.tune import search
+        from pipeline.experiments.yardstick import Yardstick
+        from pipeline.local.preparation import prepare
+        from trainer.devices import strategy
+
+        strategy.place(config.train)
+        dataset = prepare(config.data, config.beam, scratch.folder)
+        yardstick = Yardstick(dataset, config.gate)
+        key = digest(
+            [dataset.fingerprint, config.train.identity(), yardstick.choice.title, trial_seconds]
+        )
+        os.makedirs(job.workdir / "tuning", exist_ok=True)
+        journal = job.workdir / f"tuning/{key}.log"
+        result = search.search(
+            yardstick, config.train, search.Budget(minutes, trial_seconds), journal
+        )
+    tuned_config.write(out, config, result["settings"])
+    protocol = {"extractor": yardstick.choice.name, "samples": len(yardstick.scored_rows)}
+    return result | protocol | {"config": out}
+
+
+def study(job: Job, config: Config, parts: Sequence[str], effort: float) -> dict[str, Any]:
+    if math.isnan(effort):
+        raise InputError("--effort must be a number.")
+    preflight.check_run(config)
+    with job.scratch(config) as scratch, job.workdir.exclusive():
+        from pipeline.experiments.study import conduct
+
+        return conduct.study(config, parts, effort, scratch, job.workdir / "study")

@@ -1,0 +1,107 @@
+"""What the commands do. The command line and `import wgan` both call these.
+
+Each finds what it can wrong before it loads a framework, so its imports come in two parts.
+"""
+
+import dataclasses
+from typing import Any
+
+from components import storage
+from components.ingest.sources.find import find
+from components.registry import status as registry_status
+from components.registry.folder import ServingFolder
+from components.registry.rollback import roll_back
+from components.report import notices
+from components.results import DataSummary, RunRecord
+from pipeline import provenance
+from pipeline.config import Config
+from pipeline.local import preflight, served, unchanged
+from pipeline.local.job import Job
+from pipeline.results import GateResult, Rollback, Samples, Score, Status
+from pipeline.sampling.request import Request
+from trainer.devices import cluster
+
+
+def run(job: Job, config: Config) -> RunRecord | None:
+    """None on a worker other than the chief, which only helps to train."""
+    workdir, source = job.workdir, preflight.check_run(config)
+    if not cluster.membership().is_chief:
+        with job.scratch(config) as scratch:
+            from pipeline.local import follower
+
+            follower.run(config, workdir.serving(config), scratch.folder)
+        return None
+    job.log_to_workdir()
+    job.expect("Ingest", "Transform")
+    origin = unchanged.origin(config, job.run_id, source.fingerprint)
+    with workdir.exclusive():
+        is_alone = cluster.membership().workers == 1  # other workers would wait for ever
+        if is_alone and (repeat := unchanged.repeat(workdir.serving(config), origin)):
+            return repeat
+        from pipeline.local import runner
+
+        return runner.run(config, workdir, origin, source.fingerprint)
+
+
+def data(job: Job, config: Config, export: str | None) -> DataSummary:
+    if export:
+        preflight.require_writable(export, "--export")
+    with job.scratch(config) as scratch:
+        from components.transform import export as exporter
+        from pipeline.local.preparation import prepare
+
+        dataset = prepare(config.data, config.beam, scratch.folder)
+        if export:
+            exporter.export(dataset, export)
+    return DataSummary(**dataset.summary())
+
+
+def score(job: Job, config: Config, fake: str) -> Score:
+    find(fake)
+    with job.scratch(config) as scratch:
+        from pipeline.local import standalone
+
+        metrics: Any = standalone.score(config, fake, scratch)
+    return Score(metrics=metrics, warnings=notices.sentences())
+
+
+def gate(
+    job: Job, config: Config, candidate: str, holdout: str | None, baseline: str | None
+) -> GateResult:
+    preflight.check_candidate(candidate)
+    if holdout:
+        find(holdout)
+    with job.scratch(config) as scratch:
+        from components.report import page
+        from pipeline.local import standalone
+
+        verdict, case = standalone.gate(config, candidate, holdout, baseline, scratch)
+        real = standalone.summary(case.reference)
+        result = GateResult(
+            **verdict.summary(),
+            warnings=notices.sentences(real.warnings, verdict.checks),
+            report=job.workdir / f"reports/{job.run_id}.html",
+        )
+        storage.write(
+            result.report, page.render(result, real, provenance.of(config, job.run_id), case)
+        )
+    return result
+
+
+def sample(job: Job, serving: ServingFolder, request: Request) -> Samples:
+    model = served.model(serving)
+    request.check(model)
+    with job.temporary_log():
+        from pipeline.sampling.write import write
+
+        pixels = write(model, request)
+    return Samples(model=model, images=request.count, out=request.out, pixels=pixels)
+
+
+def status(serving: ServingFolder, runs: int) -> Status:
+    return Status(**registry_status.of(serving, runs))
+
+
+def rollback(serving: ServingFolder, version: int | None) -> Rollback:
+    served.model(serving)
+    return Rollback(**dataclasses.asdict(roll_back(serving, version)))
