@@ -18,5 +18,6 @@ def ImageIngest(
 ) -> None:
     """`fingerprint` is part of TFX's cache key: while it stays, this step does not run."""
     settings = DataSettings.model_validate_json(data)
-    ingest(settings, working_side(settings), BeamSettings.model_validate_json(beam), decoded.uri)
+    workers = BeamSettings.model_validate_json(beam)
+    ingest(settings, working_side(settings), workers, decoded.uri, key=fingerprint)
     decoded.set_string_custom_property("input_fingerprint", fingerprint)

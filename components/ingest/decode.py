@@ -55,6 +55,8 @@ def decode(content: bytes) -> Decoded:
         raise NotAnImage("not an image in a supported format") from None
     except Image.DecompressionBombError:
         raise Unreadable(limits.TOO_MANY_PIXELS) from None
+    except MemoryError:  # not the file's fault, so it must not be listed as damaged
+        raise
     except Exception as error:  # each decoder has its own kinds of error
         damage = "truncated" if "truncated" in str(error).lower() else "damaged"
         raise Unreadable(f"{damage} {kind}") from error

@@ -88,7 +88,8 @@ def _summary(dataset: Dataset) -> str:
     height, width, channels = dataset.shape
     training, held_out = (len(dataset.used(name)) for name in (split.TRAIN, split.HELD_OUT))
     extras = Counter(classes=len(dataset.labels))
-    extras["duplicates dropped"] = sum(
+    extras["files skipped"] = sum(bool(row.problem) for row in dataset.rows)
+    extras["of them duplicates"] = sum(
         row.problem.startswith(split.DUPLICATE) for row in dataset.rows
     )
     return (

@@ -63,8 +63,9 @@ class ZipMembers:
             else:
                 try:
                     yield Item(name, archive.read(member))
-                except (*_DAMAGE, NotImplementedError):
-                    yield Item(name, problem="cannot be unpacked")
+                except (*_DAMAGE, NotImplementedError) as error:
+                    passing = base.PASSING if getattr(error, "errno", None) else ""
+                    yield Item(name, problem=passing + "cannot be unpacked")
 
 
 def zip_parts(file: File, prefix: str) -> list[Part]:

@@ -13,6 +13,7 @@ from trainer.errors import InputError
 T = TypeVar("T")
 
 FILES_PER_PART = 256
+PASSING = "listed, but then not read: "  # starts a problem that another try may not meet
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif",
     ".heic", ".heif", ".avif",
@@ -22,6 +23,17 @@ _LITTER = {
     ".git", ".ipynb_checkpoints", ".thumbnails", ".trashes", ".spotlight-v100", ".fseventsd",
     "$recycle.bin",
 }  # fmt: skip
+
+
+class Entry(NamedTuple):
+    """A file as it was listed."""
+
+    name: str
+    path: str
+    size: int = 0
+    stamp: float = 0
+    problem: str = ""
+    label: str | None = None
 
 
 class Item(NamedTuple):
@@ -47,7 +59,8 @@ class Part(Protocol):
 @dataclass(frozen=True)
 class Source:
     parts: Sequence[Part]
-    fingerprint: str  # of names, sizes and change times: cheap, and changes when any file does
+    fingerprint: str
+    containers: Sequence[Entry] = ()
 
     @property
     def count(self) -> int | None:

@@ -5,22 +5,20 @@ import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from components import storage
 from components.ingest import limits
-from components.ingest.sources.base import Item, Part, in_parts, is_litter, printable
+from components.ingest.sources.base import (
+    PASSING,
+    Entry,
+    Item,
+    Part,
+    in_parts,
+    is_litter,
+    printable,
+)
 
 WORKDIR_MARKER = "wgan-workdir.json"  # a folder that holds it is our output, never input
-
-
-class Entry(NamedTuple):
-    name: str
-    path: str
-    size: int = 0
-    stamp: float = 0
-    problem: str = ""
-    label: str | None = None
 
 
 @dataclass(frozen=True)
@@ -39,10 +37,19 @@ class Files:
                 item = item._replace(problem=limits.FILE_TOO_LARGE)
             if not item.problem:
                 try:
-                    item = item._replace(content=storage.read(entry.path))
-                except (FileNotFoundError, PermissionError) as error:
-                    item = item._replace(problem=_reason(error))
+                    item = item._replace(content=_read(entry))
+                except OSError as error:
+                    item = item._replace(problem=PASSING + _reason(error))
             yield item
+
+
+def _read(entry: Entry) -> bytes:
+    content = storage.read(entry.path)
+    # In a bucket, asking again would double the requests.
+    now = entry if storage.is_remote(entry.path) else storage.stat(entry.path)
+    if not now or (len(content), now.stamp) != (entry.size, entry.stamp):
+        raise OSError(0, "it was being written")
+    return content
 
 
 def parts(entries: Sequence[Entry], declared_images: bool = False) -> list[Part]:
@@ -57,7 +64,7 @@ def _reason(error: OSError) -> str:
 
 def local_entry(name: str, path: str) -> Entry:
     if file := storage.stat(path):
-        return Entry(name, *file)
+        return Entry(name, *file, problem="" if os.access(path, os.R_OK) else "permission denied")
     if os.path.exists(path):
         return Entry(name, path, problem="not a regular file")
     return Entry(name, path, problem="broken link" if os.path.islink(path) else "missing file")

@@ -6,14 +6,12 @@ import re
 from collections.abc import Callable, Sequence
 
 from components import storage
-from components.ingest.sources import archives, files, manifest
+from components.ingest.sources import archives, files, listing, manifest
 from components.ingest.sources.arrays import Arrays
-from components.ingest.sources.base import Part, Source, has_image_suffix, printable
-from components.ingest.sources.files import Entry
+from components.ingest.sources.base import Entry, Part, Source, has_image_suffix, printable
 from components.ingest.sources.tfrecords import TFRecords
 from components.storage import File
 from trainer.errors import InputError
-from trainer.settings import digest
 
 Opener = Callable[[File, str], Sequence[Part]]  # the file, and a prefix for its items' names
 
@@ -29,9 +27,11 @@ def _opener(name: str) -> Opener | None:
     return next((o for pattern, o in _CONTAINERS.items() if re.search(pattern, name, re.I)), None)
 
 
-def find(path: str) -> Source:
+def find(path: str, key: str = "") -> Source:
+    """With a cache `key` that holds a fingerprint, it finds those very files or fails."""
     try:
-        source = _find(path)
+        entries = listing.as_promised(path, _list(path), key)
+        source = _from_entries(path, entries)
     except OSError as error:
         raise InputError(f"{path} cannot be listed: {error}") from error
     if not source.parts:
@@ -39,30 +39,31 @@ def find(path: str) -> Source:
     return source
 
 
-def _find(path: str) -> Source:
+def _list(path: str) -> list[Entry]:
     if file := storage.stat(path):
         if path.lower().endswith(manifest.SUFFIXES):
-            entries = manifest.entries(file)
-            return Source(files.parts(entries, declared_images=True), digest(entries))
-        if opener := _opener(path):
-            return Source(opener(file, ""), digest(file))
-        return _from_entries([Entry(printable(posixpath.basename(path)), *file)])
+            return manifest.entries(file)
+        return [Entry(printable(posixpath.basename(path)), *file)]
     entries = files.in_folder(path) if storage.is_remote(path) or os.path.isdir(path) else []
     if entries or os.path.isdir(path):
-        return _from_entries(entries)
+        return entries
     if not files.is_pattern(path):
         raise InputError(
             f"{path} does not exist. Name a folder, an archive or a manifest of images."
         )
     if entries := files.matching(path):
-        return _from_entries(entries)
+        return entries
     raise InputError(f"No file matches {path}. Check the pattern.")
 
 
-def _from_entries(entries: list[Entry]) -> Source:
+def _from_entries(path: str, entries: list[Entry]) -> Source:
     """Archives and arrays are opened only where there are no loose images beside them."""
+    fingerprint = listing.fingerprint(entries)
+    if any(entry.label is not None for entry in entries):
+        return Source(files.parts(entries, declared_images=True), fingerprint)
     has_images = any(has_image_suffix(entry.name) for entry in entries)
     loose: list[Entry] = []
+    containers: list[Entry] = []
     parts: list[Part] = []
     for entry in entries:
         opener = None if entry.problem else _opener(entry.name)
@@ -71,5 +72,7 @@ def _from_entries(entries: list[Entry]) -> Source:
         elif has_images:
             loose.append(entry._replace(problem="an archive or array among loose images"))
         else:
-            parts += opener(File(entry.path, entry.size, entry.stamp), f"{entry.name}/")
-    return Source(files.parts(loose) + parts, digest(entries))
+            containers.append(entry)
+            prefix = "" if entry.path == path else f"{entry.name}/"
+            parts += opener(File(entry.path, entry.size, entry.stamp), prefix)
+    return Source(files.parts(loose) + parts, fingerprint, containers)

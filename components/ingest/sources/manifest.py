@@ -12,7 +12,7 @@ from collections.abc import Iterable, Iterator
 from components import storage, text
 from components.ingest import limits
 from components.ingest.sources import files
-from components.ingest.sources.files import Entry
+from components.ingest.sources.base import Entry
 from components.storage import File
 from trainer.errors import InputError
 
