@@ -16,6 +16,10 @@ CHECK_NAMES: tuple[CheckName, ...] = get_args(CheckName)
 Text = Annotated[str, Field(min_length=1)]
 NotNegative = Annotated[Number, Field(ge=0)]
 
+# The `gate` settings of the two checks that are steps of their own.
+DATA_LIMITS = {"warn_drift", "max_drift", "max_data_loss", "accept_data_change"}
+SERVING_LIMITS = {"accept_interface_change", "max_latency_ms"}
+
 MIN_HELD_OUT = 50  # with fewer, the gate's figures are mostly noise
 MIN_TRAINING = 200
 

@@ -68,6 +68,7 @@ class Verdict:
     turned_off: list[CheckName] = field(default_factory=list)
     model_digest: str = ""  # the candidate that this verdict is about
     baseline_version: int | None = None
+    knows_served: bool = True  # False in a pipeline without ServedModel
 
     @property
     def blessed(self) -> bool:

@@ -6,16 +6,18 @@ from typing import Any
 
 from tfx.orchestration.pipeline import Pipeline
 
-from components import storage
-from components.data_check.component import DataCheck
-from components.evaluator.component import GanEvaluator
-from components.ingest.component import ImageIngest
-from components.pusher.component import GatedPusher
+from components import (
+    DataCheck,
+    GanEvaluator,
+    GatedPusher,
+    ImageIngest,
+    ImageTransform,
+    ServedModel,
+    ServingCheck,
+    Trainer,
+    storage,
+)
 from components.report.component import Report
-from components.served_model.component import ServedModel
-from components.serving_check.component import ServingCheck
-from components.training.component import Trainer
-from components.transform.component import ImageTransform
 from pipeline.config import Config
 
 
@@ -29,8 +31,7 @@ class Run:
 
 
 def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
-    data, beam = config.data.model_dump_json(), config.beam.model_dump_json()
-    gate = config.gate.model_dump_json()
+    data, gate, beam = config.data, config.gate, config.beam
     # A new release may read the same files differently.
     fingerprint = f"{run.input_fingerprint}-{run.provenance['code_version']}"
     provenance = json.dumps(run.provenance)
@@ -47,7 +48,7 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         statistics=data_check.outputs["statistics"],
         anomalies=anomalies,
         served=served,
-        train=config.train.model_dump_json(),
+        train=config.train,
         runs_folder=run.training_folder,
     )
     model = trainer.outputs["model"]

@@ -4,16 +4,17 @@ import json
 
 from google.protobuf.message import DecodeError
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
-from tfx.dsl.component.experimental.decorators import component
+from tfx.types import Channel
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Model
 
 from components import model_folder, storage
 from components.data_check import rule
 from components.data_check import statistics as stats
-from components.served_model import snapshot
+from components.served_model.component import baseline_in
 from components.served_model.snapshot import Served
-from components.settings import BeamSettings, GateSettings
-from components.transform.dataset import Dataset
+from components.settings import DATA_LIMITS, BeamSettings, GateSettings
+from components.step import Step, encoded
+from components.transform.component import dataset_in
 from components.verdict import Check, Verdict
 from trainer import progress
 from trainer.errors import WganError
@@ -22,16 +23,15 @@ STATISTICS_FILE = "Split-all/FeatureStats.pb"  # TFX's names
 _ANOMALIES_FILE = "Split-all/SchemaDiff.pb"
 
 
-@component
-def DataCheck(
+def execute(
     examples: InputArtifact[Examples],
-    served: InputArtifact[Model],
     statistics: OutputArtifact[ExampleStatistics],
     anomalies: OutputArtifact[ExampleAnomalies],
     gate: Parameter[str],
     beam: Parameter[str],
+    served: InputArtifact[Model] = None,
 ) -> None:
-    rows = Dataset.load(examples.uri).used()
+    rows = dataset_in(examples).used()
     path = storage.join(statistics.uri, STATISTICS_FILE)
     now = stats.compute(rows, BeamSettings.model_validate_json(beam), path)
     if stats.image_count(now) != len(rows):
@@ -40,10 +40,22 @@ def DataCheck(
             "Check the runner in beam.args."
         )
     settings = GateSettings.model_validate_json(gate)
-    check, drifts = _check(now, snapshot.load(served.uri), settings, anomalies.uri)
+    check, drifts = _check(now, baseline_in(served), settings, anomalies.uri)
     Verdict([check], {"drift": drifts}).save(anomalies.uri)
     statistics.split_names = anomalies.split_names = json.dumps(["all"])
     progress.finish("Data check", check.message)
+
+
+class DataCheck(Step, runs=execute):
+    def __init__(
+        self,
+        *,
+        gate: GateSettings | str = GateSettings(),
+        beam: BeamSettings | str = BeamSettings(),
+        **inputs: Channel,
+    ) -> None:
+        gate = encoded(GateSettings, gate, include={"skip", *DATA_LIMITS})
+        super().__init__(gate=gate, beam=encoded(BeamSettings, beam), **inputs)
 
 
 def _check(

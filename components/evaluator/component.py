@@ -3,7 +3,7 @@
 import dataclasses
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
-from tfx.dsl.component.experimental.decorators import component
+from tfx.types import Channel
 from tfx.types.standard_artifacts import (
     ExampleAnomalies,
     Examples,
@@ -17,40 +17,43 @@ from components.evaluator import scoring, specimens
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
 from components.evaluator.scoring import Reference, Workbench
-from components.served_model import snapshot
-from components.settings import CHECK_NAMES, BeamSettings, GateSettings
-from components.transform.dataset import Dataset
+from components.served_model.component import baseline_in
+from components.settings import CHECK_NAMES, DATA_LIMITS, SERVING_LIMITS, BeamSettings, GateSettings
+from components.step import Step, encoded
+from components.transform.component import dataset_in
 from components.verdict import BLESSED, NOT_BLESSED, Check, Verdict
 from trainer import progress
 from trainer.settings import digest
 
 
-@component
-def GanEvaluator(
+def execute(
     examples: InputArtifact[Examples],
-    anomalies: InputArtifact[ExampleAnomalies],
     model: InputArtifact[Model],
-    served: InputArtifact[Model],
     evaluation: OutputArtifact[ModelEvaluation],
     blessing: OutputArtifact[ModelBlessing],
     gate: Parameter[str],
     beam: Parameter[str],
-    cache_folder: Parameter[str],
+    cache_folder: Parameter[str] = None,
+    anomalies: InputArtifact[ExampleAnomalies] = None,
+    served: InputArtifact[Model] = None,
 ) -> None:
     settings = GateSettings.model_validate_json(gate)
     choice = catalog.settle(settings)
-    candidate, baseline = model_folder.in_artifact(model.uri), snapshot.load(served.uri)
-    (data_check,) = Verdict.load(anomalies.uri).checks
-    if data_check.status == "failed":
+    candidate, baseline = model_folder.in_artifact(model.uri), baseline_in(served)
+    data_check = None
+    if anomalies:
+        (data_check,) = Verdict.load(anomalies.uri).checks
+    elif storage.is_file(storage.join(candidate, model_folder.TRAINING)):  # our Trainer's model
+        data_check = Check.not_run("data", "This pipeline has no DataCheck.")
+    if data_check and data_check.status == "failed":
         others = [
             Check.not_run(name, "Nothing was trained.") for name in CHECK_NAMES if name != "data"
         ]
         verdict = Verdict([data_check, *others], scoring.metrics(None, choice))
     else:
-        case = Case(candidate, Reference.of(Dataset.load(examples.uri)), baseline, data_check)
-        bench = Workbench(
-            choice, BeamSettings.model_validate_json(beam), evaluation.uri, cache_folder
-        )
+        case = Case(candidate, Reference.of(dataset_in(examples)), baseline, data_check)
+        cache = cache_folder or storage.join(evaluation.uri, "cache")
+        bench = Workbench(choice, BeamSettings.model_validate_json(beam), evaluation.uri, cache)
         verdict = judge(case, settings, bench)
         specimens.save(case.reference, candidate, blessing.uri)
 
@@ -58,6 +61,7 @@ def GanEvaluator(
         verdict,
         model_digest=digest(model_folder.file_hashes(candidate)),
         baseline_version=baseline.version if baseline else None,
+        knows_served=bool(served and served.has_custom_property("served_version")),
     ).save(blessing.uri)
     storage.write(storage.join(blessing.uri, BLESSED if verdict.blessed else NOT_BLESSED), b"")
     # The properties that TFX's own Evaluator sets.
@@ -65,3 +69,21 @@ def GanEvaluator(
     blessing.set_string_custom_property("current_model", model.uri)
     blessing.set_int_custom_property("current_model_id", model.id)
     progress.finish("Gate", "blessed" if verdict.blessed else "blocked")
+
+
+class GanEvaluator(Step, runs=execute):
+    """Real images' features are kept in `cache_folder` from one run to the next."""
+
+    USUAL_INPUTS = {"baseline_model": "served"}
+
+    def __init__(
+        self,
+        *,
+        gate: GateSettings | str = GateSettings(),
+        beam: BeamSettings | str = BeamSettings(),
+        cache_folder: str | None = None,
+        **inputs: Channel,
+    ) -> None:
+        gate = encoded(GateSettings, gate, exclude=DATA_LIMITS | SERVING_LIMITS)
+        beam = encoded(BeamSettings, beam)
+        super().__init__(gate=gate, beam=beam, cache_folder=cache_folder, **inputs)

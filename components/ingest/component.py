@@ -1,23 +1,40 @@
 """ImageIngest: a source of images to decoded records."""
 
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
-from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Examples
 
 from components.ingest.ingest import ingest
 from components.settings import BeamSettings, DataSettings
+from components.step import THIS_RUN, Step, encoded
 from components.transform.fit import working_side
 
+# Only ImageTransform reads these, so a change to them decodes nothing again.
+UNUSED_SETTINGS = {"color", "fit", "labels", "holdout"}
 
-@component
-def ImageIngest(
+
+def execute(
     decoded: OutputArtifact[Examples],
     data: Parameter[str],
     beam: Parameter[str],
     fingerprint: Parameter[str],
 ) -> None:
-    """`fingerprint` is part of TFX's cache key: while it stays, this step does not run."""
     settings = DataSettings.model_validate_json(data)
     workers = BeamSettings.model_validate_json(beam)
     ingest(settings, working_side(settings), workers, decoded.uri, key=fingerprint)
     decoded.set_string_custom_property("input_fingerprint", fingerprint)
+
+
+class ImageIngest(Step, runs=execute):
+    """While `fingerprint` stays the same, TFX may skip this step. Without one, it always runs."""
+
+    USUAL_OUTPUTS = {"examples": "decoded"}
+
+    def __init__(
+        self,
+        *,
+        data: DataSettings | str,
+        beam: BeamSettings | str = BeamSettings(),
+        fingerprint: str = THIS_RUN,
+    ) -> None:
+        data = encoded(DataSettings, data, exclude=UNUSED_SETTINGS)
+        super().__init__(data=data, beam=encoded(BeamSettings, beam), fingerprint=fingerprint)

@@ -1,31 +1,34 @@
 """GatedPusher: hands a blessed model to serving."""
 
 import json
+from typing import Any
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
-from tfx.dsl.component.experimental.decorators import component
+from tfx.types import Channel
 from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing, PushedModel
 
 from components import model_folder
 from components.pusher.push import Candidate, push
 from components.registry.folder import ServingFolder
+from components.settings import ServingSettings
+from components.step import Step
 from trainer import progress
 
 
-@component
-def GatedPusher(
+def execute(
     model: InputArtifact[Model],
     blessing: InputArtifact[ModelBlessing],
-    infra_blessing: InputArtifact[InfraBlessing],
     pushed: OutputArtifact[PushedModel],
     serving_folder: Parameter[str],
     keep: Parameter[int],
     provenance: Parameter[str],
+    infra_blessing: InputArtifact[InfraBlessing] = None,
 ) -> None:
     serving, folder = ServingFolder(serving_folder), model_folder.in_artifact(model.uri)
     data = model_folder.read(folder, model_folder.TRAINING).get("data_fingerprint")
     facts = json.loads(provenance) | {"data_fingerprint": data}
-    outcome = push(Candidate(folder, blessing.uri, infra_blessing.uri, facts), serving, keep)
+    tried = infra_blessing and infra_blessing.uri
+    outcome = push(Candidate(folder, blessing.uri, tried, facts), serving, keep)
     # The first three are the properties that TFX's own Pusher sets.
     pushed.set_int_custom_property("pushed", int(outcome.version is not None))
     if outcome.version is not None:
@@ -36,3 +39,23 @@ def GatedPusher(
     else:
         pushed.set_string_custom_property("why_not", str(outcome.why_not))
         progress.finish("Push", f"nothing pushed, because {outcome.why_not}")
+
+
+class GatedPusher(Step, runs=execute):
+    """`provenance` is whatever else the version's manifest should hold."""
+
+    USUAL_INPUTS = {"model_blessing": "blessing"}
+    USUAL_OUTPUTS = {"pushed_model": "pushed"}
+
+    def __init__(
+        self,
+        *,
+        serving_folder: str,
+        keep: int = ServingSettings().keep,
+        provenance: dict[str, Any] | str = "{}",
+        **inputs: Channel,
+    ) -> None:
+        if isinstance(keep, int):
+            ServingSettings(keep=keep)  # refuses 0
+        facts = json.dumps(provenance) if isinstance(provenance, dict) else provenance
+        super().__init__(serving_folder=serving_folder, keep=keep, provenance=facts, **inputs)

@@ -14,7 +14,7 @@ from trainer.settings import digest
 class Candidate:
     model: str
     blessing: str  # the evaluator's folder
-    infra_blessing: str  # the serving check's
+    infra_blessing: str | None  # the serving check's, if the pipeline has one
     provenance: dict[str, Any] = field(default_factory=dict)  # for the manifest
 
 
@@ -27,7 +27,8 @@ class Push:
 def push(candidate: Candidate, serving: ServingFolder, keep: int) -> Push:
     model, hashes = candidate.model, model_folder.file_hashes(candidate.model)
     scored = _blessing(candidate.blessing, BLESSED, hashes)
-    tried = _blessing(candidate.infra_blessing, INFRA_BLESSED, hashes)
+    infra = candidate.infra_blessing
+    tried = _blessing(infra, INFRA_BLESSED, hashes) if infra else Verdict([])
     with serving.changing() as change:
         if not (scored and tried):
             change.clean(keep=None)
@@ -39,7 +40,7 @@ def push(candidate: Candidate, serving: ServingFolder, keep: int) -> Push:
             outcome = Push(None, f"version {served} is already this model")
         elif serving.is_withdrawn(model):
             outcome = Push(None, "the model of this data and these settings was rolled back")
-        elif served != scored.baseline_version:
+        elif scored.knows_served and served != scored.baseline_version:
             raise WganError(
                 f"Nothing was pushed: {serving.path} changed to version {served} while this "
                 "candidate was being judged. Run again to compare with it."

@@ -1,19 +1,34 @@
 """ServedModel: finds the baseline in the serving folder, the truth about what is served."""
 
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
-from tfx.dsl.component.experimental.decorators import component
 from tfx.types.standard_artifacts import Model
 
+from components import model_folder
 from components.registry.folder import ServingFolder
 from components.served_model import snapshot
+from components.step import THIS_RUN, Step
 from trainer import progress
 
 
-@component
-def ServedModel(
+def execute(
     served: OutputArtifact[Model], serving_folder: Parameter[str], run_id: Parameter[str]
 ) -> None:
-    """`run_id` keeps this step, and every step after it, out of TFX's cache."""
     version = snapshot.take(ServingFolder(serving_folder), served.uri)
     served.set_int_custom_property("served_version", version or 0)
     progress.finish("Served model", f"version {version}" if version else "none yet")
+
+
+def baseline_in(artifact: Model | None) -> snapshot.Served | None:
+    """From this step's output, or from any other Model, such as one that a Resolver found."""
+    if artifact and artifact.has_custom_property("served_version"):
+        return snapshot.load(artifact.uri)
+    return artifact and snapshot.Served(model_folder.in_artifact(artifact.uri))
+
+
+class ServedModel(Step, runs=execute):
+    """`run_id` keeps this step, and every step after it, out of TFX's cache."""
+
+    USUAL_OUTPUTS = {"model": "served"}
+
+    def __init__(self, *, serving_folder: str, run_id: str = THIS_RUN) -> None:
+        super().__init__(serving_folder=serving_folder, run_id=run_id)

@@ -27,6 +27,8 @@ def judge(trial: Trial, promises: Promises, settings: GateSettings) -> Check:
     saw = f"Plain TensorFlow serves the images that were scored, in {trial.latency_ms:.1f} ms each."
     if breaks := "; ".join(_breaks(trial, promises)):
         version = promises.served_version
+        if version is None:  # a model that is no version of a serving folder
+            return Check.failed("serving", f"It would break the baseline's clients: {breaks}.")
         if settings.accept_interface_change != version:
             return Check.failed(
                 "serving",

@@ -3,23 +3,59 @@
 import json
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
-from tfx.dsl.component.experimental.decorators import component
+from tfx.types import Channel
 from tfx.types.standard_artifacts import Examples
 
+from components import storage
+from components.ingest.ingest import ingest
 from components.settings import BeamSettings, DataSettings
+from components.step import Step, encoded
+from components.transform.dataset import Dataset
+from components.transform.fit import working_side
 from components.transform.split import HELD_OUT, TRAIN, require_enough
 from components.transform.transform import transform
+from trainer.errors import InputError
 
 
-@component
-def ImageTransform(
+def execute(
     decoded: InputArtifact[Examples],
     examples: OutputArtifact[Examples],
     data: Parameter[str],
     beam: Parameter[str],
 ) -> None:
-    settings = DataSettings.model_validate_json(data)
-    dataset = transform(decoded.uri, settings, BeamSettings.model_validate_json(beam), examples.uri)
+    settings, workers = (
+        DataSettings.model_validate_json(data),
+        BeamSettings.model_validate_json(beam),
+    )
+    source = decoded.uri
+    if decoded.split_names:  # an ExampleGen's, whose images are still encoded
+        source = storage.join(examples.uri, "decoded")
+        records = settings.model_copy(update={"path": decoded.uri})
+        ingest(records, working_side(settings), workers, source)
+    dataset = transform(source, settings, workers, examples.uri)
     require_enough(settings, len(dataset.used(TRAIN)), len(dataset.used(HELD_OUT)))
     examples.split_names = json.dumps([TRAIN, HELD_OUT])
     examples.set_string_custom_property("fingerprint", dataset.fingerprint)
+
+
+def dataset_in(examples: Examples) -> Dataset:
+    if not examples.has_custom_property("fingerprint"):
+        raise InputError(f"{examples.uri} is not ImageTransform's output. Put that step between.")
+    return Dataset.load(examples.uri)
+
+
+class ImageTransform(Step, runs=execute):
+    """Takes the `examples` of ImageIngest, or of one of TFX's ExampleGens."""
+
+    USUAL_INPUTS = {"examples": "decoded"}
+    USUAL_OUTPUTS = {"transformed_examples": "examples"}
+
+    def __init__(
+        self,
+        *,
+        data: DataSettings | str,
+        beam: BeamSettings | str = BeamSettings(),
+        **inputs: Channel,
+    ) -> None:
+        data, beam = encoded(DataSettings, data), encoded(BeamSettings, beam)
+        super().__init__(data=data, beam=beam, **inputs)

@@ -19,7 +19,7 @@ _CONTAINERS: dict[str, Opener] = {
     r"\.zip$": archives.zip_parts,
     r"\.(tar(\.(gz|bz2|xz))?|tgz|tbz2|txz)$": lambda *where: [archives.Tar(*where)],
     r"(\.np[yz]|[-.]idx3?(-ubyte)?(\.gz)?)$": lambda *where: [Arrays(*where)],
-    r"\.tfrec(ords?)?(-\d+-of-\d+)?(\.gz)?$": lambda *where: [TFRecords(*where)],
+    r"[._]tfrec(ords?)?(-\d+-of-\d+)?(\.gz)?$": lambda *where: [TFRecords(*where)],
 }
 
 

@@ -1,0 +1,174 @@
+"""The components in a pipeline that is not ours."""
+
+import json
+import runpy
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import tensorflow as tf
+from tfx.orchestration.local.local_dag_runner import LocalDagRunner
+from tfx.orchestration.metadata import sqlite_metadata_connection_config
+from tfx.orchestration.pipeline import Pipeline
+
+from components import GanEvaluator, GatedPusher, ImageIngest, ImageTransform, Trainer
+from components.ingest.component import UNUSED_SETTINGS
+from components.ingest.ingest import ingest
+from components.settings import BeamSettings, DataSettings, GateSettings
+from components.transform.dataset import Dataset
+from components.transform.fit import working_side
+from components.verdict import Verdict
+from pipeline import graph
+from pipeline.config import Config
+from tests.support import ROOT, encoded, failed, fashion, statuses, tiny, write_images
+from trainer.errors import InputError
+
+EXAMPLE = ROOT / "examples/tfx_pipeline.py"
+DATA = DataSettings(path="images")
+# So short a run has no chance under the default limits.
+LENIENT = GateSettings(
+    extractor="resnet18", samples=50, max_fid=900, skip=("realism", "coverage", "lipschitz")
+)
+
+
+@pytest.fixture
+def records(tmp_path):
+    (tmp_path / "records").mkdir()
+    with tf.io.TFRecordWriter(str(tmp_path / "records/fashion.tfrecord")) as writer:
+        for image, label in zip(*(some[:450] for some in fashion()), strict=True):
+            example = tf.train.Example()
+            example.features.feature["image"].bytes_list.value.append(encoded(image))
+            example.features.feature["label"].bytes_list.value.append(label.encode())
+            writer.write(example.SerializeToString())
+    return str(tmp_path / "records")
+
+
+def outputs(out, name):
+    return sorted(Path(out, "artifacts", name).iterdir(), key=lambda path: int(path.name))
+
+
+def run(out, *components):
+    metadata = sqlite_metadata_connection_config(f"{out}/mlmd.sqlite")
+    pipeline = Pipeline(
+        "own", f"{out}/artifacts", metadata, components=list(components), enable_cache=True
+    )
+    LocalDagRunner().run(pipeline)
+
+
+def test_settings_alone_load_no_framework():
+    script = "import components.settings, sys; print({'tensorflow', 'tfx'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b"set()"
+
+
+def test_settings_are_typed_or_json_and_checked_at_once():
+    forms = (DATA, DATA.model_dump_json(), {"path": "images"})
+    assert len({ImageIngest(data=form).exec_properties["data"] for form in forms}) == 1
+    with pytest.raises(ValueError, match="holdout"):
+        ImageIngest(data='{"path": "images", "holdout": 3}')
+    with pytest.raises(ValueError, match="instance of DataSettings"):
+        ImageIngest(data=GateSettings())
+
+
+def test_a_key_has_both_names_but_is_one_channel():
+    source = ImageIngest(data=DATA).outputs
+    assert (source["examples"], list(source)) == (source["decoded"], ["decoded"])
+    assert list(ImageTransform(examples=source["examples"], data=DATA).inputs) == ["decoded"]
+    with pytest.raises(ValueError, match="decoded twice"):
+        other = ImageIngest(data=DATA).outputs["decoded"]
+        ImageTransform(examples=source["examples"], decoded=other, data=DATA)
+    with pytest.raises(ValueError, match="Trainer takes no schema"):
+        Trainer(examples=source["examples"], schema=source["examples"])
+
+
+@pytest.mark.parametrize(
+    ("change", "steps"),
+    [
+        ({"data": {"path": "images", "holdout": 0.3}}, {"ImageTransform"}),
+        ({"data": {"path": "images", "fit": "pad", "color": "gray"}}, {"ImageTransform"}),
+        ({"data": {"path": "images", "size": 128}}, {"ImageIngest", "ImageTransform"}),
+        ({"gate": {"max_fid": 3}}, {"GanEvaluator"}),
+        ({"gate": {"max_drift": 0.5}}, {"DataCheck"}),
+        ({"gate": {"max_latency_ms": 3}}, {"ServingCheck"}),
+    ],
+)
+def test_a_setting_reaches_only_the_steps_that_use_it(change, steps):
+    def parameters(tree):
+        this_run = graph.Run({"code_version": "1", "run_id": "a"}, "root", "runs", "serving", "")
+        nodes = graph.build(Config(**{"data": DATA} | tree), this_run).components
+        return {node.id: node.exec_properties for node in nodes}
+
+    before, after = parameters({}), parameters(change)
+    assert {step for step in before if before[step] != after[step]} == steps
+
+
+def test_ingest_reads_no_setting_that_it_is_not_given(tmp_path):
+    read = set()
+
+    class Watched(DataSettings):
+        def __getattribute__(self, name):
+            read.add(name)
+            return super().__getattribute__(name)
+
+    settings = Watched(path=write_images(tmp_path / "in", *(some[:20] for some in fashion())))
+    ingest(settings, working_side(settings), BeamSettings(), str(tmp_path / "out"))
+    assert "path" in read
+    assert not read & UNUSED_SETTINGS
+
+
+@pytest.mark.slow
+def test_a_stock_example_gen_feeds_ours_and_a_stock_pusher_obeys_the_blessing(records, tmp_path):
+    build, out = runpy.run_path(str(EXAMPLE))["build"], tmp_path / "out"
+    for gate in (LENIENT, LENIENT.model_copy(update={"max_fid": 1.0})):
+        pipeline = build(DataSettings(path=records, size=16), tiny(steps=2), gate, str(out))
+        LocalDagRunner().run(pipeline)
+
+    (examples,) = outputs(out, "ImageTransform/examples")
+    assert set(Dataset.load(str(examples)).labels) == set(fashion()[1])
+    (model,) = outputs(out, "Trainer/model")  # a gate limit trains nothing again
+    first, second = (Verdict.load(str(one)) for one in outputs(out, "GanEvaluator/blessing"))
+    assert (first.blessed, failed(second.checks)) == (True, {"quality"})
+    assert [statuses(one.checks)["baseline"] for one in (first, second)] == ["not_run", "passed"]
+    (version,) = (out / "serving").iterdir()
+    pushed, trained = (path / "saved_model.pb" for path in (version, model / "Format-Serving"))
+    assert pushed.read_bytes() == trained.read_bytes()
+
+
+@pytest.mark.slow
+def test_the_five_components_alone_follow_the_data_and_push_again(tmp_path):
+    data = DataSettings(path=str(tmp_path / "images"), size=16)
+    for count in (450, 460):
+        write_images(data.path, fashion()[0][:count])
+        source = ImageIngest(data=data)
+        transform = ImageTransform(examples=source.outputs["examples"], data=data)
+        trainer = Trainer(examples=transform.outputs["examples"], train=tiny(steps=2))
+        model = trainer.outputs["model"]
+        gate = GanEvaluator(examples=transform.outputs["examples"], model=model, gate=LENIENT)
+        pusher = GatedPusher(
+            model=model,
+            model_blessing=gate.outputs["blessing"],
+            serving_folder=str(tmp_path / "serving"),
+            provenance={"images": count},
+        )
+        run(tmp_path, source, transform, trainer, gate, pusher)
+    manifest = json.loads((tmp_path / "serving/2/assets.extra/manifest.json").read_text())
+    assert (manifest["images"], manifest["replaces"]) == (460, 1)
+    assert statuses(manifest["checks"])["finite"] == "passed"
+
+
+@pytest.mark.slow
+def test_untransformed_examples_are_refused_by_their_cause(records, tmp_path):
+    from tfx.components import ImportExampleGen  # takes seconds
+
+    source = ImportExampleGen(input_base=records)
+    with pytest.raises(InputError, match="not ImageTransform's output"):
+        run(tmp_path, source, Trainer(examples=source.outputs["examples"]))
+
+
+@pytest.mark.slow
+def test_the_example_runs_as_a_script_and_pushes_no_untrained_model(records, tmp_path):
+    command = [sys.executable, EXAMPLE, records, "out", "2"]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert "Versions in out/serving: none" in done.stdout, done.stderr[-3000:]
+    (blessing,) = outputs(tmp_path / "out", "GanEvaluator/blessing")
+    assert "quality" in failed(Verdict.load(str(blessing)).checks)
