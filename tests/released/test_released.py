@@ -1,0 +1,129 @@
+"""What a release stored must open, and what was written against it must run."""
+
+import importlib
+import json
+
+import numpy as np
+import pytest
+import safetensors.numpy
+from fastapi.testclient import TestClient
+from PIL import Image
+
+from components import model_folder
+from components.registry.folder import ServingFolder
+from pipeline.serve import app
+from pipeline.serve.models import Models
+from tests.pipeline.kubeflow.backend import Backend
+from tests.released.make_fixtures import STOPPED
+from tests.support import tiny, wgan_json
+from tests.trainer.rig import small_data
+from trainer import moved
+from trainer.data import TrainingData
+from trainer.loop import train
+from trainer.settings import TrainSettings
+
+
+def assert_holds(now, then):
+    """Every released JSON key is still there, with its value."""
+    if isinstance(then, dict):
+        for key, value in then.items():
+            assert_holds(now[key], value)
+    elif isinstance(then, list):
+        for pair in zip(now, then, strict=True):
+            assert_holds(*pair)
+    else:
+        assert now == then
+
+
+def weights_by_position(gan):
+    networks = gan.networks
+    every = {"generator": networks.generator.weights, "critic": networks.critic.weights}
+    return {
+        f"{name}/{index}": weight.numpy()
+        for name, weights in (every | {"average": gan.average}).items()
+        for index, weight in enumerate(weights)
+    }
+
+
+def test_status_says_what_it_said(home, facts):
+    assert_holds(wgan_json("status", "--config=shop.yaml", cwd=home), facts["status"])
+
+
+def test_the_served_version_gives_the_same_images(home):
+    client = TestClient(app.create(Models(ServingFolder(str(home / "serving/shop")))))
+    for path in ("shop", "shop/versions/1"):  # version 3 restores it
+        answer = client.post(
+            f"/v1/models/{path}:predict", json={"inputs": {"seed": [1], "label": [1]}}
+        )
+        served = np.array(answer.json()["outputs"])[0, ..., 0]
+        np.testing.assert_allclose(served, Image.open(home / "samples/000001.png"), atol=1)
+
+
+def test_a_rollback_brings_the_withdrawn_model_back(home):
+    assert wgan_json("rollback", 2, "--config=shop.yaml", cwd=home)["version"] == 4
+    hashes = [model_folder.file_hashes(str(home / f"serving/shop/{n}")) for n in (2, 4)]
+    assert hashes[0] == hashes[1]
+
+
+def test_a_checkpoint_from_mid_run_takes_the_step_that_the_release_took(home, facts):
+    reached = {}
+
+    def remember(event, gan):
+        reached.update(weights_by_position(gan))
+
+    before, after = (
+        safetensors.numpy.load_file(home / run / "checkpoint.safetensors")
+        for run in ("stopped", "finished")
+    )
+    result = train(small_data(), tiny(**facts["alone"]), home / "stopped", observer=remember)
+    assert (result.resumed_from_step, result.record.end["step"]) == (3, 4)
+    ours, theirs = (
+        np.concatenate([(arrays[name] - before[name]).ravel() for name in reached])
+        for arrays in (reached, after)
+    )
+    assert np.linalg.norm(ours - theirs) < 0.01 * np.linalg.norm(theirs)
+
+
+def test_a_warm_start_takes_the_served_versions_weights(home, facts):
+    path = home / "serving/shop/3/assets.extra/checkpoint.safetensors"
+    labels = model_folder.labels(str(home / "serving/shop/3"))
+    data = TrainingData.from_arrays(np.zeros((10, 16, 16, 1), np.uint8), labels)
+    data = TrainingData(data.train, None, "new", data.labels, "pixel hash 1, holdout 0.25")
+    earlier = safetensors.numpy.load_file(path)
+
+    class Started(Exception):
+        pass
+
+    def stop(event, gan):
+        raise Started(weights_by_position(gan))
+
+    settings = TrainSettings(**facts["runs"][0]["config"]["train"])
+    with pytest.raises(Started) as started:
+        train(data, settings, home / "warm", warm_start=str(path), observer=stop)
+    for name, array in started.value.args[0].items():
+        np.testing.assert_array_equal(array, earlier[name], name)
+
+
+def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_are_pruned(
+    home, facts
+):
+    result = wgan_json("run", "shop.yaml", *STOPPED, "--set=serving.keep=2", cwd=home)
+    assert (result["training"]["resumed_from_step"], result["training"]["steps"]) == (50, 200)
+    assert (result["baseline_version"], result["pushed_version"]) == (3, 4)
+    assert result["data"]["fingerprint"] == facts["runs"][0]["data"]["fingerprint"]
+    assert result.keys() >= facts["runs"][0].keys()
+    assert sorted(path.name for path in home.glob("serving/shop/[0-9]*")) == ["3", "4"]
+
+
+def test_the_compiled_package_runs_and_the_withdrawn_model_stays_out(home, facts):
+    backend = Backend((home / "package.yaml").read_bytes(), home)
+    backend.run(overrides=["train.seed=1"])
+    record = json.loads(max(home.glob("serving/shop/runs/*.json")).read_text())
+    assert (record["runner"], record["verdict"]) == ("kubeflow", "blessed")
+    assert record["training"]["run_key"] == facts["runs"][1]["training"]["run_key"]
+    assert "rolled back" in record["why_not_pushed"]
+
+
+@pytest.mark.parametrize("name", moved.MOVED)
+def test_a_moved_module_imports_by_its_released_name(name):
+    assert importlib.import_module(name) is importlib.import_module(moved.MOVED[name])
