@@ -1,19 +1,21 @@
 """Text files as editors and spreadsheets save them."""
 
 import codecs
+import json
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error("wgan.cp1252", _as_windows)
 
 
 def decode(content: bytes) -> str:
-    if content.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encoding = "utf-32"
-    elif content.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in content[:2]:  # UTF-16 without a mark: ASCII letters have a zero byte
-        encoding = "utf-16-be" if content[0] == 0 else "utf-16-le"
-    else:
-        encoding = "utf-8-sig"
-    try:
-        text = content.decode(encoding)
-    except UnicodeDecodeError:
-        text = content.decode("cp1252", errors="replace")  # what Windows calls ANSI
+    """UTF-8, -16 or -32. A byte that is none of these is what Windows calls ANSI.
+
+    A statistical detector would misread short files, and all of a UTF-8 file for one bad byte.
+    """
+    text = content.decode(json.detect_encoding(content), "wgan.cp1252")
     return text.replace("\r\n", "\n").replace("\r", "\n").rstrip("\x1a")
