@@ -1,6 +1,7 @@
 """Puts pydantic's findings into the config's own words."""
 
 import difflib
+import functools
 import reprlib
 from collections import defaultdict
 from typing import Any, get_args
@@ -11,7 +12,10 @@ from pydantic_core import ErrorDetails
 from pipeline.config import Config
 from trainer.settings import Section
 
+_MOST_SHOWN = 20
 
+
+@functools.cache
 def _known_keys(section: Any = Config) -> list[str]:
     keys = list(section.model_fields)
     for name, field in section.model_fields.items():
@@ -53,16 +57,23 @@ def _sentence(key: str, details: list[ErrorDetails]) -> str:
 
 def _key(detail: ErrorDetails) -> str:
     """Without the list positions and the names of a union's members that pydantic adds."""
-    parts, known = [str(part) for part in detail["loc"]], _known_keys()
+    parts, known = [str(part)[:80] for part in detail["loc"]], _known_keys()
     if detail["type"] != "extra_forbidden":
         while len(parts) > 1 and ".".join(parts) not in known:
             parts.pop()
     return ".".join(parts)
 
 
-def explain(error: pydantic.ValidationError, origin: str) -> str:
+def sentences(error: pydantic.ValidationError) -> list[str]:
     by_key: dict[str, list[ErrorDetails]] = defaultdict(list)
     for detail in error.errors():  # a value that may be a number or `auto` is reported for each
         by_key[_key(detail)].append(detail)
-    sentences = [_sentence(key, details) for key, details in by_key.items()]
-    return f"In {origin}: " + "\n  ".join(sentences)
+    return [_sentence(key, details) for key, details in list(by_key.items())[:_MOST_SHOWN]]
+
+
+def explain(origins: dict[str, str]) -> str:
+    """`origins` says where each sentence's mistake was made."""
+    return "\n".join(
+        f"In {origin}: " + "\n  ".join(line for line in origins if origins[line] == origin)
+        for origin in dict.fromkeys(origins.values())
+    )

@@ -1,77 +1,58 @@
-"""Builds a Config from a YAML file or a data path, and `--set` overrides."""
+"""Builds a Config from a YAML file, a dict or a data path, and the changes made to it."""
 
 import copy
 import os
-import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import pydantic
-import yaml
 
 from components import storage, text
-from pipeline.config import Config
-from pipeline.config.errors import explain
+from pipeline.config import Config, errors
+from pipeline.config.syntax import FREE_TEXT, parse
 from trainer.errors import InputError
 
 Tree = dict[str, Any]
+Overrides = Sequence[str] | Mapping[str, Any]  # as `--set` takes them, or the API's `settings`
 
 _MAX_BYTES = 1 << 20
 _PATHS = (("data", "path"), ("serving", "path"), ("gate", "weights"))
-_FREE_TEXT = {
-    "name", "path", "weights", "network", "args",
-    "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
-}  # fmt: skip
-
-
-class _Loader(yaml.SafeLoader):
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        seen = set()
-        for key, _ in node.value:  # YAML would let the second silently win
-            name = str(key.value).lower()
-            if name in seen:
-                raise yaml.MarkedYAMLError(
-                    problem=f"'{name}' is set twice", problem_mark=key.start_mark
-                )
-            seen.add(name)
-        return super().construct_mapping(node, deep)
-
-
-# YAML 1.1 reads 1e-4 as text, 010 as eight, 1:30 as ninety and 2024-01-01 as a date.
-_Loader.yaml_implicit_resolvers = {
-    first: [r for r in resolvers if not r[0].endswith((":int", ":float", ":timestamp"))]
-    for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
-}
-_Loader.add_implicit_resolver("tag:yaml.org,2002:int", re.compile(r"-?(0|[1-9]\d*)$"), None)
-_Loader.add_implicit_resolver(
-    "tag:yaml.org,2002:float", re.compile(r"-?(\d+\.\d*|\.\d+|\d+(?=[eE]))([eE][-+]?\d+)?$"), None
-)
+_FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 
 
 def is_config_file(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml"))
 
 
-def load(
-    data_or_config: str, overrides: Sequence[str] = (), defaults: Tree | None = None
-) -> Config:
-    if is_config_file(data_or_config):
-        tree, origin = _read(data_or_config), data_or_config
-    else:
-        tree, origin = copy.deepcopy(defaults or {}), "the settings"
-        tree.setdefault("data", {})["path"] = data_or_config
-    return from_tree(tree, overrides, origin)
+def load(source: str | Tree, overrides: Overrides = (), defaults: Tree | None = None) -> Config:
+    if not isinstance(source, str):
+        tree: Tree = {}
+        _change(tree, source, "the config")
+        return from_tree(tree, overrides, "the config")
+    if is_config_file(source):
+        return from_tree(_read(source), overrides, source)
+    tree = copy.deepcopy(defaults or {})
+    tree.setdefault("data", {})["path"] = source
+    return from_tree(tree, overrides, "the settings")
 
 
-def from_tree(tree: Tree, overrides: Sequence[str], origin: str) -> Config:
-    for override in overrides:
-        _apply(tree, override)
+def from_tree(tree: Tree, overrides: Overrides, origin: str) -> Config:
+    changed, option = copy.deepcopy(tree), "settings" if isinstance(overrides, Mapping) else "--set"
+    _change(changed, overrides, option)
+    if isinstance(config := _validated(changed), Config):
+        return config
+    # A mistake is the file's if the file has it without the overrides too.
+    own = _validated(copy.deepcopy(tree))
+    blamed = {line: origin if isinstance(own, list) and line in own else option for line in config}
+    raise InputError(errors.explain(blamed))
+
+
+def _validated(tree: Tree) -> Config | list[str]:
     _anchor_paths(tree, os.getcwd())
-    tree.setdefault("data", {})
     try:
-        return Config.model_validate(tree)
+        return Config.model_validate({"data": {}} | tree)
     except pydantic.ValidationError as error:
-        raise InputError(explain(error, origin)) from None
+        return errors.sentences(error)
 
 
 def _read(path: str) -> Tree:
@@ -80,7 +61,7 @@ def _read(path: str) -> Tree:
         raise InputError(f"{path} does not exist. `wgan init DATA` writes a config.")
     if file.size > _MAX_BYTES:
         raise InputError(f"{path} is past the limit of 1 MB for a config.")
-    tree = _parse(text.decode(storage.read(path)).replace("\xa0", " "), path)
+    tree = parse(text.decode(storage.read(path)).replace("\xa0", " "), path)
     if not isinstance(tree, dict):
         raise InputError(f"{path} should hold settings, at least `data: {{path: FOLDER}}`.")
     tree = {str(key).lower(): value for key, value in tree.items() if value is not None}
@@ -91,37 +72,45 @@ def _read(path: str) -> Tree:
     return tree
 
 
-def _parse(content: str, origin: str) -> Any:
-    # YAML allows no tab between tokens, but people leave them at line ends and after colons.
-    content = re.sub(r"[ \t]+$|(?<=:)\t+", " ", content, flags=re.MULTILINE)
-    try:
-        return yaml.load(content, _Loader)
-    except yaml.MarkedYAMLError as error:
-        line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
-        hint = " Indent with spaces, not tabs." if "'\\t'" in str(error.problem) else ""
-        raise InputError(f"{origin}{line} is not valid YAML: {error.problem}.{hint}") from None
-    except (yaml.YAMLError, RecursionError, ValueError) as error:
-        raise InputError(f"{origin} is not valid YAML: {str(error).splitlines()[0]}.") from None
-
-
 def _tidy(key: str, value: Any) -> Any:
-    return value.lower() if isinstance(value, str) and key not in _FREE_TEXT else value
+    if isinstance(value, str) and key not in FREE_TEXT:
+        return _FLAGS.get(value.lower(), value.lower())
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
 
 
-def _apply(tree: Tree, override: str) -> None:
+def _change(tree: Tree, overrides: Overrides, option: str) -> None:
+    if not isinstance(overrides, Mapping):
+        for override in overrides:
+            _set(tree, *_parsed(override), f"{option} {override}")
+        return
+    flat = {}
+    for name, value in overrides.items():  # {"train": {"steps": 5}} means {"train.steps": 5}
+        is_section = isinstance(value, Mapping) and "." not in str(name)
+        flat |= {f"{name}.{k}": v for k, v in value.items()} if is_section else {str(name): value}
+    for name in sorted(flat, key=lambda name: name == "train.steps"):  # which replaces minutes
+        _set(tree, name, flat[name], f"{name} in {option}")
+
+
+def _parsed(override: str) -> tuple[str, Any]:
     name, equals, raw = override.partition("=")
-    *sections, key = name.strip().lower().split(".")
-    if not equals or not key or len(sections) > 1:
+    if not equals:
         raise InputError(
             f"--set {override}: write it as section.key=value, such as train.steps=500."
         )
+    is_text = name.strip().lower().split(".")[-1] in FREE_TEXT - {"args"} and raw != "null"
+    return name, raw if is_text else parse(raw, f"--set {override}")
+
+
+def _set(tree: Tree, name: str, value: Any, origin: str) -> None:
+    *sections, key = name.strip().lower().split(".")
+    if not key or len(sections) > 1:
+        raise InputError(f"{origin}: name the setting as section.key, such as train.steps.")
     if sections and tree.get(sections[0]) is None:
         tree[sections[0]] = {}
     target = tree[sections[0]] if sections else tree
     if not isinstance(target, dict):
-        raise InputError(f"--set {override}: {sections[0]} is not a section of settings.")
-    is_text = key in _FREE_TEXT - {"args"} and raw != "null"
-    target[key] = raw if is_text else _tidy(key, _parse(raw, f"--set {override}"))
+        raise InputError(f"{origin}: {sections[0]} is not a section of settings.")
+    target[key] = _tidy(key, value)
     if (sections, key) == (["train"], "minutes"):  # or the file's steps would overrule it
         target.pop("steps", None)
 

@@ -13,11 +13,13 @@ HOW_TO_SERVE = (
 )
 
 
-def serving_folder(workdir: Workdir, config: str | None, name: str | None) -> ServingFolder:
+def serving_folder(
+    workdir: Workdir, config: str | reading.Tree | None, name: str | None
+) -> ServingFolder:
     if config:
-        if not reading.is_config_file(config):
+        if isinstance(config, str) and not reading.is_config_file(config):
             raise InputError(f"--config {config}: name a .yaml file.")
-        return workdir.serving(reading.load(config, [f"name={name}"] if name else []))
+        return workdir.serving(reading.load(config, {"name": name} if name else {}))
     root = workdir / "serving"
     if name:
         return ServingFolder(storage.join(root, name))

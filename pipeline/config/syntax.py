@@ -1,0 +1,82 @@
+"""YAML 1.2, in which 1e-4 is a number and 010 is ten, within limits that keep it quick."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from typing import Any
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+
+from trainer.errors import InputError
+
+# The settings whose values stay as they were typed, such as a folder named 007.
+FREE_TEXT = {
+    "name", "path", "weights", "network", "args",
+    "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
+}  # fmt: skip
+
+_MAX_VALUES, _MAX_DEPTH = 10_000, 20
+_TAG = "tag:yaml.org,2002:"
+
+
+def parse(content: str, origin: str) -> Any:
+    # YAML allows no tab between tokens, but people leave them at line ends and after colons.
+    content = "\n".join(line.rstrip(" \t") for line in re.sub(r":\t+", ": ", content).split("\n"))
+    try:
+        _limit(_reader().parse(content), origin)
+        reader = _reader()
+        root = reader.compose(content)
+        if root is None:
+            return None
+        _limit(_expanded(root), origin)
+        _prepare(root)
+        return reader.constructor.construct_document(root)
+    except MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
+        problem = str(error.problem).split(", if necessary")[0][:300]
+        hint = " Indent with spaces, not tabs." if "'\\t'" in problem else ""
+        raise InputError(f"{origin}{line} is not valid YAML: {problem}.{hint}") from None
+    except RecursionError:
+        raise InputError(f"{origin} has an alias that stands for itself.") from None
+    except (YAMLError, ValueError, TypeError, KeyError, AssertionError) as error:
+        problem = (str(error).splitlines() or [""])[0][:300]
+        raise InputError(f"{origin} is not valid YAML: {problem}.") from None
+
+
+def _reader() -> YAML:
+    reader = YAML(typ="safe", pure=True)
+    reader.max_depth = _MAX_DEPTH
+    return reader
+
+
+def _limit(values: Iterator[object], origin: str) -> None:
+    if any(itertools.islice(values, _MAX_VALUES, None)):
+        raise InputError(
+            f"{origin} is past the limit of {_MAX_VALUES:,} values, counting what its aliases "
+            "stand for."
+        )
+
+
+def _expanded(node: Node) -> Iterator[Node]:
+    """A node comes once for each alias of it."""
+    yield node
+    if not isinstance(node, ScalarNode):
+        for child in itertools.chain(*node.value) if isinstance(node, MappingNode) else node.value:
+            yield from _expanded(child)
+
+
+def _prepare(root: Node) -> None:
+    for node in _expanded(root):
+        if node.tag == f"{_TAG}timestamp":  # no setting is a date
+            node.tag = f"{_TAG}str"
+        seen = set()
+        for key, value in node.value if isinstance(node, MappingNode) else ():
+            if not isinstance(key, ScalarNode):
+                raise MarkedYAMLError(problem="a key must be a word", problem_mark=key.start_mark)
+            if (name := key.value.lower()) in seen:
+                raise MarkedYAMLError(problem=f"'{name}' is set twice", problem_mark=key.start_mark)
+            seen.add(name)
+            if name in FREE_TEXT and isinstance(value, ScalarNode) and value.tag != f"{_TAG}null":
+                value.tag = f"{_TAG}str"
