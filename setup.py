@@ -19,7 +19,7 @@ setup(
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.10",
-    packages=find_packages(include=["pipeline*", "components*", "trainer*"]),
+    packages=find_packages(include=["wgan*", "pipeline*", "components*", "trainer*"]),
     package_data={
         "pipeline.sample": ["*.zip", "*.md"],
         "components.report": ["*.html"],
@@ -28,5 +28,5 @@ setup(
     },
     install_requires=requirements("common"),
     extras_require={"older": requirements("older"), "newer": requirements("newer")},
-    entry_points={"console_scripts": ["wgan = pipeline.cli.main:main"]},
+    entry_points={"console_scripts": ["wgan = wgan.__main__:main"]},
 )

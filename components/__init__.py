@@ -3,7 +3,7 @@
 import importlib
 from typing import Any
 
-import trainer  # noqa: F401  (chooses Keras 2 before anything here imports TensorFlow)
+import trainer  # chooses Keras 2 before anything here imports TensorFlow
 
 _FOLDERS = {
     "ImageIngest": "ingest",
@@ -22,4 +22,5 @@ def __getattr__(name: str) -> Any:
     """On first use, because importing TFX takes seconds."""
     if name not in _FOLDERS:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    trainer.set_environment()  # which `import wgan` undoes
     return getattr(importlib.import_module(f"{__name__}.{_FOLDERS[name]}.component"), name)

@@ -3,7 +3,7 @@
 set -eu
 
 uv pip install --no-cache --python /opt/venv --no-deps /opt/wgan
-python -m compileall -q /opt/venv/lib/*/site-packages/components \
+python -m compileall -q /opt/venv/lib/*/site-packages/wgan /opt/venv/lib/*/site-packages/components \
     /opt/venv/lib/*/site-packages/pipeline /opt/venv/lib/*/site-packages/trainer
 for extractor in "$@"; do
     python -c "

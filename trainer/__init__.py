@@ -7,9 +7,14 @@ from trainer import moved
 
 sys.meta_path.insert(0, moved.Finder())
 
-# TFMA and TPUStrategy expect Keras 2, and TensorFlow reads this once, on import.
-os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")
-# TensorFlow turns oneDNN on only for the newest CPUs, but it speeds up training on older ones too.
-# A TPU's host has little to gain, and keeps TensorFlow's own choice.
-if "TPU_LIBRARY_PATH" not in os.environ:
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+def set_environment() -> None:
+    """TensorFlow reads these once, on import."""
+    os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # TFMA and TPUStrategy expect Keras 2
+    # TensorFlow turns oneDNN on only for the newest CPUs, but it speeds up training on older ones
+    # too. A TPU's host has little to gain, and keeps TensorFlow's own choice.
+    if "TPU_LIBRARY_PATH" not in os.environ:
+        os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "1")
+
+
+set_environment()

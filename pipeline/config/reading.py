@@ -83,7 +83,7 @@ def _change(tree: Tree, overrides: Overrides, option: str) -> None:
         for override in overrides:
             _set(tree, *_parsed(override), f"{option} {override}")
         return
-    flat = {}
+    flat: Tree = {}
     for name, value in overrides.items():  # {"train": {"steps": 5}} means {"train.steps": 5}
         is_section = isinstance(value, Mapping) and "." not in str(name)
         flat |= {f"{name}.{k}": v for k, v in value.items()} if is_section else {str(name): value}

@@ -7,6 +7,7 @@ from typing import Any
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
+from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
 
 from trainer.errors import InputError
@@ -25,8 +26,8 @@ def parse(content: str, origin: str) -> Any:
     # YAML allows no tab between tokens, but people leave them at line ends and after colons.
     content = "\n".join(line.rstrip(" \t") for line in re.sub(r":\t+", ": ", content).split("\n"))
     try:
-        _limit(_reader().parse(content), origin)
-        reader = _reader()
+        _limit(_events(content), origin)
+        reader = YAML(typ="safe", pure=True)
         root = reader.compose(content)
         if root is None:
             return None
@@ -35,7 +36,7 @@ def parse(content: str, origin: str) -> Any:
         return reader.constructor.construct_document(root)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
-        problem = str(error.problem).split(", if necessary")[0][:300]
+        problem = str(error.problem)[:300]
         hint = " Indent with spaces, not tabs." if "'\\t'" in problem else ""
         raise InputError(f"{origin}{line} is not valid YAML: {problem}.{hint}") from None
     except RecursionError:
@@ -45,10 +46,14 @@ def parse(content: str, origin: str) -> Any:
         raise InputError(f"{origin} is not valid YAML: {problem}.") from None
 
 
-def _reader() -> YAML:
-    reader = YAML(typ="safe", pure=True)
-    reader.max_depth = _MAX_DEPTH
-    return reader
+def _events(content: str) -> Iterator[Event]:
+    depth = 0  # each level slows every token below it
+    for event in YAML(typ="safe", pure=True).parse(content):
+        depth += isinstance(event, CollectionStartEvent) - isinstance(event, CollectionEndEvent)
+        if depth > _MAX_DEPTH:
+            problem = f"it is nested more than {_MAX_DEPTH} deep"
+            raise MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+        yield event
 
 
 def _limit(values: Iterator[object], origin: str) -> None:

@@ -18,7 +18,7 @@ from components.report import notices
 from pipeline.config import Config
 from pipeline.local.preflight import require_stack
 from pipeline.local.workdir import Scratch, Workdir, new_run_id
-from trainer import progress
+from trainer import progress, set_environment
 from trainer.errors import InputError, Interrupted, WganError
 
 _NO_SPACE = ("No space left on device", "Disk quota exceeded", "database or disk is full")
@@ -36,6 +36,7 @@ class Job:
         self._log_path: str | None = None
         self._is_stopping = False
         self.run_id = new_run_id()
+        set_environment()
         progress.LOGGER.propagate = False
         progress.LOGGER.addHandler(watcher)
         progress.LOGGER.addHandler(notices.Listener())

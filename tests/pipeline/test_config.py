@@ -11,6 +11,7 @@ train:
   learning_rate: 1e-4
   steps: 10
 """
+LAUGHS = "a0: &a0 [x]\n" + "".join(f"a{n + 1}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(9))
 SAVED_AS = {
     "byte-order mark": CLEAN.encode("utf-8-sig"),
     "CRLF": CLEAN.replace("\n", "\r\n").encode(),
@@ -20,6 +21,10 @@ SAVED_AS = {
     "empty section and lines": f"# Title\n\n{CLEAN}\ngate:\n".encode(),
     "stray tabs": CLEAN.replace(": ", ":\t").replace("\n", "\t\n").encode(),
     "no-break spaces": CLEAN.replace(" ", "\xa0").encode(),
+    "UTF-16 without a mark": CLEAN.encode("utf-16-be"),
+    "one byte of another encoding": CLEAN.encode() + b"# Tom\x92s\n",
+    "a comment of 100,000 spaces": f"#{' ' * 100_000}x\n{CLEAN}".encode(),
+    "an alias": CLEAN.replace("steps: 10", "<<: &short {steps: 10}").encode(),
     "leading zero": CLEAN.replace("10\n", "010\n").encode(),
 }
 
@@ -72,6 +77,14 @@ def test_a_config_as_people_save_it(load, form):
         ("data: photos", "name=a", "should be a section"),
         ("train: {}", "name=a", "data.path is required"),
         ("", "name=a", "should hold settings"),
+        (LAUGHS + "? *a9\n: 1", "name=a", "limit of 10,000 values"),
+        (LAUGHS + "beam: {args: *a9}", "name=a", "limit of 10,000 values"),
+        ("data: &d {path: *d}", "name=a", "stands for itself"),
+        ("data: [" + "1," * 400_000 + "]", "name=a", "limit of 10,000 values"),
+        ("data: " + "[" * 900_000, "name=a", "nested more than 20 deep"),
+        ("? [a, b]\n: 1", "name=a", "line 1, is not valid YAML: a key must be a word"),
+        (CLEAN + "  seed: " + "9" * 5000, "name=a", "not valid YAML"),
+        ("data: !!bool x", "name=a", "not valid YAML"),
         ("#" * 2**21, "name=a", "limit of 1 MB"),
     ],
     ids=lambda value: value[:25],
@@ -80,3 +93,38 @@ def test_a_mistake_is_named(load, content, override, cause):
     with pytest.raises(InputError) as error:
         load(content, override)
     assert cause in str(error.value)
+
+
+@pytest.mark.parametrize("word", ["007", "1.10", "2024-01-01", "1e3", "no", "true"])
+def test_a_name_or_path_stays_as_it_was_typed(load, tmp_path, word):
+    config = load(f"name: {word}\ndata: {{path: {word}}}")
+    assert (config.name, config.data.path) == (word, str(tmp_path / word))
+
+
+def test_yes_and_off_are_flags(load):
+    config = load("data: {path: a, labels: no}\ntrain: {flip: Yes}", "train.augment=off")
+    assert (config.data.labels, config.train.flip, config.train.augment) == ("none", True, ())
+
+
+@pytest.mark.parametrize(
+    ("in_file", "override", "blamed"),
+    [
+        ("seed: 1", "train.steps=0", ["--set: train.steps is 0"]),
+        ("seed: 1", "train.replicas=3", ["--set: train.batch_size (64)"]),
+        ("seed: -1", "train.steps=5", ["c.yaml: train.seed is -1"]),
+        ("seed: -1", "train.seed=-2", ["--set: train.seed is -2"]),
+        ("seed: -1", "gate.sample=5", ["c.yaml: train.seed is -1", "--set: gate.sample is not"]),
+    ],
+)
+def test_a_mistake_is_blamed_on_where_it_was_made(load, in_file, override, blamed):
+    with pytest.raises(InputError) as error:
+        load(f"{CLEAN}  {in_file}", override)
+    for line, words in zip(str(error.value).splitlines(), blamed, strict=True):
+        assert words in line
+
+
+def test_a_dict_and_settings_mean_what_a_file_and_set_do(load, tmp_path):
+    tree = {"name": "shoes", "data": {"path": tmp_path / "phötos", "color": "Gray"}}
+    settings = {"train": {"steps": 10, "minutes": 10}, "train.learning_rate": 1e-4}
+    assert reading.load(tree, settings) == load(CLEAN)
+    assert "train" not in tree

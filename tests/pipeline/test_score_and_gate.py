@@ -1,6 +1,10 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
+import tensorflow as tf
 
+import wgan
 from components.evaluator.extractors import catalog, extractor
 from components.evaluator.maths import frechet
 from components.settings import GateSettings
@@ -33,15 +37,17 @@ def test_gate_finds_copies_of_any_image_in_the_data(tmp_path):
     assert statuses(result["checks"])["finite"] == "not_run"
 
 
-def test_gate_with_a_holdout_and_a_baseline(tmp_path):
-    parts = {
-        "data": IMAGES[:1000],
-        "holdout": IMAGES[1000:1200],
-        "new": IMAGES[2000:2400],
-        "old": IMAGES[3000:3100] // 4,
-    }
-    for name, images in parts.items():
-        np.save(tmp_path / f"{name}.npy", images)
-    flags = ["--data=data.npy", "--holdout=holdout.npy", "--baseline=old.npy", *QUICK]
-    result = wgan_json("gate", "new.npy", *flags, cwd=tmp_path)
-    assert statuses(result["checks"])["baseline"] == "passed"
+def test_gate_with_a_holdout_and_a_baseline_as_arrays(tmp_path):
+    result = wgan.gate(
+        tf.constant(IMAGES[2000:2400]),
+        data=(IMAGES[:1000], LABELS[:1000]),
+        holdout=list(IMAGES[1000:1200]),
+        baseline=IMAGES[3000:3100] // 4,
+        settings={"gate": {"extractor": "resnet18"}, "gate.samples": 60},
+        workdir=tmp_path,
+    )
+    assert (result.verdict, statuses(result.checks)["baseline"]) == ("blessed", "passed")
+    assert result.metrics.frechet < result.metrics.baseline
+    page = Path(result.report).read_text()
+    assert "1,000 for training and 200 held out" in page
+    assert "ankle-boot" in page

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING, Any
 
+from trainer import set_environment
+
 if TYPE_CHECKING:
     from trainer.loop.run import Result, TrainingFailed, model_labels, run_identity, train
 
@@ -11,6 +13,7 @@ __all__ = ["Result", "TrainingFailed", "model_labels", "run_identity", "train"]
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(name)
+    set_environment()  # which `import wgan` undoes
     from trainer.loop import run
 
     return getattr(run, name)

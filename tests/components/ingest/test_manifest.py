@@ -11,6 +11,7 @@ SAVED_AS = {
     "UTF-16": CLEAN.encode("utf-16"),
     "UTF-16 without a mark": CLEAN.encode("utf-16-le"),
     "Windows ANSI": CLEAN.encode("cp1252"),
+    "one byte of another encoding": b"Tom\x92s list\n" + CLEAN.encode(),
     "semicolons": CLEAN.replace(",", ";").encode(),
     "tabs": CLEAN.replace(",", "\t").encode(),
     "separator line": ("sep=;\n" + CLEAN.replace(",", ";")).encode(),

@@ -1,0 +1,35 @@
+"""Turns a folder of images into a gated, served image generator.
+
+    result = wgan.run("photos/", settings={"train.minutes": 30})
+    result.verdict, result.metrics.frechet, result.checks, result.report
+
+Each function does what the command of its name does. docs/api.md describes them.
+"""
+
+# ruff: noqa: E402  (the imports are checked before they are made)
+
+from wgan import _neighbours
+
+_neighbours.import_ours()
+
+from components.results import RunRecord
+from pipeline.results import GateResult, Rollback, Samples, Score, Status
+from trainer.errors import InputError, WganError
+from wgan._api import gate, rollback, run, sample, score, status
+
+__all__ = [
+    "GateResult",
+    "InputError",
+    "Rollback",
+    "RunRecord",
+    "Samples",
+    "Score",
+    "Status",
+    "WganError",
+    "gate",
+    "rollback",
+    "run",
+    "sample",
+    "score",
+    "status",
+]

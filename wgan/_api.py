@@ -1,0 +1,146 @@
+"""The public functions. They import what they need when called, so that `import wgan` is quick."""
+
+import os
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, cast
+
+from components.results import RunRecord
+from pipeline.results import GateResult, Rollback, Samples, Score, Status
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+Path = str | os.PathLike[str]
+Settings = Mapping[str, Any]
+
+_WORKDIR = "wgan-work"
+
+
+def run(
+    data: "Path | ArrayLike | Settings",
+    *,
+    settings: Settings | None = None,
+    workdir: Path = _WORKDIR,
+    quiet: bool = False,
+) -> RunRecord:
+    """Trains a generator, judges it, and pushes it to the serving folder if it is blessed.
+
+    `data` is a path to images, an array `[n, H, W, C]`, a pair `(images, labels)`, a config file,
+    or a config as a dict. `settings` changes it as `--set` does: `{"train.minutes": 30}`.
+    A blocked model is a result, not an error.
+    """
+    from pipeline.local import commands
+    from wgan import _child, _inputs
+
+    with _inputs.files() as files:
+        config = files.config("data", data, settings)
+        record = _child.call(commands.run, config, workdir=workdir, quiet=quiet)
+    return cast(RunRecord, record)  # it is None only on the other workers of a TF_CONFIG
+
+
+def score(
+    real: "Path | ArrayLike | Settings",
+    fake: "Path | ArrayLike",
+    *,
+    settings: Settings | None = None,
+    workdir: Path = _WORKDIR,
+    quiet: bool = False,
+) -> Score:
+    """Measures how alike two collections of images are. Each is a path or an array."""
+    from pipeline.local import commands
+    from wgan import _child, _inputs
+
+    with _inputs.files() as files:
+        arguments = files.config("real", real, settings), files.path("fake", fake)
+        return _child.call(commands.score, *arguments, workdir=workdir, quiet=quiet)
+
+
+def gate(
+    candidate: "Path | ArrayLike",
+    data: "Path | ArrayLike | Settings",
+    *,
+    holdout: "Path | ArrayLike | None" = None,
+    baseline: "Path | ArrayLike | None" = None,
+    settings: Settings | None = None,
+    workdir: Path = _WORKDIR,
+    quiet: bool = False,
+) -> GateResult:
+    """Judges a SavedModel, or generated images, against the `data` that it was trained on.
+
+    `holdout` is real images that it never saw, and `baseline` a model, or its samples, that it
+    must be no worse than. Nothing is pushed.
+    """
+    from pipeline.local import commands
+    from wgan import _child, _inputs
+
+    with _inputs.files() as files:
+        return _child.call(
+            commands.gate,
+            files.config("data", data, settings),
+            files.path("candidate", candidate),
+            None if holdout is None else files.path("holdout", holdout),
+            None if baseline is None else files.path("baseline", baseline),
+            workdir=workdir,
+            quiet=quiet,
+        )
+
+
+def sample(
+    n: int | None = None,
+    *,
+    seed: int = 0,
+    label: str | int | None = None,
+    interpolate: int | None = None,
+    out: Path | None = None,
+    config: Path | Settings | None = None,
+    name: str | None = None,
+    workdir: Path = _WORKDIR,
+    quiet: bool = False,
+) -> Samples:
+    """The served model's images for `n` seeds (64 by default), from `seed` on.
+
+    They are the result's `pixels`, uint8 `[n, H, W, C]`, unless `out` names a folder or a .png to
+    write instead. `interpolate` goes from each seed's image to the next one's in that many frames.
+    """
+    from pipeline.local import commands
+    from pipeline.sampling.request import Request
+    from wgan import _child, _inputs
+
+    request = Request(
+        None if out is None else _inputs.path("out", out),
+        None if n is None else _inputs.whole("n", n, 1),
+        _inputs.whole("seed", seed, -(2**62), 2**62),
+        None if label is None else str(label),
+        None if interpolate is None else _inputs.whole("interpolate", interpolate, 2, 1000),
+    )
+    serving = _inputs.serving(workdir, config, name)
+    return _child.call(commands.sample, serving, request, workdir=workdir, quiet=quiet)
+
+
+def status(
+    *,
+    runs: int = 20,
+    config: Path | Settings | None = None,
+    name: str | None = None,
+    workdir: Path = _WORKDIR,
+) -> Status:
+    """What is served, the versions kept, and the verdicts of the last `runs` runs."""
+    from pipeline.local import commands
+    from wgan import _inputs
+
+    return commands.status(_inputs.serving(workdir, config, name), _inputs.whole("runs", runs, 1))
+
+
+def rollback(
+    version: int | None = None,
+    *,
+    config: Path | Settings | None = None,
+    name: str | None = None,
+    workdir: Path = _WORKDIR,
+) -> Rollback:
+    """Serves an earlier model again: `version`, or the one before the served one."""
+    from pipeline.local import commands
+    from wgan import _inputs
+
+    wanted = None if version is None else _inputs.whole("version", version, 1)
+    return commands.rollback(_inputs.serving(workdir, config, name), wanted)

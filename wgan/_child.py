@@ -1,0 +1,106 @@
+"""Runs a command in a child process, and brings back its progress and its result.
+
+TensorFlow fixes its devices and its Keras once in a process, and logs from C++, and training
+seeds the global generators and catches signals. None of that may depend on the caller, or reach it.
+"""
+
+import contextlib
+import logging
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable
+from typing import IO, Any, TypeVar, cast
+
+from pipeline.cli.progress_display import ProgressDisplay
+from pipeline.cli.terminal import Terminal
+from pipeline.local.job import Job
+from trainer.errors import InputError, WganError
+from trainer.progress import inert
+from wgan import _inputs
+
+T = TypeVar("T")
+
+# Not multiprocessing, whose children run the caller's script again.
+_START = "import sys; sys.path[:] = sys.argv[1:]; from wgan import _child; _child.main()"
+
+
+def call(command: Callable[..., T], *arguments: Any, workdir: Any, quiet: bool) -> T:
+    order = pickle.dumps((command, arguments, _inputs.path("workdir", workdir)))
+    # A notebook asks for colours, but cannot redraw a bar.
+    console = Terminal(
+        sys.stderr, force_terminal=sys.stderr.isatty(), force_jupyter=False, quiet=quiet
+    )
+    with (
+        contextlib.closing(ProgressDisplay(console)) as display,
+        subprocess.Popen(
+            [sys.executable, "-c", _START, *map(str, sys.path)],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"TF_USE_LEGACY_KERAS": "1"},
+            start_new_session=True,  # or Ctrl-C would reach it twice
+        ) as child,
+    ):
+        assert child.stdin and child.stdout
+        try:
+            child.stdin.write(order)
+            child.stdin.flush()
+            outcome = _follow(child.stdout, display)
+        except KeyboardInterrupt:
+            child.communicate()  # closes its input, and waits while training saves its state
+            raise
+        except (EOFError, BrokenPipeError, pickle.UnpicklingError):
+            outcome = WganError(_how_it_died(child.wait()))
+        child.wait()
+    if isinstance(outcome, WganError):
+        raise type(outcome)(inert(str(outcome)))
+    return cast(T, outcome)
+
+
+def _follow(news: IO[bytes], display: logging.Handler) -> object:
+    while isinstance(message := pickle.load(news), logging.LogRecord):
+        display.handle(message)
+    return message
+
+
+def _how_it_died(code: int) -> str:
+    how = f"ended with code {code}" if code >= 0 else f"was ended by {signal.Signals(-code).name}"
+    cause = ", as when memory runs out" * (code == -signal.SIGKILL)
+    return f"The process that did the work {how}{cause}. Its log is in the work folder's logs/."
+
+
+class _Reporter(logging.Handler):
+    """Sends messages to the caller, over what was standard output when it was made."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._pipe = open(os.dup(1), "wb")  # noqa: SIM115
+        os.dup2(2, 1)
+
+    def emit(self, message: object) -> None:
+        with contextlib.suppress(BrokenPipeError):  # the caller has died
+            self._pipe.write(pickle.dumps(message))
+            self._pipe.flush()
+
+
+def main() -> None:
+    reporter = _Reporter()
+    command, arguments, workdir = pickle.load(sys.stdin.buffer)
+    job = Job(workdir, reporter)
+    try:
+        threading.Thread(target=_stop_when_input_ends, daemon=True).start()
+        outcome = command(job, *arguments)
+    except (Exception, KeyboardInterrupt) as error:
+        failure = job.explain(error)
+        # A subclass may live in a module that would load TensorFlow in the caller.
+        outcome = (InputError if isinstance(failure, InputError) else WganError)(str(failure))
+    reporter.emit(outcome)
+
+
+def _stop_when_input_ends() -> None:
+    """It ends when the caller is interrupted, or dies."""
+    os.read(0, 1)
+    signal.pthread_kill(int(threading.main_thread().ident or 0), signal.SIGTERM)
