@@ -7,6 +7,7 @@ import numpy as np
 from benchmarks.common import print_header, print_row
 from benchmarks.gate_zoo import healthy_model, keeper_of
 from components.evaluator.checks import distance
+from components.evaluator.evidence import Rivalry
 from components.evaluator.extractors import extractor
 from components.evaluator.maths import frechet
 from components.generator import Generator
@@ -30,12 +31,10 @@ def nights(real: np.ndarray, draw: Callable[[int], np.ndarray]) -> tuple[list[in
         new = Scored(real, draw(night))
         pulls = (new.on_real - served.on_real, new.own, served.own)
         error = np.sqrt(sum(pull.var(ddof=1) / len(pull) for pull in pulls))
-        tolerances.append(tolerance := distance.tolerance(error, GateSettings()))
-        if (
-            distance.baseline(new.distance, served.distance, tolerance, slide, "").status
-            == "passed"
-        ):
-            slide = distance.slide_after(slide, new.distance - served.distance, tolerance)
+        rivalry, settings = Rivalry(new.distance, served.distance, error, slide), GateSettings()
+        tolerances.append(distance.tolerance(rivalry, settings))
+        if distance.baseline(rivalry, settings).status == "passed":
+            slide = distance.slide_after(rivalry, settings)
             served = new
             pushed.append(night)
     return pushed, float(np.mean(tolerances))

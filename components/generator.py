@@ -10,7 +10,11 @@ from trainer.errors import InputError
 from trainer.recipe import ImageShape
 
 
-class NotFinite(InputError):
+class BrokenModel(InputError):
+    """The model's own fault, which the gate turns into a verdict."""
+
+
+class NotFinite(BrokenModel):
     pass
 
 
@@ -27,11 +31,11 @@ class Generator:
             )
         except Exception as error:  # TensorFlow has many ways to say that a file is damaged
             reason = str(error).strip().splitlines()[0][:200] if str(error).strip() else repr(error)
-            raise InputError(f"{folder} cannot be loaded as a SavedModel: {reason}") from error
+            raise BrokenModel(f"{folder} cannot be loaded as a SavedModel: {reason}") from error
         inputs = dict(self._call.structured_input_signature[1])
         self._has_label = inputs.pop("label", None) is not None
         if len(inputs) != 1 or (self._has_label and not self.labels):
-            raise InputError(
+            raise BrokenModel(
                 f"{folder}: serving_default must take one input, a seed or a latent vector. For "
                 "any other model, write its samples to a folder and name that."
             )
@@ -63,7 +67,7 @@ class Generator:
         except (tf.errors.OpError, TypeError, ValueError) as error:
             if "not finite" in str(error):  # our own export checks before it rounds to bytes
                 raise NotFinite(f"{self._folder} gives NaN or infinite pixels.") from error
-            raise InputError(
+            raise BrokenModel(
                 f"{self._folder} fails when called ({type(error).__name__})."
             ) from error
         output = np.asarray(
@@ -73,7 +77,9 @@ class Generator:
         if output.ndim == 4 and output.shape[3] > 3 >= output.shape[1]:  # channels first
             output = output.transpose(0, 2, 3, 1)
         if output.ndim != 4 or output.shape[3] not in (1, 3) or len(output) != len(seeds):
-            raise InputError(f"{self._folder} gives {list(output.shape)}, not images [n, H, W, C].")
+            raise BrokenModel(
+                f"{self._folder} gives {list(output.shape)}, not images [n, H, W, C]."
+            )
         if not np.isfinite(output).all():
             raise NotFinite(f"{self._folder} gives NaN or infinite pixels.")
         return output

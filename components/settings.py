@@ -1,17 +1,15 @@
 """The `data`, `gate`, `serving` and `beam` sections of the config."""
 
 import itertools
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
+from components.evaluator.checks import RULES
 from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Share
 
-CheckName = Literal[
-    "data", "quality", "baseline", "realism", "coverage", "memorization",
-    "finite", "lipschitz", "convergence", "replicas", "serving",
-]  # fmt: skip
-CHECK_NAMES: tuple[CheckName, ...] = get_args(CheckName)
+CHECK_NAMES = tuple(RULES)
+CheckName: Any = Literal[CHECK_NAMES]
 
 Text = Annotated[str, Field(min_length=1)]
 NotNegative = Annotated[Number, Field(ge=0)]

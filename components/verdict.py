@@ -5,7 +5,6 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from components import storage
-from components.settings import CheckName
 
 FORMAT = 1
 FILE_NAME = "verdict.json"
@@ -15,35 +14,35 @@ INFRA_BLESSED, INFRA_NOT_BLESSED = "INFRA_BLESSED", "INFRA_NOT_BLESSED"
 
 @dataclass(frozen=True)
 class Check:
-    name: CheckName
+    name: str
     status: Literal["passed", "failed", "not_run"]
     value: float | None
     limit: float | None
     message: str
 
     @classmethod
-    def failed(cls, name: CheckName, message: str) -> "Check":
+    def failed(cls, name: str, message: str) -> "Check":
         return cls(name, "failed", None, None, message)
 
     @classmethod
-    def not_run(cls, name: CheckName, message: str) -> "Check":
+    def not_run(cls, name: str, message: str) -> "Check":
         return cls(name, "not_run", None, None, message)
 
     @classmethod
-    def turned_off(cls, name: CheckName) -> "Check":
+    def turned_off(cls, name: str) -> "Check":
         return cls.not_run(name, "Turned off by gate.skip.")
 
     @classmethod
-    def at_most(cls, name: CheckName, value: float, limit: float, saw: str, fix: str) -> "Check":
+    def at_most(cls, name: str, value: float, limit: float, saw: str, fix: str) -> "Check":
         return cls._judged(name, value, limit, value <= limit, saw, fix)
 
     @classmethod
-    def at_least(cls, name: CheckName, value: float, limit: float, saw: str, fix: str) -> "Check":
+    def at_least(cls, name: str, value: float, limit: float, saw: str, fix: str) -> "Check":
         return cls._judged(name, value, limit, value >= limit, saw, fix)
 
     @classmethod
     def _judged(
-        cls, name: CheckName, value: float, limit: float, holds: bool, saw: str, fix: str
+        cls, name: str, value: float, limit: float, holds: bool, saw: str, fix: str
     ) -> "Check":
         if not math.isfinite(value + limit):
             return cls.failed(name, "Its figure is NaN or infinite, so it cannot be judged.")
@@ -65,7 +64,7 @@ def nearest_its_limit(parts: list[Check]) -> Check:
 class Verdict:
     checks: list[Check]
     metrics: dict[str, Any] = field(default_factory=dict)
-    turned_off: list[CheckName] = field(default_factory=list)
+    turned_off: list[str] = field(default_factory=list)
     model_digest: str = ""  # the candidate that this verdict is about
     baseline_version: int | None = None
     knows_served: bool = True  # False in a pipeline without ServedModel
@@ -75,9 +74,11 @@ class Verdict:
         return not any(check.status == "failed" for check in self.checks)
 
     def joined(self, other: "Verdict") -> "Verdict":
-        """With the checks of `other` in place of its own of the same names."""
-        newer = {check.name: check for check in other.checks}
-        checks = {check.name: check for check in self.checks} | newer
+        """With a later step's checks, in the places of those that it could not run itself."""
+        checks = {check.name: check for check in self.checks}
+        for check in other.checks:
+            assert checks.get(check.name, check) is check or checks[check.name].status == "not_run"
+            checks[check.name] = check
         turned_off = list(dict.fromkeys(self.turned_off + other.turned_off))
         return replace(self, checks=list(checks.values()), turned_off=turned_off)
 

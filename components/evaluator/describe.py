@@ -13,10 +13,10 @@ from components.evaluator.extractors import extractor
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.image_sets import Block
 from components.evaluator.maths import pixels
-from components.generator import NotFinite
+from components.generator import BrokenModel, NotFinite
 from components.settings import BeamSettings
 from trainer import progress
-from trainer.errors import InputError, WganError
+from trainer.errors import WganError
 
 _BATCH = 250
 
@@ -94,7 +94,7 @@ def _describe(job: _Job) -> None:
             if job.with_pixels:
                 part |= pixels.describe(np.stack(images))
             parts.append(part)
-    except InputError as error:  # a broken model is a verdict, not a crash
+    except BrokenModel as error:  # a broken model is a verdict, not a crash
         report = {"reason": str(error), "not_finite": isinstance(error, NotFinite)}
     else:
         write_arrays(

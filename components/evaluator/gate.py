@@ -1,32 +1,36 @@
-"""Turns scores and the training record into a verdict. Whatever cannot be judged blocks."""
+"""Gathers the evidence, and asks each rule once. Whatever cannot be judged blocks."""
 
-from collections.abc import Callable
+import pkgutil
 from dataclasses import dataclass
 
+from pydantic import ValidationError
+
 from components import model_folder, storage
-from components.evaluator import image_sets, scoring
-from components.evaluator.checks import distance, samples, training
+from components.evaluator import checks, image_sets, scoring
+from components.evaluator.checks import distance
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
+from components.evaluator.evidence import (
+    Absent,
+    Distances,
+    Evidence,
+    Numbers,
+    Pixels,
+    Rivalry,
+    Share,
+    Training,
+)
 from components.evaluator.scoring import Collection, Reference, Scores, Workbench
 from components.served_model.snapshot import Served
-from components.settings import CHECK_NAMES, CheckName, GateSettings
+from components.settings import GateSettings
 from components.verdict import Check, Verdict
 from trainer.record import Record
 
-_SAMPLE_CHECKS: tuple[CheckName, ...] = (
-    "quality",
-    "baseline",
-    "realism",
-    "coverage",
-    "memorization",
-)
-_RECORD_CHECKS: tuple[CheckName, ...] = ("finite", "lipschitz", "convergence", "replicas")
-_NO_BASELINE = Check.not_run("baseline", "There is no served model to compare with yet.")
+_NO_SAMPLES = Absent("There are no samples to judge.")
 
 
 @dataclass(frozen=True)
 class Case:
-    candidate: str | Collection  # a SavedModel's folder, or generated images
+    candidate: str | Collection  # a model's path, or generated images
     reference: Reference
     baseline: Served | Collection | None = None
     data_check: Check | None = None  # in a pipeline run, where a training record is required too
@@ -40,120 +44,88 @@ def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
             case.baseline.folder if isinstance(case.baseline, Served) else case.baseline
         )
     scores = scoring.score_candidate(case.reference, models, settings, bench)
-    metrics = scoring.metrics(scores.results, bench.choice)
-
-    checks = _from_record(case, settings) | _from_samples(case, scores, settings)
-    checks["data"] = case.data_check or Check.not_run(
-        "data", "Only a pipeline run has earlier data."
-    )
-    checks["serving"] = Check.not_run("serving", "Only a pipeline run checks the export.")
-    if fault := _not_finite(case, scores):
-        checks["finite"] = fault if checks["finite"].status != "failed" else checks["finite"]
-    elif (
-        checks["finite"].status == "not_run" and isinstance(case.candidate, str) and scores.results
-    ):
-        checks["finite"] = Check.at_most("finite", 0, 0, "Its weights and outputs are finite.", "")
-    if "difference_error" in metrics:
-        metrics["tolerance"] = distance.tolerance(metrics["difference_error"], settings)
-        loss = metrics["frechet"] - metrics[BASELINE]
-        metrics["slide"] = distance.slide_after(_slide(case), loss, metrics["tolerance"])
-
+    evidence, metrics = _gather(case, scores), scoring.metrics(scores.results, bench.choice)
+    if isinstance(rivalry := evidence.rivalry, Rivalry):
+        metrics["tolerance"] = distance.tolerance(rivalry, settings)
+        metrics["slide"] = distance.slide_after(rivalry, settings)
     # Turning checks off never lets through a model that gives no images at all.
-    off = [name for name in CHECK_NAMES if name in settings.skip] if scores.results else []
-    return Verdict(
-        [Check.turned_off(n) if n in off else checks[n] for n in CHECK_NAMES], metrics, off
+    off = [name for name in checks.RULES if name in settings.skip] if scores.results else []
+    made = [Check.turned_off(n) if n in off else ask(n, evidence, settings) for n in checks.RULES]
+    return Verdict(made, metrics, off)
+
+
+def ask(name: str, evidence: Evidence, settings: GateSettings) -> Check:
+    """Catches nothing: a rule that raises is our mistake, and says nothing about the model."""
+    rule = checks.RULES[name]
+    piece = getattr(evidence, rule.reads)
+    if isinstance(piece, Absent):
+        return piece.as_check(name)
+    if rule.function is None:
+        return piece
+    return pkgutil.resolve_name(f"{checks.__name__}.{rule.function}")(piece, settings)
+
+
+def _gather(case: Case, scores: Scores) -> Evidence:
+    record, fault = _training(case), scores.broken.get(CANDIDATE)
+    model = case.candidate if isinstance(case.candidate, str) and not fault else None
+    weights = image_sets.open_generator(model).weights_are_finite if model else None
+    own = scores.results.overall[CANDIDATE] if scores.results else None
+    return Evidence(
+        data=case.data_check or Absent("Only a pipeline run has earlier data."),
+        distances=_distances(scores),
+        rivalry=_rivalry(case, scores),
+        pixels=_pixels(own) if own else _NO_SAMPLES,
+        metrics=own or _NO_SAMPLES,
+        training=record,
+        numbers=Numbers(record, not (fault and fault.not_finite), weights),
+        serving=Absent("Only a pipeline run checks the export."),
     )
 
 
-def _slide(case: Case) -> float:
-    manifest = (
-        case.baseline.facts(model_folder.MANIFEST) if isinstance(case.baseline, Served) else {}
-    )
-    return float(manifest.get("metrics", {}).get("slide") or 0)
-
-
-def _guarded(name: CheckName, rule: Callable[[], Check]) -> Check:
-    try:
-        return rule()
-    except (KeyError, TypeError, ValueError, IndexError) as error:
-        return Check.failed(name, f"A figure that it needs is missing ({error}).")
-
-
-def _from_record(case: Case, settings: GateSettings) -> dict[CheckName, Check]:
-    path = (
-        storage.join(case.candidate, model_folder.RECORD) if isinstance(case.candidate, str) else ""
-    )
-    if not storage.is_file(path):
+def _training(case: Case) -> Training | Absent:
+    folder = case.candidate if isinstance(case.candidate, str) else None
+    if not (folder and storage.is_file(path := storage.join(folder, model_folder.RECORD))):
         if case.data_check:
-            return {n: Check.failed(n, "The training record is missing.") for n in _RECORD_CHECKS}
-        return {n: Check.not_run(n, "There is no training record.") for n in _RECORD_CHECKS}
+            return Absent("The training record is missing.", blocks=True)
+        return Absent("There is no training record.")
+    content = storage.read(path)
     try:
-        record = Record.decode(storage.read(path))
+        return Training.of(Record.decode(content))
+    except ValidationError as error:
+        name = error.errors()[0]["loc"][-1]
+        return Absent(f"A figure that it needs is missing ({name!r}).", blocks=True)
     except ValueError as error:
-        message = f"The training record cannot be read: {error}."
-        return {name: Check.failed(name, message) for name in _RECORD_CHECKS}
-    return {
-        "finite": _guarded("finite", lambda: training.finite(record)),
-        "lipschitz": _guarded("lipschitz", lambda: training.lipschitz(record, settings)),
-        "convergence": _guarded("convergence", lambda: training.convergence(record, settings)),
-        "replicas": _guarded("replicas", lambda: training.replicas(record, settings)),
-    }
+        return Absent(f"The training record cannot be read: {error}.", blocks=True)
 
 
-def _not_finite(case: Case, scores: Scores) -> Check | None:
-    fix = "Train again with a lower train.learning_rate."
-    if fault := scores.broken.get(CANDIDATE):
-        return (
-            Check.failed("finite", f"It gives NaN or infinite pixels. {fix}")
-            if fault.not_finite
-            else None
-        )
-    if (
-        isinstance(case.candidate, str)
-        and not image_sets.open_generator(case.candidate).weights_are_finite
-    ):
-        return Check.failed("finite", f"Some of its weights are NaN or infinite. {fix}")
-    return None
-
-
-def _from_samples(case: Case, scores: Scores, settings: GateSettings) -> dict[CheckName, Check]:
+def _distances(scores: Scores) -> Distances | Absent:
     if scores.results is None:
-        unscored = {n: Check.not_run(n, "There are no samples to judge.") for n in _SAMPLE_CHECKS}
-        reason = scores.broken[CANDIDATE].reason
-        return unscored | {"quality": Check.failed("quality", f"It cannot be scored: {reason}")}
-    figures = scores.results.overall
-    own, noise = figures[CANDIDATE], figures.get(GAUSSIAN, {}).get("frechet")
-    return {
-        "quality": distance.quality(own["frechet"], figures[FLOOR]["frechet"], noise, settings),
-        "baseline": _against_baseline(case, scores, settings),
-        "realism": _guarded("realism", lambda: samples.realism(own, settings)),
-        "coverage": _guarded("coverage", lambda: samples.coverage(own, settings)),
-        "memorization": _guarded("memorization", lambda: samples.memorization(own, settings)),
-    }
+        return Absent(f"It cannot be scored: {scores.broken[CANDIDATE].reason}", blocks=True)
+    found = {model: figures["frechet"] for model, figures in scores.results.overall.items()}
+    return Distances(found[CANDIDATE], found[FLOOR], found.get(GAUSSIAN))
 
 
-def _against_baseline(case: Case, scores: Scores, settings: GateSettings) -> Check:
-    if case.baseline is None or "baseline" in settings.skip:
-        return _NO_BASELINE
+def _pixels(figures: dict[str, float]) -> Pixels:
+    def share(name: str) -> Share:
+        return Share(figures[name], figures[f"real_{name}"], figures.get(f"{name}_allowance", 0))
+
+    return Pixels(*map(share, Pixels._fields))
+
+
+def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
+    if scores.results is None:
+        return _NO_SAMPLES
     if fault := scores.broken.get(BASELINE):
-        return Check.failed(
-            "baseline",
-            f"The model to compare with is unreadable: {fault.reason} Restore it, or replace it "
-            "unseen with gate.skip=baseline.",
-        )
-    assert scores.results
-    title, aside = "the baseline", ""
-    if isinstance(case.baseline, Served):
-        title = case.baseline.title
-        then, now = (
-            image_sets.open_generator(case.baseline.folder).shape,
-            case.reference.training.dataset.shape,
-        )
-        if then != now:
-            sizes = ["×".join(map(str, shape)) for shape in (then, now)]
-            aside = f"That model's {sizes[0]} images were converted to {sizes[1]} for scoring."
-    own, served = scores.results.overall[CANDIDATE], scores.results.overall[BASELINE]
-    tolerance = distance.tolerance(own["difference_error"], settings)
-    return distance.baseline(
-        own["frechet"], served["frechet"], tolerance, _slide(case), title, aside
-    )
+        fix = "Restore it, or replace it unseen with gate.skip=baseline."
+        return Absent(f"The model to compare with is unreadable: {fault.reason} {fix}", blocks=True)
+    if BASELINE not in scores.results.overall:
+        return Absent("There is no served model to compare with yet.")
+    own, other = scores.results.overall[CANDIDATE], scores.results.overall[BASELINE]
+    figures = own["frechet"], other["frechet"], own["difference_error"]
+    if not isinstance(served := case.baseline, Served):
+        return Rivalry(*figures)
+    slide = float(served.facts(model_folder.MANIFEST).get("metrics", {}).get("slide") or 0)
+    shapes = image_sets.open_generator(served.folder).shape, case.reference.training.dataset.shape
+    then, now = ("×".join(map(str, shape)) for shape in shapes)
+    aside = f"That model's {then} images were converted to {now} for scoring." * (then != now)
+    return Rivalry(*figures, slide, served.title, aside)

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from components.evaluator.describe import Described
+from components.evaluator.evidence import Pixels
 from components.evaluator.maths import copying, outliers
 from components.evaluator.maths.pairwise import Columns
 from components.evaluator.maths.regions import Regions
 
-_MEASURES = ("junk", "blurred", "color_shift", "thinnest_region", "copies")
+_MEASURES = Pixels._fields
 COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), "copies_allowance", "twins")
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from components import model_folder, storage
 from components.evaluator.describe import write_arrays
 from components.evaluator.scoring import Reference
-from trainer.errors import InputError
+from components.generator import BrokenModel
 
 _FILE_NAME = "specimens.npz"
 _COUNT = 8
@@ -17,7 +17,7 @@ _COUNT = 8
 def save(reference: Reference, model: str, folder: str) -> None:
     """Row i is seed i. A model that gives no images leaves none."""
     numbers = {name: number for number, name in enumerate(model_folder.labels(model))}
-    with contextlib.suppress(InputError):
+    with contextlib.suppress(BrokenModel):
         records = [one for block in reference.samples(model, _COUNT) for one in block.load()]
         arrays = {
             "images": np.stack([record.pixels for record in records]),

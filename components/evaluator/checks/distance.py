@@ -1,5 +1,6 @@
 """The checks on the Fréchet distance: good enough, and no worse than what is served."""
 
+from components.evaluator.evidence import Distances, Rivalry
 from components.settings import GateSettings
 from components.verdict import Check
 
@@ -8,7 +9,8 @@ _STANDARD_ERRORS = 2.5
 _MOST_SLIDE = 1.5  # tolerances that a run of pushes may lose in all
 
 
-def quality(distance: float, floor: float, gaussian: float | None, settings: GateSettings) -> Check:
+def quality(distances: Distances, settings: GateSettings) -> Check:
+    distance, floor, gaussian = distances
     saw = f"The distance to held-out images is {distance:.1f}; real images score {floor:.1f}"
     if settings.max_fid == "auto":
         assert gaussian is not None
@@ -20,27 +22,25 @@ def quality(distance: float, floor: float, gaussian: float | None, settings: Gat
     return Check.at_most("quality", distance, limit, f"{saw}.", fix)
 
 
-def tolerance(difference_error: float, settings: GateSettings) -> float:
-    return (
-        _STANDARD_ERRORS * difference_error if settings.tolerance == "auto" else settings.tolerance
-    )
+def tolerance(rivalry: Rivalry, settings: GateSettings) -> float:
+    return _STANDARD_ERRORS * rivalry.error if settings.tolerance == "auto" else settings.tolerance
 
 
-def slide_after(slide: float, loss: float, tolerance: float) -> float:
+def slide_after(rivalry: Rivalry, settings: GateSettings) -> float:
     """How far behind the best model so far this one would be, in tolerances.
 
     In tolerances, because a distance would lose its meaning with another extractor or count.
     """
-    return max(0.0, slide + loss / tolerance) if tolerance > 0 else 0.0
+    loss, whole = rivalry.candidate - rivalry.baseline, tolerance(rivalry, settings)
+    return max(0.0, rivalry.slide + loss / whole) if whole > 0 else 0.0
 
 
-def baseline(
-    distance: float, served: float, tolerance: float, slide: float, title: str, aside: str = ""
-) -> Check:
-    """`slide` is how far the served model is already behind, from `slide_after`."""
-    limit = tolerance * min(1.0, max(0.0, _MOST_SLIDE - slide))
-    saw = f"It scores {distance:.1f}, and {title} scores {served:.1f} on the same images and seeds."
-    if limit < tolerance:
-        saw += f" Earlier pushes have used up {tolerance - limit:.2g} of the tolerance."
+def baseline(rivalry: Rivalry, settings: GateSettings) -> Check:
+    own, served, _, slide, title, aside = rivalry
+    whole = tolerance(rivalry, settings)
+    limit = whole * min(1.0, max(0.0, _MOST_SLIDE - slide))
+    saw = f"It scores {own:.1f}, and {title} scores {served:.1f} on the same images and seeds."
+    if limit < whole:
+        saw += f" Earlier pushes have used up {whole - limit:.2g} of the tolerance."
     fix = "It is worse: train for longer, or raise gate.tolerance if the loss is acceptable."
-    return Check.at_most("baseline", distance - served, limit, f"{saw} {aside}".strip(), fix)
+    return Check.at_most("baseline", own - served, limit, f"{saw} {aside}".strip(), fix)

@@ -2,22 +2,14 @@
 
 import numpy as np
 
+from components.evaluator.evidence import Absent, Numbers, Training
 from components.settings import GateSettings
 from components.verdict import Check, nearest_its_limit
 from trainer.loop import control
-from trainer.record import Event, Record
 
 _ENOUGH_REPORTS = 12  # to tell a trend from a swing
 _PEAK_REPORTS = 8  # the peak is as brief in a long run, so a wider mean would flatten it
 _STANDARD_ERRORS = 3
-
-
-def _column(events: list[Event], name: str) -> np.ndarray:
-    return np.array([event[name] for event in events], np.float64)  # null becomes NaN
-
-
-def _with_nan(event: Event) -> Event:
-    return {name: np.nan if value is None else value for name, value in event.items()}
 
 
 def _last_quarter(values: np.ndarray) -> np.ndarray:
@@ -28,13 +20,25 @@ def _smoothed(values: np.ndarray, window: int) -> np.ndarray:
     return np.convolve(values, np.ones(window) / window, "valid")
 
 
-def finite(record: Record) -> Check:
-    if record.end["outcome"] == "not_finite":
-        return Check.failed("finite", record.end["message"])
-    progress = record.kept("progress")
-    losses = _column(progress, "critic_loss") + _column(progress, "generator_loss")
-    recovered = sum(event["kind"] == "not_finite" for event in record.interventions)
-    bad = int(np.sum(~np.isfinite(losses)))
+def finite(numbers: Numbers, settings: GateSettings) -> Check:
+    run, fix = numbers.training, "Train again with a lower train.learning_rate."
+    recorded = run.as_check("finite") if isinstance(run, Absent) else _finite_losses(run)
+    if recorded.status == "failed":
+        return recorded
+    if not numbers.finite_pixels:
+        return Check.failed("finite", f"It gives NaN or infinite pixels. {fix}")
+    if numbers.finite_weights is False:
+        return Check.failed("finite", f"Some of its weights are NaN or infinite. {fix}")
+    if numbers.finite_weights and recorded.status == "not_run":
+        return Check.at_most("finite", 0, 0, "Its weights and outputs are finite.", "")
+    return recorded
+
+
+def _finite_losses(run: Training) -> Check:
+    if run.outcome == "not_finite":
+        return Check.failed("finite", run.message)
+    bad = sum(not np.isfinite(one.critic_loss + one.generator_loss) for one in run.progress)
+    recovered = run.interventions.count("not_finite")
     saw = (
         f"{bad} reported losses were not finite."
         if bad
@@ -44,14 +48,11 @@ def finite(record: Record) -> Check:
     return Check.at_most("finite", bad, 0, saw, "Try a lower train.learning_rate.")
 
 
-def lipschitz(record: Record, settings: GateSettings) -> Check:
-    if record.start["settings"]["constraint"] == "weight_clipping":
+def lipschitz(run: Training, settings: GateSettings) -> Check:
+    if run.constraint == "weight_clipping":
         return Check.not_run("lipschitz", "Weight clipping does not aim at a gradient norm.")
-    progress = record.kept("progress")
-    norms, estimates, weights = (
-        _last_quarter(_column(progress, name))
-        for name in ("gradient_norm", "wasserstein", "penalty_weight")
-    )
+    figures = [(one.gradient_norm, one.wasserstein, one.penalty_weight) for one in run.progress]
+    norms, estimates, weights = _last_quarter(np.reshape(figures, (-1, 3))).T
     # W is the distance itself: the critic's estimate over its slope.
     norm, expected = norms.mean(), np.mean(1 + np.maximum(estimates, 0) / norms / (2 * weights))
     return Check.at_most(
@@ -63,8 +64,8 @@ def lipschitz(record: Record, settings: GateSettings) -> Check:
     )
 
 
-def _trend(record: Record, settings: GateSettings) -> list[Check]:
-    estimates = _column(record.kept("progress"), "wasserstein")
+def _trend(run: Training, settings: GateSettings) -> list[Check]:
+    estimates = np.array([one.wasserstein for one in run.progress])
     if len(estimates) < _ENOUGH_REPORTS:
         return []
     late, window = _last_quarter(estimates), len(estimates) // 8
@@ -94,13 +95,15 @@ def _trend(record: Record, settings: GateSettings) -> list[Check]:
     ]
 
 
-def _overfit(record: Record, settings: GateSettings) -> list[Check]:
-    probes = [probe for probe in record.kept("probe") if "wasserstein_held_out" in probe][-1:]
+def _overfit(run: Training, settings: GateSettings) -> list[Check]:
+    probes = [probe for probe in run.probes if "wasserstein_held_out" in probe.model_fields_set]
     if not probes:
         return []
-    names = ("train", "held_out", "train_error", "held_out_error")
-    train, held_out, *errors = (_column(probes, f"wasserstein_{name}")[0] for name in names)
-    noise = _STANDARD_ERRORS * np.hypot(*errors)
+    last = probes[-1]
+    train, held_out = last.wasserstein_train, last.wasserstein_held_out
+    noise = _STANDARD_ERRORS * np.hypot(
+        last.wasserstein_train_error, last.wasserstein_held_out_error
+    )
     # Above 1, the critic takes unseen real images for less real than the generator's.
     gap = np.maximum(train - held_out - noise, 0) / max(abs(train), noise, 1e-12)
     saw = (
@@ -110,35 +113,32 @@ def _overfit(record: Record, settings: GateSettings) -> list[Check]:
     return [Check.at_most("convergence", float(gap), settings.max_overfit, saw, fix)]
 
 
-def convergence(record: Record, settings: GateSettings) -> Check:
-    if record.end["outcome"] == "diverged":
-        return Check.failed("convergence", record.end["message"])
-    progress = record.kept("progress")
-    for event in progress[len(progress) // 2 :] if record.end["outcome"] == "completed" else []:
-        if breakdown := control.find_breakdown(_with_nan(event)):
+def convergence(run: Training, settings: GateSettings) -> Check:
+    if run.outcome == "diverged":
+        return Check.failed("convergence", run.message)
+    for event in run.progress[len(run.progress) // 2 :] if run.outcome == "completed" else []:
+        if breakdown := control.find_breakdown(event.model_dump()):
             fix = "Lower train.learning_rate, or turn on train.self_correct."
-            return Check.failed("convergence", f"At step {event['step']} {breakdown.reason}. {fix}")
-    trend = _trend(record, settings)
-    overfit = _overfit(record, settings)
+            return Check.failed("convergence", f"At step {event.step} {breakdown.reason}. {fix}")
+    trend = _trend(run, settings)
+    overfit = _overfit(run, settings)
     if not trend and all(check.status == "passed" for check in overfit):
         return Check.not_run("convergence", "The run was too short to show a trend.")
     return nearest_its_limit(trend + overfit)
 
 
-def replicas(record: Record, settings: GateSettings) -> Check:
-    progress = [event for event in record.kept("progress") if len(event["replica_losses"]) > 1]
+def replicas(run: Training, settings: GateSettings) -> Check:
+    progress = [one for one in run.progress if len(one.replica_losses) > 1]
     if not progress:
         return Check.not_run("replicas", "It was trained on one replica.")
-    count = len(progress[-1]["replica_losses"])  # a resumed run may have had another number
-    progress = [event for event in progress if len(event["replica_losses"]) == count]
-    losses = _column(progress, "replica_losses")  # [reports, replicas]
-    errors = _column(progress, "critic_loss_deviation") / np.sqrt(
-        _column(progress, "examples") / count
-    )
+    count = len(progress[-1].replica_losses)  # a resumed run may have had another number
+    progress = [one for one in progress if len(one.replica_losses) == count]
+    losses = np.array([one.replica_losses for one in progress])  # [reports, replicas]
+    errors = [one.critic_loss_deviation / np.sqrt(one.examples / count) for one in progress]
     offsets = (losses - losses.mean(1, keepdims=True)) / np.maximum(errors, 1e-12)[:, None]
     spread = float(np.abs(offsets.sum(0)).max() / np.sqrt(len(progress)))
-    differences = _column(record.kept("probe"), "replica_weight_difference")
-    difference = float(differences.max()) if len(differences) else float("nan")
+    differences = [probe.replica_weight_difference for probe in run.probes]
+    difference = float(np.max(differences or np.nan))
     saw = (
         f"The {count} replicas' weights differ by at most {difference:.2g}, and their losses by "
         f"{spread:.1f} standard errors."

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 from unittest import mock
 
+import huggingface_hub.errors
 import numpy as np
 import prdc
 import pytorch_fid.inception
@@ -47,11 +48,14 @@ plain = seeded(timm.create_model("inception_v3.tv_in1k", num_classes=0))
 save_file(plain.state_dict(), folder / "inception.safetensors")
 found["inception.safetensors"] = from_timm(plain, 299)
 try:
-    found["inception"] = from_timm(
-        timm.create_model("inception_v3.tv_in1k", True, num_classes=0), 299
-    )
-except Exception as error:
-    print("Inception's real weights are not at hand:", error)
+    huggingface_hub.hf_hub_download("timm/inception_v3.tv_in1k", "model.safetensors")
+except huggingface_hub.errors.HfHubHTTPError as error:
+    if error.response.status_code not in (403, 404):
+        raise
+    (folder / "inception.refused").write_text(f"the hub answers {error.response.status_code}")
+else:
+    real_weights = timm.create_model("inception_v3.tv_in1k", True, num_classes=0)
+    found["inception"] = from_timm(real_weights, 299)
 
 state = seeded(
     pytorch_fid.inception._inception_v3(num_classes=1008, aux_logits=False, weights=None)

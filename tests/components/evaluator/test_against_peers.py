@@ -44,8 +44,8 @@ def peers(tmp_path_factory):
 )
 def test_extractors_match(peers, name):
     folder, found = peers
-    if name not in found:
-        pytest.skip("the hub does not serve these weights here")
+    if (refusal := folder / f"{name}.refused").exists():
+        pytest.skip(f"{refusal.read_text()} for these weights")
     settings = (
         GateSettings(weights=str(folder / name)) if "." in name else GateSettings(extractor=name)
     )

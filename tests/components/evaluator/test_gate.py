@@ -6,12 +6,16 @@ import tensorflow as tf
 
 from benchmarks.faults import spoiled
 from benchmarks.zoo_keeper import Keeper
+from components import model_folder, storage
+from components.evaluator import checks
+from components.evaluator.checks import samples
 from components.evaluator.maths import copying, pixels
 from components.evaluator.maths.regions import Regions
 from components.generator import Generator
 from components.settings import DataSettings, GateSettings
 from components.verdict import Check
 from tests.support import failed, fashion, statuses
+from trainer import record
 
 IMAGES, LABELS = fashion()
 KNOWN, FRESH, FRESH_LABELS = IMAGES[:4000], IMAGES[4000:5500], LABELS[4000:5500]
@@ -117,6 +121,36 @@ def test_nan_blocks_even_with_its_checks_turned_off(keeper, tmp_path, monkeypatc
 def test_a_few_generated_images_lower_every_count_alike(keeper):
     metrics = keeper.judge(FRESH[:60]).metrics
     assert (metrics["samples"], metrics["real_images"]) == (60, 60)
+
+
+def test_a_new_check_is_a_function_and_a_row(keeper, monkeypatch):
+    def recall(metrics, settings):
+        return Check.at_least("recall", metrics["recall"], 1.1, "Some are missed.", "Train on.")
+
+    monkeypatch.setattr(samples, "recall", recall, raising=False)
+    monkeypatch.setitem(checks.RULES, "recall", checks.Rule("metrics", "samples.recall"))
+    verdict = keeper.judge(FRESH[:60])
+    assert message(verdict, "recall") == "Some are missed. Train on."
+    assert not verdict.blessed
+
+
+def test_a_mistake_in_a_rule_is_an_error_and_no_verdict(keeper, monkeypatch):
+    monkeypatch.setattr(samples, "coverage", lambda pixels, settings: {}["misspelt"])
+    with pytest.raises(KeyError, match="misspelt"):
+        keeper.judge(FRESH[:60])
+
+
+def test_a_record_that_lacks_a_figure_blocks(keeper, tmp_path):
+    model = foreign_model(tmp_path, scale=np.nan)  # quick, since nothing is scored
+    events = [
+        {"event": "start", "format": 1, "settings": {"constraint": "gradient_penalty"}},
+        {"event": "progress", "step": 1},
+        {"event": "end", "outcome": "completed"},
+    ]
+    storage.write(f"{model}/{model_folder.RECORD}", record.encode(events))
+    verdict = keeper.judge(model)
+    assert "lipschitz" in failed(verdict.checks)
+    assert message(verdict, "lipschitz") == "A figure that it needs is missing ('examples')."
 
 
 def test_a_class_that_shares_only_its_outline_is_missed_when_it_is_gone():

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from components.evaluator.checks import distance, training
+from components.evaluator.evidence import Distances, Numbers, Rivalry, Training
 from components.settings import GateSettings
 from trainer import record as records
 from trainer.record import Record
@@ -27,14 +28,16 @@ def record(estimates=FALLING, norm=None, held_out=1.8, offset=0.0, difference=0.
         "wasserstein_held_out": held_out, "wasserstein_held_out_error": 0.1,
     }  # fmt: skip
     first = {"event": "start", "format": 1, "settings": {"constraint": "gradient_penalty"} | start}
-    return Record.decode(
-        records.encode([first, *events, probe, {"event": "end", "outcome": "completed"}])
-    )
+    end = {"event": "end", "outcome": "completed"}
+    return Training.of(Record.decode(records.encode([first, *events, probe, end])))
 
 
 def failures(run):
     rules = (training.lipschitz, training.convergence, training.replicas)
-    checks = [training.finite(run), *(rule(run, SETTINGS) for rule in rules)]
+    checks = [
+        training.finite(Numbers(run, True, True), SETTINGS),
+        *(rule(run, SETTINGS) for rule in rules),
+    ]
     return {check.name for check in checks if check.status != "passed"}
 
 
@@ -76,15 +79,16 @@ def test_lipschitz_does_not_apply_to_clipping():
 
 
 def test_the_quality_limit_is_a_third_of_the_way_to_noise():
-    assert distance.quality(30, 3, 93, SETTINGS).limit == pytest.approx(33)
-    assert distance.quality(30, 3, None, GateSettings(max_fid=20)).status == "failed"
-    assert distance.quality(float("nan"), 3, 93, SETTINGS).status == "failed"
+    assert distance.quality(Distances(30, 3, 93), SETTINGS).limit == pytest.approx(33)
+    assert distance.quality(Distances(30, 3), GateSettings(max_fid=20)).status == "failed"
+    assert distance.quality(Distances(np.nan, 3, 93), SETTINGS).status == "failed"
 
 
 def test_small_losses_do_not_add_up():
-    served, slide = 10.0, 0.0
+    served, slide, settings = 10.0, 0.0, GateSettings(tolerance=1)
     for _ in range(30):
-        if distance.baseline(served + 0.4, served, 1.0, slide, "").status == "passed":
-            served, slide = served + 0.4, distance.slide_after(slide, 0.4, 1.0)
+        rivalry = Rivalry(served + 0.4, served, 0, slide)
+        if distance.baseline(rivalry, settings).status == "passed":
+            served, slide = rivalry.candidate, distance.slide_after(rivalry, settings)
     assert served == pytest.approx(11.2)
-    assert distance.slide_after(slide, -5, 1.0) == 0
+    assert distance.slide_after(Rivalry(5, 10, 0, slide), settings) == 0

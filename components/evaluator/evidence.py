@@ -1,0 +1,112 @@
+"""All that the gate's rules may look at."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Annotated, NamedTuple
+
+from pydantic import BaseModel, BeforeValidator
+
+from components.verdict import Check
+from trainer.record import Record
+
+Figure = Annotated[float, BeforeValidator(lambda value: math.nan if value is None else value)]
+
+
+class Absent(NamedTuple):
+    why: str
+    blocks: bool = False  # it should have been there
+
+    def as_check(self, name: str) -> Check:
+        return Check.failed(name, self.why) if self.blocks else Check.not_run(name, self.why)
+
+
+class Distances(NamedTuple):
+    """Fréchet distances to the held-out images."""
+
+    candidate: float
+    floor: float
+    gaussian: float | None = None  # not scored under a stated `max_fid`
+
+
+class Rivalry(NamedTuple):
+    candidate: float  # Fréchet distances
+    baseline: float
+    error: float  # of their difference
+    slide: float = 0  # tolerances by which the baseline is already behind the best model so far
+    title: str = "the baseline"
+    aside: str = ""
+
+
+class Share(NamedTuple):
+    samples: float
+    real: float  # what held-out images score
+    allowance: float = 0  # for sampling noise
+
+
+class Pixels(NamedTuple):
+    junk: Share
+    blurred: Share
+    color_shift: Share
+    thinnest_region: Share
+    copies: Share
+
+
+class Progress(BaseModel, extra="allow"):
+    step: int
+    examples: int
+    wasserstein: Figure
+    critic_loss: Figure
+    critic_loss_deviation: Figure
+    generator_loss: Figure
+    penalty_weight: Figure
+    replica_losses: list[Figure]
+    gradient_norm: Figure = math.nan  # not measured under clipping
+
+
+class Probe(BaseModel):
+    replica_weight_difference: Figure
+    wasserstein_train: Figure
+    wasserstein_train_error: Figure
+    wasserstein_held_out: Figure = math.nan  # unset without held-out images
+    wasserstein_held_out_error: Figure = math.nan
+
+
+class Training(BaseModel):
+    """The training record, without the stretches that a recovery threw away."""
+
+    constraint: str
+    outcome: str
+    message: str = ""  # why it failed
+    interventions: list[str]  # their kinds
+    progress: list[Progress]
+    probes: list[Probe]
+
+    @classmethod
+    def of(cls, record: Record) -> "Training":
+        """Raises a ValidationError where the record lacks a figure."""
+        read = {
+            "constraint": record.start.get("settings", {}).get("constraint"),
+            "interventions": [event.get("kind") for event in record.interventions],
+            "progress": record.kept("progress"),
+            "probes": record.kept("probe"),
+        }
+        return cls.model_validate(record.end | read)
+
+
+class Numbers(NamedTuple):
+    training: Training | Absent
+    finite_pixels: bool
+    finite_weights: bool | None  # None where there are none to look at
+
+
+@dataclass(frozen=True)
+class Evidence:
+    data: Check | Absent
+    distances: Distances | Absent
+    rivalry: Rivalry | Absent
+    pixels: Pixels | Absent
+    metrics: Mapping[str, float] | Absent  # all of the candidate's, by their names in `--json`
+    training: Training | Absent
+    numbers: Numbers
+    serving: Absent
