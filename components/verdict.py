@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from components import storage
+from components import deletion, storage
 
 FORMAT = 1
 FILE_NAME = "verdict.json"
@@ -92,6 +92,12 @@ class Verdict:
 
     def save(self, folder: str) -> None:
         storage.write_json(storage.join(folder, FILE_NAME), {"format": FORMAT, **asdict(self)})
+
+    def mark(self, folder: str, yes: str, no: str) -> None:
+        """TFX gives a folder out again once its metadata is lost, so the other marker must go."""
+        marker, other = (yes, no) if self.blessed else (no, yes)
+        deletion.remove(deletion.by_name(storage.join(folder, other), other))
+        storage.write(storage.join(folder, marker), b"")
 
     @classmethod
     def load(cls, folder: str) -> "Verdict":

@@ -52,8 +52,8 @@ def execute(
         verdict = Verdict([data_check, *others], scoring.metrics(None, choice))
     else:
         case = Case(candidate, Reference.of(dataset_in(examples)), baseline, data_check)
-        cache = cache_folder or storage.join(evaluation.uri, "cache")
-        bench = Workbench(choice, BeamSettings.model_validate_json(beam), evaluation.uri, cache)
+        workers = BeamSettings.model_validate_json(beam)
+        bench = Workbench(choice, workers, evaluation.uri, cache_folder)
         verdict = judge(case, settings, bench)
         specimens.save(case.reference, candidate, blessing.uri)
 
@@ -63,7 +63,7 @@ def execute(
         baseline_version=baseline.version if baseline else None,
         knows_served=bool(served and served.has_custom_property("served_version")),
     ).save(blessing.uri)
-    storage.write(storage.join(blessing.uri, BLESSED if verdict.blessed else NOT_BLESSED), b"")
+    verdict.mark(blessing.uri, BLESSED, NOT_BLESSED)
     # The properties that TFX's own Evaluator sets.
     blessing.set_int_custom_property("blessed", int(verdict.blessed))
     blessing.set_string_custom_property("current_model", model.uri)

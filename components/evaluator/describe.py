@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -66,13 +66,16 @@ class _Job:
     block: Block
     choice: Choice | None  # None when no features are wanted
     with_pixels: bool
-    cache: str
+    cache: str | None
     path: str
     share_done: float
 
 
-def _features(images: list[np.ndarray], choice: Choice, cache_path: str) -> dict[str, np.ndarray]:
-    cache, keys = feature_cache.read(cache_path), [feature_cache.key(image) for image in images]
+def _features(
+    images: list[np.ndarray], choice: Choice, cache_path: str | None
+) -> dict[str, np.ndarray]:
+    cache = feature_cache.read(cache_path) if cache_path else {}
+    keys = [feature_cache.key(image) for image in images]
     missing = {key: image for key, image in zip(keys, images, strict=True) if key not in cache}
     computed = extractor.load(choice)(list(missing.values())) if missing else np.empty(0)
     fresh = dict(zip(missing, computed, strict=True))
@@ -106,9 +109,14 @@ def _describe(job: _Job) -> None:
 
 
 def describe(
-    sets: Mapping[str, ImageSet], choice: Choice, beam: BeamSettings, folder: str, cache_folder: str
+    sets: Mapping[str, ImageSet],
+    choice: Choice,
+    beam: BeamSettings,
+    folder: str,
+    cache_folder: str | None,
 ) -> dict[str, Described | Broken]:
-    cache = feature_cache.path_in(cache_folder, choice)
+    if cache := cache_folder and feature_cache.path_in(cache_folder, choice):
+        feature_cache.set_aside_if_damaged(cache)
 
     def cost(images: ImageSet, block: Block) -> int:
         return block.count * (20 if images.with_features else 1)
@@ -126,9 +134,16 @@ def describe(
 
     results = {name: _collect(some) for name, some in jobs.items()}
     featured = [r for n, r in results.items() if sets[n].with_features and isinstance(r, Described)]
-    keys, features = ([result.read(name) for result in featured] for name in ("keys", "features"))
-    feature_cache.update(cache, keys, features)
+    if cache:
+        feature_cache.update(cache, _keyed_features(featured))
     return results
+
+
+def _keyed_features(sets: list[Described]) -> Iterator[tuple[bytes, np.ndarray]]:
+    """A file at a time, since the cache may be full long before the last."""
+    for path in (path for images in sets for path in images.paths):
+        with np.load(io.BytesIO(storage.read(path))) as arrays:
+            yield from zip(map(bytes, arrays["keys"]), arrays["features"], strict=True)
 
 
 def _collect(jobs: list[_Job]) -> Described | Broken:

@@ -2,15 +2,18 @@
 
 import functools
 import hashlib
-from collections.abc import Sequence
+import itertools
+import posixpath
+from collections.abc import Iterable
 
 import numpy as np
 import safetensors.numpy
 
-from components import storage
+from components import deletion, storage
 from components.evaluator.extractors.catalog import Choice
+from trainer import progress
 
-FORMAT = 1
+FORMAT = 2  # in the name. The first held no hash, so its files are never read.
 _MOST_BYTES = 400 << 20
 
 Cache = dict[bytes, np.ndarray]
@@ -25,32 +28,56 @@ def key(image: np.ndarray) -> bytes:
     return hashlib.sha256(repr(image.shape).encode() + image.tobytes()).digest()[:16]
 
 
+def _seal(path: str, keys: np.ndarray, features: np.ndarray) -> bytes:
+    """Covers the file's name too, which says whose features they are."""
+    seal = hashlib.sha256(f"{posixpath.basename(path)} {features.dtype} {features.shape}".encode())
+    seal.update(keys.data)
+    seal.update(features.data)
+    return seal.digest()
+
+
 @functools.lru_cache(maxsize=1)
-def _read(file: storage.File) -> Cache:
+def _read(file: storage.File) -> Cache | None:
+    """None if it is damaged."""
     try:
         stored = safetensors.numpy.load(storage.read(file.path))
-        return dict(zip(map(bytes, stored["keys"]), stored["features"], strict=True))
-    except (safetensors.SafetensorError, KeyError, ValueError):  # it can all be computed again
-        return {}
+        keys, features, seal = stored["keys"], stored["features"], bytes(stored["sha256"])
+    except (safetensors.SafetensorError, KeyError, ValueError):
+        return None
+    if seal != _seal(file.path, keys, features):
+        return None
+    return dict(zip(map(bytes, keys), features, strict=True))
 
 
 def read(path: str) -> Cache:
     file = storage.stat(path)
-    return _read(file) if file else {}
+    return (_read(file) if file else None) or {}
 
 
-def update(path: str, keys: Sequence[np.ndarray], features: Sequence[np.ndarray]) -> None:
-    """Earlier entries of the arguments are kept first, and older ones dropped first."""
+def set_aside_if_damaged(path: str) -> None:
+    """Before the workers start, which would pass over it without a word."""
+    _read.cache_clear()
+    if (file := storage.stat(path)) and _read(file) is None:
+        storage.copy(path, f"{path}.damaged")
+        deletion.remove(deletion.by_name(path, r"features-\d+-.+\.safetensors"))
+        progress.warn(
+            f"The feature cache {path} was damaged. It is set aside with the suffix .damaged, and "
+            "its features are computed again."
+        )
+
+
+def update(path: str, used: Iterable[tuple[bytes, np.ndarray]]) -> None:
+    """What was just `used` is kept first, in its order, and older entries are dropped first."""
     known = read(path)
-    merged: Cache = {}
-    for some_keys, some_features in zip(keys, features, strict=True):
-        merged.update(zip(map(bytes, some_keys), some_features, strict=True))
-    if not merged.keys() <= known.keys():
-        merged.update({name: value for name, value in known.items() if name not in merged})
-        kept = list(merged)[: _MOST_BYTES // features[0][0].nbytes]
-        arrays = {
-            "keys": np.frombuffer(b"".join(kept), np.uint8).reshape(len(kept), -1),
-            "features": np.stack([merged[name] for name in kept]),
-        }
+    kept: Cache = {}
+    for name, features in itertools.chain(used, known.items()):
+        if (len(kept) + 1) * features.nbytes > _MOST_BYTES:
+            break
+        kept.setdefault(name, features)
+    if not kept.keys() <= known.keys():
+        keys = np.frombuffer(b"".join(kept), np.uint8).reshape(len(kept), -1)
+        features = np.stack(list(kept.values()))
+        seal = np.frombuffer(_seal(path, keys, features), np.uint8)
+        arrays = {"keys": keys, "features": features, "sha256": seal}
         storage.write(path, safetensors.numpy.save(arrays))
     _read.cache_clear()

@@ -102,7 +102,8 @@ def _distances(scores: Scores) -> Distances | Absent:
     if scores.results is None:
         return Absent(f"It cannot be scored: {scores.broken[CANDIDATE].reason}", blocks=True)
     found = {model: figures["frechet"] for model, figures in scores.results.overall.items()}
-    return Distances(found[CANDIDATE], found[FLOOR], found.get(GAUSSIAN))
+    distances = Distances(found[CANDIDATE], found[FLOOR], found.get(GAUSSIAN))
+    return Absent(why, blocks=True) if (why := distance.senseless(distances)) else distances
 
 
 def _pixels(figures: dict[str, float]) -> Pixels:
@@ -115,11 +116,14 @@ def _pixels(figures: dict[str, float]) -> Pixels:
 def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     if scores.results is None:
         return _NO_SAMPLES
-    if fault := scores.broken.get(BASELINE):
-        fix = "Restore it, or replace it unseen with gate.skip=baseline."
-        return Absent(f"The model to compare with is unreadable: {fault.reason} {fix}", blocks=True)
-    if BASELINE not in scores.results.overall:
+    fault = scores.broken.get(BASELINE)
+    if not fault and BASELINE not in scores.results.overall:
         return Absent("There is no served model to compare with yet.")
+    if reason := fault.reason if fault else _altered(case.baseline):
+        fix = "Restore it, or replace it unseen with gate.skip=baseline."
+        return Absent(f"The model to compare with is unreadable: {reason} {fix}", blocks=True)
+    if why := distance.senseless(Distances(0, scores.results.overall[FLOOR]["frechet"])):
+        return Absent(why, blocks=True)
     own, other = scores.results.overall[CANDIDATE], scores.results.overall[BASELINE]
     figures = own["frechet"], other["frechet"], own["difference_error"]
     if not isinstance(served := case.baseline, Served):
@@ -129,3 +133,15 @@ def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     then, now = ("×".join(map(str, shape)) for shape in shapes)
     aside = f"That model's {then} images were converted to {now} for scoring." * (then != now)
     return Rivalry(*figures, slide, served.title, aside)
+
+
+def _altered(baseline: Served | Collection | None) -> str | None:
+    """A damaged model may still load, and would then be easy to beat."""
+    if not isinstance(baseline, Served):
+        return None
+    hashes = model_folder.file_hashes(baseline.folder)
+    for name, pushed in baseline.facts(model_folder.MANIFEST).get("files", {}).items():
+        draws = name.startswith((model_folder.GRAPH, "variables/", model_folder.DESCRIPTION))
+        if draws and hashes.get(name) != pushed:
+            return f"{name} of {baseline.title} is not the file that was pushed."
+    return None

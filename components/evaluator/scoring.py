@@ -62,7 +62,7 @@ class Workbench:
     choice: Choice
     beam: BeamSettings
     evaluation_folder: str  # TFMA's files
-    cache_folder: str
+    cache_folder: str | None
 
     def describe(self, sets: dict[str, ImageSet]) -> dict[str, Described | Broken]:
         return describe(sets, self.choice, self.beam, self.scratch_folder, self.cache_folder)

@@ -4,7 +4,7 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing
 
-from components import model_folder, storage
+from components import model_folder
 from components.served_model.component import baseline_in
 from components.serving_check.check import check_export
 from components.settings import SERVING_LIMITS, GateSettings
@@ -24,8 +24,7 @@ def execute(
     settings = GateSettings.model_validate_json(gate)
     verdict = check_export(candidate, blessing.uri, baseline_in(served), settings)
     verdict.save(infra_blessing.uri)
-    marker = INFRA_BLESSED if verdict.blessed else INFRA_NOT_BLESSED
-    storage.write(storage.join(infra_blessing.uri, marker), b"")
+    verdict.mark(infra_blessing.uri, INFRA_BLESSED, INFRA_NOT_BLESSED)
     infra_blessing.set_int_custom_property("blessed", int(verdict.blessed))
     progress.finish("Serving check", verdict.checks[0].status.replace("_", " "))
 

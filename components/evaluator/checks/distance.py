@@ -6,7 +6,24 @@ from components.verdict import Check
 
 _QUALITY_SHARE = 1 / 3  # of the way from the floor to a Gaussian's distance
 _STANDARD_ERRORS = 2.5
+_ROUNDING = 1e-6  # a distance below this is zero
 _MOST_SLIDE = 1.5  # tolerances that a run of pushes may lose in all
+
+
+def senseless(distances: Distances) -> str | None:
+    """Why these distances cannot be a yardstick for any model."""
+    _, floor, gaussian = distances
+    if floor < _ROUNDING:
+        return (
+            "Training and held-out images are at a distance of 0, which different images never "
+            "are. Check that they differ, and that the extractor's weights are whole."
+        )
+    if gaussian is not None and gaussian <= floor:
+        return (
+            f"Gaussian noise scores {gaussian:.1f}, no worse than real images at {floor:.1f}, so "
+            "there is no limit to set between them. Check the data, or set gate.max_fid."
+        )
+    return None
 
 
 def quality(distances: Distances, settings: GateSettings) -> Check:

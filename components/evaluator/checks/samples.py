@@ -14,6 +14,12 @@ _THINNEST_REGION_CAP = 0.6  # a few held-out images score high, as their standar
 def _few(name: str, share: Share, stated: float | Auto, margin: float, of: str, fix: str) -> Check:
     limit = share.real + share.allowance + margin if stated == "auto" else stated
     saw = f"{share.samples:.1%} of {of} ({share.real:.1%} for held-out images)."
+    if stated == "auto" and limit >= 1:
+        return Check.failed(
+            name,
+            f"{saw} That leaves no limit that a model could miss. Check that the held-out images "
+            "are of the same kind as the training images.",
+        )
     return Check.at_most(name, share.samples, limit, saw, fix)
 
 

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
@@ -11,6 +12,8 @@ from components.evaluator.extractors import torch_file
 from components.settings import GateSettings
 from trainer import progress
 from trainer.errors import InputError, WganError
+
+_DIGITS = 12  # of a file's SHA-256
 
 
 @dataclass(frozen=True)
@@ -46,7 +49,12 @@ class Choice:
 
     def read_weights(self) -> dict[str, np.ndarray]:
         path = self.weights or _download(self.name)
-        return _parse(path, storage.read(path))
+        if _digest(content := storage.read(path)) != self.digest:
+            raise WganError(
+                f"{path} is not the file that this run began with. Run again, and check that "
+                "Beam's workers have the same weights."
+            )
+        return _parse(path, content)
 
 
 def settle(settings: GateSettings) -> Choice:
@@ -90,7 +98,7 @@ def _from_file(path: str, settings: GateSettings) -> Choice:
 
 
 def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:12]
+    return hashlib.sha256(content).hexdigest()[:_DIGITS]
 
 
 def _parse(path: str, content: bytes) -> dict[str, np.ndarray]:
@@ -108,13 +116,26 @@ def _download(name: str) -> str:
     import huggingface_hub  # slow to import, and not needed with a local file
 
     repository, file_name = KINDS[name].repository, "model.safetensors"
-    if isinstance(cached := huggingface_hub.try_to_load_from_cache(repository, file_name), str):
-        return cached
+    cached = huggingface_hub.try_to_load_from_cache(repository, file_name)
+    if is_cached := isinstance(cached, str):
+        if _is_as_published(cached):
+            return str(cached)
+        progress.warn(f"The weights in {cached} are damaged, so they are fetched again.")
     try:
-        return str(huggingface_hub.hf_hub_download(repository, file_name))
+        path = str(huggingface_hub.hf_hub_download(repository, file_name, force_download=is_cached))
     except Exception as error:  # the hub's client passes on its HTTP library's errors
         raise WganError(
             f"The weights of the {name} extractor could not be fetched from {repository} on "
             f"huggingface.co ({type(error).__name__}). Download {file_name} elsewhere and name it "
             "in gate.weights, or choose another gate.extractor."
         ) from error
+    if not _is_as_published(path):
+        raise WganError(f"{path} is damaged though just fetched. Check the disk, and run again.")
+    return path
+
+
+def _is_as_published(path: str) -> bool:
+    """Its cache names each download by the hub's SHA-256, except where it cannot make links."""
+    blobs = Path(path).parents[2].glob("blobs/" + "[0-9a-f]" * 64)
+    published = {blob.name[:_DIGITS] for blob in blobs}
+    return not published or _digest(storage.read(path)) in published

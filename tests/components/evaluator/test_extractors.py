@@ -1,7 +1,10 @@
 import io
 import os
 import pickle
+import shutil
+from pathlib import Path
 
+import huggingface_hub
 import numpy as np
 import pytest
 import safetensors.numpy
@@ -73,6 +76,41 @@ def test_a_local_file_is_recognised_and_named_in_the_result(resnet, tmp_path):
     assert choice.title == f"mine.safetensors (sha256 {choice.digest})"
     with pytest.raises(InputError, match="does not hold the weights of inception"):
         catalog.settle(GateSettings(weights=str(path), max_fid=30))
+
+
+@pytest.fixture
+def damaged_download(resnet, tmp_path, monkeypatch):
+    """In a copy of the hub's cache. It still parses: only some of its values are zeroed."""
+    repository = Path(catalog._download("resnet18")).parents[2]
+    shutil.copytree(repository, tmp_path / repository.name, symlinks=True)
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    (path,) = tmp_path.glob("*/snapshots/*/model.safetensors")
+    assert path.resolve().is_relative_to(tmp_path)
+    with path.open("r+b") as file:
+        file.seek(1 << 20)
+        file.write(bytes(4096))
+    return path
+
+
+@pytest.mark.slow
+def test_damaged_weights_are_fetched_again_with_a_word(resnet, damaged_download, caplog):
+    assert catalog.settle(GateSettings(extractor="resnet18")) == resnet
+    assert f"{damaged_download} are damaged" in caplog.text
+
+
+def test_damaged_weights_that_cannot_be_fetched_are_never_used(damaged_download, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
+    with pytest.raises(WganError, match="could not be fetched"):
+        catalog.settle(GateSettings(extractor="resnet18"))
+
+
+def test_weights_that_change_during_a_run_are_an_error(tmp_path):
+    path = tmp_path / "mine.safetensors"
+    safetensors.numpy.save_file({"layer4.1.bn2.bias": np.ones(1)}, path)
+    choice = catalog.settle(GateSettings(weights=str(path)))
+    safetensors.numpy.save_file({"layer4.1.bn2.bias": np.zeros(1)}, path)
+    with pytest.raises(WganError, match="not the file that this run began with"):
+        choice.read_weights()
 
 
 def test_a_weights_file_cannot_run_code(tmp_path):

@@ -1,14 +1,19 @@
 """A quick part of the zoo, at the default limits, with fresh real images as the good samples."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
+import safetensors.numpy
 import tensorflow as tf
 
 from benchmarks.faults import spoiled
 from benchmarks.zoo_keeper import Keeper
 from components import model_folder, storage
-from components.evaluator import checks
+from components.evaluator import checks, feature_cache
 from components.evaluator.checks import samples
+from components.evaluator.extractors import extractor
 from components.evaluator.maths import copying, pixels
 from components.evaluator.maths.regions import Regions
 from components.generator import Generator
@@ -123,6 +128,43 @@ def test_a_few_generated_images_lower_every_count_alike(keeper):
     assert (metrics["samples"], metrics["real_images"]) == (60, 60)
 
 
+def test_a_zeroed_cache_changes_no_figure(keeper, caplog):
+    blurred = spoiled(FRESH[:60], FRESH[60:120])["blurred"][1]
+    before, cache = keeper.judge(blurred), Path(keeper.bench.cache_folder)
+    (path,) = cache.glob("*.safetensors")
+    arrays = safetensors.numpy.load_file(path)
+    arrays["features"] = np.zeros_like(arrays["features"])
+    safetensors.numpy.save_file(arrays, path)
+    # And the same as the release wrote it, which has no hash.
+    del arrays["sha256"]
+    safetensors.numpy.save_file(arrays, cache / path.name.replace("features-2", "features-1"))
+
+    after = keeper.judge(blurred)
+    assert after.metrics["frechet"] == pytest.approx(before.metrics["frechet"], rel=1e-5)
+    assert statuses(after.checks) == statuses(before.checks)
+    assert f"{path} was damaged" in caplog.text
+    assert feature_cache.read(str(path))
+
+
+@pytest.mark.slow
+def test_features_that_are_all_alike_block(keeper, tmp_path, monkeypatch):
+    monkeypatch.setattr(keeper, "bench", replace(keeper.bench, cache_folder=None))
+    monkeypatch.setattr(extractor, "load", lambda _: lambda images: np.zeros((len(images), 4)))
+    verdict = keeper.judge(FRESH[:60], foreign_model(tmp_path))
+    assert failed(verdict.checks) >= {"quality", "baseline"}
+    assert "distance of 0" in message(verdict, "quality")
+
+
+@pytest.mark.slow
+def test_a_baseline_that_was_altered_but_loads_is_not_beaten(keeper, tmp_path):
+    files = model_folder.file_hashes(foreign_model(tmp_path))
+    model_folder.write(foreign_model(tmp_path, FRESH // 2), model_folder.MANIFEST, {"files": files})
+    verdict = keeper.judge(FRESH[:60], str(tmp_path))
+    assert "baseline" in failed(verdict.checks)
+    assert "not the file that was pushed" in message(verdict, "baseline")
+
+
+@pytest.mark.slow
 def test_a_new_check_is_a_function_and_a_row(keeper, monkeypatch):
     def recall(metrics, settings):
         return Check.at_least("recall", metrics["recall"], 1.1, "Some are missed.", "Train on.")
@@ -134,6 +176,7 @@ def test_a_new_check_is_a_function_and_a_row(keeper, monkeypatch):
     assert not verdict.blessed
 
 
+@pytest.mark.slow
 def test_a_mistake_in_a_rule_is_an_error_and_no_verdict(keeper, monkeypatch):
     monkeypatch.setattr(samples, "coverage", lambda pixels, settings: {}["misspelt"])
     with pytest.raises(KeyError, match="misspelt"):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from components.evaluator.checks import distance, training
-from components.evaluator.evidence import Distances, Numbers, Rivalry, Training
+from components.evaluator.checks import distance, samples, training
+from components.evaluator.evidence import Distances, Numbers, Pixels, Rivalry, Share, Training
 from components.settings import GateSettings
 from trainer import record as records
 from trainer.record import Record
@@ -82,6 +82,23 @@ def test_the_quality_limit_is_a_third_of_the_way_to_noise():
     assert distance.quality(Distances(30, 3, 93), SETTINGS).limit == pytest.approx(33)
     assert distance.quality(Distances(30, 3), GateSettings(max_fid=20)).status == "failed"
     assert distance.quality(Distances(np.nan, 3, 93), SETTINGS).status == "failed"
+
+
+@pytest.mark.parametrize(
+    ("distances", "words"),
+    [((0, 0, 0), "distance of 0"), ((5, 1e-9, None), "distance of 0"), ((5, 9, 8), "no worse")],
+)
+def test_a_floor_or_limit_that_makes_no_sense_is_named(distances, words):
+    assert words in distance.senseless(Distances(*distances))
+    assert distance.senseless(Distances(80, 9, 120)) is None
+
+
+def test_a_limit_that_no_model_could_miss_blocks_unless_it_was_stated():
+    usual = Share(0.01, 0.01)
+    pixels = Pixels(usual, Share(1, 0.8), usual, usual, usual)
+    assert "no limit that a model could miss" in samples.realism(pixels, SETTINGS).message
+    assert samples.realism(pixels, SETTINGS).status == "failed"
+    assert samples.realism(pixels, GateSettings(max_blurred=1)).status == "passed"
 
 
 def test_small_losses_do_not_add_up():
