@@ -14,10 +14,10 @@ class Listener(logging.Handler):
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
-        self.heard: list[str] = []
+        self.heard: dict[str, None] = {}  # in order, and once each
 
     def emit(self, record: logging.LogRecord) -> None:
-        self.heard.append(record.getMessage())
+        self.heard[record.getMessage()] = None
 
 
 def sentences(of_data: Iterable[str] = (), checks: Iterable[Check] = ()) -> list[str]:

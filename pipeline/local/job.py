@@ -9,6 +9,7 @@ import shutil
 import signal
 import sys
 import tempfile
+import threading
 import traceback
 from collections.abc import Iterator
 
@@ -38,6 +39,7 @@ class Job:
         self.run_id = new_run_id()
         set_environment()
         progress.LOGGER.propagate = False
+        progress.LOGGER.addFilter(self._stop_if_unheard)
         progress.LOGGER.addHandler(watcher)
         progress.LOGGER.addHandler(notices.Listener())
         signal.signal(signal.SIGTERM, self._stop)
@@ -113,6 +115,13 @@ class Job:
     def _stop(self, *_: object) -> None:
         self._is_stopping = True
         raise KeyboardInterrupt("stopped")  # without a message, Beam makes it a RuntimeError
+
+    def _stop_if_unheard(self, record: logging.LogRecord) -> bool:
+        """An interruption is lost if it lands in a destructor, or in a library's bare `except`."""
+        is_at_work = threading.current_thread() is threading.main_thread() and not sys.exc_info()[0]
+        if self._is_stopping and is_at_work:
+            self._stop()
+        return True
 
     def _divert_logging(self, path: str) -> None:
         """Must come before a framework's import. It moves the descriptors, as C++ logs there."""

@@ -68,13 +68,19 @@ def test_a_run_on_a_file_system_that_is_really_full(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("number", "wrapper"), [("SIGTERM", "RuntimeError"), ("SIGINT", "InputError")]
+    ("number", "handling"),
+    [
+        ("SIGTERM", "raise RuntimeError('while running Describe') from None"),
+        ("SIGINT", "raise InputError('it cannot be loaded') from None"),
+        ("SIGTERM", "pass"),
+    ],
 )
-def test_a_stop_that_a_framework_wraps_is_still_a_stop(tmp_path, number, wrapper):
+def test_a_stop_that_a_framework_wraps_or_swallows_is_still_a_stop(tmp_path, number, handling):
     body = f"""try:
         signal.raise_signal(signal.{number})
     except BaseException:
-        raise {wrapper}("while running Describe") from None"""
+        {handling}
+    progress.advance("Scoring", 1, 2)"""
     heeded = {"preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     done = in_session(body, tmp_path, **heeded)
     assert (done.returncode, json.loads(done.stdout)) == (1, {"error": STOPPED})
