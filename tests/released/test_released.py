@@ -10,6 +10,7 @@ from fastapi.testclient import TestClient
 from PIL import Image
 
 from components import model_folder
+from components.registry import history
 from components.registry.folder import ServingFolder
 from pipeline.serve import app
 from pipeline.serve.models import Models
@@ -47,6 +48,13 @@ def weights_by_position(gan):
 
 def test_status_says_what_it_said(home, facts):
     assert_holds(wgan_json("status", "--config=shop.yaml", cwd=home), facts["status"])
+
+
+def test_every_run_record_reads_back_as_it_was_stored(home):
+    stored = [json.loads(path.read_text()) for path in sorted(home.glob("serving/*/runs/*.json"))]
+    assert len(stored) > 1
+    (folder,) = home.glob("serving/*")
+    assert [one.to_dict() for one in history.recent(ServingFolder(str(folder)), 99)] == stored
 
 
 def test_the_served_version_gives_the_same_images(home):
