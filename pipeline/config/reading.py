@@ -97,7 +97,9 @@ def _parsed(override: str) -> tuple[str, Any]:
         raise InputError(
             f"--set {override}: write it as section.key=value, such as train.steps=500."
         )
-    is_text = name.strip().lower().split(".")[-1] in FREE_TEXT - {"args"} and raw != "null"
+    key = name.strip().lower().split(".")[-1]
+    is_list = key == "args" or (key == "exclude" and raw[:1] in ("[", ""))
+    is_text = key in FREE_TEXT and not is_list and raw != "null"
     return name, raw if is_text else parse(raw, f"--set {override}")
 
 

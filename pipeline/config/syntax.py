@@ -14,11 +14,15 @@ from trainer.errors import InputError
 
 # The settings whose values stay as they were typed, such as a folder named 007.
 FREE_TEXT = {
-    "name", "path", "weights", "network", "args",
+    "name", "path", "weights", "network", "args", "exclude",
     "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
 }  # fmt: skip
 
 _MAX_VALUES, _MAX_DEPTH = 10_000, 20
+_HINTS = {
+    "'\\t'": " Indent with spaces, not tabs.",
+    "undefined alias": " Put quotes around a pattern that starts with *.",
+}
 _TAG = "tag:yaml.org,2002:"
 
 
@@ -37,7 +41,7 @@ def parse(content: str, origin: str) -> Any:
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
         problem = str(error.problem)[:300]
-        hint = " Indent with spaces, not tabs." if "'\\t'" in problem else ""
+        hint = next((hint for words, hint in _HINTS.items() if words in problem), "")
         raise InputError(f"{origin}{line} is not valid YAML: {problem}.{hint}") from None
     except RecursionError:
         raise InputError(f"{origin} has an alias that stands for itself.") from None

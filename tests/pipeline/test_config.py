@@ -84,6 +84,7 @@ def test_a_config_as_people_save_it(load, form):
         ("data: " + "[" * 900_000, "name=a", "nested more than 20 deep"),
         ("? [a, b]\n: 1", "name=a", "line 1, is not valid YAML: a key must be a word"),
         (CLEAN + "  seed: " + "9" * 5000, "name=a", "not valid YAML"),
+        ("data: {path: *.png}", "name=a", "Put quotes around a pattern"),
         ("data: !!bool x", "name=a", "not valid YAML"),
         ("#" * 2**21, "name=a", "limit of 1 MB"),
     ],
