@@ -1,41 +1,59 @@
-"""Every metric for 50,000 against 50,000 feature vectors of 2,048, with the peak memory."""
+"""Every metric of `wgan score` for made-up feature vectors, on one Beam worker and on two.
 
+python -m benchmarks.large_scoring [COUNT] [FEATURES]
+"""
+
+import math
 import resource
+import sys
 import tempfile
 import time
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
+from benchmarks.common import print_header, print_row
 from components.evaluator.analysis import analyse
 from components.evaluator.comparison import CANDIDATE, FLOOR, Comparison, Pair
-from components.evaluator.describe import Described, write_arrays
+from components.evaluator.described import Described, write_arrays
 from components.settings import BeamSettings
 
-COUNT, FEATURES, BLOCK = 50_000, 2_048, 250
+FILE_ROWS = 250
 
 
-def made_up(folder: str, seed: int, shift: float) -> Described:
-    random = np.random.default_rng(seed)
-    paths = [f"{folder}/{seed}/{number}.npz" for number in range(COUNT // BLOCK)]
-    for path in paths:
-        features = random.standard_normal((BLOCK, FEATURES), np.float32) + np.float32(shift)
-        write_arrays(
-            path, {"features": features, "labels": random.choice(list("abcdefghij"), BLOCK)}
-        )
-    return Described(paths, COUNT)
+def made_up(folder: str, count: int, features: int, seed: int, shift: float = 0) -> Described:
+    random, counts = np.random.default_rng(seed), {}
+    for start in range(0, count, FILE_ROWS):
+        path, rows = f"{folder}/{seed}/{start}.npz", min(FILE_ROWS, count - start)
+        values = random.standard_normal((rows, features), np.float32) + np.float32(shift)
+        write_arrays(path, {"features": values, "labels": random.choice(list("abcdefghij"), rows)})
+        counts[path] = rows
+    return Described.of(counts)
 
 
-def main() -> None:
+def main(count: int = 20_000, features: int = 2_048) -> None:
+    threadpool_limits(1)  # a worker is one core
+    print_header(["workers", "seconds", "of one worker's time", "peak memory so far, GB"])
+    seconds, figures = [], []
     with tempfile.TemporaryDirectory() as folder:
-        pair = Pair(made_up(folder, 0, 0), made_up(folder, 1, 0.1))
-        started = time.monotonic()
-        results = analyse(
-            Comparison({CANDIDATE: pair, FLOOR: pair}), BeamSettings(), f"{folder}/out"
-        )
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
-    print(results.overall[CANDIDATE])
-    print(f"{time.monotonic() - started:.0f} s, peak memory {peak:.2f} GB")
+        first, second = (made_up(folder, count // 2, features, seed) for seed in (0, 1))
+        fake = made_up(folder, count, features, 2, 0.1)
+        comparison = Comparison({CANDIDATE: Pair(first + second, fake), FLOOR: Pair(first, second)})
+        for workers in (1, 2):
+            # Threads, because NumPy lets go of the GIL and a process would import TFX again.
+            arguments = ("--direct_running_mode=multi_threading", f"--direct_num_workers={workers}")
+            beam = BeamSettings(args=arguments if workers > 1 else ())
+            started = time.monotonic()
+            figures.append(analyse(comparison, beam, f"{folder}/out{workers}").overall[CANDIDATE])
+            seconds.append(time.monotonic() - started)
+            peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
+            print_row(
+                [workers, f"{seconds[-1]:.0f}", f"{seconds[-1] / seconds[0]:.2f}", f"{peak:.1f}"]
+            )
+    one, two = figures
+    assert all(math.isclose(one[name], two[name], rel_tol=1e-6) for name in one), figures
+    print("Both give the same figures:", one)
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

@@ -4,8 +4,6 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-import apache_beam as beam
-
 # From the modules themselves: the package's own import hides a missing dependency.
 from tensorflow_model_analysis.api import model_eval_lib
 from tensorflow_model_analysis.constants import MATERIALIZED_PREDICTION
@@ -67,16 +65,11 @@ def analyse(comparison: Comparison, settings: BeamSettings, folder: str) -> Resu
         for model in comparison.models
     ]
     with beam_jobs.new_pipeline(settings) as pipeline:
-        _ = (
-            pipeline
-            | beam.Create([comparison])
-            | "Compare" >> beam.FlatMap(Comparison.extracts)
-            | model_eval_lib.ExtractEvaluateAndWriteResults(
-                eval_config=config,
-                eval_shared_model=shared_models,
-                extractors=[SliceKeyExtractor(eval_config=config, materialize=False)],
-                output_path=folder,
-            )
+        _ = comparison.extracts(pipeline) | model_eval_lib.ExtractEvaluateAndWriteResults(
+            eval_config=config,
+            eval_shared_model=shared_models,
+            extractors=[SliceKeyExtractor(eval_config=config, materialize=False)],
+            output_path=folder,
         )
     results = Results({m: {} for m in comparison.models}, {m: {} for m in comparison.models})
     for one_slice in model_eval_lib.load_metrics(folder):

@@ -1,27 +1,38 @@
-"""Compares each model's samples with real images, and gives TFMA each example's part."""
+"""Compares each model's samples with real images on Beam, and gives TFMA each example's part."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
+import apache_beam as beam
 import numpy as np
 
-from components.evaluator.describe import Described
+from components.evaluator import pairs
+from components.evaluator.described import Described
 from components.evaluator.inspection import Inspection
-from components.evaluator.maths import frechet, pairwise
-from components.evaluator.maths.pairwise import Columns, Neighbourhoods
+from components.evaluator.maths.frechet import Moments, Pull
+from components.evaluator.maths.pairwise import Columns
+from components.evaluator.sums import over_jobs
 
 CANDIDATE, BASELINE, FLOOR, GAUSSIAN = "candidate", "baseline", "floor", "gaussian"
-
-_FEATURE_ROWS = 1_000  # in one extract
+_REAL = "real"
 
 Extract = dict[str, Any]
+Sides = tuple[str, str]  # a set, and the one that it is compared with
 
 
 @dataclass(frozen=True)
 class Pair:
     real: Described
     fake: Described
+
+
+class _Features(NamedTuple):
+    """An extract that is yet to be read, so that features never pass through a shuffle."""
+
+    model: str
+    column: str
+    block: Described
 
 
 @dataclass(frozen=True)
@@ -33,57 +44,58 @@ class Comparison:
     def models(self) -> list[str]:
         return list(self.pairs)
 
-    def extracts(self) -> Iterator[Extract]:
-        for model, pair in self.pairs.items():
-            yield from _feature_extracts(model, "real_features", pair.real.read("features"))
-            yield from _feature_extracts(model, "fake_features", pair.fake.read("features"))
-        yield from self._candidate_extracts()
-        if self.inspection:
-            yield _extract(CANDIDATE, self.inspection.columns())
+    def extracts(self, pipeline: Any) -> Any:
+        features = [
+            _Features(model, column, block)
+            for model, pair in self.pairs.items()
+            for column, images in (("real_features", pair.real), ("fake_features", pair.fake))
+            for block in images.blocks()
+        ]
+        own = self.pairs[CANDIDATE]
+        parts = [
+            pipeline | "ListFeatures" >> beam.Create(features, reshuffle=False),
+            pairs.columns(pipeline, own.real, own.fake),
+            self._pulls(pipeline),
+            *([self.inspection.columns(pipeline)] if self.inspection else []),
+        ]
+        return parts | beam.Flatten() | beam.Reshuffle() | "Extracts" >> beam.Map(_extract)
 
-    def _candidate_extracts(self) -> Iterator[Extract]:
-        pair = self.pairs[CANDIDATE]
-        real, fake = pair.real.read("features"), pair.fake.read("features")
-        real_pull, fake_pull = frechet.influences(real, fake)
-        pulls = {"real_pull": real_pull, "fake_pull": fake_pull}
-        if BASELINE in self.pairs:
-            # Both models meet the same real images, so most of that noise cancels.
-            on_real, own = frechet.influences(real, self.pairs[BASELINE].fake.read("features"))
-            pulls |= {"real_pull_gap": real_pull - on_real, "baseline_pull": own}
-        yield _extract(CANDIDATE, pulls)
-
-        of_real, of_fake, nearest = pairwise.compare(
-            Neighbourhoods.of(real), Neighbourhoods.of(fake)
-        )
-        kid_pulls = {
-            "kid_real_pull": 2 * of_real["kid_real"],
-            "kid_fake_pull": 2 * of_fake["kid_fake"],
-        }
-        # KID's terms mean nothing within a class, so they go to the overall slice alone.
-        kid = {"kid_real": of_real.pop("kid_real"), "kid_fake": of_fake.pop("kid_fake")}
-        yield _extract(CANDIDATE, kid | kid_pulls)
-
-        real_labels, own_labels = pair.real.read("labels"), pair.fake.read("labels")
-        # A sample with no label among the real ones takes its nearest real image's.
-        known = set(real_labels) - {""}
-        is_known = np.array([label in known for label in own_labels])
-        yield from _by_label(of_real, real_labels)
-        yield from _by_label(of_fake, np.where(is_known, own_labels, real_labels[nearest]))
+    def _pulls(self, pipeline: Any) -> Any:
+        """How far each image pulls the distances, from which their standard errors follow."""
+        models = [model for model in (CANDIDATE, BASELINE) if model in self.pairs]
+        sets = {_REAL: self.pairs[CANDIDATE].real} | {m: self.pairs[m].fake for m in models}
+        blocks = [(name, block) for name, images in sets.items() for block in images.blocks()]
+        moments = beam.pvalue.AsDict(over_jobs(pipeline, "Moments", blocks, _moments))
+        sides = [two for model in models for two in ((_REAL, model), (model, _REAL))]
+        rules = pipeline | "ListSides" >> beam.Create(sides) | "PullOf" >> beam.Map(_pull, moments)
+        listed = pipeline | "ListPulls" >> beam.Create(blocks)
+        return listed | "Pulls" >> beam.Map(_pull_columns, beam.pvalue.AsDict(rules))
 
 
-def _extract(model: str, columns: Columns, label: str = "") -> Extract:
+def _moments(job: tuple[str, Described]) -> Iterator[tuple[str, Moments]]:
+    yield job[0], Moments.of(job[1].read("features"))
+
+
+def _pull(sides: Sides, moments: Mapping[str, Moments]) -> tuple[Sides, Pull]:
+    return sides, Pull.of(moments[sides[0]], moments[sides[1]])
+
+
+def _pull_columns(job: tuple[str, Described], pulls: Mapping[Sides, Pull]) -> tuple[Columns, str]:
+    name, features = job[0], job[1].read("features")
+    if name != _REAL:
+        column = "fake_pull" if name == CANDIDATE else "baseline_pull"
+        return {column: pulls[name, _REAL](features)}, ""
+    columns = {"real_pull": pulls[_REAL, CANDIDATE](features)}
+    if (_REAL, BASELINE) in pulls:  # both meet the same real images, so most of that noise cancels
+        columns["real_pull_gap"] = columns["real_pull"] - pulls[_REAL, BASELINE](features)
+    return columns, ""
+
+
+def _extract(part: Any) -> Extract:
+    """From features, or from the candidate's columns and their class."""
+    if isinstance(part, _Features):  # unlabelled: a covariance for each class would take gigabytes
+        columns = {part.column: part.block.read("features")}
+        return {"features": {}, "predictions": {part.model: columns}}
+    columns, label = part
     features = {"label": np.array([label.encode()], object)} if label else {}
-    return {"features": features, "predictions": {model: columns}}
-
-
-def _feature_extracts(model: str, column: str, features: np.ndarray) -> Iterator[Extract]:
-    """Unlabelled on purpose: a covariance for each class would take gigabytes."""
-    for start in range(0, len(features), _FEATURE_ROWS):
-        yield _extract(model, {column: features[start : start + _FEATURE_ROWS]})
-
-
-def _by_label(columns: Columns, labels: np.ndarray) -> Iterator[Extract]:
-    names, numbers = np.unique(labels, return_inverse=True)
-    for number, name in enumerate(names):
-        rows = numbers == number
-        yield _extract(CANDIDATE, {key: values[rows] for key, values in columns.items()}, name)
+    return {"features": features, "predictions": {CANDIDATE: columns}}

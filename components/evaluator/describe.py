@@ -1,6 +1,5 @@
 """The first pass on Beam: each image becomes features, a thumbnail and a few pixel traits."""
 
-import io
 import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -9,6 +8,7 @@ import numpy as np
 
 from components import beam_jobs, storage
 from components.evaluator import feature_cache
+from components.evaluator.described import Described, write_arrays
 from components.evaluator.extractors import extractor
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.image_sets import Block
@@ -29,36 +29,9 @@ class ImageSet:
 
 
 @dataclass(frozen=True)
-class Described:
-    """Where a set's arrays are, each with one row per image. Workers read what they need."""
-
-    paths: Sequence[str]
-    count: int
-
-    def read(self, name: str) -> np.ndarray:
-        whole, start = None, 0
-        for path in self.paths:
-            with np.load(io.BytesIO(storage.read(path))) as arrays:
-                part = arrays[name]
-            if whole is None:
-                dtype = object if part.dtype.kind == "U" else part.dtype
-                whole = np.empty((self.count, *part.shape[1:]), dtype)
-            whole[start : start + len(part)] = part
-            start += len(part)
-        assert whole is not None and start == self.count
-        return whole
-
-
-@dataclass(frozen=True)
 class Broken:
     reason: str
     not_finite: bool = False
-
-
-def write_arrays(path: str, arrays: Mapping[str, np.ndarray]) -> None:
-    buffer = io.BytesIO()
-    np.savez(buffer, **arrays)  # type: ignore[arg-type, unused-ignore]
-    storage.write(path, buffer.getvalue())
 
 
 @dataclass(frozen=True)
@@ -141,9 +114,9 @@ def describe(
 
 def _keyed_features(sets: list[Described]) -> Iterator[tuple[bytes, np.ndarray]]:
     """A file at a time, since the cache may be full long before the last."""
-    for path in (path for images in sets for path in images.paths):
-        with np.load(io.BytesIO(storage.read(path))) as arrays:
-            yield from zip(map(bytes, arrays["keys"]), arrays["features"], strict=True)
+    for images in sets:
+        for keys, features in zip(images.parts("keys"), images.parts("features"), strict=True):
+            yield from zip(map(bytes, keys), features, strict=True)
 
 
 def _collect(jobs: list[_Job]) -> Described | Broken:
@@ -158,4 +131,4 @@ def _collect(jobs: list[_Job]) -> Described | Broken:
                 "Beam reported success but lost images that were to be scored. Check the runner "
                 "in beam.args, and that its workers share the work folder."
             )
-    return Described([job.path for job in jobs], sum(job.block.count for job in jobs))
+    return Described.of({job.path: job.block.count for job in jobs})

@@ -18,6 +18,7 @@ from trainer.recipe import ImageShape
 from trainer.settings import digest
 
 _BLOCK_SIZE = 250
+_GAUSSIAN_BLOCK = 2_500  # larger, because each block fits the Gaussian again
 _GAUSSIAN_VALUES = 2**26  # bounds the memory of the images that the Gaussian is fitted to
 
 
@@ -75,6 +76,7 @@ class GaussianBlock:
     """Samples of a Gaussian with the pixels' mean and covariance, which is never formed."""
 
     fitted_to: Sequence[Block]
+    start: int  # of the one stream of samples that all blocks share
     count: int
 
     def load(self) -> Iterator[ImageRecord]:
@@ -82,6 +84,8 @@ class GaussianBlock:
         mean = images.mean(0, dtype=np.float32)
         centred = (images - mean) / math.sqrt(len(images) - 1)
         random = np.random.default_rng(0)
+        for _ in range(self.start):
+            random.standard_normal(len(images), np.float32)
         for start in range(0, self.count, _BLOCK_SIZE):
             size = (min(_BLOCK_SIZE, self.count - start), len(images))
             samples = mean + np.tensordot(random.standard_normal(size, np.float32), centred, 1)
@@ -118,4 +122,5 @@ def generated(model: str, labels: Sequence[str], shape: ImageShape) -> list[Bloc
 
 def gaussian(folder: str, training: Sequence[Row], shape: ImageShape, count: int) -> list[Block]:
     fitted = min(2_000, _GAUSSIAN_VALUES // math.prod(shape))
-    return [GaussianBlock(stored(folder, subsample(training, fitted)), count)]
+    blocks, starts = stored(folder, subsample(training, fitted)), range(0, count, _GAUSSIAN_BLOCK)
+    return [GaussianBlock(blocks, start, min(_GAUSSIAN_BLOCK, count - start)) for start in starts]

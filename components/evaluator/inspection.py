@@ -3,18 +3,26 @@
 Held-out images go through the same tests. Their scores, named `real_…`, set the default limits.
 """
 
+import itertools
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+import apache_beam as beam
 import numpy as np
 
-from components.evaluator.describe import Described
+from components.evaluator.described import Described
 from components.evaluator.evidence import Pixels
 from components.evaluator.maths import copying, outliers
+from components.evaluator.maths.neighbours import Nearest
 from components.evaluator.maths.pairwise import Columns
-from components.evaluator.maths.regions import Regions
+from components.evaluator.maths.regions import Regions, mapped
+from components.evaluator.sums import over_jobs
 
 _MEASURES = Pixels._fields
 COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), "copies_allowance", "twins")
+
+Key = tuple[str, int]  # `samples` or `real`, and a block's number
 
 
 @dataclass(frozen=True)
@@ -24,14 +32,27 @@ class Inspection:
     samples: Described
     held_out_was_seen: bool
 
-    def columns(self) -> Columns:
+    def columns(self, pipeline: Any) -> Any:
+        """A PCollection of the columns, with no class. No worker holds all training images."""
+        known = self.training + self.held_out if self.held_out_was_seen else self.training
+        searches = {"samples": (self.samples, known), "real": (self.held_out, self.training)}
+        jobs = [
+            ((name, number), queries, some)
+            for name, (images, among) in searches.items()
+            for (number, queries), some in itertools.product(
+                enumerate(images.blocks()), among.blocks()
+            )
+        ]
+        nearest = beam.pvalue.AsDict(over_jobs(pipeline, "Nearest", jobs, _search))
+        listed = pipeline | "ListInspection" >> beam.Create([self])
+        return listed | "Inspect" >> beam.Map(Inspection._columns, nearest)
+
+    def _columns(self, nearest: Mapping[Key, Nearest]) -> tuple[Columns, str]:
         """One value per image, or a single one for what only a whole set has."""
-        training, held_out, samples = (
-            images.read("thumbnails") for images in (self.training, self.held_out, self.samples)
+        of_samples, of_real = (
+            np.concatenate([nearest[key].values for key in sorted(nearest) if key[0] == name])
+            for name in ("samples", "real")
         )
-        known = np.concatenate([training, held_out]) if self.held_out_was_seen else training
-        of_samples = copying.distances_to(known, samples)
-        of_real = copying.distances_to(training, held_out)
         copies = copying.find(copying.closeness(of_samples), copying.closeness(of_real))
         columns = {
             "copies": copies.samples,
@@ -40,20 +61,32 @@ class Inspection:
             "twins": copying.has_twin(copying.closeness(of_real)),
         }
 
-        regions = Regions(training)
-        contrast, detail, palettes = map(self.training.read, ("contrast", "detail", "palettes"))
-        for prefix, images, thumbnails, distances in (
-            ("", self.samples, samples, of_samples),
-            ("real_", self.held_out, held_out, of_real),
+        regions = Regions(self.training.pick("thumbnails", mapped(len(self.training))))
+        contrast, detail = map(self.training.read, ("contrast", "detail"))
+        palette = _palette(self.training)
+        for prefix, images, distances in (
+            ("", self.samples, of_samples),
+            ("real_", self.held_out, of_real),
         ):
             junk = outliers.far(distances[:, -1], of_real[:, -1])
             junk |= outliers.flat(images.read("contrast"), contrast)
             junk |= outliers.grainy(images.read("detail"), detail)
-            shift = outliers.colour_excess(images.read("palettes"), palettes)
+            thinnest = regions.thinnest(images.read("thumbnails"))
             columns |= {
                 f"{prefix}junk": junk,
                 f"{prefix}blurred": outliers.blurred(images.read("detail"), detail),
-                f"{prefix}color_shift": np.array([shift]),
-                f"{prefix}thinnest_region": np.array([regions.thinnest(thumbnails)]),
+                f"{prefix}color_shift": np.array(
+                    [outliers.colour_excess(_palette(images), palette)]
+                ),
+                f"{prefix}thinnest_region": np.array([thinnest]),
             }
-        return columns
+        return columns, ""
+
+
+def _search(job: tuple[Key, Described, Described]) -> Iterator[tuple[Key, Nearest]]:
+    key, queries, known = job
+    yield key, copying.distances_to(known.read("thumbnails"), queries.read("thumbnails"))
+
+
+def _palette(images: Described) -> np.ndarray:
+    return np.sum([some.sum(0, np.float64) for some in images.parts("palettes")], 0) / len(images)

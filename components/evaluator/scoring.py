@@ -7,7 +7,8 @@ from components import deletion, storage
 from components.evaluator import analysis, image_sets
 from components.evaluator.analysis import Results
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
-from components.evaluator.describe import Broken, Described, ImageSet, describe
+from components.evaluator.describe import Broken, ImageSet, describe
+from components.evaluator.described import Described
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.image_sets import Block
 from components.evaluator.inspection import Inspection
@@ -152,9 +153,8 @@ def score_collections(
         and isinstance(second, Described)
         and isinstance(candidate, Described)
     )
-    whole = Described([*first.paths, *second.paths], len(rows))
     results = bench.analyse(
-        Comparison({CANDIDATE: Pair(whole, candidate), FLOOR: Pair(first, second)})
+        Comparison({CANDIDATE: Pair(first + second, candidate), FLOOR: Pair(first, second)})
     )
     return metrics(results, bench.choice) | {"floor_samples": half}
 

@@ -6,7 +6,7 @@ import io
 import numpy as np
 
 from components import model_folder, storage
-from components.evaluator.describe import write_arrays
+from components.evaluator.described import write_arrays
 from components.evaluator.scoring import Reference
 from components.generator import BrokenModel
 

@@ -8,24 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from components.evaluator.maths.neighbours import nearest
+from components.evaluator.maths.neighbours import Nearest, nearest
 
 _RANK = 10  # past the handful of variants that a data set holds of one picture
 _TWIN = 1 / 3  # a held-out image this close is a burst shot or a resized copy
 _RARE = 0.01
 _ENOUGH_WITHOUT_TWINS = 20
 _MOST_TWINS = 0.2  # however many bursts the data has, no more copies than this are excused
-_KNOWN_AT_A_TIME = 20_000
 
 
-def distances_to(known: np.ndarray, thumbnails: np.ndarray) -> np.ndarray:
-    """[n, 10]: to the nearest known images or their mirror images, rising, in levels per pixel."""
-    queries, found = thumbnails.astype(np.float32) - 128, []
-    for start in range(0, len(known), _KNOWN_AT_A_TIME):
-        some = known[start : start + _KNOWN_AT_A_TIME].astype(np.float32) - 128
-        both = np.concatenate([some, some[:, :, ::-1]])
-        found.append(nearest(queries, both, min(_RANK, len(both)))[0])
-    return np.sort(np.concatenate(found, 1), 1)[:, :_RANK] / np.sqrt(known[0].size)
+def distances_to(known: np.ndarray, thumbnails: np.ndarray) -> Nearest:
+    """To the ten nearest known images or their mirror images, in levels per pixel."""
+    queries, some = (images.astype(np.float32) - 128 for images in (thumbnails, known))
+    both = np.concatenate([some, some[:, :, ::-1]])
+    distances = nearest(queries, both, min(_RANK, len(both)))[0]
+    return Nearest(distances / np.sqrt(known[0].size), _RANK)
 
 
 def closeness(distances: np.ndarray) -> np.ndarray:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import lapack
 
 _ROWS = 2_048  # at a time in float64
 
@@ -35,16 +36,19 @@ class Moments:
         return (self.outer - np.outer(self.total, self.mean)) / (self.count - 1)
 
 
-def _axes(moments: Moments) -> tuple[np.ndarray, np.ndarray]:
-    """The covariance's axes [d, rank] and the deviation along each [rank]."""
-    variances, axes = np.linalg.eigh(moments.covariance)
-    rounding = 1e-13 * np.trace(moments.outer) / moments.count
-    kept = variances > rounding  # with fewer rows than features, the rest are zero
-    return axes[:, kept], np.sqrt(variances[kept])
+def _rounding(moments: Moments) -> float:
+    """A variance below this is zero, as most are with fewer rows than features."""
+    return float(1e-13 * np.trace(moments.outer) / moments.count)
 
 
 def _is_usable(moments: Moments) -> bool:
     return moments.count > 1 and bool(np.isfinite(moments.outer).all())
+
+
+def _root(moments: Moments) -> np.ndarray:
+    """A [d, rank] whose AAᵀ is the covariance, by Cholesky's method with pivots."""
+    factor, order, rank, _ = lapack.dpstrf(moments.covariance, _rounding(moments), lower=True)
+    return np.tril(factor)[np.argsort(order), :rank]
 
 
 def distance(real: Moments, fake: Moments) -> float:
@@ -54,33 +58,42 @@ def distance(real: Moments, fake: Moments) -> float:
     """
     if not (_is_usable(real) and _is_usable(fake)):
         return float("nan")
-    a, b = (np.multiply(*_axes(moments)) for moments in (real, fake))
+    a, b = _root(real), _root(fake)
     shared = np.linalg.svd(a.T @ b, compute_uv=False).sum()
     offset = np.square(real.mean - fake.mean).sum()
     return max(0.0, float(offset + np.square(a).sum() + np.square(b).sum() - 2 * shared))
 
 
-def influences(real: np.ndarray, fake: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """How far each row pulls the distance: its derivative in the row's weight, times the count.
+@dataclass(frozen=True)
+class Pull:
+    """How far a row of one set pulls the distance: its derivative in the row's weight × the count.
 
     By the delta method, the distance's variance is each side's variance of these over its count.
     """
+
+    mean: np.ndarray  # [d], of the row's own set
+    offset: np.ndarray  # [d], of that from the other set's
+    transport: np.ndarray  # [d, rank]; times its transpose, it maps one Gaussian onto the other
+
+    @classmethod
+    def of(cls, own: Moments, other: Moments) -> "Pull":
+        if not (_is_usable(own) and _is_usable(other)):
+            return cls(own.mean, own.mean * np.nan, np.zeros((len(own.mean), 0)))
+        variances, axes = np.linalg.eigh(own.covariance)
+        kept = variances > _rounding(own)
+        axes, deviations = axes[:, kept], np.sqrt(variances[kept])
+        product = (axes * deviations).T @ _root(other)
+        squares, turn = np.linalg.eigh(product @ product.T)
+        transport = (axes / deviations) @ turn * squares.clip(0) ** 0.25
+        return cls(own.mean, own.mean - other.mean, transport)
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        centred = rows - self.mean
+        spread = np.square(centred).sum(1) - np.square(centred @ self.transport).sum(1)
+        return 2 * centred @ self.offset + spread
+
+
+def influences(real: np.ndarray, fake: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pulls of two sets that are at hand whole."""
     x, y = Moments.of(real), Moments.of(fake)
-    if not (_is_usable(x) and _is_usable(y)):
-        return np.full(len(real), np.nan), np.full(len(fake), np.nan)
-    (x_axes, x_deviations), (y_axes, y_deviations) = _axes(x), _axes(y)
-    product = (x_axes * x_deviations).T @ (y_axes * y_deviations)
-    left, singular, right = np.linalg.svd(product, full_matrices=False)
-
-    def pulls(rows: np.ndarray, mean: np.ndarray, other: np.ndarray, to: np.ndarray) -> np.ndarray:
-        values = []
-        for start in range(0, len(rows), _ROWS):
-            centred = rows[start : start + _ROWS] - mean
-            spread = np.square(centred).sum(1) - np.square(centred @ to) @ singular
-            values.append(2 * centred @ (mean - other) + spread)
-        return np.concatenate(values)
-
-    return (
-        pulls(real, x.mean, y.mean, (x_axes / x_deviations) @ left),
-        pulls(fake, y.mean, x.mean, (y_axes / y_deviations) @ right.T),
-    )
+    return Pull.of(x, y)(real), Pull.of(y, x)(fake)

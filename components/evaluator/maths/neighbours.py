@@ -1,10 +1,9 @@
-"""Distances between every row of two sets, a strip at a time so that memory stays flat."""
+"""Distances between every row of two sets."""
 
-from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
-_STRIP_VALUES = 2**23
 _LEAST_ROWS = 256  # in a strip, for the matrix product to run at full speed
 _GROUP = 16
 
@@ -14,17 +13,30 @@ def _with_squared_norms(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return flat, np.einsum("nd,nd->n", flat, flat)
 
 
-def strips(rows: np.ndarray, columns: np.ndarray) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-    """Yields some rows' place, their dot products with all columns, and their squared distances."""
+def dots_and_squares(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """[rows, columns] each: the dot products, and the squared distances."""
     (rows, row_norms), (columns, column_norms) = map(_with_squared_norms, (rows, columns))
-    height = max(_LEAST_ROWS, _STRIP_VALUES // len(columns))
-    for start in range(0, len(rows), height):
-        cut = slice(start, min(start + height, len(rows)))
-        dots = rows[cut] @ columns.T
-        squares = dots * np.float32(-2)
-        squares += row_norms[cut, None]
-        squares += column_norms
-        yield cut, dots, np.maximum(squares, 0, out=squares)
+    dots = rows @ columns.T
+    squares = dots * np.float32(-2)
+    squares += row_norms[:, None]
+    squares += column_norms
+    return dots, np.maximum(squares, 0, out=squares)
+
+
+@dataclass(frozen=True)
+class Nearest:
+    """Each row's k least distances so far, rising. These add up over blocks of columns."""
+
+    values: np.ndarray  # [rows, at most k]
+    k: int
+
+    @classmethod
+    def of(cls, distances: np.ndarray, k: int) -> "Nearest":
+        places = _smallest(distances, min(k, distances.shape[1]))
+        return cls(np.sort(np.take_along_axis(distances, places, 1), 1), k)
+
+    def __add__(self, other: "Nearest") -> "Nearest":
+        return Nearest.of(np.concatenate([self.values, other.values], 1), self.k)
 
 
 def _smallest(values: np.ndarray, k: int) -> np.ndarray:

@@ -25,6 +25,6 @@ def blurred(detail: np.ndarray, of_real: np.ndarray) -> np.ndarray:
     return detail < np.quantile(of_real, _TAIL)
 
 
-def colour_excess(palettes: np.ndarray, of_real: np.ndarray) -> float:
+def colour_excess(palette: np.ndarray, of_real: np.ndarray) -> float:
     """The share of pixels that would have to change colour to match the data's palette."""
-    return float(np.abs(palettes.mean(0) - of_real.mean(0)).sum() / 2)
+    return float(np.abs(palette - of_real).sum() / 2)

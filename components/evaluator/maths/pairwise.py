@@ -1,4 +1,4 @@
-"""Each example's part in the metrics that compare all pairs of features.
+"""Each example's part in the metrics that compare all pairs of features, a block at a time.
 
 KID is from Bińkowski et al. 2018, precision and recall from Kynkäänniemi et al. 2019, and density
 and coverage from Naeem et al. 2020. Each metric is the mean of the column with its name.
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from components.evaluator.maths.neighbours import strips
+from components.evaluator.maths.neighbours import Nearest, dots_and_squares
 
 NEIGHBOURS = 5
 
@@ -16,56 +16,88 @@ Columns = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
-class Neighbourhoods:
-    """A set of features, with what depends on that set alone."""
+class Within:
+    """A block's rows against some of their own set. These add up over its blocks."""
 
-    features: np.ndarray
-    squared_radii: np.ndarray  # to each row's fifth nearest other row
-    kernel_means: np.ndarray  # with all other rows
+    nearest: Nearest  # squared distances; the row itself comes first
+    kernel_sums: np.ndarray  # with other rows
 
-    @classmethod
-    def of(cls, features: np.ndarray) -> "Neighbourhoods":
-        count, k = len(features), min(NEIGHBOURS, len(features) - 1)
-        radii, sums = np.empty(count, np.float32), np.empty(count)
-        for cut, dots, squares in strips(features, features):
-            squares.partition(k, axis=1)  # the row itself comes first
-            radii[cut] = squares[:, k]
-            kernel = _kernel(dots, features.shape[1])
-            sums[cut] = kernel.sum(1, dtype=np.float64) - kernel[:, cut].diagonal()
-        return cls(features, radii, sums / (count - 1))
+    def __add__(self, other: "Within") -> "Within":
+        return Within(self.nearest + other.nearest, self.kernel_sums + other.kernel_sums)
+
+    @property
+    def squared_radii(self) -> np.ndarray:
+        """To each row's fifth nearest other row."""
+        return self.nearest.values[:, -1]
 
 
-def _kernel(dots: np.ndarray, size: int) -> np.ndarray:
-    base = dots / np.float32(size) + 1
-    return base * base * base
+@dataclass(frozen=True)
+class Across:
+    """A block's rows against some of the other set. These add up over its blocks."""
+
+    balls: np.ndarray  # how many of the other set's rows have this one within their radius
+    kernel_sums: np.ndarray
+    least_square: np.ndarray  # the distance to the nearest of them, and its number in that set
+    nearest: np.ndarray
+
+    def __add__(self, other: "Across") -> "Across":
+        is_tied = self.least_square == other.least_square
+        is_own = np.where(
+            is_tied, self.nearest < other.nearest, self.least_square < other.least_square
+        )
+        return Across(
+            self.balls + other.balls,
+            self.kernel_sums + other.kernel_sums,
+            np.minimum(self.least_square, other.least_square),
+            np.where(is_own, self.nearest, other.nearest),
+        )
 
 
-def compare(real: Neighbourhoods, fake: Neighbourhoods) -> tuple[Columns, Columns, np.ndarray]:
-    """The real rows' columns, the fake rows', and each fake row's nearest real row.
+def _kernel_and_squares(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    dots, squares = dots_and_squares(rows, columns)
+    dots /= np.float32(rows.shape[1])
+    dots += 1
+    dots *= np.square(dots)
+    return dots, squares
 
-    KID is the mean of `kid_real` plus the mean of `kid_fake`.
-    """
-    real_count, fake_count = len(real.features), len(fake.features)
-    recalled, covered = np.zeros(real_count, bool), np.zeros(real_count, bool)
-    real_sums, fake_sums = np.zeros(real_count), np.empty(fake_count)
-    balls, nearest = np.empty(fake_count), np.empty(fake_count, np.int64)
-    for cut, dots, squares in strips(fake.features, real.features):
-        inside_real = squares < real.squared_radii
-        balls[cut] = np.count_nonzero(inside_real, axis=1)
-        covered |= inside_real.any(0)
-        recalled |= (squares < fake.squared_radii[cut, None]).any(0)
-        nearest[cut] = squares.argmin(1)
-        kernel = _kernel(dots, real.features.shape[1])
-        real_sums += kernel.sum(0, dtype=np.float64)
-        fake_sums[cut] = kernel.sum(1, dtype=np.float64)
-    of_real = {
-        "recall": recalled,
-        "coverage": covered,
-        "kid_real": real.kernel_means - real_sums / fake_count,
-    }
-    of_fake = {
-        "precision": balls > 0,
-        "density": balls / NEIGHBOURS,
-        "kid_fake": fake.kernel_means - fake_sums / real_count,
-    }
-    return of_real, of_fake, nearest
+
+def within_one(block: np.ndarray) -> Within:
+    kernel, squares = _kernel_and_squares(block, block)
+    sums = kernel.sum(1, dtype=np.float64) - kernel.diagonal()
+    return Within(Nearest.of(squares, NEIGHBOURS + 1), sums)
+
+
+def within_two(first: np.ndarray, second: np.ndarray) -> tuple[Within, Within]:
+    """For each of two blocks of one set."""
+    kernel, squares = _kernel_and_squares(first, second)
+    return (
+        Within(Nearest.of(squares, NEIGHBOURS + 1), kernel.sum(1, dtype=np.float64)),
+        Within(Nearest.of(squares.T, NEIGHBOURS + 1), kernel.sum(0, dtype=np.float64)),
+    )
+
+
+def across(
+    blocks: tuple[np.ndarray, np.ndarray], own: tuple[Within, Within], starts: tuple[int, int]
+) -> tuple[Across, Across]:
+    """For a block of each set. `own` is against all of its set, and `starts` its first row."""
+    kernel, squares = _kernel_and_squares(*blocks)
+
+    def against(other: int, kernel: np.ndarray, squares: np.ndarray) -> Across:
+        balls = np.count_nonzero(squares < own[other].squared_radii, axis=1)
+        sums, nearest = kernel.sum(1, dtype=np.float64), starts[other] + squares.argmin(1)
+        return Across(balls, sums, squares.min(1), nearest)
+
+    return against(1, kernel, squares), against(0, kernel.T, squares.T)
+
+
+def of_real(own: Within, other: Across) -> Columns:
+    return {"recall": other.balls > 0, "coverage": other.least_square < own.squared_radii}
+
+
+def of_fake(own: Within, other: Across) -> Columns:
+    return {"precision": other.balls > 0, "density": other.balls / NEIGHBOURS}
+
+
+def kid(own: Within, other: Across, own_count: int, other_count: int) -> np.ndarray:
+    """KID is the mean of this over the real rows plus its mean over the fake rows."""
+    return own.kernel_sums / (own_count - 1) - other.kernel_sums / other_count

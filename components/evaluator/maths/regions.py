@@ -40,10 +40,14 @@ def _edges(thumbnails: np.ndarray) -> np.ndarray:
     return _colours(shrink(strengths, _EDGE_SIDE))
 
 
+def mapped(count: int) -> np.ndarray:
+    """Which of so many training images to give to `Regions`, which wants them in a random order."""
+    return np.random.default_rng(0).permutation(count)[:_MOST_IMAGES]
+
+
 class Regions:
     def __init__(self, training: np.ndarray) -> None:
-        some = training[np.random.default_rng(0).permutation(len(training))[:_MOST_IMAGES]]
-        self._maps = [_Map.of(some, view) for view in (_colours, _edges)]
+        self._maps = [_Map.of(training, view) for view in (_colours, _edges)]
 
     def thinnest(self, thumbnails: np.ndarray) -> float:
         """The lowest share of its due that any region gets, plus one standard error."""

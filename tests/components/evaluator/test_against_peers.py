@@ -8,7 +8,7 @@ import pytest
 
 from components.evaluator.analysis import analyse
 from components.evaluator.comparison import CANDIDATE, FLOOR, Comparison, Pair
-from components.evaluator.describe import Described, write_arrays
+from components.evaluator.described import Described, write_arrays
 from components.evaluator.extractors import catalog, extractor
 from components.settings import BeamSettings, GateSettings
 from tests.support import ROOT, fashion
@@ -61,7 +61,7 @@ def test_metrics_match(peers):
     for name in ("real", "fake"):
         features = np.load(folder / "given.npz")[name]
         write_arrays(f"{folder}/{name}.npz", {"features": features, "labels": np.full(700, "")})
-        sets[name] = Described([f"{folder}/{name}.npz"], 700)
+        sets[name] = Described.of({f"{folder}/{name}.npz": 700})
     comparison = Comparison(dict.fromkeys((CANDIDATE, FLOOR), Pair(**sets)))
     ours = analyse(comparison, BeamSettings(), f"{folder}/evaluation").overall[CANDIDATE]
     theirs = {name: name for name in ("precision", "recall", "density", "coverage")}

@@ -1,12 +1,15 @@
 import numpy as np
 import pytest
 import tensorflow_model_analysis as tfma
+from scipy.spatial.distance import cdist
 
 from components.evaluator.analysis import analyse
-from components.evaluator.comparison import BASELINE, CANDIDATE, Comparison, Pair
-from components.evaluator.describe import Described, write_arrays
-from components.evaluator.maths import frechet
+from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, Comparison, Pair
+from components.evaluator.described import Described, write_arrays
+from components.evaluator.inspection import Inspection
+from components.evaluator.maths import frechet, pixels
 from components.settings import BeamSettings
+from tests.support import fashion
 
 RANDOM = np.random.default_rng(0)
 LABELS = np.array(["left", "ríght"] * 600)
@@ -20,7 +23,7 @@ def described(folder, features, labels, files):
         paths, np.split(features, files), np.split(labels, files), strict=True
     ):
         write_arrays(path, {"features": some, "labels": names})
-    return Described(paths, len(features))
+    return Described.of(dict.fromkeys(paths, len(features) // files))
 
 
 def analysed(folder, files=1, beam=()):
@@ -52,3 +55,60 @@ def test_the_figures_do_not_depend_on_blocks_or_workers(tmp_path):
         tmp_path / "many", 6, ["--direct_num_workers=3", "--direct_running_mode=multi_threading"]
     )
     assert many.overall[CANDIDATE] == pytest.approx(one.overall[CANDIDATE], rel=1e-9)
+
+
+@pytest.mark.parametrize("block_rows", [4_000, 70])
+def test_pairwise_metrics_match_their_definitions(tmp_path, monkeypatch, block_rows):
+    monkeypatch.setattr("components.evaluator.described.BLOCK_ROWS", block_rows)
+    random = np.random.default_rng(0)
+    real, fake = random.normal(size=(300, 5)), random.normal(0.8, 0.7, (280, 5))
+    labels = random.choice(["a", "b", "c"], 300)
+    pair = Pair(
+        described(tmp_path / "real", real, labels, 3),
+        described(tmp_path / "fake", fake, np.full(280, "unknown"), 7),
+    )
+    comparison = Comparison({CANDIDATE: pair, FLOOR: pair})
+    results = analyse(comparison, BeamSettings(), str(tmp_path / "evaluation"))
+
+    between = cdist(fake, real)
+    real_radii, fake_radii = (np.sort(cdist(x, x))[:, 5] for x in (real, fake))
+    of_real = {"recall": (fake_radii > between.T).any(1), "coverage": between.min(0) < real_radii}
+    inside = between < real_radii
+    of_fake = {"precision": inside.any(1), "density": inside.sum(1) / 5}
+    for columns, classes in ((of_real, labels), (of_fake, labels[between.argmin(1)])):
+        for name, values in columns.items():
+            assert results.overall[CANDIDATE][name] == pytest.approx(values.mean())
+            for label, figures in results.by_class[CANDIDATE].items():
+                assert figures[name] == pytest.approx(values[classes == label].mean())
+    assert set(results.by_class[CANDIDATE]) == {"a", "b", "c"}
+
+    def within(x):
+        return ((x @ x.T / 5 + 1) ** 3)[~np.eye(len(x), dtype=bool)].mean()
+
+    kid = within(real) + within(fake) - 2 * ((real @ fake.T / 5 + 1) ** 3).mean()
+    assert results.overall[CANDIDATE]["kid"] == pytest.approx(kid, rel=1e-5)
+    error = np.sqrt(sum(pull.var(ddof=1) / len(pull) for pull in frechet.influences(real, fake)))
+    assert results.overall[CANDIDATE]["frechet_error"] == pytest.approx(error)
+
+
+def test_the_search_for_copies_finds_the_same_in_blocks(tmp_path, monkeypatch):
+    images = fashion()[0]
+    some = {"training": images[:500], "held_out": images[500:700], "samples": images[450:900]}
+    sets = {}
+    for name, these in some.items():
+        write_arrays(f"{tmp_path}/{name}.npz", pixels.describe(these))
+        sets[name] = Described.of({f"{tmp_path}/{name}.npz": len(these)})
+    features = described(tmp_path / "features", REAL[:20], LABELS[:20], 1)
+    pairs = dict.fromkeys((CANDIDATE, FLOOR), Pair(features, features))
+    comparison = Comparison(pairs, Inspection(**sets, held_out_was_seen=True))
+    whole = analyse(comparison, BeamSettings(), f"{tmp_path}/whole").overall[CANDIDATE]
+    monkeypatch.setattr("components.evaluator.described.BLOCK_ROWS", 130)
+    blocks = analyse(comparison, BeamSettings(), f"{tmp_path}/blocks").overall[CANDIDATE]
+    assert blocks == pytest.approx(whole)
+    assert whole["copies"] == pytest.approx(250 / 450, abs=0.01)
+
+
+def test_rows_are_picked_across_files_in_the_order_asked_for(tmp_path):
+    rows = np.random.default_rng(0).permutation(1200)[:50]
+    picked = described(tmp_path, REAL, LABELS, 6).pick("features", rows)
+    np.testing.assert_array_equal(picked, REAL[rows])

@@ -79,7 +79,8 @@ def test_mirrored_copies_count_and_bursts_do_not_hide_them():
     bursts = (KNOWN[:400] + np.random.default_rng(0).normal(0, 3, KNOWN[:400].shape)).clip(0, 255)
 
     def closeness(images):
-        return copying.closeness(copying.distances_to(known, pixels.describe(images)["thumbnails"]))
+        thumbnails = pixels.describe(images)["thumbnails"]
+        return copying.closeness(copying.distances_to(known, thumbnails).values)
 
     held_out = closeness(np.concatenate([bursts, FRESH[:100]]))
     assert copying.has_twin(held_out).mean() == pytest.approx(0.8, abs=0.01)

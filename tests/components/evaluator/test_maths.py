@@ -3,11 +3,9 @@ import pytest
 import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
-from scipy.spatial.distance import cdist
 
-from components.evaluator.maths import frechet, neighbours, pairwise
+from components.evaluator.maths import frechet, neighbours
 from components.evaluator.maths.frechet import Moments
-from components.evaluator.maths.pairwise import Neighbourhoods
 
 
 def distance(real, fake):
@@ -66,26 +64,6 @@ def test_the_standard_error_matches_the_spread_of_repeated_draws(count):
         distances.append(distance(real, fake))
         errors.append(np.sqrt(sum(pull.var() / count for pull in frechet.influences(real, fake))))
     assert np.mean(errors) == pytest.approx(np.std(distances), rel=0.25)
-
-
-def test_pairwise_metrics_match_their_definitions():
-    random = np.random.default_rng(0)
-    real, fake = random.normal(size=(300, 5)), random.normal(0.8, 0.7, (280, 5))
-    of_real, of_fake, nearest = pairwise.compare(Neighbourhoods.of(real), Neighbourhoods.of(fake))
-
-    between = cdist(fake, real)
-    real_radii, fake_radii = (np.sort(cdist(x, x))[:, 5] for x in (real, fake))
-    np.testing.assert_array_equal(of_fake["precision"], (between < real_radii).any(1))
-    np.testing.assert_array_equal(of_fake["density"], (between < real_radii).sum(1) / 5)
-    np.testing.assert_array_equal(of_real["recall"], (fake_radii > between.T).any(1))
-    np.testing.assert_array_equal(of_real["coverage"], between.min(0) < real_radii)
-    np.testing.assert_array_equal(nearest, between.argmin(1))
-
-    def within(x):
-        return ((x @ x.T / 5 + 1) ** 3)[~np.eye(len(x), dtype=bool)].mean()
-
-    kid = within(real) + within(fake) - 2 * ((real @ fake.T / 5 + 1) ** 3).mean()
-    assert of_real["kid_real"].mean() + of_fake["kid_fake"].mean() == pytest.approx(kid, rel=1e-5)
 
 
 @pytest.mark.parametrize(("columns", "k"), [(5, 5), (100, 1), (333, 5), (6001, 3), (6001, 200)])

@@ -1,0 +1,67 @@
+"""Where a described set's arrays are, so that each worker reads only the rows that it needs."""
+
+import io
+import itertools
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from components import storage
+
+BLOCK_ROWS = 4_000  # two blocks' distances take 64 MB, and far longer to compute than to read
+
+
+def write_arrays(path: str, arrays: Mapping[str, np.ndarray]) -> None:
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)  # type: ignore[arg-type, unused-ignore]
+    storage.write(path, buffer.getvalue())
+
+
+@dataclass(frozen=True)
+class Described:
+    """Each array has one row per image."""
+
+    pieces: tuple[tuple[str, range], ...]  # a file, and some of its rows
+
+    @classmethod
+    def of(cls, counts: Mapping[str, int]) -> "Described":
+        return cls(tuple((path, range(count)) for path, count in counts.items()))
+
+    def __len__(self) -> int:
+        return sum(len(rows) for _, rows in self.pieces)
+
+    def __add__(self, other: "Described") -> "Described":
+        return Described(self.pieces + other.pieces)
+
+    def blocks(self) -> list["Described"]:
+        """Of equal size, and cut at the same rows however the files are."""
+        total = len(self)
+        count = -(-total // BLOCK_ROWS)
+        edges = [total * number // count for number in range(count + 1)]
+        return [self._between(*ends) for ends in itertools.pairwise(edges)]
+
+    def _between(self, start: int, stop: int) -> "Described":
+        pieces, passed = [], 0
+        for path, rows in self.pieces:
+            if some := rows[max(0, start - passed) : max(0, stop - passed)]:
+                pieces.append((path, some))
+            passed += len(rows)
+        return Described(tuple(pieces))
+
+    def parts(self, name: str) -> Iterator[np.ndarray]:
+        """A file at a time."""
+        for path, rows in self.pieces:
+            with np.load(io.BytesIO(storage.read(path))) as arrays:
+                yield arrays[name][rows.start : rows.stop]
+
+    def read(self, name: str) -> np.ndarray:
+        return np.concatenate(list(self.parts(name)))
+
+    def pick(self, name: str, rows: np.ndarray) -> np.ndarray:
+        """Those rows in that order, without ever holding the others."""
+        rising, found, passed = np.sort(rows), [], 0
+        for part in self.parts(name):
+            found.append(part[rising[(passed <= rising) & (rising < passed + len(part))] - passed])
+            passed += len(part)
+        return np.concatenate(found)[np.searchsorted(rising, rows)]
