@@ -15,7 +15,7 @@ from components import model_folder, storage
 from components.storage import File
 
 DIGEST = r"[0-9a-f]{20}"  # as `trainer.settings.digest` gives
-_PARTIAL = r"(.*/)?\.[0-9a-f]{32}\.partial"  # what a write leaves when it is killed
+PARTIAL = r"\.[0-9a-f]{32}\.partial"  # what a write leaves when it is killed
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,14 @@ class Proof:
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+    @property
+    def stamp(self) -> float:
+        return max((file.stamp for file in self.files), default=0)
+
+    @property
+    def path(self) -> str:
+        return self.folder or self.files[0].path
 
 
 def by_name(path: str, name: str, holds: str = "") -> Proof:
@@ -101,6 +109,7 @@ def _within(folder: str, is_ours: Callable[[str], bool]) -> Proof:
     files = tuple(
         file
         for name, file in named
-        if (is_ours(name) or re.fullmatch(_PARTIAL, name)) and not os.path.islink(file.path)
+        if (is_ours(name) or re.fullmatch(f"(.+/)?{PARTIAL}", name))
+        and not os.path.islink(file.path)
     )
-    return Proof(files, folder if os.path.isdir(folder) else None)
+    return Proof(files, folder if files or os.path.isdir(folder) else None)

@@ -185,6 +185,13 @@ def names_under(folder: str) -> list[str]:
     return [relative(file.path, folder) for file in files_under(folder)]
 
 
+def children(folder: str) -> list[str]:
+    """The names of the files and folders directly in it; none if it is no folder."""
+    if is_remote(folder):
+        return sorted({name.split("/")[0] for name in names_under(folder)})
+    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+
+
 def copy_folder(source: str, target: str) -> None:
     for name in names_under(source):
         copy(join(source, name), join(target, name))

@@ -43,6 +43,19 @@ class Samples(Shown):
     pixels: Pixels | None = Field(None, exclude=True, repr=False)  # uint8 [n, H, W, C], if no `out`
 
 
+class Freed(Result):
+    kind: str  # a row of the table of retention
+    path: str
+    bytes: int
+
+
+class Cleaned(Result):
+    workdir: str
+    dry_run: bool
+    bytes: int
+    removed: list[Freed]
+
+
 class Version(Result):
     version: int
     model: str

@@ -3,6 +3,7 @@
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.types.standard_artifacts import Examples
 
+from components import damage
 from components.ingest.ingest import ingest
 from components.settings import BeamSettings, DataSettings
 from components.step import THIS_RUN, Step, encoded
@@ -21,6 +22,7 @@ def execute(
     settings = DataSettings.model_validate_json(data)
     workers = BeamSettings.model_validate_json(beam)
     ingest(settings, working_side(settings), workers, decoded.uri, key=fingerprint)
+    damage.seal(decoded.uri)
     decoded.set_string_custom_property("input_fingerprint", fingerprint)
 
 

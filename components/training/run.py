@@ -1,8 +1,10 @@
 """Runs the trainer on a transformed data set, in a folder that outlives the pipeline run."""
 
-from components import deletion, model_folder, storage
+import re
+
+from components import model_folder, storage
 from components.served_model.snapshot import Served
-from components.training import warm_up
+from components.training import folders, warm_up
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
 from trainer import loop, progress, record
@@ -10,10 +12,10 @@ from trainer.data import RecordImages, TrainingData
 from trainer.loop import checkpoints
 from trainer.settings import TrainSettings, digest
 
-_KEPT_RUNS = 5
-_RUN_FILES = (
-    r"(checkpoint(\.previous)?\.safetensors|record\.jsonl|samples/\d{8}\.png)(\.partial|\.damaged)?"
-    rf"|tensorboard/events\.out\.tfevents\..+|model/({model_folder.FILES})"
+# The folder outlives a run, so it may also hold what a killed export left, or someone's notes.
+_EXPORTED = (
+    r"(saved_model|fingerprint)\.pb|variables/variables\.(index|data-\d+-of-\d+)"
+    r"|assets/.+|assets\.extra/model\.json"
 )
 
 
@@ -41,6 +43,7 @@ def train_candidate(
     run_key = digest(loop.run_identity(data, settings))
     folder = storage.join(runs, run_key)
     checkpoint = storage.join(folder, checkpoints.LATEST)
+    folders.make_room(runs, run_key)
 
     warm_start = None
     if served and storage.is_file(earlier := storage.join(served.folder, model_folder.CHECKPOINT)):
@@ -55,7 +58,9 @@ def train_candidate(
     except loop.TrainingFailed as failure:
         result = failure.result
     end = result.record.end
-    storage.copy_folder(result.model, candidate)
+    for name in storage.names_under(result.model):
+        if re.fullmatch(_EXPORTED, name):
+            storage.copy(storage.join(result.model, name), storage.join(candidate, name))
     storage.copy(checkpoint, storage.join(candidate, model_folder.CHECKPOINT))
     storage.copy(
         storage.join(folder, record.FILE_NAME), storage.join(candidate, model_folder.RECORD)
@@ -72,16 +77,7 @@ def train_candidate(
         "folder": folder,
     }
     model_folder.write(candidate, model_folder.TRAINING, training)
-    _forget_old_runs(runs, run_key)
     progress.finish("Train", _summary(result))
-
-
-def _forget_old_runs(runs: str, current: str) -> None:
-    files = sorted(storage.files_under(runs), key=lambda file: -file.stamp)
-    keys = dict.fromkeys([current, *(storage.relative(f.path, runs).split("/")[0] for f in files)])
-    ours = (deletion.by_name(storage.join(runs, key), deletion.DIGEST, _RUN_FILES) for key in keys)
-    for run in [run for run in ours if run.files][_KEPT_RUNS:]:
-        deletion.remove(run)
 
 
 def _summary(result: loop.Result) -> str:

@@ -6,7 +6,7 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import Examples
 
-from components import storage
+from components import damage, storage
 from components.ingest.ingest import ingest
 from components.settings import BeamSettings, DataSettings
 from components.step import Step, encoded
@@ -34,6 +34,7 @@ def execute(
         ingest(records, working_side(settings), workers, source)
     dataset = transform(source, settings, workers, examples.uri)
     require_enough(settings, len(dataset.used(TRAIN)), len(dataset.used(HELD_OUT)))
+    damage.seal(examples.uri)
     examples.split_names = json.dumps([TRAIN, HELD_OUT])
     examples.set_string_custom_property("fingerprint", dataset.fingerprint)
 

@@ -2,7 +2,7 @@
 
 import click
 
-from pipeline.cli import data, experiments, gate, kubeflow, run, serving, tpu_check
+from pipeline.cli import clean, data, experiments, gate, kubeflow, run, serving, tpu_check
 from trainer.progress import inert
 
 
@@ -36,6 +36,7 @@ for command in (
     serving.status,
     serving.rollback,
     serving.serve,
+    clean.clean,
     kubeflow.kubeflow,
     tpu_check.tpu_check,
     experiments.tune,

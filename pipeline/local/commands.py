@@ -15,7 +15,7 @@ from components.report import notices
 from components.results import DataSummary, RunRecord
 from pipeline import provenance
 from pipeline.config import Config
-from pipeline.local import preflight, served, unchanged
+from pipeline.local import overlap, preflight, retention, served, unchanged
 from pipeline.local.job import Job
 from pipeline.results import GateResult, Rollback, Samples, Score, Status
 from pipeline.sampling.request import Request
@@ -24,6 +24,7 @@ from trainer.devices import cluster
 
 def run(job: Job, config: Config) -> RunRecord | None:
     """None on a worker other than the chief, which only helps to train."""
+    overlap.check(job.workdir, config)
     workdir, source = job.workdir, preflight.check_run(config)
     if not cluster.membership().is_chief:
         with job.scratch(config) as scratch:
@@ -34,7 +35,7 @@ def run(job: Job, config: Config) -> RunRecord | None:
     job.log_to_workdir()
     job.expect("Ingest", "Transform")
     origin = unchanged.origin(config, job.run_id, source.fingerprint)
-    with workdir.exclusive():
+    with workdir.exclusive(), retention.upheld(workdir, config, is_exclusive=True):
         is_alone = cluster.membership().workers == 1  # other workers would wait for ever
         if is_alone and (repeat := unchanged.repeat(workdir.serving(config), origin)):
             return repeat
@@ -46,6 +47,8 @@ def run(job: Job, config: Config) -> RunRecord | None:
 def data(job: Job, config: Config, export: str | None) -> DataSummary:
     if export:
         preflight.require_writable(export, "--export")
+        serving, path = job.workdir.serving(config).path, config.data.path
+        overlap.check_output(export, "--export", job.workdir, serving, path, storage.children(path))
     with job.scratch(config) as scratch:
         from components.transform import export as exporter
         from pipeline.local.preparation import prepare
@@ -91,6 +94,8 @@ def gate(
 def sample(job: Job, serving: ServingFolder, request: Request) -> Samples:
     model = served.model(serving)
     request.check(model)
+    if request.out:
+        overlap.check_samples(request.out, job.workdir, serving.path, model)
     with job.temporary_log():
         from pipeline.sampling.write import write
 

@@ -17,6 +17,7 @@ from components import deletion
 from components.ingest.sources.find import find
 from components.report import notices
 from pipeline.config import Config
+from pipeline.local import overlap, retention
 from pipeline.local.preflight import require_stack
 from pipeline.local.workdir import Scratch, Workdir, new_run_id
 from trainer import progress, set_environment
@@ -60,11 +61,13 @@ class Job:
     @contextlib.contextmanager
     def scratch(self, config: Config) -> Iterator[Scratch]:
         """For a command that reads the data outside the graph."""
+        overlap.check(self.workdir, config)
         find(config.data.path)
         self.log_to_workdir()
-        shared = self.workdir.shared(config)
-        scratch = Scratch(f"{shared}/scratch/{self.run_id}", f"{shared}/cache")
-        with deletion.scratch(scratch.folder):
+        with (
+            retention.upheld(self.workdir, config, is_exclusive=False),
+            self.workdir.scratch(config, self.run_id) as scratch,
+        ):
             yield scratch
 
     @contextlib.contextmanager

@@ -1,11 +1,12 @@
 """Spots a run that could only repeat the last one, before any framework is loaded."""
 
+import posixpath
 from typing import Any
 
-from components import model_folder, storage
+from components import damage, model_folder, storage
 from components.registry import history
 from components.registry.folder import ServingFolder
-from components.report import notices
+from components.report import RECORD, notices
 from components.results import RunRecord
 from pipeline import provenance
 from pipeline.config import Config
@@ -18,17 +19,29 @@ def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any
     return facts | {"input_key": digest([input_fingerprint, facts["config"], facts["versions"]])}
 
 
+def remember(record: RunRecord) -> None:
+    """Seals what a repeat of this run would point to."""
+    for folder in _artifacts(record):
+        damage.seal(folder)
+
+
 def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
     """Records the run as a repeat, if the last one had its input and its model is served."""
     last, version = history.recent(serving, 1), serving.served()
-    if not (last and version and last[0].input_key == origin["input_key"]):
+    if not (last and version and last[0].input_key == origin["input_key"] and last[0].blessed):
         return None
-    record, served = last[0], serving.version_path(version)
+    report, *others = _artifacts(last[0])
+    if not all(damage.is_sound(folder, "The run is not skipped.") for folder in (report, *others)):
+        return None
+    record = RunRecord(**storage.read_json(storage.join(report, RECORD)))  # the sealed copy
+    served = serving.version_path(version)
     if not (record.blessed and model_folder.holds(served, str(record.training.run_key))):
         return None
-    if not (storage.is_file(record.report) and model_folder.is_whole(str(record.candidate))):
-        return None  # that run's work folder is gone
     warnings = notices.sentences(record.data.warnings, record.checks)
     record = record.repeated(origin["run_id"], version, warnings)
     history.save(serving, record)
     return record
+
+
+def _artifacts(record: RunRecord) -> list[str]:
+    return [posixpath.dirname(path) for path in (record.report, record.candidate) if path]

@@ -2,20 +2,27 @@
 
 import contextlib
 import datetime
+import fcntl
 import os
+import re
 import secrets
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import filelock
 
-from components import storage
-from components.ingest.sources.files import WORKDIR_MARKER
+from components import damage, deletion, storage
+from components.ingest.sources.files import WORKDIR_MARKER as MARKER
 from components.registry.folder import ServingFolder
 from pipeline.config import Config
 from trainer.errors import InputError, WganError
 
 FORMAT = 1
+METADATA = "metadata.sqlite"
+FOLDERS = (
+    "artifacts", "cache", "logs", "reports", "scratch", "serving", "study", "training", "tuning",
+)  # fmt: skip
+RUN_ID = r"\d{8}-\d{6}-\d\d[0-9a-f]{4}"
 
 
 def new_run_id() -> str:
@@ -49,12 +56,35 @@ class Workdir:
     def __truediv__(self, name: str) -> str:
         return storage.join(self.path, name)
 
+    @property
+    def is_ours(self) -> bool:
+        """Its marker says so. Where that is lost, a log's name or our first step's folder does."""
+        logs, names = storage.children(self / "logs"), storage.children(self / "artifacts")
+        return (
+            storage.is_file(self / MARKER)
+            or any(re.fullmatch(rf"{RUN_ID}\.log", name) for name in logs)
+            or any(os.path.isdir(self / f"artifacts/{name}/ImageIngest") for name in names)
+        )
+
+    def mark(self) -> None:
+        try:
+            storage.read_versioned(self / MARKER, FORMAT)
+            return
+        except (ValueError, KeyError, TypeError):
+            damage.set_aside(self / MARKER, "It is written again.")
+        except FileNotFoundError:
+            pass
+        storage.write_json(self / MARKER, {"format": FORMAT})
+
     def create(self) -> None:
         try:
-            if storage.is_file(self / WORKDIR_MARKER):
-                storage.read_versioned(self / WORKDIR_MARKER, FORMAT)
-            else:
-                storage.write_json(self / WORKDIR_MARKER, {"format": FORMAT})
+            for name in () if self.is_ours else (METADATA, ".lock"):
+                if (file := storage.stat(self / name)) and file.size:
+                    raise InputError(
+                        f"{file.path} was not written by wgan, and a run would change it. "
+                        "Choose another folder with --workdir."
+                    )
+            self.mark()
             os.makedirs(self / "logs", exist_ok=True)
         except OSError as error:
             raise InputError(
@@ -70,6 +100,16 @@ class Workdir:
         return storage.join(
             location if storage.is_remote(location) else os.path.abspath(location), "wgan"
         )
+
+    @contextlib.contextmanager
+    def scratch(self, config: Config, run_id: str) -> Iterator[Scratch]:
+        shared = self.shared(config)
+        with contextlib.ExitStack() as stack:
+            folder = stack.enter_context(deletion.scratch(f"{shared}/scratch/{run_id}"))
+            if not storage.is_remote(folder):
+                os.makedirs(folder)
+                stack.enter_context(_locked(folder, fcntl.LOCK_SH))
+            yield Scratch(folder, f"{shared}/cache")
 
     def serving(self, config: Config) -> ServingFolder:
         return ServingFolder(storage.join(config.serving.path or self / "serving", config.name))
@@ -87,3 +127,22 @@ class Workdir:
             yield
         finally:
             lock.release()
+
+
+def is_in_use(scratch: str) -> bool:
+    """A command locks its scratch folder, and the lock ends with it, however it ends."""
+    try:
+        with _locked(scratch, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            return False
+    except OSError:
+        return True
+
+
+@contextlib.contextmanager
+def _locked(folder: str, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)

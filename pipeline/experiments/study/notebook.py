@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from components import storage
+from components import damage, storage
 from trainer import progress
 from trainer.settings import digest
 
@@ -18,7 +18,12 @@ class Notebook:
     def result(self, title: str, inputs: Any, experiment: Callable[[], Any]) -> Any:
         """`title` and `inputs` must hold all that the result depends on."""
         path = storage.join(self.folder, f"{digest([title, inputs])}.json")
-        if not storage.is_file(path):
-            storage.write_json(path, {"format": FORMAT, "title": title, "result": experiment()})
-            progress.finish("Study", title)
+        try:
+            return storage.read_versioned(path, FORMAT)["result"]
+        except (ValueError, KeyError, TypeError):
+            damage.set_aside(path, "The experiment is run again.")
+        except FileNotFoundError:
+            pass
+        storage.write_json(path, {"format": FORMAT, "title": title, "result": experiment()})
+        progress.finish("Study", title)
         return storage.read_versioned(path, FORMAT)["result"]

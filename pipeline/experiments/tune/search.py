@@ -1,6 +1,7 @@
 """Optuna's search over the trainer's settings, kept in a file so that it can be resumed."""
 
 import itertools
+import json
 import math
 from dataclasses import dataclass
 from time import monotonic
@@ -10,6 +11,7 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
+from components import damage, storage
 from pipeline.experiments.yardstick import Yardstick
 from trainer import progress, recipe
 from trainer.errors import WganError
@@ -89,12 +91,29 @@ def search(
 
 
 def _opened(path: str) -> optuna.Study:
+    _keep_whole_lines(path)
     return optuna.create_study(
         storage=JournalStorage(JournalFileBackend(path)),
         study_name=f"format-{FORMAT}",
         pruner=optuna.pruners.MedianPruner(n_startup_trials=2),
         load_if_exists=True,
     )
+
+
+def _keep_whole_lines(path: str) -> None:
+    """Optuna appends after a torn line, and can then never read its journal again."""
+    lines = storage.read(path).splitlines(keepends=True) if storage.is_file(path) else []
+    whole = list(itertools.takewhile(_is_whole, lines))
+    if whole != lines:
+        damage.set_aside(path, "The search goes on from the last trial before the damage.")
+        storage.write(path, b"".join(whole))
+
+
+def _is_whole(line: bytes) -> bool:
+    try:
+        return line.endswith(b"\n") and "op_code" in json.loads(line)
+    except (ValueError, TypeError):
+        return False
 
 
 def _completed(study: optuna.Study) -> list[optuna.trial.FrozenTrial]:

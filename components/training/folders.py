@@ -1,0 +1,22 @@
+"""The training runs that a folder holds, each in a folder named by its key."""
+
+from components import deletion, model_folder, storage
+
+KEPT = 5
+FILES = (
+    r"(checkpoint(\.previous)?\.safetensors|record\.jsonl|samples/\d{8}\.png)(\.partial|\.damaged)?"
+    rf"|tensorboard/events\.out\.tfevents\..+|model/({model_folder.FILES})"
+)
+
+
+def newest_first(runs: str) -> list[deletion.Proof]:
+    keys = storage.children(runs)
+    found = (deletion.by_name(storage.join(runs, key), deletion.DIGEST, FILES) for key in keys)
+    return sorted((run for run in found if run.files), key=lambda run: -run.stamp)
+
+
+def make_room(runs: str, key: str) -> None:
+    """For the run with that key. It comes before training, so a run that fails has pruned too."""
+    others = [run for run in newest_first(runs) if run.path != storage.join(runs, key)]
+    for run in others[KEPT - 1 :]:
+        deletion.remove(run)

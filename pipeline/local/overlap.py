@@ -1,0 +1,187 @@
+"""Keeps the data, work, serving and output folders out of each other's way, before any work.
+
+One may lie inside another. What is refused is a layout in which our files would be read as
+data, or the data or an output would lie among the files that we prune.
+"""
+
+import contextlib
+import fnmatch
+import os
+import re
+from collections.abc import Iterable, Sequence
+
+from components import model_folder, storage
+from components.ingest.sources import files
+from components.ingest.sources.base import is_litter
+from components.ingest.sources.find import find
+from pipeline.config import Config
+from pipeline.local.workdir import FOLDERS, MARKER, Workdir
+from trainer.errors import InputError
+
+_IN_SERVING = r"\d+|runs|withdrawn|staged|\..+"
+_SERVING_FILES = rf"\d+/({model_folder.FILES})|(runs|withdrawn)/[\w-]+\.json|(staged/|\.).+"
+
+
+def check(workdir: Workdir, config: Config) -> None:
+    """Marks a folder of ours that lies inside the data, so that ingest passes over it."""
+    serving, shared = workdir.serving(config).path, Workdir(workdir.shared(config))
+    owners = {workdir: "--workdir", shared: "--workdir" if shared == workdir else "beam.args"}
+    places = {one / name: option for one, option in owners.items() for name in FOLDERS}
+    _require_apart(workdir, serving, places)
+
+    data, marked = _Data(config.data.path), []
+    for owner in [*owners, Workdir(serving)]:
+        if data.reads(owner.path) and _real(owner.path) != data.root and _can_hide(owner, serving):
+            marked.append(owner)
+            data = _Data(config.data.path, [one.path for one in marked])
+    if os.path.isfile(f"{data.root}/{MARKER}"):  # an earlier run's work folder
+        places = {
+            path: "" for name in FOLDERS if os.path.isdir(path := f"{data.root}/{name}")
+        } | places
+    for place, option in places.items():
+        if data.reads(place):
+            other = f", or choose another folder with {option}" if option else ""
+            raise InputError(
+                f"The data {data.path} takes in {place}, where runs keep their own files, and "
+                f"those would become training data. Give the images a folder of their own{other}."
+            )
+        if inner := next((folder for folder in data.folders if _within(folder, place)), None):
+            raise InputError(
+                f"The data {inner} lies in {place}, where runs write and prune their own files. "
+                f"Move the data, or choose another folder with {option or '--workdir'}."
+            )
+    if data.reads(serving) or any(_in_serving(folder, serving) for folder in data.folders):
+        raise InputError(
+            f"The data {data.path} and the serving folder {serving} overlap, so versions and "
+            "images would be taken for each other. Set serving.path to a folder of its own."
+        )
+    for owner in marked:
+        if owner != workdir or os.path.isdir(owner.path):  # a new one is marked when it is made
+            owner.mark()
+
+
+def check_output(
+    out: str,
+    option: str,
+    workdir: Workdir,
+    serving: str,
+    data: str | None,
+    holds: Iterable[str] = (),
+) -> None:
+    """For a file or folder of images that the user names. `holds` are its future subfolders."""
+    source = _Data(data) if data else None
+    for path in (out, *(storage.join(out, name) for name in holds)):
+        if _in_serving(path, serving) or any(_within(path, workdir / name) for name in FOLDERS):
+            raise InputError(
+                f"{option} {out}: runs write and prune their own files in {path}. "
+                "Name another place."
+            )
+        if source and (source.reads(path) or source.lists_files_in(path)):
+            raise InputError(
+                f"{option} {out}: {path} is part of the data {source.path}, so these images "
+                "would become training data. Name a place outside it."
+            )
+
+
+def check_samples(out: str, workdir: Workdir, serving: str, model: str) -> None:
+    """The data is where the model's manifest says that it was."""
+    config = model_folder.read_if_sound(model, model_folder.MANIFEST).get("config", {})
+    data = config.get("data", {}).get("path")
+    check_output(out, "--out", workdir, serving, data, model_folder.labels(model))
+
+
+def _require_apart(workdir: Workdir, serving: str, places: dict[str, str]) -> None:
+    places = {place: option for place, option in places.items() if place != workdir / "serving"}
+    for place, option in places.items():
+        is_same = _real(serving) == _real(workdir.path)
+        if is_same or _within(serving, place) or _in_serving(place, serving):
+            raise InputError(
+                f"The serving folder {serving} and the work files in {os.path.dirname(place)} "
+                f"would be mixed up. Change serving.path, or choose another folder with {option}."
+            )
+
+
+def _can_hide(folder: Workdir, serving: str) -> bool:
+    """Whether ingest can pass over it without missing a file of the user's."""
+    if storage.is_remote(folder.path):
+        return False
+    names = storage.names_under(folder.path)
+    if folder.path == serving:
+        return all(re.fullmatch(_SERVING_FILES, name) for name in names)
+    return folder.is_ours or all(map(is_litter, names))
+
+
+class _Data:
+    """Where ingest looks, through links too."""
+
+    def __init__(self, path: str, hidden: Sequence[str] = ()) -> None:
+        self.path, self._hidden = path, {_real(folder) for folder in hidden}
+        pieces, fixed = path.split("/"), len(path.split("/"))
+        while files.is_pattern(root := "/".join(pieces[:fixed])) and not os.path.exists(root):
+            fixed -= 1
+        self.root, self._pattern = _real(root or ("/" if fixed else ".")), pieces[fixed:]
+        self.folders: dict[str, list[str]] = {self.root: []}  # with each one's name in the data
+        if os.path.isdir(self.root):
+            self._follow_links()
+
+    def reads(self, path: str) -> bool:
+        for folder, name in self.folders.items():
+            if _within(path, folder):
+                inner = [
+                    piece for piece in storage.relative(_real(path), folder).split("/") if piece
+                ]
+                between = (storage.join(folder, *inner[:n]) for n in range(1, len(inner) + 1))
+                if _may_match(name + inner, self._pattern) and not any(map(self._skips, between)):
+                    return True
+        return False
+
+    def lists_files_in(self, path: str) -> bool:
+        """A manifest's images may be anywhere."""
+        with contextlib.suppress(InputError):
+            parts = find(self.path).parts if os.path.isfile(self.path) else []
+            listed = {entry.path for part in parts for entry in getattr(part, "entries", ())}
+            folders = {_real(folder) for folder in map(os.path.dirname, listed)}
+            return _real(path) in folders or os.path.abspath(path) in listed
+        return False
+
+    def _skips(self, folder: str) -> bool:
+        is_marked = folder in self._hidden or os.path.exists(f"{folder}/{MARKER}")
+        return is_marked or is_litter(os.path.basename(folder))
+
+    def _follow_links(self) -> None:
+        waiting = list(self.folders.items())
+        while waiting:
+            folder, name = waiting.pop()
+            with contextlib.suppress(OSError):  # ingest reports a folder that it cannot list
+                for child in list(os.scandir(folder)):
+                    if child.is_file() or not _may_match([*name, child.name], self._pattern):
+                        continue
+                    real = _real(child.path)
+                    if not (real in self.folders or is_litter(child.name) or self._skips(real)):
+                        waiting.append((real, [*name, child.name]))
+                        if child.is_symlink():
+                            self.folders[real] = [*name, child.name]
+
+
+def _may_match(name: list[str], pattern: list[str]) -> bool:
+    """Whether the pattern could match that path, or something in it."""
+    for piece, wanted in zip(name, pattern, strict=False):
+        if wanted == "**":
+            break
+        if not fnmatch.fnmatchcase(piece, wanted):
+            return False
+    return True
+
+
+def _real(path: str) -> str:
+    return path.rstrip("/") if storage.is_remote(path) else os.path.realpath(path)
+
+
+def _within(path: str, folder: str) -> bool:
+    return f"{_real(path)}/".startswith(f"{_real(folder).rstrip('/')}/")
+
+
+def _in_serving(path: str, serving: str) -> bool:
+    """The serving folder itself, or a place in it that it gives a meaning to."""
+    first = storage.relative(_real(path), _real(serving)).split("/")[0]
+    return _within(path, serving) and re.fullmatch(f"|{_IN_SERVING}", first) is not None
