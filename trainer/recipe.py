@@ -14,6 +14,7 @@ SMALL_DATA_SET = 5_000  # training images; with fewer, the critic soon learns th
 @dataclass(frozen=True)
 class Recipe:
     settings: TrainSettings
+    device: str
     critic_steps: int
     optimizer: str
     generator_rate: float
@@ -26,6 +27,11 @@ class Recipe:
     @property
     def clipping(self) -> bool:
         return self.settings.constraint == "weight_clipping"
+
+    @property
+    def jit_compile(self) -> bool:
+        """TPUStrategy compiles the whole step itself, and refuses a nested jit_compile."""
+        return self.xla and self.device != "tpu"
 
 
 def _or(value: T | Literal["auto"], default: T) -> T:
@@ -61,6 +67,7 @@ def choose(settings: TrainSettings, shape: ImageShape, images: int, device: str)
     on_cpu = device == "cpu"
     return Recipe(
         settings=settings,
+        device=device,
         critic_steps=critic_steps,
         optimizer=optimizer,
         generator_rate=rate,

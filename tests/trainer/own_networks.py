@@ -31,6 +31,11 @@ def plain(spec):
     return _pair(spec)
 
 
+def linear_critic(spec):
+    critic = keras.Sequential([keras.Input(spec.image_shape), layers.Flatten(), layers.Dense(1)])
+    return _pair(spec)[0], critic
+
+
 def normalised_generator(spec):
     return _pair(spec, in_generator=[layers.BatchNormalization()])
 

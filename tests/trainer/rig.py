@@ -18,16 +18,18 @@ from trainer.networks import pair
 from trainer.step.model import Gan
 from trainer.step.stepper import Stepper
 
+# No weight moves, so every update of a step is taken from one state.
+AT_REST = {"optimizer": "adam", "learning_rate": 1e-30}
+
 
 def small_data(count=40, shape=(16, 16, 3), classes="abc"):
     labels = [classes[index % len(classes)] for index in range(count)]
     return TrainingData.from_arrays(noise(count, shape), labels, noise(9, shape, 1), labels[:9])
 
 
-def assemble(settings, data=None):
-    data = data or small_data()
-    placement = strategy.place(settings)
-    plan = recipe.choose(settings, data.train.shape, sum(data.train.counts), "cpu")
+def assemble(settings, data=None, placement=None):
+    data, placement = data or small_data(), placement or strategy.place(settings)
+    plan = recipe.choose(settings, data.train.shape, sum(data.train.counts), placement.device)
     classes = len(loop.model_labels(data, settings))
     with placement.strategy.scope():
         gan = Gan(pair.build(settings, data.train.shape, classes, plan.precision), plan)
@@ -36,9 +38,9 @@ def assemble(settings, data=None):
     return gan, stepper
 
 
-def moves(settings, steps=2, data=None):
+def moves(settings, steps=1, data=None, placement=None):
     """How far each variable moves in a few steps, and the figures averaged over replicas."""
-    gan, stepper = assemble(settings, data)
+    gan, stepper = assemble(settings, data, placement)
     before = gan.read()
     figures = stepper.run(steps).mean(0)
     assert stepper.weight_difference() == 0
@@ -52,13 +54,16 @@ def assert_same_moves(one, other, rounding=2e-7):
     np.testing.assert_allclose(other[1], one[1], rtol=1e-4, atol=1e-5)
 
 
-def holds_for_one_of_two_seeds(compare):
-    """Now and then some ReLU's input lies within rounding of zero, where two correct runs take
-    different slopes; the chance grows with the steps. A mistake shows under every seed."""
-    try:
-        compare(0)
-    except AssertionError:
-        compare(1)
+def gradients(arrays):
+    """From a step under `AT_REST`: Adam's first moment is then the summed gradient itself."""
+    return {name: array for name, array in arrays.items() if "_m/" in name}
+
+
+def assert_same_gradients(one, other):
+    assert sum(np.abs(gradient).max() > 1e-3 for gradient in one.values()) > len(one) / 2
+    for name, gradient in one.items():
+        rounding = 1e-5 * max(1, np.abs(gradient).max())
+        np.testing.assert_allclose(other[name], gradient, rtol=0, atol=rounding, err_msg=name)
 
 
 def start_process(folder, changes, *interruption, **variables):

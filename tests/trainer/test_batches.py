@@ -66,14 +66,6 @@ def test_batches_are_always_full(count):
     assert {batch.images.shape for batch in batches(data, 12, replicas=2)} == {(1, 4, 16, 16, 3)}
 
 
-def test_flips_mirror_about_half_of_the_real_images():
-    image = noise(1)
-    (batch,) = batches(TrainingData.from_arrays(image), 1, batch_size=400, flip=True)
-    kept, mirrored = ((batch.images[0] == x).all((1, 2, 3)) for x in (image, image[:, :, ::-1]))
-    assert (kept ^ mirrored).all()
-    assert 160 < mirrored.sum() < 240
-
-
 def test_streaming_holds_a_few_shards_at_a_time_and_sees_every_image(numbered_shards):
     streamed = batches(numbered_shards, 200, memory_mb=20 * 64 / 2**20)
     numbers = np.stack([batch.images[0, :, 0, 0, 0] for batch in streamed])

@@ -3,6 +3,7 @@ import json
 
 import numpy as np
 import pytest
+import tensorflow as tf
 
 from tests.servers import free_ports
 from tests.support import tiny
@@ -13,22 +14,14 @@ from trainer.errors import InputError
 from trainer.loop import checkpoints
 from trainer.record import Record
 from trainer.settings import BUILT_IN_NETWORKS
+from trainer.step.orthogonal import Orthogonal
 
-# SGD, because Adam would hide a gradient of the wrong scale.
-SHARED = {
-    "optimizer": "sgd",
-    "learning_rate": 1e-4,
-    "augment": True,
-    "flip": True,
-    "critic_steps": 2,
-}
+SHARED = rig.AT_REST | {"augment": True, "flip": True, "critic_steps": 2}
 
 
 @functools.cache
-def moves(network, conditional, replicas, seed):
-    return rig.moves(
-        tiny(network=network, conditional=conditional, replicas=replicas, seed=seed, **SHARED)
-    )
+def one_step(network, conditional, replicas):
+    return rig.moves(tiny(network=network, conditional=conditional, replicas=replicas, **SHARED))
 
 
 @pytest.mark.parametrize(
@@ -40,13 +33,45 @@ def moves(network, conditional, replicas, seed):
         for case in ((network, conditional, replicas) for replicas in (2, 4, 8))
     ],
 )
-def test_replicas_train_and_log_what_one_does(network, conditional, replicas):
-    def compare(seed):
-        rig.assert_same_moves(
-            *(moves(network, conditional, count, seed) for count in (1, replicas))
-        )
+def test_replicas_sum_to_the_gradients_and_losses_of_one(network, conditional, replicas):
+    one, several = (one_step(network, conditional, count) for count in (1, replicas))
+    rig.assert_same_gradients(rig.gradients(one[0]), several[0])
+    np.testing.assert_allclose(several[1], one[1], rtol=1e-4, atol=1e-5)
 
-    rig.holds_for_one_of_two_seeds(compare)
+
+@pytest.mark.parametrize(
+    "place",
+    [lambda: strategy.place(tiny(replicas=4)), lambda: strategy.rehearsal(4)],
+    ids=["mirrored", "tpu"],
+)
+def test_the_default_optimizers_update_is_the_same_function_of_the_summed_gradient(place):
+    shapes, random = [(3, 3, 2, 5), (5,)], np.random.default_rng(0)
+    shares = [random.normal(size=(2, 4, *shape)).astype(np.float32) for shape in shapes]
+
+    def after_two_updates(placement, gradients):  # each [update, replica, ...]
+        with placement.strategy.scope():
+            weights = [tf.Variable(tf.zeros(shape)) for shape in shapes]
+            optimizer = Orthogonal(0.1, beta_1=0.0, beta_2=0.9)
+            optimizer._create_all_weights(weights)
+
+        def update():
+            replica = tf.distribute.get_replica_context().replica_id_in_sync_group
+            for turn in (0, 1):
+                own = [tf.gather(gradient[turn], replica) for gradient in gradients]
+                optimizer.apply_gradients(zip(own, weights, strict=True))
+            return tf.zeros([1])
+
+        def everywhere():
+            return placement.strategy.reduce("SUM", placement.strategy.run(update), None)
+
+        placement.function(everywhere)()
+        return [weight.numpy() for weight in weights]
+
+    summed = [share.sum(1, keepdims=True) for share in shares]
+    alone = after_two_updates(strategy.place(tiny()), summed)
+    for ours, theirs in zip(after_two_updates(place(), shares), alone, strict=True):
+        assert np.abs(theirs).mean() > 0.05
+        np.testing.assert_allclose(ours, theirs, atol=1e-5)
 
 
 def test_a_replica_that_drifts_is_seen(tmp_path):
@@ -83,15 +108,11 @@ def run_two_workers(folder, changes):
         pytest.param("residual", True, marks=pytest.mark.slow),
     ],
 )
-def test_two_worker_processes_train_what_one_does(tmp_path, network, conditional):
+def test_two_worker_processes_sum_to_the_gradients_and_losses_of_one(
+    tmp_path, network, conditional
+):
     changes = SHARED | {"network": network, "conditional": conditional, "self_correct": False}
     changes |= {"steps": 2, "steps_per_call": 1}
-    rig.holds_for_one_of_two_seeds(
-        lambda seed: compare_two_workers_with_one(tmp_path / str(seed), changes | {"seed": seed})
-    )
-
-
-def compare_two_workers_with_one(tmp_path, changes):
     record = run_two_workers(tmp_path / "two", changes)
     alone = loop.train(rig.small_data(), tiny(**changes), tmp_path / "one").record
     assert record.start["replicas"] == 2
@@ -102,8 +123,7 @@ def compare_two_workers_with_one(tmp_path, changes):
     one, two = (
         checkpoints.load(str(tmp_path / run / checkpoints.LATEST)) for run in ("one", "two")
     )
-    for name, array in one.arrays.items():
-        np.testing.assert_allclose(two.arrays[name], array, rtol=0, atol=2e-7, err_msg=name)
+    rig.assert_same_gradients(rig.gradients(one.arrays), two.arrays)
 
 
 @pytest.mark.slow

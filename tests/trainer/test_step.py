@@ -4,13 +4,14 @@ import tensorflow as tf
 
 from tests.support import tiny
 from tests.trainer.rig import (
+    AT_REST,
     assemble,
     assert_same_moves,
-    holds_for_one_of_two_seeds,
     moves,
     small_data,
 )
 from trainer import recipe
+from trainer.data import TrainingData
 from trainer.settings import BUILT_IN_NETWORKS
 from trainer.step.batches import replica_batches
 from trainer.step.replica import Figures
@@ -103,9 +104,20 @@ def test_xla_is_the_default_on_accelerators_only():
 )
 def test_xla_gives_the_uncompiled_result(network, conditional, replicas):
     shared = {"network": network, "conditional": conditional, "augment": True, **SGD}
+    compiled = tiny(xla=True, replicas=replicas, **shared)
+    assert_same_moves(moves(tiny(**shared)), moves(compiled))
 
-    def compare(seed):
-        compiled = tiny(xla=True, replicas=replicas, seed=seed, **shared)
-        assert_same_moves(moves(tiny(seed=seed, **shared)), moves(compiled))
 
-    holds_for_one_of_two_seeds(compare)
+def test_flips_mirror_about_half_of_the_real_images():
+    """A critic that is linear in its pixels has the mean real image in its gradient."""
+    image = np.zeros((1, 4, 4, 1), np.uint8)
+    image[:, :, 0] = 255
+    own = {"network": "tests.trainer.own_networks:linear_critic", "edge_weight": 0}
+    own |= {"batch_size": 400, "penalty_weight": 1e-9, **AT_REST}
+    kept, flipped = (
+        moves(tiny(flip=flip, **own), data=TrainingData.from_arrays(image))[0]["critic_m/0"]
+        for flip in (False, True)
+    )
+    share = (flipped - kept).reshape(4, 4) / 2  # of the images that lost a white pixel there
+    assert 0.4 < share[0, 0] < 0.6
+    np.testing.assert_allclose(share, np.tile([1, 0, 0, -1], (4, 1)) * share[0, 0], atol=1e-5)

@@ -1,12 +1,15 @@
 """Chooses the devices, and the tf.distribute strategy over them."""
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
-from trainer.devices import cluster
+from trainer import progress
+from trainer.devices import cluster, tpu_host
 from trainer.errors import InputError
 from trainer.settings import TrainSettings, uneven_batch
 
@@ -16,10 +19,25 @@ class Placement:
     strategy: tf.distribute.Strategy
     device: str  # cpu, gpu or tpu
     is_chief: bool = True
+    is_rehearsal: bool = False  # CPUs stand in for the TPU's cores
+
+    @property
+    def title(self) -> str:
+        """The device, as the record and people are told it."""
+        return "tpu-rehearsal" if self.is_rehearsal else self.device
 
     @property
     def replicas(self) -> int:
         return int(self.strategy.num_replicas_in_sync)
+
+    def function(self, function: Callable[..., tf.Tensor]) -> Any:
+        """`tf.function`, for one that calls `strategy.run`."""
+        if self.is_rehearsal:
+            from trainer.devices.rehearsal.replay import Replayed
+
+            return Replayed(function, _cpus(self.replicas))
+        # AutoGraph has nothing to convert here, and would double the time to the first step.
+        return tf.function(function, autograph=False)
 
     # Every worker must call these two at the same point.
 
@@ -48,15 +66,30 @@ class Placement:
 
 def place(settings: TrainSettings) -> Placement:
     """Must first be called before TensorFlow runs any op, which fixes the devices for good."""
-    placement = _place(settings.device, settings.replicas, cluster.membership())
+    if settings.device == "tpu" and (cores := tpu_host.rehearsed_cores()):
+        placement = _announced_rehearsal(cores)
+    else:
+        placement = _place(settings.device, settings.replicas, cluster.membership())
     if settings.replicas not in ("auto", placement.replicas):
         raise InputError(
-            f"train.replicas is {settings.replicas}, but the {placement.device.upper()} devices "
+            f"train.replicas is {settings.replicas}, but the {placement.title.upper()} devices "
             f"here give {placement.replicas}. Set it to auto."
         )
     if settings.batch_size % placement.replicas:
         raise InputError(uneven_batch(settings.batch_size, placement.replicas))
     return placement
+
+
+def rehearsal(cores: int) -> Placement:
+    from trainer.devices.rehearsal.strategy import RehearsedStrategy
+
+    return Placement(RehearsedStrategy(_cpus(cores)), "tpu", is_rehearsal=True)
+
+
+@functools.cache
+def _announced_rehearsal(cores: int) -> Placement:
+    progress.warn(f"{tpu_host.REHEARSAL} is set, so this trains on {cores} CPUs and not on a TPU.")
+    return rehearsal(cores)
 
 
 @functools.cache  # a TPU system or a cluster can be joined only once in a process
@@ -70,8 +103,9 @@ def _place(device: str, replicas: int | str, member: cluster.Membership) -> Plac
             "Run where one is attached (see docs/training.md), or set train.device=cpu."
         )
     if device == "tpu":
+        tpu_host.require_one_host(member.workers)  # first, since joining would wait for the others
         resolver = tf.distribute.cluster_resolver.TPUClusterResolver("local")
-        tf.tpu.experimental.initialize_tpu_system(resolver)
+        tpu_host.require_one_host(tf.tpu.experimental.initialize_tpu_system(resolver).num_tasks)
         return Placement(tf.distribute.TPUStrategy(resolver), device)
     if member.workers > 1:
         if device == "cpu":

@@ -129,9 +129,11 @@ class _Run:
                 "start",
                 format=record.FORMAT,
                 settings=self.settings.model_dump(mode="json"),
-                recipe={k: v for k, v in vars(self.recipe).items() if k != "settings"},
+                recipe={
+                    k: v for k, v in vars(self.recipe).items() if k not in ("settings", "device")
+                },
                 image_shape=self.data.train.shape,
-                device=self.placement.device,
+                device=self.placement.title,
                 replicas=self.placement.replicas,
                 warm_start=bool(warm_start),
             )

@@ -42,6 +42,11 @@ def _cutout(images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
     return images * tf.cast(~(rows[:, :, None, None] & columns[:, None, :, None]), images.dtype)
 
 
+def mirrored(images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
+    """`draws` is [n]. Unlike the others, it changes the data, so only real images get it."""
+    return tf.where(draws[:, None, None, None] < 0.5, tf.reverse(images, [2]), images)
+
+
 _BY_NAME = {"color": _color, "translation": _translation, "cutout": _cutout}
 
 

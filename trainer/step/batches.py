@@ -23,6 +23,7 @@ class Batch(NamedTuple):
     """One step's input. Row u of U feeds critic update u; the extra last row, the generator's."""
 
     images: tf.Tensor  # uint8 [U, n, H, W, C]
+    flips: tf.Tensor  # [U, n], uniform: with `train.flip`, an image below a half is mirrored
     labels: tf.Tensor  # int32 [U + 1, n]
     latents: tf.Tensor  # [U + 1, n, latent]
     mix: tf.Tensor  # [U, n], uniform
@@ -55,16 +56,13 @@ def _batch(
         return tf.gather(drawn, rows, axis=1)
 
     picks = uniform("picks", minval=0, maxval=tf.shape(images)[0], dtype=tf.int32)
-    real = tf.gather(images, picks[:updates])
-    if settings.flip:
-        mirrored = uniform("flips", 1, 1, 1)[:updates] < 0.5
-        real = tf.where(mirrored, tf.reverse(real, [3]), real)
     latents = tf.random.stateless_normal(
         [updates + 1, settings.batch_size, settings.latent_size], _key(recipe, "latents", step)
     )
     penalised = _penalised(settings, updates, _key(recipe, "penalised", step))
     return Batch(
-        images=real,
+        images=tf.gather(images, picks[:updates]),
+        flips=uniform("flips")[:updates],
         labels=tf.gather(labels, picks),
         latents=tf.gather(latents, rows, axis=1),
         mix=uniform("mix")[:updates],

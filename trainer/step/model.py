@@ -1,5 +1,6 @@
 """Everything that training changes, in one object."""
 
+import contextlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -15,12 +16,17 @@ Aggregator = Callable[[GradientsAndVariables], GradientsAndVariables]
 Arrays = dict[str, np.ndarray]
 
 _BETAS = {"beta_1": 0.0, "beta_2": 0.9}
-_OPTIMIZERS: dict[str, tuple[Any, dict[str, Any], tuple[str, ...]]] = {  # class, arguments, slots
-    "orthogonal": (Orthogonal, _BETAS, ("m", "v")),
-    "adam": (optimizers.Adam, _BETAS, ("m", "v")),
-    "rmsprop": (optimizers.RMSprop, {}, ("rms",)),
-    "sgd": (optimizers.SGD, {}, ()),
-}
+
+
+def _optimizer(recipe: Recipe, rate: tf.Variable, aggregator: Aggregator | None) -> Any:
+    on_cpu = recipe.device == "cpu"
+    kind, arguments = {
+        "orthogonal": (Orthogonal, _BETAS | {"exact_products": on_cpu, "xla": recipe.jit_compile}),
+        "adam": (optimizers.Adam, _BETAS),
+        "rmsprop": (optimizers.RMSprop, {}),
+        "sgd": (optimizers.SGD, {}),
+    }[recipe.optimizer]
+    return kind(rate, gradient_aggregator=aggregator, **arguments)
 
 
 class Gan:
@@ -44,11 +50,8 @@ class Gan:
         self.penalty_weight = tf.Variable(recipe.settings.penalty_weight, False, dtype=tf.float32)
         self.average_rate = tf.Variable(1.0, False)
 
-        kind, arguments, slots = _OPTIMIZERS[recipe.optimizer]
-        self.generator_optimizer = kind(
-            self.generator_rate, gradient_aggregator=aggregator, **arguments
-        )
-        self.critic_optimizer = kind(self.critic_rate, gradient_aggregator=aggregator, **arguments)
+        self.generator_optimizer = _optimizer(recipe, self.generator_rate, aggregator)
+        self.critic_optimizer = _optimizer(recipe, self.critic_rate, aggregator)
 
         self.variables = {f"average/{i}": weight for i, weight in enumerate(self.average)}
         for name, network, optimizer in (
@@ -56,10 +59,12 @@ class Gan:
             ("critic", networks.critic, self.critic_optimizer),
         ):
             self.variables[f"{name}_updates"] = optimizer.iterations
+            optimizer._create_slots(network.trainable_weights)  # now, for a checkpoint to fill
             for i, weight in enumerate(network.trainable_weights):
                 self.variables[f"{name}/{i}"] = weight
-                for slot in slots:  # made now, so that a checkpoint can fill them
-                    self.variables[f"{name}_{slot}/{i}"] = optimizer.add_slot(weight, slot)
+                for slot in optimizer.get_slot_names():
+                    with contextlib.suppress(KeyError):  # not every weight has every slot
+                        self.variables[f"{name}_{slot}/{i}"] = optimizer.get_slot(weight, slot)
             for i, weight in enumerate(network.non_trainable_weights):
                 self.variables[f"{name}_fixed/{i}"] = weight
 

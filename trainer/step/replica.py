@@ -9,7 +9,7 @@ import tensorflow as tf
 
 from trainer.networks.pair import to_unit_range
 from trainer.step import losses
-from trainer.step.augment import augment
+from trainer.step.augment import augment, mirrored
 from trainer.step.batches import Batch
 from trainer.step.model import Gan
 
@@ -28,12 +28,12 @@ class Figures(NamedTuple):
 class Step:
     """Call it in a replica's context.
 
-    With `xla`, each gradient computation is compiled. The updates between them are not, since a
-    compiled function cannot hold the point where replicas meet.
+    Under XLA, each gradient computation is compiled on its own, since a compiled function cannot
+    hold the point where replicas meet.
     """
 
-    def __init__(self, gan: Gan, xla: bool = False) -> None:
-        self._gan = gan
+    def __init__(self, gan: Gan) -> None:
+        self._gan, xla = gan, gan.recipe.jit_compile
         self._critic_gradients, self._generator_gradients = (
             tf.function(functools.partial(function, gan), jit_compile=xla or None, autograph=False)
             for function in (_critic_gradients, _generator_gradients)
@@ -87,7 +87,10 @@ def _penalty(gan: Gan, row: Batch, real: tf.Tensor, fake: tf.Tensor) -> tuple[tf
 
 def _critic_gradients(gan: Gan, row: Batch) -> tuple[list[tf.Tensor], tf.Tensor]:
     networks, batch_size = gan.networks, gan.recipe.settings.batch_size
-    real = _shown_to_critic(gan, to_unit_range(row.images), row.draws[:, 0])
+    real = to_unit_range(row.images)
+    if gan.recipe.settings.flip:  # here, since the host would take longer than a TPU's whole step
+        real = mirrored(real, row.flips)
+    real = _shown_to_critic(gan, real, row.draws[:, 0])
     fake = networks.generate(row.latents, row.labels, training=True)
     fake = _shown_to_critic(gan, fake, row.draws[:, 1])
 

@@ -1,6 +1,7 @@
 """Runs the step on every replica, many times per call, without returning to the host."""
 
 import functools
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -19,11 +20,16 @@ class Stepper:
         self._strategy = placement.strategy
         self._replicas = placement.replicas
         self._is_one_cpu = (placement.device, placement.replicas) == ("cpu", 1)
-        # TPUStrategy compiles the whole step itself, and refuses a nested jit_compile.
-        self._step = Step(gan, xla=gan.recipe.xla and placement.device != "tpu")
-        # AutoGraph has nothing to convert here, and would double the time to the first step.
-        self._run = tf.function(self._steps, autograph=False)
-        self._compare = tf.function(self._largest_difference, autograph=False)
+        self._step = Step(gan)
+        with self._strategy.scope():  # each replica adds up its own figures, on its own device
+            self._totals = tf.Variable(
+                tf.zeros(len(Figures._fields)),
+                trainable=False,
+                synchronization=tf.VariableSynchronization.ON_READ,
+                aggregation=tf.VariableAggregation.SUM,
+            )
+        self._run = placement.function(self._steps)
+        self._compare = placement.function(self._largest_difference)
 
     def seek(self, step: int) -> None:
         batches = functools.partial(replica_batches, self._data, self._gan.recipe, step)
@@ -42,19 +48,27 @@ class Stepper:
         """How far any replica's copy of any weight lies from the first replica's."""
         return float(np.max(self._compare())) if self._replicas > 1 else 0.0
 
-    def _replica_step(self, batch: Batch) -> tf.Tensor:
-        return _own_row(tf.stack(self._step(batch)))
+    def traces(self) -> list[Any]:
+        """Every function that the devices are given."""
+        many_steps = self._run.get_concrete_function(self._batches, tf.constant(0))
+        return [many_steps, self._compare.get_concrete_function()]
+
+    def _replica_step(self, batch: Batch) -> None:
+        self._totals.assign_add(tf.stack(self._step(batch)))
+
+    def _take_totals(self) -> tf.Tensor:
+        row = _own_row(self._totals.read_value())
+        self._totals.assign(tf.zeros(self._totals.shape))
+        return row
 
     def _steps(self, batches: tf.distribute.DistributedIterator, steps: tf.Tensor) -> tf.Tensor:
-        def one_step(done: tf.Tensor, total: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-            rows = self._strategy.run(self._replica_step, (next(batches),))
-            return done + 1, total + self._strategy.reduce("SUM", rows, axis=None)
+        def one_step(done: tf.Tensor) -> list[tf.Tensor]:
+            self._strategy.run(self._replica_step, (next(batches),))
+            return [done + 1]
 
         # The loop stays outside `run`: a merge_call cannot cross a loop's boundary.
-        start = (0, tf.zeros([self._replicas, len(Figures._fields)]))
-        return tf.while_loop(lambda done, _: done < steps, one_step, start, parallel_iterations=1)[
-            1
-        ]
+        tf.while_loop(lambda done: done < steps, one_step, [0], parallel_iterations=1)
+        return self._strategy.reduce("SUM", self._strategy.run(self._take_totals), axis=None)
 
     def _largest_difference(self) -> tf.Tensor:
         networks = self._gan.networks

@@ -1,0 +1,67 @@
+"""The trainer under TensorFlow's real TPUStrategy, with CPUs for cores."""
+
+import numpy as np
+import pytest
+
+from tests.support import tiny
+from tests.trainer import rig
+from trainer import loop
+from trainer.devices import strategy, tpu_host
+from trainer.devices.rehearsal.bridge import Bridged, bridge
+from trainer.errors import InputError
+from trainer.settings import TrainSettings
+
+CONFIGS = {
+    "defaults": {},
+    "conditional": {"conditional": True, "flip": True, "augment": True},
+    "clipping": {"constraint": "weight_clipping"},
+}
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        *(pytest.param(changes, id=name) for name, changes in CONFIGS.items()),
+        pytest.param({"network": "residual"}, id="residual", marks=pytest.mark.slow),
+    ],
+)
+def test_it_traces_and_the_bridge_leaves_nothing_to_the_host(changes):
+    _, stepper = rig.assemble(TrainSettings(**changes), placement=strategy.rehearsal(4))
+    many_steps, comparison = (bridge(traced, 4) for traced in stepper.traces())
+    assert many_steps == Bridged(programs=2, host_calls=0)  # a step, and handing over its figures
+    assert comparison == Bridged(programs=1, host_calls=0)
+
+
+def test_it_moves_the_weights_as_a_plain_cpu_does():
+    settings = tiny(precision="float32", **CONFIGS["conditional"])
+    plain, rehearsed = rig.moves(settings), rig.moves(settings, placement=strategy.rehearsal(4))
+    np.testing.assert_allclose(rehearsed[1], plain[1], rtol=1e-3, atol=1e-4)
+    for network in ("generator/", "critic/", "average/"):
+        one, other = (
+            np.concatenate([m.ravel() for name, m in moves.items() if name.startswith(network)])
+            for moves, _ in (plain, rehearsed)
+        )
+        assert np.linalg.norm(other - one) < 0.01 * np.linalg.norm(one)
+
+
+def test_a_whole_run_is_never_recorded_as_a_tpus(tmp_path, monkeypatch):
+    monkeypatch.setenv(tpu_host.REHEARSAL, "2")
+    record = loop.train(rig.small_data(), tiny(device="tpu"), tmp_path).record
+    assert (record.start["device"], record.start["replicas"]) == ("tpu-rehearsal", 2)
+    assert record.start["recipe"]["precision"] == "bfloat16"
+    assert (record.end["outcome"], record.end["step"]) == ("completed", 6)
+    assert record.kept("probe")[-1]["replica_weight_difference"] == 0
+
+
+@pytest.mark.parametrize(
+    ("workers", "variables"),
+    [(2, {}), (1, {"TPU_WORKER_HOSTNAMES": "a.pod,b.pod"}), (1, {"TPU_HOST_BOUNDS": "1,2,1"})],
+)
+def test_a_slice_of_several_hosts_is_refused(monkeypatch, workers, variables):
+    monkeypatch.setenv("TPU_WORKER_HOSTNAMES", "localhost")
+    monkeypatch.setenv("TPU_HOST_BOUNDS", "1,1,1")
+    tpu_host.require_one_host(1)
+    for name, value in variables.items():
+        monkeypatch.setenv(name, value)
+    with pytest.raises(InputError, match="has 2 hosts"):
+        tpu_host.require_one_host(workers)

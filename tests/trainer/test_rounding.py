@@ -1,0 +1,113 @@
+"""An accelerator rounds the operands of every matrix product, also of float32 ones."""
+
+import contextlib
+import functools
+from unittest import mock
+
+import numpy as np
+import pytest
+import tensorflow as tf
+from tensorflow.python.ops import gen_linalg_ops, gen_math_ops, gen_nn_ops
+
+from tests.support import fashion
+from tests.trainer import rig
+from trainer.data import TrainingData
+from trainer.loop.call import summarise
+from trainer.settings import TrainSettings
+from trainer.step.orthogonal import orthogonalised
+
+MANTISSA_BITS = {"bfloat16": 7, "tf32": 10}
+PRODUCTS = {
+    gen_math_ops: ("mat_mul", "batch_mat_mul_v2", "batch_mat_mul_v3"),
+    gen_nn_ops: ("conv2d", "conv2d_backprop_input", "conv2d_backprop_filter"),
+    gen_linalg_ops: ("einsum",),
+}
+
+
+def rounded(value, bits):
+    if getattr(value, "dtype", None) not in (tf.float32, np.float32):
+        return value
+    value, dropped = tf.convert_to_tensor(value), 23 - bits
+    word = tf.bitcast(tf.stop_gradient(value), tf.int32) + (1 << (dropped - 1))
+    nearest = tf.bitcast(tf.bitwise.bitwise_and(word, -(1 << dropped)), tf.float32)
+    return value + tf.stop_gradient(nearest - value)
+
+
+@contextlib.contextmanager
+def operands_rounded_to(kind):
+    """Gradients of products are products, made through the same functions."""
+
+    def product(exact, *arguments, **keywords):
+        given = tf.nest.map_structure(
+            lambda x: rounded(x, MANTISSA_BITS[kind]), (arguments, keywords)
+        )
+        return exact(*given[0], **given[1])
+
+    with contextlib.ExitStack() as stack:
+        for module, names in PRODUCTS.items():
+            for name in names:
+                rough = functools.partial(product, getattr(module, name))
+                stack.enter_context(mock.patch.object(module, name, rough))
+        yield
+
+
+def cosine(one, other):
+    one, other = np.ravel(one).astype(np.float64), np.ravel(other)
+    return one @ other / np.linalg.norm(one) / np.linalg.norm(other)
+
+
+def first_step():
+    """The default networks' gradients and figures on real images."""
+    settings = TrainSettings(device="cpu", batch_size=32, critic_steps=1, **rig.AT_REST)
+    moves, figures = rig.moves(settings, data=TrainingData.from_arrays(fashion()[0][:200]))
+    matrices = {
+        name: g for name, g in rig.gradients(moves).items() if g.ndim > 1 and g.shape[-1] > 1
+    }
+    return matrices, figures
+
+
+@pytest.fixture(scope="module")
+def exact():
+    return first_step()
+
+
+def in_float64(gradient):
+    """What the four rounds do, worked out on the singular values."""
+    matrix = gradient.reshape(-1, gradient.shape[-1]).astype(np.float64)
+    left, values, right = np.linalg.svd(matrix, full_matrices=False)
+    values /= np.sum(values**4) ** 0.25
+    for _ in range(4):
+        values = 3.4445 * values - 4.7750 * values**3 + 2.0315 * values**5
+    return left * values @ right
+
+
+def worst_cosine(gradients, **how):
+    return min(
+        cosine(in_float64(g), orthogonalised(tf.constant(g), **how)) for g in gradients.values()
+    )
+
+
+@pytest.mark.parametrize("kind", MANTISSA_BITS)
+def test_the_orthogonalised_gradient_keeps_its_direction(exact, kind):
+    with operands_rounded_to(kind):
+        worst = worst_cosine(exact[0])
+    print(f"{kind}: a cosine of {worst:.5f}")
+    assert worst > 0.99
+
+
+def test_the_shortcut_for_cpus_is_right_only_with_exact_products(exact):
+    assert worst_cosine(exact[0], exact_products=True) > 0.9999
+    with operands_rounded_to("bfloat16"):
+        assert worst_cosine(exact[0], exact_products=True) < 0.99
+
+
+@pytest.mark.parametrize("kind", ["bfloat16", pytest.param("tf32", marks=pytest.mark.slow)])
+def test_the_losses_and_their_gradients_survive(exact, kind):
+    with operands_rounded_to(kind):
+        gradients, figures = first_step()
+    assert not np.array_equal(figures, exact[1])
+    ours, theirs = (summarise(row[None], clipping=False) for row in (figures, exact[1]))
+    for name, value in theirs.items():
+        assert ours[name] == pytest.approx(value, rel=0.02, abs=0.01), name
+    for name, gradient in gradients.items():
+        assert cosine(exact[0][name], gradient) > 0.99, name

@@ -1,0 +1,33 @@
+"""Puts a traced function through TensorFlow's TPU bridge, which cuts out the TPU's program."""
+
+import json
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import tensorflow as tf
+
+_TASK = "/job:localhost/replica:0/task:0/device:"
+_PIPELINE = "tf-cluster-tpu-bridge-v2"  # the passes after it are not exposed to Python
+
+
+@dataclass(frozen=True)
+class Bridged:
+    programs: int  # for the TPU
+    host_calls: int  # places where such a program waits for the host
+
+
+def bridge(traced: Any, replicas: int) -> Bridged:
+    """`traced` is a concrete function. Raises tf.errors.OpError where the bridge refuses it."""
+    module = tf.mlir.experimental.convert_function(traced, pass_pipeline="")
+    module = module.replace(f"@{traced.function_def.signature.name}(", "@main(", 1)
+    names = ["CPU:0", "TPU_SYSTEM:0", *(f"TPU:{index}" for index in range(replicas))]
+    devices = json.dumps([_TASK + name for name in names])
+    module = module.replace(
+        "module attributes {", f"module attributes {{tf.devices = {devices}, ", 1
+    )
+    lowered = tf.mlir.experimental.run_pass_pipeline(module, _PIPELINE)
+    return Bridged(
+        programs=len(re.findall(r"tf_device\.cluster_func", lowered)),
+        host_calls=len(re.findall(r"tf\._?XlaHostCompute", lowered)),
+    )
