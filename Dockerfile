@@ -26,6 +26,8 @@ FROM ${NEWER_BASE} AS newer
 COPY docker/install-stack.sh requirements/newer.lock /opt/build/
 RUN sh /opt/build/install-stack.sh /opt/build/newer.lock
 ENV PATH=/opt/venv/bin:$PATH HOME=/home/wgan HF_HOME=/home/wgan/.cache/huggingface
+# GKE mounts the GPU's driver there, and leaves it to the image to look.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 ARG CUDA=""
 RUN if [ -n "${CUDA}" ]; then uv pip install --no-cache --python /opt/venv \
     --constraint /opt/build/newer.lock 'tensorflow[and-cuda]'; fi

@@ -4,7 +4,8 @@ TFX's own `beam_pipeline_args` is not used: given any argument, it builds a sour
 of TFX before every step.
 """
 
-from collections.abc import Callable, Sequence
+import contextlib
+from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import apache_beam as beam
@@ -12,16 +13,22 @@ from apache_beam.options.pipeline_options import PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 
 from components.settings import BeamSettings
+from trainer.devices import tpu_host
 
 Job = TypeVar("Job")
 
 
-def new_pipeline(settings: BeamSettings) -> beam.Pipeline:
+@contextlib.contextmanager
+def new_pipeline(settings: BeamSettings) -> Iterator[beam.Pipeline]:
     options = PipelineOptions(list(settings.args))
     runner = options.get_all_options().get("runner") or "DirectRunner"
     # In newer Beam, DirectRunner means Prism, a binary that it downloads at run time.
     is_direct = runner.lower() in ("directrunner", "direct")
-    return beam.Pipeline(FnApiRunner() if is_direct else None, options)
+    with (
+        tpu_host.hidden_from_children(),
+        beam.Pipeline(FnApiRunner() if is_direct else None, options) as pipeline,
+    ):
+        yield pipeline
 
 
 def run_each(

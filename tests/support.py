@@ -3,12 +3,14 @@
 import functools
 import io
 import json
+import re
 import subprocess
 import sys
 import zipfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from PIL import Image
 
 from components import image_records
@@ -62,6 +64,12 @@ def wgan_json(*arguments, code=0, **options):
     done = wgan(*arguments, "--json", **options)
     assert done.returncode == code, done.stderr + done.stdout[:3000]
     return json.loads(done.stdout)
+
+
+def skip_if_refused(package, output):
+    """For a failed download: only the server's refusal is a reason to skip."""
+    if refusal := re.search(r"\b40[34]\b[^.\n]*", output):
+        pytest.skip(f"{package} is refused here: {refusal[0]}")
 
 
 def settings_flags(**settings):

@@ -36,12 +36,14 @@ MOVED = {
     "trainer.correction": "trainer.loop.correction",
     "trainer.losses": "trainer.step.losses",
     "trainer.model": "trainer.step.model",
-    "trainer.monitor": "trainer.loop.monitor",
+    "trainer.monitor": "trainer.loop.journal",
+    "trainer.networks.built_in": "trainer.networks.generation1",
     "trainer.orthogonal": "trainer.step.orthogonal",
     "trainer.signals": "trainer.loop.signals",
     "trainer.stepper": "trainer.step.stepper",
     "trainer.strategy": "trainer.devices.strategy",
     "trainer.tpu_check": "trainer.devices.tpu_check",
+    "trainer.tpu_check.environment": "trainer.devices.tpu_check.compiler",
 }
 
 

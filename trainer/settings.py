@@ -6,7 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
-BUILT_IN_NETWORKS = ("convolutional", "residual")
+from trainer.networks.catalog import BUILT_IN_NETWORKS
+
+# These are always part of a run's identity. A later setting is, unless it is at its default.
+_FIRST_SETTINGS = {
+    "minutes", "steps", "batch_size", "seed", "constraint", "penalty_weight", "penalty_every",
+    "clip", "critic_steps", "optimizer", "learning_rate", "critic_learning_rate", "edge_weight",
+    "decay", "network", "width", "latent_size", "conditional", "augment", "flip", "self_correct",
+    "max_recoveries", "warm_start", "precision", "steps_per_call", "memory_mb",
+}  # fmt: skip
 
 
 def _not_a_flag(value: Any) -> Any:
@@ -71,7 +79,7 @@ class TrainSettings(Section):
     def _built_in_or_import_path(cls, network: str) -> str:
         module, _, function = network.partition(":")
         if network not in BUILT_IN_NETWORKS and not (module and function):
-            raise ValueError("should be convolutional, residual or package.module:function")
+            raise ValueError(f"should be {', '.join(BUILT_IN_NETWORKS)} or package.module:function")
         return network
 
     @field_validator("augment", mode="before")
@@ -91,8 +99,8 @@ class TrainSettings(Section):
         """The settings that define a run. The others say where it runs, and may change."""
         placement = {"device", "replicas", "xla", "checkpoint_seconds"}
         unused = {"minutes"} if self.steps else set()
-        # A setting added later must be left out at its default, or it orphans every checkpoint.
-        return self.model_dump(mode="json", exclude=placement | unused)
+        counted = _FIRST_SETTINGS | self.model_dump(exclude_defaults=True).keys()
+        return self.model_dump(mode="json", include=counted - placement - unused)
 
 
 def uneven_batch(batch_size: int, replicas: int) -> str:

@@ -12,16 +12,11 @@ from pathlib import Path
 import numpy as np
 
 from components import storage
+from trainer.devices import tpu_host
 
 Interface = dict[str, dict[str, dict[str, str]]]  # signature, inputs or outputs, name: type
 
 _MOST_SECONDS = 600
-# The trainer's process may still hold the accelerator.
-_ON_THE_CPU = {
-    "CUDA_VISIBLE_DEVICES": "",
-    "TF_PLUGGABLE_DEVICE_LIBRARY_PATH": None,
-    "TPU_LIBRARY_PATH": None,
-}
 
 
 class TrialFailed(Exception):
@@ -38,8 +33,10 @@ class Trial:
 
 def run(candidate: str, served: str | None, labels: Sequence[int]) -> Trial:
     """Asks for seeds 0, 1, 2 and so on: one for each of `labels`."""
-    environment = {k: v for k, v in (os.environ | _ON_THE_CPU).items() if v is not None}
     with contextlib.ExitStack() as stack:
+        # The trainer's process may still hold the accelerator.
+        stack.enter_context(tpu_host.hidden_from_children())
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
         folder = stack.enter_context(tempfile.TemporaryDirectory())
         task = {
             "candidate": stack.enter_context(storage.local_folder(candidate)),

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 @click.option("--topology", default="v5e:2x2", show_default=True, help="The TPU to compile for.")
 @options.in_session_with_settings
 def tpu_check(session: "Session", data_or_config: str, topology: str) -> None:
-    """Compile the training step for a TPU, without one."""
+    """Trace and compile the training step for a TPU, without one."""
     from pipeline.cli import views
     from pipeline.cli.session import FAILED
     from trainer.devices.tpu_check.topology import Topology

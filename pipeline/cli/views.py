@@ -18,6 +18,12 @@ from components.results import DataSummary, Judgement, RunRecord
 from pipeline.results import Score
 
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim"}
+_TPU_PARTS = {
+    "trace": "traced under TPUStrategy",
+    "bridge": "through TensorFlow's TPU bridge",
+    "xla": "lowered to XLA",
+    "libtpu": "compiled by libtpu",
+}
 _MOST_SKIPPED_SHOWN = 10
 
 
@@ -98,8 +104,17 @@ def _picture(console: Console, path: str, shape: tuple[int, ...]) -> None:
 
 def tpu_check(console: Console, result: dict[str, Any]) -> None:
     console.print(f"The step: {result['step']}.")
+    parts = plain_table("part", "status")
+    for name, status in result["parts"].items():
+        parts.add_row(_TPU_PARTS[name], Text(status.replace("_", " "), _STATUS_STYLES[status]))
+    console.print(parts)
     if not result["compiles"]:
-        console.print(f"It does not compile for {result['topology']}:", style="bold red")
+        outcome = (
+            "It is not known whether it compiles"
+            if result["compiles"] is None
+            else "It does not compile"
+        )
+        console.print(f"{outcome} for {result['topology']}:", style="bold red")
         console.print(result["problem"], soft_wrap=True)
         return
     table = plain_table("per chip", "")

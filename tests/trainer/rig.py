@@ -11,11 +11,10 @@ import sys
 import numpy as np
 
 from tests.support import ROOT, noise, tiny
-from trainer import loop, recipe
+from trainer import loop
 from trainer.data import TrainingData
 from trainer.devices import strategy
-from trainer.networks import pair
-from trainer.step.model import Gan
+from trainer.loop import run
 from trainer.step.stepper import Stepper
 
 # No weight moves, so every update of a step is taken from one state.
@@ -29,10 +28,7 @@ def small_data(count=40, shape=(16, 16, 3), classes="abc"):
 
 def assemble(settings, data=None, placement=None):
     data, placement = data or small_data(), placement or strategy.place(settings)
-    plan = recipe.choose(settings, data.train.shape, sum(data.train.counts), placement.device)
-    classes = len(loop.model_labels(data, settings))
-    with placement.strategy.scope():
-        gan = Gan(pair.build(settings, data.train.shape, classes, plan.precision), plan)
+    _, gan = run.assemble(data, settings, placement)
     stepper = Stepper(gan, data, placement)
     stepper.seek(0)
     return gan, stepper

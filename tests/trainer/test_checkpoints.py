@@ -6,10 +6,12 @@ import pytest
 
 from tests.support import noise, tiny
 from tests.trainer import rig
-from trainer import loop
+from trainer import loop, recipe
 from trainer.data import TrainingData
 from trainer.errors import InputError, Interrupted
 from trainer.loop import checkpoints
+from trainer.networks import catalog
+from trainer.settings import TrainSettings
 
 # The weight is far too low, so that the controller's state matters to the result.
 LONGER = {"steps": 24, "penalty_weight": 0.01, "learning_rate": 5e-3}
@@ -32,14 +34,14 @@ def finished(tmp_path_factory):
 
 
 def test_a_run_that_is_killed_and_stopped_ends_bit_for_bit_as_an_unbroken_one(tmp_path, finished):
-    eager_to_save = LONGER | {"checkpoint_seconds": 1e-9}
-    rig.finish(rig.start_process(tmp_path, eager_to_save, int(signal.SIGKILL), 18), -signal.SIGKILL)
-    assert saved(tmp_path).position.step == 16
+    errors = rig.finish(rig.start_process(tmp_path, LONGER, int(signal.SIGTERM), 18), code=1)
+    assert "Stopped at step 18" in errors
+    assert saved(tmp_path).position.step == 18
     assert saved(tmp_path).position.penalty_weight > 0.01
 
-    errors = rig.finish(rig.start_process(tmp_path, LONGER, int(signal.SIGTERM), 20), code=1)
-    assert "Stopped at step 20" in errors
-    assert saved(tmp_path).position.step == 20
+    eager_to_save = LONGER | {"checkpoint_seconds": 1e-9}
+    rig.finish(rig.start_process(tmp_path, eager_to_save, int(signal.SIGKILL), 22), -signal.SIGKILL)
+    assert saved(tmp_path).position.step in (18, 20)  # that write may have been under way
 
     rig.finish(rig.start_process(tmp_path, LONGER))
     np.testing.assert_equal(saved(tmp_path).arrays, saved(finished).arrays)
@@ -75,9 +77,56 @@ def test_a_damaged_or_newer_checkpoint_is_named(tmp_path, finished):
     (tmp_path / checkpoints.LATEST).write_bytes(content[:-100])
     with pytest.raises(InputError, match="damaged"):
         saved(tmp_path)
-    (tmp_path / checkpoints.LATEST).write_bytes(content.replace(b'"format":"1"', b'"format":"9"'))
+    (tmp_path / checkpoints.LATEST).write_bytes(content.replace(b'"format":"2"', b'"format":"9"'))
     with pytest.raises(InputError, match="newer"):
         saved(tmp_path)
+
+
+class Stop(Exception):
+    pass
+
+
+def at_first_call(observe):
+    def observer(event, gan):
+        if event["event"] == "progress":
+            raise Stop(observe(event, gan))
+
+    return observer
+
+
+def test_a_resumed_run_keeps_its_generation_and_recipe_after_an_upgrade(tmp_path, monkeypatch):
+    settings, data = tiny(critic_steps="auto", augment="auto"), rig.small_data()
+    with pytest.raises(Interrupted):
+        loop.train(
+            data,
+            settings,
+            tmp_path,
+            observer=lambda event, _: event["step"] and signal.raise_signal(signal.SIGINT),
+        )
+    assert "generator/mapping/kernel" in saved(tmp_path).arrays
+
+    second = catalog.Design("tests.trainer.own_networks:plain", "sgd", 0.1, 3, edge_weight=0)
+    monkeypatch.setitem(catalog.DESIGNS, ("convolutional", 2), second)
+    monkeypatch.setattr(recipe, "SMALL_DATA_SET", 0)
+    assert recipe.choose(settings, (16, 16, 3), 40, "cpu").chosen["optimizer"] == "sgd"
+    for folder, warm_start, augment in (
+        (tmp_path, None, ("translation",)),
+        (tmp_path / "warm", str(tmp_path / checkpoints.LATEST), ()),
+    ):
+        with pytest.raises(Stop) as stop:
+            observer = at_first_call(lambda _, gan: gan.recipe)
+            loop.train(data, settings, folder, warm_start=warm_start, observer=observer)
+        plan = stop.value.args[0]
+        assert (plan.generation, plan.optimizer, plan.critic_steps) == (1, "orthogonal", 2)
+        assert (plan.edge_weight, plan.augment) == (1, augment)
+
+
+def test_a_later_setting_changes_a_runs_identity_only_when_it_is_used():
+    class Later(TrainSettings):
+        features: str = "auto"
+
+    assert Later().identity() == TrainSettings().identity()
+    assert Later(features="none").identity() == TrainSettings().identity() | {"features": "none"}
 
 
 def test_a_warm_start_keeps_what_was_learned_and_makes_room_for_a_new_class(tmp_path):

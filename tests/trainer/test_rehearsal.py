@@ -1,8 +1,15 @@
 """The trainer under TensorFlow's real TPUStrategy, with CPUs for cores."""
 
+import os
+import subprocess
+
+import apache_beam as beam
 import numpy as np
 import pytest
+from apache_beam.testing.util import assert_that, equal_to
 
+from components import beam_jobs
+from components.settings import BeamSettings
 from tests.support import tiny
 from tests.trainer import rig
 from trainer import loop
@@ -28,8 +35,10 @@ CONFIGS = {
 def test_it_traces_and_the_bridge_leaves_nothing_to_the_host(changes):
     _, stepper = rig.assemble(TrainSettings(**changes), placement=strategy.rehearsal(4))
     many_steps, comparison = (bridge(traced, 4) for traced in stepper.traces())
-    assert many_steps == Bridged(programs=2, host_calls=0)  # a step, and handing over its figures
-    assert comparison == Bridged(programs=1, host_calls=0)
+    assert many_steps == Bridged(
+        programs=2, on_host=frozenset()
+    )  # a step, and handing over its figures
+    assert comparison == Bridged(programs=1, on_host=frozenset())
 
 
 def test_it_moves_the_weights_as_a_plain_cpu_does():
@@ -65,3 +74,13 @@ def test_a_slice_of_several_hosts_is_refused(monkeypatch, workers, variables):
         monkeypatch.setenv(name, value)
     with pytest.raises(InputError, match="has 2 hosts"):
         tpu_host.require_one_host(workers)
+
+
+def test_beams_workers_do_not_inherit_libtpu(monkeypatch):
+    monkeypatch.setenv("TPU_LIBRARY_PATH", "/opt/libtpu.so")
+    with beam_jobs.new_pipeline(BeamSettings()) as pipeline:
+        inherited = beam.Map(lambda command: subprocess.getoutput(command))
+        assert_that(
+            pipeline | beam.Create(["echo [$TPU_LIBRARY_PATH]"]) | inherited, equal_to(["[]"])
+        )
+    assert os.environ["TPU_LIBRARY_PATH"] == "/opt/libtpu.so"

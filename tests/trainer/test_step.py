@@ -83,7 +83,7 @@ def test_clipping_bounds_every_critic_weight():
 
 def test_bfloat16_keeps_weights_and_losses_in_float32():
     exact, rough = (moves(tiny(precision=p, **SGD), 1) for p in ("float32", "bfloat16"))
-    assert rough[1].dtype == rough[0]["critic/0"].dtype == np.float32
+    assert rough[1].dtype == rough[0]["critic/down1/kernel"].dtype == np.float32
     assert not np.array_equal(rough[1], exact[1])
     np.testing.assert_allclose(rough[1], exact[1], rtol=0.05, atol=0.05)
 

@@ -1,9 +1,10 @@
 import pytest
 from tensorflow.compiler.xla.service import hlo_pb2
 
-from tests.support import noise, settings_flags, tiny, wgan_json, write_images
+from tests.support import noise, settings_flags, skip_if_refused, tiny, wgan_json, write_images
 from tests.trainer.rig import small_data
-from trainer.devices.tpu_check import lowering
+from trainer import recipe
+from trainer.devices.tpu_check import compiler, lowering
 from trainer.devices.tpu_check.check import check
 from trainer.devices.tpu_check.topology import Topology
 from trainer.errors import InputError
@@ -21,7 +22,9 @@ def test_topologies():
 
 
 def test_every_gradient_of_every_update_is_summed_across_replicas():
-    hlo, _ = lowering.lower(small_data(), tiny(critic_steps=2), 4)
+    hlo = lowering.lower(
+        small_data(), recipe.choose(tiny(critic_steps=2), (16, 16, 3), 40, "tpu"), 4
+    )
     instructions = [
         i for c in hlo_pb2.HloModuleProto.FromString(hlo).computations for i in c.instructions
     ]
@@ -36,12 +39,31 @@ def test_an_op_that_cannot_compile_is_named():
     result = check(small_data(), tiny(network="tests.trainer.own_networks:not_for_xla"), V5E)
     assert not result["compiles"]
     assert "AsString" in result["problem"]
+    assert list(result["parts"].values()) == ["passed", "failed", "not_run", "not_run"]
+
+
+def test_without_libtpu_it_says_which_part_it_could_not_do(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setenv("UV_OFFLINE", "1")
+    result = check(small_data(), tiny(network="tests.trainer.own_networks:plain"), V5E)
+    assert list(result["parts"].values()) == ["passed", "passed", "passed", "not_run"]
+    assert (result["compiles"], result["fits"]) == (None, None)
+    assert "could not be installed" in result["problem"]
+
+
+@pytest.fixture(scope="module")
+def libtpu():
+    try:
+        compiler.python()
+    except compiler.NotInstalled as error:
+        skip_if_refused("libtpu", str(error))
+        raise
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("network", BUILT_IN_NETWORKS)
 @pytest.mark.parametrize(("side", "conditional"), [(16, True), (64, False)])
-def test_built_in_networks_compile_for_v5e(network, side, conditional):
+def test_built_in_networks_compile_for_v5e(libtpu, network, side, conditional):
     settings = TrainSettings(network=network, conditional=conditional, augment=True)
     result = check(small_data(shape=(side, side, 3)), settings, V5E)
     assert result["fits"], result
@@ -50,7 +72,7 @@ def test_built_in_networks_compile_for_v5e(network, side, conditional):
 
 
 @pytest.mark.slow
-def test_the_command(tmp_path):
+def test_the_command(libtpu, tmp_path):
     folder = write_images(tmp_path / "images", noise(30))
     flags = settings_flags(train__constraint="weight_clipping", train__critic_steps=1)
     result = wgan_json("tpu-check", folder, "--topology", "v5e:2x4", *flags, cwd=tmp_path)

@@ -5,9 +5,25 @@ from typing import TYPE_CHECKING, Any
 from trainer import set_environment
 
 if TYPE_CHECKING:
-    from trainer.loop.run import Observer, Result, TrainingFailed, model_labels, run_identity, train
+    from trainer.loop.run import (
+        MODEL_FOLDER,
+        Observer,
+        Result,
+        TrainingFailed,
+        model_labels,
+        run_identity,
+        train,
+    )
 
-__all__ = ["Observer", "Result", "TrainingFailed", "model_labels", "run_identity", "train"]
+__all__ = [
+    "MODEL_FOLDER",
+    "Observer",
+    "Result",
+    "TrainingFailed",
+    "model_labels",
+    "run_identity",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

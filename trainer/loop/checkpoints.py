@@ -1,5 +1,6 @@
-"""The whole state of a run in one safetensors file, which appears whole or not at all."""
+"""The whole state of a run in one safetensors file, with a hash of all that it holds."""
 
+import hashlib
 import json
 from dataclasses import dataclass, field
 from typing import Any
@@ -12,8 +13,12 @@ from trainer.errors import InputError
 from trainer.record import Event
 from trainer.step.model import Arrays
 
-FORMAT = 1
+FORMAT = 2
 LATEST = "checkpoint.safetensors"
+
+
+class Damaged(InputError):
+    pass
 
 
 @dataclass
@@ -22,26 +27,42 @@ class Position:
 
     identity: dict[str, Any]
     penalty_weight: float
+    generation: int  # of its networks
+    chosen: dict[str, Any]  # what each `auto` that shapes the model became, by setting
     step: int = 0
     seconds: float = 0.0  # spent training
     rate_scale: float = 1.0
     recoveries: int = 0
     adjustments: int = 0  # of the penalty weight
     good_step: int = 0  # where a recovery returns to
+    new_labels: int = 0  # that the model it started from did not have
     events: list[Event] = field(default_factory=list)
+
+    @property
+    def has_ended(self) -> bool:
+        return bool(self.events) and self.events[-1]["event"] == "end"
 
 
 @dataclass(frozen=True)
 class Checkpoint:
     position: Position
     arrays: Arrays
-    good_arrays: Arrays  # as of `position.good_step`; empty once the run has ended
+    good_arrays: Arrays = field(default_factory=dict)  # as of `good_step`, unless kept elsewhere
+
+
+def _hash(position: str, arrays: Arrays) -> str:
+    content = hashlib.sha256(position.encode())
+    for name, array in sorted(arrays.items()):
+        content.update(f"{name} {array.dtype} {array.shape}".encode())
+        content.update(array.ravel().data)
+    return content.hexdigest()
 
 
 def encode(checkpoint: Checkpoint) -> bytes:
-    good = {f"good/{name}": array for name, array in checkpoint.good_arrays.items()}
-    metadata = {"format": str(FORMAT), "position": json.dumps(vars(checkpoint.position))}
-    return safetensors.numpy.save(checkpoint.arrays | good, metadata)
+    arrays = checkpoint.arrays | {f"good/{k}": v for k, v in checkpoint.good_arrays.items()}
+    position = json.dumps(vars(checkpoint.position))
+    metadata = {"format": str(FORMAT), "position": position, "sha256": _hash(position, arrays)}
+    return safetensors.numpy.save(arrays, metadata)
 
 
 def load(path: str) -> Checkpoint:
@@ -52,15 +73,19 @@ def load(path: str) -> Checkpoint:
 def decode(content: bytes, path: str) -> Checkpoint:
     try:
         arrays = safetensors.numpy.load(content)
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        metadata = header["__metadata__"]
-        if int(metadata["format"]) > FORMAT:
+        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])[
+            "__metadata__"
+        ]
+        version, fields = int(metadata["format"]), json.loads(metadata["position"])
+        if version > FORMAT:
             raise InputError(f"{path} was written by a newer wgan-pipeline. Upgrade to open it.")
-        position = Position(**json.loads(metadata["position"]))
-    except (safetensors.SafetensorError, KeyError, ValueError) as error:
-        raise InputError(
-            f"The checkpoint {path} is damaged ({error}). Delete it to train from the start."
-        ) from error
+        if version == 1:
+            fields |= _first_generation(fields["events"][0])
+        elif metadata["sha256"] != _hash(metadata["position"], arrays):
+            raise ValueError("it does not match its hash")
+        position = Position(**fields)
+    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+        raise Damaged(f"The checkpoint {path} is damaged ({error}).") from error
     return Checkpoint(
         position,
         {name: array for name, array in arrays.items() if not name.startswith("good/")},
@@ -68,41 +93,12 @@ def decode(content: bytes, path: str) -> Checkpoint:
     )
 
 
-def require_same_run(path: str, saved: Position, identity: dict[str, Any]) -> None:
-    changed = sorted(
-        k for k in {*saved.identity, *identity} if saved.identity.get(k) != identity.get(k)
-    )
-    if changed:
-        raise InputError(
-            f"{path} belongs to a run with another {', '.join(changed)}. "
-            "Train into a new folder, or restore the earlier settings and data to resume."
-        )
-
-
-def warm_arrays(path: str, fresh: Arrays, identity: dict[str, Any]) -> Arrays:
-    """`fresh`, overwritten with an earlier run's state. Rows for new labels stay fresh."""
-    earlier = load(path)
-    then, now = earlier.position.identity["split_rule"], identity["split_rule"]
-    if then != now:
-        raise InputError(
-            f"train.warm_start: the earlier model's images were split by '{then}' and these by "
-            f"'{now}', so it may have trained on images that are now held out. Restore "
-            "data.holdout, or set train.warm_start=false for one run."
-        )
-    new_labels = len(identity["labels"]) - len(earlier.position.identity["labels"])
-    warm = {name: array.copy() for name, array in fresh.items()}
-    for name, array in warm.items():
-        old = earlier.arrays.get(name)
-        if old is not None and old.shape == array.shape:
-            array[...] = old
-        elif (
-            old is not None and old.ndim and array.shape == (len(old) + new_labels, *old.shape[1:])
-        ):
-            array[: len(old)] = old
-        else:
-            raise InputError(
-                "train.warm_start: the earlier model has other networks, another image size or "
-                "another optimizer. Restore those settings, or set train.warm_start=false for "
-                "one run."
-            )
-    return warm
+def _first_generation(start: Event) -> dict[str, Any]:
+    """Format 1 has no hash, names weights by position, and has its recipe only in its record."""
+    recipe = start["recipe"]
+    chosen = {name: recipe[name] for name in ("critic_steps", "optimizer", "augment")}
+    rates = {
+        "learning_rate": recipe["generator_rate"],
+        "critic_learning_rate": recipe["critic_rate"],
+    }
+    return {"generation": 1, "chosen": chosen | rates}

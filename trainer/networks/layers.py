@@ -1,5 +1,5 @@
 """The built-in networks' layers. Each has a second derivative and an XLA kernel, and treats every
-example on its own."""
+example on its own. Released weights depend on the constants here."""
 
 import math
 from typing import Any
@@ -8,6 +8,8 @@ import tensorflow as tf
 import tf_keras as keras
 
 from trainer.networks.spec import NetworkSpec
+
+Models = tuple[keras.Model, keras.Model]  # the generator and the critic
 
 RELU_GAIN = math.sqrt(2)
 # Weights are stored at this one size and scaled to He's on use (Karras et al. 2018), so that a

@@ -12,10 +12,11 @@ import tf_keras as keras
 
 from trainer import recipe
 from trainer.errors import InputError
-from trainer.networks import built_in
+from trainer.networks import catalog
+from trainer.networks.layers import Models
 from trainer.networks.spec import NetworkSpec
 from trainer.recipe import ImageShape
-from trainer.settings import BUILT_IN_NETWORKS, TrainSettings
+from trainer.settings import TrainSettings
 
 
 def to_unit_range(pixels: tf.Tensor) -> tf.Tensor:
@@ -48,6 +49,7 @@ class Networks:
     critic: keras.Model
     spec: NetworkSpec
     edge_weight: float
+    is_built_in: bool
 
     def generate(self, latents: tf.Tensor, labels: tf.Tensor, *, training: bool) -> tf.Tensor:
         """float32 [n, H, W, C], from −1 to 1."""
@@ -62,25 +64,44 @@ class Networks:
         scores = self.critic(self._inputs(views, labels), training=True)
         return tf.reshape(tf.cast(scores, tf.float32), [-1])
 
+    def weights(self, group: str) -> dict[str, tf.Variable]:
+        """Of `generator` or `critic`; with `_fixed` after either, those that are not trained.
+
+        A user's own go by position, as Keras numbers unnamed layers across the whole process.
+        """
+        model = self.critic if group.startswith("critic") else self.generator
+        some = model.non_trainable_weights if group.endswith("_fixed") else model.trainable_weights
+        return {
+            weight.name.removesuffix(":0") if self.is_built_in else str(index): weight
+            for index, weight in enumerate(some)
+        }
+
+    def by_name(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """With names for the positions that the first format of checkpoint has."""
+        names = {
+            f"{group}/{index}": f"{group}/{name}"
+            for group in {key.partition("/")[0] for key in arrays}
+            for index, name in enumerate(self.weights(group))
+        }
+        return {names.get(key, key): array for key, array in arrays.items()}
+
     def load(self, arrays: Mapping[str, np.ndarray], *, averaged: bool) -> None:
         """Takes the weights from a snapshot that `Gan.read` made."""
-        for name, weights in (
-            ("average" if averaged else "generator", self.generator.trainable_weights),
-            ("generator_fixed", self.generator.non_trainable_weights),
-            ("critic", self.critic.trainable_weights),
-            ("critic_fixed", self.critic.non_trainable_weights),
+        for group in (
+            "average" if averaged else "generator",
+            "generator_fixed",
+            "critic",
+            "critic_fixed",
         ):
-            for index, weight in enumerate(weights):
-                weight.assign(arrays[f"{name}/{index}"])
+            for name, weight in self.weights(group).items():
+                weight.assign(arrays[f"{group}/{name}"])
 
     def _inputs(self, first: tf.Tensor, labels: tf.Tensor) -> tf.Tensor | list[tf.Tensor]:
         return [first, tf.one_hot(labels, self.spec.classes)] if self.spec.classes else first
 
 
-def find_builder(network: str) -> Callable[[NetworkSpec], built_in.Models]:
-    if network in BUILT_IN_NETWORKS:
-        return getattr(built_in, network)
-    module, _, function = network.partition(":")
+def find_builder(network: str, generation: int | None = None) -> Callable[[NetworkSpec], Models]:
+    module, _, function = catalog.design(network, generation).builder.partition(":")
     if os.getcwd() not in sys.path:  # as `python -m` would, but last, so that it shadows nothing
         sys.path.append(os.getcwd())
     try:
@@ -92,23 +113,34 @@ def find_builder(network: str) -> Callable[[NetworkSpec], built_in.Models]:
         ) from error
 
 
-def build(settings: TrainSettings, shape: ImageShape, classes: int, precision: str) -> Networks:
+def build(
+    settings: TrainSettings,
+    shape: ImageShape,
+    classes: int,
+    precision: str,
+    generation: int | None = None,
+) -> Networks:
     policy = "mixed_bfloat16" if precision == "bfloat16" else "float32"
     clipping = settings.constraint == "weight_clipping"
     spec = NetworkSpec(shape, settings.latent_size, classes, settings.width, policy, clipping)
-    builder = find_builder(settings.network)
+    builder = find_builder(settings.network, generation)
+    edge_weight = recipe.edge_weight(settings, recipe.design_for(settings, generation))
     keras.utils.set_random_seed(settings.seed)
     try:
         generator, critic = builder(spec)
         if not (isinstance(generator, keras.Model) and isinstance(critic, keras.Model)):
             raise TypeError("it must return two tf_keras models")
-        networks = Networks(generator, critic, spec, recipe.edge_weight(settings))
+        networks = Networks(
+            generator, critic, spec, edge_weight, settings.network in catalog.BUILT_IN_NETWORKS
+        )
         # Subclassed models make their weights when they are first called.
         labels = tf.zeros([2], tf.int32)
         if not generator.built:
             networks.generate(tf.zeros([2, spec.latent_size]), labels, training=False)
         if not critic.built:
             networks.score(tf.zeros([2, *shape]), labels)
+    except InputError:
+        raise
     except Exception as error:
         raise InputError(f"train.network: {settings.network} failed to build: {error}") from error
     return networks

@@ -8,6 +8,7 @@ import numpy as np
 import tensorflow as tf
 from tf_keras.optimizers import legacy as optimizers  # these use the fused update kernels
 
+from trainer.errors import InputError
 from trainer.networks.pair import Networks
 from trainer.recipe import Recipe
 from trainer.step.orthogonal import GradientsAndVariables, Orthogonal
@@ -53,24 +54,31 @@ class Gan:
         self.generator_optimizer = _optimizer(recipe, self.generator_rate, aggregator)
         self.critic_optimizer = _optimizer(recipe, self.critic_rate, aggregator)
 
-        self.variables = {f"average/{i}": weight for i, weight in enumerate(self.average)}
-        for name, network, optimizer in (
-            ("generator", networks.generator, self.generator_optimizer),
-            ("critic", networks.critic, self.critic_optimizer),
+        averaged = zip(networks.weights("generator"), self.average, strict=True)
+        self.variables = {f"average/{name}": weight for name, weight in averaged}
+        for group, optimizer in (
+            ("generator", self.generator_optimizer),
+            ("critic", self.critic_optimizer),
         ):
-            self.variables[f"{name}_updates"] = optimizer.iterations
-            optimizer._create_slots(network.trainable_weights)  # now, for a checkpoint to fill
-            for i, weight in enumerate(network.trainable_weights):
-                self.variables[f"{name}/{i}"] = weight
+            trained = networks.weights(group)
+            optimizer._create_slots(list(trained.values()))  # now, for a checkpoint to fill
+            self.variables[f"{group}_updates"] = optimizer.iterations
+            for name, weight in trained.items():
+                self.variables[f"{group}/{name}"] = weight
                 for slot in optimizer.get_slot_names():
                     with contextlib.suppress(KeyError):  # not every weight has every slot
-                        self.variables[f"{name}_{slot}/{i}"] = optimizer.get_slot(weight, slot)
-            for i, weight in enumerate(network.non_trainable_weights):
-                self.variables[f"{name}_fixed/{i}"] = weight
+                        self.variables[f"{group}_{slot}/{name}"] = optimizer.get_slot(weight, slot)
+            for name, weight in networks.weights(f"{group}_fixed").items():
+                self.variables[f"{group}_fixed/{name}"] = weight
 
     def read(self) -> Arrays:
         return {name: np.asarray(variable.numpy()) for name, variable in self.variables.items()}
 
     def write(self, arrays: Mapping[str, np.ndarray]) -> None:
         for name, variable in self.variables.items():
+            if name not in arrays or arrays[name].shape != variable.shape:
+                raise InputError(
+                    f"train.network has changed since its checkpoint was written: {name} does not "
+                    "fit. Restore it, or rename its function to train afresh."
+                )
             variable.assign(arrays[name])

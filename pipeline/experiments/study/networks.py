@@ -6,8 +6,7 @@ import math
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer.networks.built_in import Models
-from trainer.networks.layers import Dense, folded
+from trainer.networks.layers import Dense, Models, folded
 from trainer.networks.spec import NetworkSpec
 
 _UNITS = 128

@@ -14,7 +14,7 @@ _PIPELINE = "tf-cluster-tpu-bridge-v2"  # the passes after it are not exposed to
 @dataclass(frozen=True)
 class Bridged:
     programs: int  # for the TPU
-    host_calls: int  # places where such a program waits for the host
+    on_host: frozenset[str]  # ops that it cannot run, and hands back to the host in mid-step
 
 
 def bridge(traced: Any, replicas: int) -> Bridged:
@@ -29,5 +29,11 @@ def bridge(traced: Any, replicas: int) -> Bridged:
     lowered = tf.mlir.experimental.run_pass_pipeline(module, _PIPELINE)
     return Bridged(
         programs=len(re.findall(r"tf_device\.cluster_func", lowered)),
-        host_calls=len(re.findall(r"tf\._?XlaHostCompute", lowered)),
+        on_host=frozenset(_handed_back(lowered)),
     )
+
+
+def _handed_back(module: str) -> set[str]:
+    """The bridge puts those ops between the host's ends of a transfer."""
+    regions = re.findall(r"tf\._XlaRecvAtHost(?:V2)?\"(.*?)tf_device\.return", module, re.DOTALL)
+    return {op for region in regions for op in re.findall(r'"tf\.([A-Z]\w+)"', region)}

@@ -73,8 +73,8 @@ def _replicated(original: FunctionDef, cpus: Sequence[str]) -> FunctionDef:
             copy.attr["N"].i = len(cpus)
         else:
             inputs = [one for edge in data for one in sources(edge, replica)]
-            public = {key: value for key, value in node.attr.items() if not key.startswith("_")}
-            copy = NodeDef(op=node.op, input=inputs + control, attr=public)
+            kept = {key: value for key, value in node.attr.items() if key not in (_MARK, "_class")}
+            copy = NodeDef(op=node.op, input=inputs + control, attr=kept)
             for function in _functions_called_by(copy):
                 function.name += _SUFFIX
         copy.name = node.name if replica is None else f"{node.name}/on_{replica}"

@@ -1,49 +1,67 @@
-"""Lowers the step here, and hands it to Google's TPU compiler in its own process."""
+"""Takes the step as far towards a TPU as a machine without one can."""
 
-import json
-import os
+import math
 import re
-import subprocess
-import tempfile
-from pathlib import Path
 from typing import Any
-
-import tensorflow as tf
 
 from trainer import progress
 from trainer.data import TrainingData
-from trainer.devices.tpu_check import environment, lowering
+from trainer.devices import strategy
+from trainer.devices.rehearsal.bridge import bridge
+from trainer.devices.tpu_check import compiler, lowering
 from trainer.devices.tpu_check.topology import Topology
-from trainer.errors import WganError
+from trainer.loop.run import assemble
 from trainer.settings import TrainSettings
+from trainer.step.stepper import Stepper
 
+_PARTS = ("trace", "bridge", "xla", "libtpu")
 _FIGURES = ("memory_bytes", "flops_per_step", "bytes_per_step", "all_reduces")
+_CHIPS_ON_A_HOST = 8
 
 
 def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> dict[str, Any]:
-    """The figures are for one chip."""
+    """The figures are for one chip. `compiles` and `fits` are None where nothing could tell."""
+    placement = strategy.rehearsal(math.gcd(topology.chips, _CHIPS_ON_A_HOST))
+    _, gan = assemble(data, settings, placement, sized_for_this_machine=False)
     result: dict[str, Any] = {
         "topology": topology.name,
         "replicas": topology.chips,
         "chip_memory_bytes": topology.chip_memory_bytes,
-        "step": f"critic and generator updates on {topology.chips} replicas",
+        "step": (
+            f"{gan.recipe.critic_steps} critic updates, a generator update and the average, in "
+            f"{gan.recipe.precision}, on {topology.chips} replicas of "
+            f"{settings.batch_size // topology.chips} images, with gradients summed across them"
+        ),
         "problem": None,
         **dict.fromkeys(_FIGURES),
     }
+    passed, stopped = 0, "failed"
     try:
-        hlo, recipe = lowering.lower(data, settings, topology.chips)
-    except (tf.errors.OpError, ValueError) as error:
-        result["problem"] = _unsupported_ops(str(error))
+        stepper = Stepper(gan, data, placement)
+        stepper.seek(0)
+        traces, passed = stepper.traces(), 1
+        if on_host := {
+            op for traced in traces for op in bridge(traced, placement.replicas).on_host
+        }:
+            raise ValueError(
+                f"The TPU would wait for its host to run {', '.join(sorted(on_host))}."
+            )
+        passed = 2
+        hlo, passed = lowering.lower(data, gan.recipe, topology.chips), 3
+    except Exception as error:  # tracing runs the user's code, and TensorFlow raises many kinds
+        result["problem"] = _unsupported_ops(f"{type(error).__name__}: {error}")
     else:
-        result["step"] = (
-            f"{recipe.critic_steps} critic updates, a generator update and the average, in "
-            f"{recipe.precision}, on {topology.chips} replicas of "
-            f"{settings.batch_size // topology.chips} images, with gradients summed across them"
-        )
-        result |= _compile(hlo, topology)
-    compiles = result["problem"] is None
-    progress.finish("Compile", topology.name)
+        try:
+            result |= compiler.measure(hlo, topology)
+            passed += result["problem"] is None
+        except compiler.NotInstalled as error:
+            result["problem"] = result["error"] = str(error)
+            stopped = "not_run"
+    statuses = [*["passed"] * passed, stopped, *["not_run"] * len(_PARTS)]
+    compiles = None if stopped == "not_run" else passed == len(_PARTS)
+    progress.finish("TPU check", topology.name)
     return result | {
+        "parts": dict(zip(_PARTS, statuses, strict=False)),
         "compiles": compiles,
         "fits": compiles and result["memory_bytes"] <= topology.chip_memory_bytes,
     }
@@ -52,35 +70,3 @@ def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> di
 def _unsupported_ops(message: str) -> str:
     ops = sorted(set(re.findall(r"No registered '(\w+)' OpKernel", message)))
     return f"XLA cannot compile {', '.join(ops)}." if ops else message.strip()[:1000]
-
-
-def _compile(hlo: bytes, topology: Topology) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as folder:
-        program, answer = Path(folder, "step.hlo"), Path(folder, "answer.json")
-        program.write_bytes(hlo)
-        variables = {
-            "JAX_PLATFORMS": "cpu",
-            "TPU_SKIP_MDS_QUERY": "1",  # or libtpu asks a cloud metadata server where it is
-            "TPU_ACCELERATOR_TYPE": topology.accelerator_type,
-            "TPU_WORKER_HOSTNAMES": "localhost",
-            "TPU_LOG_DIR": folder,
-            "ALLOW_MULTIPLE_LIBTPU_LOAD": "1",
-        }
-        script = Path(__file__).with_name("compile_for_tpu.py")
-        command = [
-            environment.python(),
-            "-I",
-            str(script),
-            str(program),
-            topology.name,
-            str(answer),
-        ]
-        done = subprocess.run(command, env=os.environ | variables, capture_output=True, text=True)
-        if not answer.exists():
-            raise WganError(
-                f"The TPU compiler failed on {topology.name}:\n{done.stderr.strip()[-1000:]}"
-            )
-        figures: dict[str, Any] = json.loads(answer.read_text())
-    if "problem" in figures:
-        figures["problem"] = figures["problem"][:1000]
-    return figures

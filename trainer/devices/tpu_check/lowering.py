@@ -7,34 +7,29 @@ from trainer import recipe
 from trainer.data import TrainingData
 from trainer.loop import model_labels
 from trainer.networks import pair
-from trainer.networks.verify import verify
-from trainer.settings import TrainSettings
 from trainer.step.batches import replica_batches
 from trainer.step.model import Gan
 from trainer.step.orthogonal import GradientsAndVariables
 from trainer.step.replica import Step
 
 
-def lower(
-    data: TrainingData, settings: TrainSettings, replicas: int
-) -> tuple[bytes, recipe.Recipe]:
+def lower(data: TrainingData, plan: recipe.Recipe, replicas: int) -> bytes:
     """Returns a serialized HLO module.
 
-    TPUStrategy cannot be built without a TPU, so the optimizers are handed XLA's all-reduce
-    directly, where the strategy would put its own.
+    Only a TPU's runtime can take TPUStrategy's program on to XLA, so the optimizers are handed
+    XLA's all-reduce directly, where the strategy would put its own.
     """
 
     def sum_over_replicas(pairs: GradientsAndVariables) -> GradientsAndVariables:
         group = [list(range(replicas))]
         return [(xla_all_reduce(g, group, "Add", "CrossReplica"), v) for g, v in pairs]
 
-    plan = recipe.choose(settings, data.train.shape, sum(data.train.counts), "tpu")
+    settings = plan.settings
     classes = len(model_labels(data, settings))
-    verify(pair.build(settings, data.train.shape, classes, "float32"), replicas)
     gan = Gan(
         pair.build(settings, data.train.shape, classes, plan.precision), plan, sum_over_replicas
     )
     context = tf.distribute.InputContext(num_replicas_in_sync=replicas)
     batch = next(iter(replica_batches(data, plan, 0, context)))
     step = tf.function(Step(gan).__call__, jit_compile=True, autograph=False)
-    return step.experimental_get_compiler_ir(batch)(stage="hlo_serialized"), plan
+    return step.experimental_get_compiler_ir(batch)(stage="hlo_serialized")

@@ -1,5 +1,6 @@
-"""The convolutional and residual networks. They share their ends, and differ in how they double
-and halve a feature map."""
+"""The first generation of the convolutional and residual networks. They share their ends, and
+differ in how they double and halve a feature map. Checkpoints hold weights by these layers' names.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from trainer.networks.layers import (
     Conv,
     Dense,
     DoublingConv,
+    Models,
     centred,
     double,
     folded,
@@ -20,10 +22,9 @@ from trainer.networks.layers import (
 )
 from trainer.networks.spec import NetworkSpec
 
-Layer = Callable[[tf.Tensor], tf.Tensor]
-Grow = Callable[[NetworkSpec, tf.Tensor, Layer], tf.Tensor]
+Styler = Callable[[tf.Tensor, int], tf.Tensor]  # a feature map, and its level
+Grow = Callable[[NetworkSpec, tf.Tensor, Styler], tf.Tensor]
 Shrink = Callable[[NetworkSpec, tf.Tensor], tf.Tensor]
-Models = tuple[keras.Model, keras.Model]
 
 _GENERATOR_UNITS, _CRITIC_UNITS = 16, 8  # of the dense layers, per unit of width
 _COLOURS = 8  # in each image's palette
@@ -37,20 +38,21 @@ def _inputs(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
 
 def _generator(spec: NetworkSpec, grow: Grow) -> keras.Model:
     inputs = _inputs(spec, (spec.latent_size,))
-    x = Dense(spec, _GENERATOR_UNITS * spec.width)(inputs[0])
+    x = Dense(spec, _GENERATOR_UNITS * spec.width, name="mapping")(inputs[0])
     if spec.classes:
-        x += Dense(spec, _GENERATOR_UNITS * spec.width, fan_in=1)(inputs[1])
+        x += Dense(spec, _GENERATOR_UNITS * spec.width, fan_in=1, name="label")(inputs[1])
     style = pixel_norm(tf.nn.relu(x))
 
-    def styled(x: tf.Tensor) -> tf.Tensor:
+    def styled(x: tf.Tensor, level: int) -> tf.Tensor:
         """Scales each channel over the whole image (Karras et al. 2020)."""
-        return x * tf.reshape(
-            1 + Dense(spec, x.shape[3], _STYLE_GAIN)(style), [-1, 1, 1, x.shape[3]]
-        )
+        scales = 1 + Dense(spec, x.shape[3], _STYLE_GAIN, name=f"style{level}")(style)
+        return x * tf.reshape(scales, [-1, 1, 1, x.shape[3]])
 
     shape = (*spec.smallest_map, spec.channels(spec.halvings))
-    x = grow(spec, tf.reshape(Dense(spec, math.prod(shape))(style), [-1, *shape]), styled)
-    x = tf.cast(_painted(spec, DoublingConv(spec, _COLOURS)(x), style), tf.float32)
+    x = grow(
+        spec, tf.reshape(Dense(spec, math.prod(shape), name="map")(style), [-1, *shape]), styled
+    )
+    x = tf.cast(_painted(spec, DoublingConv(spec, _COLOURS, name="up0")(x), style), tf.float32)
     return keras.Model(inputs, tf.tanh(x[:, : spec.image_shape[0], : spec.image_shape[1]]))
 
 
@@ -58,8 +60,8 @@ def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tens
     """Mixes each pixel from its image's own palette, so that shapes need not learn every colour."""
     (_, height, width, _), channels = amounts.shape, spec.image_shape[2]
     if channels == 1:  # grey images gain nothing from a palette
-        return Conv(spec, 1, 1, gain=_GREY_GAIN)(tf.nn.relu(amounts))
-    palette = Dense(spec, _COLOURS * channels, gain=1)(style)
+        return Conv(spec, 1, 1, gain=_GREY_GAIN, name="grey")(tf.nn.relu(amounts))
+    palette = Dense(spec, _COLOURS * channels, gain=1, name="palette")(style)
     # Pixels go last, since sums along so short a last axis are twice as slow.
     amounts = tf.transpose(tf.reshape(amounts, [-1, height * width, _COLOURS]), [0, 2, 1])
     mixed = tf.matmul(tf.reshape(palette, [-1, _COLOURS, channels]), shares(amounts), True)
@@ -77,43 +79,46 @@ def _critic(spec: NetworkSpec, shrink: Shrink) -> keras.Model:
     x = folded(shrink(spec, x))
     hidden = _CRITIC_UNITS * spec.width
     x = centred(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
-    x = tf.cast(folded(Dense(spec, hidden)(x)), tf.float32)
-    score = Dense(spec, 1, gain=1, dtype="float32")(x)
+    x = tf.cast(folded(Dense(spec, hidden, name="hidden")(x)), tf.float32)
+    score = Dense(spec, 1, gain=1, dtype="float32", name="score")(x)
     if spec.classes:  # projection (Miyato and Koyama 2018)
-        direction = Dense(spec, hidden, gain=1, fan_in=hidden, dtype="float32")(inputs[1])
-        score += tf.reduce_sum(direction * x, 1, keepdims=True)
+        direction = Dense(spec, hidden, gain=1, fan_in=hidden, dtype="float32", name="label")
+        score += tf.reduce_sum(direction(inputs[1]) * x, 1, keepdims=True)
     return keras.Model(inputs, score)
 
 
-def _grow_convolutional(spec: NetworkSpec, x: tf.Tensor, styled: Layer) -> tf.Tensor:
+def _grow_convolutional(spec: NetworkSpec, x: tf.Tensor, styled: Styler) -> tf.Tensor:
     for level in reversed(range(1, spec.halvings)):
-        x = DoublingConv(spec, spec.channels(level))(styled(pixel_norm(tf.nn.relu(x))))
-    return styled(tf.nn.relu(x))
+        up = DoublingConv(spec, spec.channels(level), name=f"up{level}")
+        x = up(styled(pixel_norm(tf.nn.relu(x)), level))
+    return styled(tf.nn.relu(x), 0)
 
 
 def _shrink_convolutional(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
     # Twice as wide as its level, since all that the critic knows of texture passes through it.
-    x = Conv(spec, spec.channels(2), 4, stride=2)(x)
+    x = Conv(spec, spec.channels(2), 4, stride=2, name="down1")(x)
     for level in range(2, spec.halvings + 1):
-        x = Conv(spec, spec.channels(level), 4, stride=2)(folded(x))
+        x = Conv(spec, spec.channels(level), 4, stride=2, name=f"down{level}")(folded(x))
     return x
 
 
-def _grow_residual(spec: NetworkSpec, x: tf.Tensor, styled: Layer) -> tf.Tensor:
+def _grow_residual(spec: NetworkSpec, x: tf.Tensor, styled: Styler) -> tf.Tensor:
     for level in reversed(range(1, spec.halvings)):
         channels = spec.channels(level)
-        inner = Conv(spec, channels, 3)(double(styled(pixel_norm(tf.nn.relu(x)))))
-        inner = Conv(spec, channels, 3)(pixel_norm(tf.nn.relu(inner)))
-        x = (double(Conv(spec, channels, 1, gain=1)(x)) + inner) * 0.5**0.5
-    return styled(pixel_norm(tf.nn.relu(x)))
+        inner = double(styled(pixel_norm(tf.nn.relu(x)), level))
+        inner = Conv(spec, channels, 3, name=f"up{level}a")(inner)
+        inner = Conv(spec, channels, 3, name=f"up{level}b")(pixel_norm(tf.nn.relu(inner)))
+        x = (double(Conv(spec, channels, 1, gain=1, name=f"skip{level}")(x)) + inner) * 0.5**0.5
+    return styled(pixel_norm(tf.nn.relu(x)), 0)
 
 
 def _shrink_residual(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
-    x = Conv(spec, spec.channels(1), 4, stride=2)(x)
+    x = Conv(spec, spec.channels(1), 4, stride=2, name="down1")(x)
     for level in range(2, spec.halvings + 1):
-        inner = Conv(spec, x.shape[3], 3)(folded(x))
-        inner = halve(Conv(spec, spec.channels(level), 3)(folded(inner)))
-        x = (Conv(spec, spec.channels(level), 1, gain=1)(halve(x)) + inner) * 0.5**0.5
+        inner = Conv(spec, x.shape[3], 3, name=f"down{level}a")(folded(x))
+        inner = halve(Conv(spec, spec.channels(level), 3, name=f"down{level}b")(folded(inner)))
+        skip = Conv(spec, spec.channels(level), 1, gain=1, name=f"skip{level}")
+        x = (skip(halve(x)) + inner) * 0.5**0.5
     return x
 
 

@@ -1,49 +1,22 @@
-"""Measures a run, and writes what it sees to the record, to TensorBoard and as sample grids."""
+"""Looks at a snapshot of the weights on the host, so that the replicas' step stays untouched."""
 
 import functools
-import math
-import os
 
 import numpy as np
 import tensorflow as tf
 
-from trainer import files, pictures, record
+from trainer import pictures
 from trainer.data import Images, TrainingData
 from trainer.networks.pair import Networks, to_pixels, to_unit_range
 from trainer.record import Event
 from trainer.step import losses
 from trainer.step.model import Arrays
-from trainer.step.replica import Figures
 
 _PROBE_IMAGES = 512
 _PROBE_BATCH = 64  # also the number of samples in a grid
 
 
-def summarise(per_replica: np.ndarray, clipping: bool) -> Event:
-    """The figures of one call, from the stepper's [replicas, figures]."""
-    with np.errstate(invalid="ignore"):
-        mean = Figures(*per_replica.mean(0, dtype=np.float64).tolist())
-
-    def deviation(mean_square: float, mean: float) -> float:
-        return math.sqrt(max(mean_square - mean * mean, 0))
-
-    figures = {
-        "critic_loss": mean.critic_loss,
-        "critic_loss_deviation": deviation(mean.critic_loss_squared, mean.critic_loss),
-        "generator_loss": mean.generator_loss,
-        "wasserstein": mean.wasserstein,
-        "replica_losses": per_replica[:, Figures._fields.index("critic_loss")].tolist(),
-    }
-    if not clipping:
-        figures["penalty"] = mean.penalty
-        figures["gradient_norm"] = mean.gradient_norm
-        figures["gradient_norm_deviation"] = deviation(mean.penalty, mean.gradient_norm - 1)
-    return figures
-
-
 class Probe:
-    """Looks at a snapshot of the weights on the host, so the replicas' step stays untouched."""
-
     def __init__(self, networks: Networks, data: TrainingData) -> None:
         self._networks = networks
         splits = {"train": data.train, "held_out": data.held_out}
@@ -96,32 +69,3 @@ def _subsample(images: Images, data: TrainingData) -> tuple[np.ndarray, np.ndarr
         pixels.append(shard_images.numpy()[rows])
         labels.append(data.label_numbers(names).numpy()[rows])
     return np.concatenate(pixels), np.concatenate(labels)
-
-
-class Journal:
-    """The chief's output files."""
-
-    def __init__(self, folder: str) -> None:
-        self._folder = folder
-        self._board = tf.summary.create_file_writer(os.path.join(folder, "tensorboard"))
-
-    def chart(self, event: Event) -> None:
-        scalars = {name: value for name, value in event.items() if isinstance(value, float)}
-        for replica, loss in enumerate(event.get("replica_losses", [])):
-            scalars[f"replica_loss/{replica}"] = loss
-        with self._board.as_default(step=event["step"]):
-            for name, value in scalars.items():
-                tf.summary.scalar(name, value)
-            if "message" in event:
-                tf.summary.text(event["event"], event["message"])
-
-    def show(self, step: int, grid: np.ndarray) -> None:
-        path = os.path.join(self._folder, "samples", f"{step:08d}.png")
-        files.write_atomically(path, pictures.png(grid))
-        with self._board.as_default(step=step):
-            tf.summary.image("samples", grid[None])
-
-    def flush(self, events: list[Event]) -> None:
-        # Rewritten whole: object stores cannot append.
-        files.write_atomically(os.path.join(self._folder, record.FILE_NAME), record.encode(events))
-        self._board.flush()
