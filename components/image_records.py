@@ -1,5 +1,6 @@
 """Images in TFRecord files, in the layout that `trainer.data.RecordImages` reads."""
 
+import functools
 import os
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
@@ -7,22 +8,34 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+_FRAMING_BYTES = 16  # a record's length, and two checksums
+
 
 class ImageRecord(NamedTuple):
     pixels: np.ndarray  # uint8 [H, W, C]
     label: str = ""
 
 
+def _serialized(record: ImageRecord) -> bytes:
+    example = tf.train.Example()
+    feature = example.features.feature
+    feature["pixels"].bytes_list.value.append(record.pixels.tobytes())
+    feature["shape"].int64_list.value.extend(record.pixels.shape)
+    feature["label"].bytes_list.value.append(record.label.encode())
+    return example.SerializeToString()
+
+
+@functools.lru_cache(maxsize=4096)
+def stored_bytes(shape: tuple[int, ...], label: str) -> int:
+    """What one such image adds to a file's size."""
+    return len(_serialized(ImageRecord(np.zeros(shape, np.uint8), label))) + _FRAMING_BYTES
+
+
 def write(path: str, records: Iterable[ImageRecord]) -> None:
     tf.io.gfile.makedirs(os.path.dirname(path))
     with tf.io.TFRecordWriter(path) as writer:
         for record in records:
-            example = tf.train.Example()
-            feature = example.features.feature
-            feature["pixels"].bytes_list.value.append(record.pixels.tobytes())
-            feature["shape"].int64_list.value.extend(record.pixels.shape)
-            feature["label"].bytes_list.value.append(record.label.encode())
-            writer.write(example.SerializeToString())
+            writer.write(_serialized(record))
 
 
 def examples(path: str, compression: str = "") -> Iterator[tf.train.Example]:
@@ -38,7 +51,3 @@ def read(path: str) -> Iterator[ImageRecord]:
         pixels = np.frombuffer(feature["pixels"].bytes_list.value[0], np.uint8)
         shape = list(feature["shape"].int64_list.value)
         yield ImageRecord(pixels.reshape(shape), feature["label"].bytes_list.value[0].decode())
-
-
-def count(path: str) -> int:
-    return sum(1 for _ in examples(path)) if tf.io.gfile.exists(path) else 0

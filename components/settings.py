@@ -1,6 +1,8 @@
 """The `data`, `gate`, `serving` and `beam` sections of the config."""
 
+import contextlib
 import itertools
+from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -30,6 +32,21 @@ class DataSettings(Section):
     labels: Literal["auto", "none"] = "auto"
     holdout: Annotated[Number, Field(gt=0, le=0.5)] = 0.15
     max_unreadable: Share = 0.1
+    range: tuple[Number, Number] | Auto = "auto"  # black and white, in arrays and deep images
+    exclude: tuple[Text, ...] = ()
+
+    @field_validator("range", mode="wrap")
+    @classmethod
+    def _black_then_white(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
+        with contextlib.suppress(ValueError):
+            if (scale := validate(given)) == "auto" or scale[0] < scale[1]:
+                return scale
+        raise ValueError("should be auto, or black and then white, such as [0, 4095]")
+
+    @field_validator("exclude", mode="before")
+    @classmethod
+    def _one_pattern_as_list(cls, exclude: Any) -> Any:
+        return [exclude] if isinstance(exclude, str) else exclude or ()
 
     @field_validator("labels", mode="before")
     @classmethod

@@ -35,8 +35,9 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
     # A new release may read the same files differently.
     fingerprint = f"{run.input_fingerprint}-{run.provenance['code_version']}"
     provenance = json.dumps(run.provenance)
+    cache = storage.join(run.root, "cache")
 
-    ingest = ImageIngest(data=data, beam=beam, fingerprint=fingerprint)
+    ingest = ImageIngest(data=data, beam=beam, fingerprint=fingerprint, cache_folder=cache)
     transform = ImageTransform(decoded=ingest.outputs["decoded"], data=data, beam=beam)
     lookup = ServedModel(serving_folder=run.serving_folder, run_id=run.provenance["run_id"])
     lookup.add_upstream_node(transform)  # as late as it can be, and so as fresh
@@ -59,7 +60,7 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         served=served,
         gate=gate,
         beam=beam,
-        cache_folder=storage.join(run.root, "cache"),
+        cache_folder=cache,
     )
     blessing = evaluator.outputs["blessing"]
     serving_check = ServingCheck(model=model, blessing=blessing, served=served, gate=gate)

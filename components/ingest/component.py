@@ -18,10 +18,12 @@ def execute(
     data: Parameter[str],
     beam: Parameter[str],
     fingerprint: Parameter[str],
+    cache_folder: Parameter[str] = "",
 ) -> None:
     settings = DataSettings.model_validate_json(data)
     workers = BeamSettings.model_validate_json(beam)
-    ingest(settings, working_side(settings), workers, decoded.uri, key=fingerprint)
+    side = working_side(settings)
+    ingest(settings, side, workers, decoded.uri, key=fingerprint, cache_folder=cache_folder)
     damage.seal(decoded.uri)
     decoded.set_string_custom_property("input_fingerprint", fingerprint)
 
@@ -37,6 +39,12 @@ class ImageIngest(Step, runs=execute):
         data: DataSettings | str,
         beam: BeamSettings | str = BeamSettings(),
         fingerprint: str = THIS_RUN,
+        cache_folder: str = "",
     ) -> None:
         data = encoded(DataSettings, data, exclude=UNUSED_SETTINGS)
-        super().__init__(data=data, beam=encoded(BeamSettings, beam), fingerprint=fingerprint)
+        super().__init__(
+            data=data,
+            beam=encoded(BeamSettings, beam),
+            fingerprint=fingerprint,
+            cache_folder=cache_folder,
+        )

@@ -1,15 +1,18 @@
 """Turns an image file's bytes into the pixels that a viewer would show."""
 
+import contextlib
 import functools
 import io
+import re
 import warnings
-from typing import NamedTuple
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
-from components.ingest import limits
+from components.ingest import causes, limits, values
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
@@ -21,6 +24,9 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
 _DRAFT_SIDE = 320
 _ORIENTATION_TAG = 0x0112
 _SIDEWAYS = (5, 6, 7, 8)
+_SUBFILE_TAG, _THUMBNAIL_OR_MASK = 254, 0b101
+_MAY_MOVE = ("GIF", "PNG", "WEBP", "AVIF", "HEIF")
+_ANIMATED = "Of an animation, only the first frame is used"
 
 
 class Unreadable(Exception):
@@ -36,36 +42,101 @@ class Decoded(NamedTuple):
     full_size: tuple[int, int]  # width and height before any reduced decoding
 
 
+class Page(NamedTuple):
+    decoded: Decoded
+    extent: values.Extent | None = None  # of an array or a deep image
+    note: str = ""
+
+
 def decode(content: bytes) -> Decoded:
-    if not content:
-        raise NotAnImage("empty file")
+    first = next(pages(content, values.USUAL))
+    if isinstance(first, Unreadable):
+        raise first
+    return first.decoded
+
+
+def pages(content: bytes, ranges: values.Ranges) -> Iterator[Page | Unreadable]:
+    """Each page of a TIFF, and the first frame of anything else. It ends at the first damage."""
     kind = "image"
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
-        kind, (width, height) = image.format or kind, image.size
-        if width * height > limits.MAX_PIXELS:
-            raise Image.DecompressionBombError
-        image.draft(None, (_DRAFT_SIDE, _DRAFT_SIDE))
-        stored_size = image.size
-        image.load()  # the first frame, if it is animated
-        if image.size != stored_size or _turn_upright(image):  # TIFF turns itself as it loads
-            width, height = height, width
-        return Decoded(_as_shown(image), (width, height))
+        kind, size, pixels = image.format or kind, image.size, 0
+        first = _page(image, content, ranges)
+        yield first._replace(note=_ANIMATED * _is_animated(image))
+        while kind == "TIFF" and _turn_page(image):
+            pixels += image.width * image.height
+            if pixels > limits.MAX_PIXELS_IN_PAGES:
+                raise Unreadable(limits.TOO_MANY_PAGES)
+            if image.size != size or image.getexif().get(_SUBFILE_TAG, 0) & _THUMBNAIL_OR_MASK:
+                yield NotAnImage("a thumbnail, a mask, or a page of another size than the first")
+            else:
+                yield _page(image, content, ranges)
     except Image.UnidentifiedImageError:
-        raise NotAnImage("not an image in a supported format") from None
+        yield NotAnImage(causes.not_an_image(content) if content else "empty file")
     except Image.DecompressionBombError:
-        raise Unreadable(limits.TOO_MANY_PIXELS) from None
+        yield Unreadable(limits.TOO_MANY_PIXELS)
+    except Unreadable as error:
+        yield error
     except MemoryError:  # not the file's fault, so it must not be listed as damaged
         raise
     except Exception as error:  # each decoder has its own kinds of error
         damage = "truncated" if "truncated" in str(error).lower() else "damaged"
-        raise Unreadable(f"{damage} {kind}") from error
+        yield Unreadable(f"{damage} {kind}")
 
 
-def from_array(pixels: np.ndarray) -> Decoded:
-    """From uint8 [H, W, 1 to 4]."""
+def from_array(pixels: np.ndarray, ranges: values.Ranges) -> Page:
+    """From [H, W, 1 to 4]."""
+    pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
+    extent = values.extent(pixels)
+    pixels = values.to_bytes(pixels, ranges[extent.kind])
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    return Decoded(_as_shown(image), image.size)
+    return Page(Decoded(_as_shown(image), image.size), extent)
+
+
+def _is_animated(image: Image.Image) -> bool:
+    with contextlib.suppress(Exception):  # viewers show a first frame whatever follows it
+        return image.format in _MAY_MOVE and getattr(image, "is_animated", False)
+    return False
+
+
+def _turn_page(image: Image.Image) -> bool:
+    try:
+        image.seek(image.tell() + 1)
+    except EOFError:
+        return False
+    return True
+
+
+def _page(image: Any, content: bytes, ranges: values.Ranges) -> Page:
+    width, height = image.size
+    if width * height > limits.MAX_PIXELS:
+        raise Image.DecompressionBombError
+    low_bytes = _low_bytes(image, content)
+    image.draft(None, (_DRAFT_SIDE, _DRAFT_SIDE))
+    stored_size = image.size
+    image.load()
+    if image.size != stored_size or _turn_upright(image):  # TIFF turns itself as it loads
+        width, height = height, width
+    extent = None
+    if low_bytes or image.mode.startswith(("I", "F")):
+        image, extent = _to_eight_bits(image, low_bytes, ranges)
+    return Page(Decoded(_as_shown(image), (width, height)), extent)
+
+
+def _low_bytes(image: Any, content: bytes) -> Image.Image | None:
+    """Of 16-bit colour, Pillow keeps each value's high byte. In the other order, it is the low."""
+    arguments = image.tile[0].args if image.format in ("PNG", "TIFF") and image.tile else ""
+    layout = arguments if isinstance(arguments, str) else arguments[0]
+    if not re.fullmatch(r"RGB[AX]?;16[BLN]", layout):
+        return None
+    other = layout[:-1] + ("L" if layout.endswith("B") else "B")
+    swapped = other if isinstance(arguments, str) else (other, *arguments[1:])
+    low: Any = Image.open(io.BytesIO(content), formats=_FORMATS)
+    low.seek(image.tell())
+    low.tile = [tile._replace(args=swapped) for tile in low.tile]
+    low.load()
+    _turn_upright(low)
+    return low
 
 
 def _turn_upright(image: Image.Image) -> bool:
@@ -80,8 +151,6 @@ def _turn_upright(image: Image.Image) -> bool:
 
 def _as_shown(image: Image.Image) -> Image.Image:
     profile = image.info.get("icc_profile")
-    if image.mode.startswith(("I", "F")):
-        image = _to_eight_bits(image)
     is_grey = image.mode in ("1", "L", "LA", "La")
     alpha = None
     if image.has_transparency_data:
@@ -98,17 +167,24 @@ def _as_shown(image: Image.Image) -> Image.Image:
     return image
 
 
-def _to_eight_bits(image: Image.Image) -> Image.Image:
+def _to_eight_bits(
+    image: Image.Image, low_bytes: Image.Image | None, ranges: values.Ranges
+) -> tuple[Image.Image, values.Extent]:
     """Pillow's own conversion clips deep grey images to white."""
-    values = np.nan_to_num(np.asarray(image))
-    if image.mode == "F":
-        white = 1 if values.max() <= 1 else 255 if values.max() <= 255 else 65_535
-    else:
-        white = 65_535 if values.max() <= 65_535 else 2**31 - 1
-    grey = np.clip(np.rint(values * np.float32(255 / white)), 0, 255).astype(np.uint8)
-    if "transparency" in image.info:
-        grey[values == image.info["transparency"]] = 255
-    return Image.fromarray(grey)
+    stored = deep = np.asarray(image)
+    if low_bytes:
+        deep = stored[..., :3].astype(np.uint16) << 8 | np.asarray(low_bytes)[..., :3]
+    extent = values.extent(deep)
+    if low_bytes and ranges[extent.kind] == (0, 65_535):
+        return image, extent
+    pixels = values.to_bytes(deep, ranges[extent.kind])
+    if low_bytes:
+        pixels = np.dstack([pixels, stored[..., 3:]])
+    elif "transparency" in image.info:
+        pixels[deep == image.info["transparency"]] = 255
+    shallow = Image.fromarray(pixels)
+    shallow.info["icc_profile"] = image.info.get("icc_profile")
+    return shallow, extent
 
 
 @functools.lru_cache(maxsize=32)

@@ -1,14 +1,17 @@
 """The account of every file that ingest saw."""
 
-import unicodedata
+import json
+import sys
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
 
 from components import storage
 from components.ingest.sources.base import Item
 
 FORMAT = 1
+_WARNINGS = "warnings.json"
 
 
 class Row(NamedTuple):
@@ -29,39 +32,40 @@ class Row(NamedTuple):
         return cls(item.name, item.label, problem, unreadable)
 
 
+@dataclass(frozen=True)
+class Warnings:
+    images: Sequence[str] = ()
+    labels: Sequence[str] = ()  # of no concern to a run that uses none
+
+
+def compact(cells: list[Any]) -> Row:
+    """From JSON. A million rows share their few labels, problems and chunks."""
+    for at in (1, 2, 4):
+        cells[at] = cells[at] and sys.intern(cells[at])
+    return Row(*cells)
+
+
 def save(folder: str, rows: Sequence[Row]) -> None:
     content = {"format": FORMAT, "columns": Row._fields, "rows": rows}
-    storage.write_json(storage.join(folder, "index.json"), content)
+    storage.write(storage.join(folder, "index.json"), json.dumps(content).encode())
 
 
 def load(folder: str) -> list[Row]:
-    content = storage.read_versioned(storage.join(folder, "index.json"), FORMAT)
-    return [Row(*row) for row in content["rows"]]
+    rows = storage.read_versioned(storage.join(folder, "index.json"), FORMAT)["rows"]
+    for position, cells in enumerate(rows):
+        rows[position] = compact(cells)
+    return rows
 
 
-def with_labels(rows: Sequence[Row]) -> list[Row]:
-    """Fills in labels from class folders: the first level at which the images' folders differ.
+def save_warnings(folder: str, warnings: Warnings) -> None:
+    storage.write_json(storage.join(folder, _WARNINGS), {"format": FORMAT, **asdict(warnings)})
 
-    A few strays beside the class folders stay unlabelled and do not spoil the others' labels.
-    """
-    folders = [row.name.split("/")[:-1] for row in rows if row.label is None and not row.problem]
-    depth, is_labelled = 0, False
-    while folders:
-        names = Counter(folder[depth] for folder in folders if len(folder) > depth)
-        is_labelled = len(names) > 1
-        if names.total() < 0.9 * len(folders):
-            is_labelled = False
-            break
-        if is_labelled:
-            break
-        depth += 1
 
-    def label(row: Row) -> str:
-        folder = row.name.split("/")[:-1]
-        found = folder[depth] if is_labelled and len(folder) > depth else ""
-        return unicodedata.normalize("NFC", found if row.label is None else row.label)
-
-    return [row._replace(label=label(row)) for row in rows]
+def load_warnings(folder: str) -> Warnings:
+    if not storage.is_file(path := storage.join(folder, _WARNINGS)):  # the first release kept none
+        return Warnings()
+    stored = storage.read_versioned(path, FORMAT)
+    return Warnings(stored["images"], stored["labels"])
 
 
 def commonest_problems(rows: Sequence[Row]) -> str:

@@ -1,57 +1,83 @@
-"""Reads a source on Beam into decoded images and an index that accounts for every file."""
+"""Reads a source into decoded images and an index that accounts for every file."""
 
-from components import beam_jobs, deletion, storage
-from components.ingest import index, worker
+from components.ingest import companions, index, labels, values
+from components.ingest.cache import Catalog
+from components.ingest.findings import Findings
 from components.ingest.index import Row
-from components.ingest.sources import listing
-from components.ingest.sources.base import PASSING, Source
+from components.ingest.rounds import Rounds
+from components.ingest.sources import base, listing
 from components.ingest.sources.find import find
 from components.settings import BeamSettings, DataSettings
 from trainer import progress
-from trainer.errors import InputError, WganError
+from trainer.errors import InputError
 
 
 def ingest(
-    settings: DataSettings, side: int, beam: BeamSettings, folder: str, *, key: str = ""
+    settings: DataSettings,
+    side: int,
+    beam: BeamSettings,
+    folder: str,
+    *,
+    key: str = "",
+    cache_folder: str = "",
 ) -> list[Row]:
     """Keeps enough of each image to make one of `side` pixels.
 
     `key` is what the result will be cached under. If it holds the source's fingerprint, reading
     anything but those files is a failure, because no runner lets a step that succeeds opt out.
     """
-    source = find(settings.path, key)
-    parts = source.parts
-    jobs = [worker.Job(part, i, len(parts), side, folder) for i, part in enumerate(parts)]
-    with deletion.scratch(storage.join(folder, "parts")):
-        beam_jobs.run_each(beam, "Decode", worker.run, jobs)
-        rows = index.with_labels([row for job in jobs for row in _reported_rows(job)])
+    source = find(settings.path, settings.exclude, key)
+    catalog = Catalog(cache_folder, settings.path, side) if cache_folder else None
+    found, scales = Rounds(source, settings, beam, folder, catalog).read(side)
+    warnings = [*source.warnings, *(warning for _, warning in scales.values() if warning)]
+    del source, catalog  # a million entries are a third of a gigabyte
+
+    notes = {note: name for one in reversed(found) for note, name in one.notes.items()}
+    rows, decided, label_warnings = _labelled(found, base.MANY_LABELS in notes)
     if listing.is_promise(key):
-        _require_as_listed(settings.path, source, rows)
+        _require_as_listed(settings.path, rows)
     _require_readable(rows, settings)
+    for note, name in sorted(notes.items()):
+        (label_warnings if note == base.MANY_LABELS else warnings).append(f"{note} (see {name}).")
+    images = [row.name for row in rows if not row.problem]
+    warnings += companions.warnings(images) + _idle_patterns(rows, settings)
     index.save(folder, rows)
-    progress.finish("Ingest", f"{sum(not row.problem for row in rows):,} images read")
+    index.save_warnings(folder, index.Warnings(warnings, label_warnings))
+
+    said = [f"{len(images):,} images read", decided]
+    said += [
+        f"{kind} from {values.described(scale)}"
+        for kind, (scale, _) in scales.items()
+        if (kind, scale) != ("bytes", (0, 255))
+    ]
+    progress.finish("Ingest", "; ".join(said))
+    for warning in warnings:
+        progress.warn(warning)
     return rows
 
 
-def _reported_rows(job: worker.Job) -> list[Row]:
-    report = storage.read_json(job.report_path) if storage.is_file(job.report_path) else {}
-    if "error" in report:
-        raise InputError(report["error"])
-    if "rows" not in report or job.part.count not in (None, len(report["rows"])):
-        raise WganError(
-            f"Beam reported success but lost part {job.number + 1} of {job.of} of the images. "
-            "Check the runner in beam.args, and that its workers share the work folder."
-        )
-    return [Row(*row) for row in report["rows"]]
+def _labelled(found: list[Findings], has_no_single_class: bool) -> labels.Labelled:
+    """Takes the rows out of `found`, so that they are held only once."""
+    rows: list[Row] = []
+    for one in found:
+        rows += (row._replace(label="") for row in one.rows) if has_no_single_class else one.rows
+        one.rows.clear()
+    return labels.decide(rows, {name: pairs for one in found for name, pairs in one.labels.items()})
 
 
-def _require_as_listed(path: str, source: Source, rows: list[Row]) -> None:
+def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:
+    left_out = [row.name for row in rows if row.problem == base.EXCLUDED]
+    return [
+        f"data.exclude has {pattern!r}, which matches no file in {settings.path}."
+        for pattern in settings.exclude
+        if not any(base.is_excluded(name, [pattern]) for name in left_out)
+    ]
+
+
+def _require_as_listed(path: str, rows: list[Row]) -> None:
     for row in rows:
-        if row.problem.startswith(PASSING) and listing.matters(row.name):
+        if row.problem.startswith(base.PASSING) and listing.matters(row.name):
             raise listing.DataChanged(path, f"{row.name} was {row.problem}")
-    for entry in source.containers:
-        if storage.stat(entry.path) != (entry.path, entry.size, entry.stamp):
-            raise listing.DataChanged(path, f"{entry.name} was written")
 
 
 def _require_readable(rows: list[Row], settings: DataSettings) -> None:

@@ -1,32 +1,68 @@
-"""Decodes, measures and shrinks one image."""
+"""Decodes, measures and shrinks the images of one item."""
 
 import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from components.ingest import decode
+from components.ingest import decode, label_files, values
 from components.ingest.index import Row
-from components.ingest.sources.base import Item, has_image_suffix
+from components.ingest.sources import base, nested
+from components.ingest.sources.base import Item
+from components.ingest.sources.tables import Pair
 
 _MEASURED_SIDE = 32
 
-Outcome = tuple[Row, np.ndarray | None]
+
+@dataclass(frozen=True)
+class Reading:
+    """How a collection is read. It is the same for every item."""
+
+    side: int  # keep enough pixels to make an image of this size
+    exclude: tuple[str, ...] = ()
+    nested: bool = False  # files that are containers are opened
+    ranges: values.Ranges = field(default_factory=lambda: values.USUAL)
 
 
-def prepare(item: Item, side: int) -> Outcome:
-    expected = item.declared_image or has_image_suffix(item.name)
-    if item.content is None:
-        return Row.skipped(item, item.problem, expected and "link" not in item.problem), None
-    try:
-        if isinstance(item.content, bytes):
-            image, (width, height) = decode.decode(item.content)
-        else:
-            image, (width, height) = decode.from_array(item.content)
-    except decode.Unreadable as error:
-        unreadable = expected or not isinstance(error, decode.NotAnImage)
-        return Row.skipped(item, str(error), unreadable), None
+class Outcome(NamedTuple):
+    row: Row
+    pixels: np.ndarray | None = None
+    extent: values.Extent | None = None
+    note: str = ""
+    labels: list[Pair] | None = None  # what a file of labels says of other files
 
+
+def prepare(item: Item, reading: Reading) -> Iterator[Outcome]:
+    is_wanted = not base.is_excluded(item.name, reading.exclude)
+    for inner in nested.items(item) if reading.nested and is_wanted else [item]:
+        yield from _outcomes(inner, reading)
+
+
+def _outcomes(item: Item, reading: Reading) -> Iterator[Outcome]:
+    expected = item.declared_image or base.has_image_suffix(item.name)
+    if base.is_excluded(item.name, reading.exclude):
+        yield Outcome(Row.skipped(item, base.EXCLUDED, False))
+    elif item.content is None:
+        yield Outcome(Row.skipped(item, item.problem, expected and "link" not in item.problem))
+    elif isinstance(item.content, np.ndarray):
+        yield _measured(item, decode.from_array(item.content, reading.ranges), reading.side)
+    elif not expected and (found := label_files.read(item.name, item.content)):
+        yield Outcome(Row.skipped(item, found.problem, False), note=found.note, labels=found.pairs)
+    else:
+        for number, page in enumerate(decode.pages(item.content, reading.ranges), 1):
+            named = item._replace(name=f"{item.name}#{number}") if number > 1 else item
+            if isinstance(page, decode.Unreadable):
+                is_lost = number == 1 and (expected or not isinstance(page, decode.NotAnImage))
+                yield Outcome(Row.skipped(named, str(page), is_lost))
+            else:
+                yield _measured(named, page, reading.side)
+
+
+def _measured(item: Item, page: decode.Page, side: int) -> Outcome:
+    image, (width, height) = page.decoded
     # Of pixels, not bytes: retagging a photo must not move it to the other split.
     content = hashlib.sha256(f"{width}x{height}".encode())
     content.update(image.convert("RGB").tobytes())
@@ -41,7 +77,8 @@ def prepare(item: Item, side: int) -> Outcome:
         brightness=round(float(measured.mean()) / 255, 4),
         colourfulness=round(float(np.ptp(measured, axis=2).mean()) / 255, 4),
     )
-    return row, np.atleast_3d(np.asarray(_shrink(image, side)))
+    pixels = np.atleast_3d(np.asarray(_shrink(image, side)))
+    return Outcome(row, pixels, page.extent, item.note or page.note)
 
 
 def _shrink(image: Image.Image, side: int) -> Image.Image:

@@ -1,6 +1,7 @@
 """The description of a transformed data set, stored beside its shards."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -21,6 +22,7 @@ class Dataset:
     fingerprint: str  # of the used images' content and labels, and of how they were transformed
     split_rule: str
     rows: list[Row]  # every file; a used one's `chunk` is its shard
+    warnings: Sequence[str] = ()
 
     def used(self, split: str | None = None) -> list[Row]:
         prefix = f"Split-{split}/" if split else ""
@@ -46,15 +48,20 @@ class Dataset:
             "labels": self.labels,
             "fingerprint": self.fingerprint,
             "skipped": [{"path": name, "reason": reason} for name, reason in skipped],
+            "warnings": list(self.warnings),
         }
 
     def save(self) -> None:
         index.save(self.folder, self.rows)
         fields = {"shape": self.shape, "fingerprint": self.fingerprint, "split": self.split_rule}
-        storage.write_json(storage.join(self.folder, _FILE_NAME), {"format": FORMAT, **fields})
+        storage.write_json(
+            storage.join(self.folder, _FILE_NAME),
+            {"format": FORMAT, **fields, "warnings": list(self.warnings)},
+        )
 
     @classmethod
     def load(cls, folder: str) -> "Dataset":
         stored = storage.read_versioned(storage.join(folder, _FILE_NAME), FORMAT)
         shape = tuple(stored["shape"])
-        return cls(folder, shape, stored["fingerprint"], stored["split"], index.load(folder))
+        rows, warnings = index.load(folder), stored.get("warnings", ())
+        return cls(folder, shape, stored["fingerprint"], stored["split"], rows, warnings)

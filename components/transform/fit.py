@@ -10,6 +10,7 @@ from components.settings import DataSettings
 from trainer.recipe import ImageShape
 
 AUTO_SIDE = 64
+_SMALLEST_USUAL_SIDE = 16
 _GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
 
 
@@ -25,6 +26,14 @@ def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
     is_grey = all(row.colourfulness < _GREY for row in rows)
     grey = settings.color == "gray" or (settings.color == "auto" and is_grey)
     return height, width, 1 if grey else 3
+
+
+def too_small(shape: ImageShape) -> list[str]:
+    """A warning. `auto` keeps any size, and one so small is more often a mistake than meant."""
+    height, width, _ = shape
+    if min(height, width) >= _SMALLEST_USUAL_SIDE:
+        return []
+    return [f"The images are only {width}×{height} px, and stay so unless data.size is set."]
 
 
 def fit(pixels: np.ndarray, shape: ImageShape, how: str) -> np.ndarray:

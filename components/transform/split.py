@@ -32,6 +32,23 @@ def mark_duplicates(rows: Sequence[Row]) -> list[Row]:
     ]
 
 
+def two_labels(rows: Sequence[Row]) -> list[str]:
+    """A warning, if any duplicate has another label than the image that is kept."""
+    repeats = [row for row in rows if row.label and row.problem.startswith(DUPLICATE)]
+    hashes = {row.content_hash for row in repeats}
+    kept = {row.content_hash: row for row in rows if row.content_hash in hashes and not row.problem}
+    torn = [row for row in repeats if kept[row.content_hash].label not in ("", row.label)]
+    if not torn:
+        return []
+    other = min(torn)
+    first = kept[other.content_hash]
+    return [
+        f"{len({row.content_hash for row in torn}):,} of the images appear under two labels, such "
+        f"as {first.name} ({first.label}) and {other.name} ({other.label}). The first by name is "
+        "used. Remove the wrong one, or leave it out with data.exclude."
+    ]
+
+
 def require_enough(settings: DataSettings, training: int, held_out: int) -> None:
     if training < MIN_TRAINING or held_out < MIN_HELD_OUT:
         raise InputError(

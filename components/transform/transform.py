@@ -1,13 +1,13 @@
 """Turns decoded images into shards of one shape, split by content hash, on Beam."""
 
 import posixpath
+import sys
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from components import beam_jobs, image_records, storage
 from components.image_records import ImageRecord
 from components.ingest import index
-from components.ingest.index import Row
 from components.settings import BeamSettings, DataSettings
 from components.transform import fit, split
 from components.transform.dataset import Dataset
@@ -47,40 +47,53 @@ def transform(
     """`whole` holds nothing out. Generated images keep their repeats, which are evidence."""
     rows = index.load(decoded)
     rows = rows if keep_repeats else split.mark_duplicates(rows)
+    earlier, warnings = index.load_warnings(decoded), []
     if settings.labels == "none":
         rows = [row._replace(label="") for row in rows]
-    shape = shape or fit.choose_shape([row for row in rows if not row.problem], settings)
+    else:
+        warnings += [*earlier.labels, *split.two_labels(rows)]
+    if not shape:
+        shape = fit.choose_shape([row for row in rows if not row.problem], settings)
+        warnings += fit.too_small(shape)
     holdout = 0 if whole else settings.holdout
 
     plans: dict[str, dict[str, list[tuple[int, str]]]] = defaultdict(lambda: defaultdict(list))
-    placed: list[Row] = []
-    for row in rows:
+    for number, row in enumerate(rows):
         if not row.problem:
-            name = (
-                f"Split-{split.split_of(row.content_hash, holdout)}/{posixpath.basename(row.chunk)}"
-            )
+            side = split.split_of(row.content_hash, holdout)
+            name = sys.intern(f"Split-{side}/{posixpath.basename(row.chunk)}")
             shard = plans[storage.join(decoded, row.chunk)][storage.join(folder, name)]
             shard.append((row.position, row.label or ""))
-            row = row._replace(chunk=name, position=len(shard) - 1)
-        placed.append(row)
+            rows[number] = row._replace(chunk=name, position=len(shard) - 1)
     jobs = [_Job(source, dict(shards), shape, settings.fit) for source, shards in plans.items()]
     beam_jobs.run_each(beam, "Fit", _write_shards, jobs)
 
-    content = sorted((row.content_hash, row.label) for row in placed if not row.problem)
+    content = sorted((row.content_hash, row.label) for row in rows if not row.problem)
     fingerprint = digest([content, shape, settings.fit, holdout])
-    dataset = Dataset(folder, shape, fingerprint, split.rule(holdout), placed)
+    dataset = Dataset(
+        folder, shape, fingerprint, split.rule(holdout), rows, [*earlier.images, *warnings]
+    )
     _require_all_written(dataset)
     dataset.save()
     progress.finish("Transform", _summary(dataset))
+    for warning in warnings:
+        progress.warn(warning)
     return dataset
 
 
 def _require_all_written(dataset: Dataset) -> None:
-    for path, planned in (dataset.shards(split.TRAIN) | dataset.shards(split.HELD_OUT)).items():
-        if (written := image_records.count(path)) != planned:
+    """By the shards' sizes, which one listing gives, so that no pixel comes to the launcher."""
+    planned: Counter[str] = Counter()
+    for row in dataset.used():
+        planned[row.chunk] += image_records.stored_bytes(dataset.shape, row.label or "")
+    sizes = {file.path: file.size for file in storage.files_under(dataset.folder)}
+    for shard, size in planned.items():
+        path = storage.join(dataset.folder, shard)
+        if sizes.get(path) != size:
             raise WganError(
-                f"Beam reported success but wrote {written} of {planned} images to {path}. "
-                "Check the runner in beam.args, and that its workers share the work folder."
+                f"Beam reported success but wrote {sizes.get(path, 0):,} of {size:,} bytes to "
+                f"{path}. Check the runner in beam.args, and that its workers share the work "
+                "folder."
             )
 
 
@@ -88,8 +101,9 @@ def _summary(dataset: Dataset) -> str:
     height, width, channels = dataset.shape
     training, held_out = (len(dataset.used(name)) for name in (split.TRAIN, split.HELD_OUT))
     extras = Counter(classes=len(dataset.labels))
-    extras["files skipped"] = sum(bool(row.problem) for row in dataset.rows)
-    extras["of them duplicates"] = sum(
+    skipped = sum(bool(row.problem) for row in dataset.rows)
+    extras["file skipped" if skipped == 1 else "files skipped"] = skipped
+    extras["of them as duplicates"] = sum(
         row.problem.startswith(split.DUPLICATE) for row in dataset.rows
     )
     return (

@@ -1,14 +1,13 @@
 """Writes a first config from a look at some of the images."""
 
-import itertools
 import json
 import os
 import re
 
 from components import storage
 from components.ingest import index
+from components.ingest.glance import glance
 from components.ingest.index import Row
-from components.ingest.prepare import prepare
 from components.ingest.sources.find import find
 from components.settings import MIN_HELD_OUT
 from components.transform.fit import choose_shape
@@ -22,9 +21,7 @@ _COMFORTABLE_HELD_OUT = 150
 
 def _look(config: Config) -> tuple[list[Row], int | None]:
     source = find(config.data.path)
-    parts = source.parts[:: max(1, len(source.parts) // 20)]
-    items = (i for part in parts for i in itertools.islice(part.items(), _LOOKED_AT // len(parts)))
-    rows = index.with_labels([prepare(item, side=16)[0] for item in items])
+    rows = glance(source, config.data, _LOOKED_AT)
     if all(row.problem for row in rows):
         raise InputError(
             f"{config.data.path} holds no readable image: {index.commonest_problems(rows)}."

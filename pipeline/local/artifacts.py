@@ -10,7 +10,7 @@ _EXECUTION = r"[1-9]\d{0,14}"
 _SHARD = r"(-\d{5}-of-\d{5})?(\.tfrecord)?"
 FILES = "|".join(
     (
-        r"(index|dataset|served|verdict|run|seal)\.json|parts/\d{5}\.json",
+        r"(index|warnings|dataset|served|verdict|run|seal)\.json|parts/\d{5}\.json",
         r"(images|Split-\w+)/\d{5}-\d{5}\.tfrecord",
         r"Split-all/(FeatureStats|SchemaDiff)\.pb",
         rf"Format-Serving/({model_folder.FILES})",

@@ -53,7 +53,7 @@ def data(job: Job, config: Config, export: str | None) -> DataSummary:
         from components.transform import export as exporter
         from pipeline.local.preparation import prepare
 
-        dataset = prepare(config.data, config.beam, scratch.folder)
+        dataset = prepare(config.data, config.beam, scratch.folder, scratch.cache)
         if export:
             exporter.export(dataset, export)
     return DataSummary(**dataset.summary())

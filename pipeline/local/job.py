@@ -62,7 +62,7 @@ class Job:
     def scratch(self, config: Config) -> Iterator[Scratch]:
         """For a command that reads the data outside the graph."""
         overlap.check(self.workdir, config)
-        find(config.data.path)
+        find(config.data.path, config.data.exclude)
         self.log_to_workdir()
         with (
             retention.upheld(self.workdir, config, is_exclusive=False),

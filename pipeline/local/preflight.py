@@ -31,7 +31,7 @@ def require_writable(path: str, setting: str) -> None:
 
 
 def check_run(config: Config) -> Source:
-    source = find(config.data.path)
+    source = find(config.data.path, config.data.exclude)
     if source.count is not None:
         held_out = round(source.count * config.data.holdout)
         require_enough(config.data, source.count - held_out, held_out)

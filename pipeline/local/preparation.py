@@ -8,7 +8,7 @@ from components.transform.fit import working_side
 from components.transform.transform import transform
 
 
-def prepare(data: DataSettings, beam: BeamSettings, folder: str) -> Dataset:
+def prepare(data: DataSettings, beam: BeamSettings, folder: str, cache_folder: str = "") -> Dataset:
     decoded = storage.join(folder, "decoded")
-    ingest(data, working_side(data), beam, decoded)
+    ingest(data, working_side(data), beam, decoded, cache_folder=cache_folder)
     return transform(decoded, data, beam, storage.join(folder, "examples"))

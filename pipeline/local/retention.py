@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from components import damage, deletion, model_folder, storage
 from components.deletion import DIGEST, Proof
+from components.ingest import cache
 from components.training import folders as training
 from pipeline.config import Config
 from pipeline.local import artifacts
@@ -23,13 +24,20 @@ KEPT = {
     "verdicts and reports": 100,
     "training runs": training.KEPT,
     "feature caches": 3,
+    "decoded sources": 5,
     "logs": 100,
     "searches": 20,
     "studies": 5,
     "set-aside files": 5,
     "scratch": 0,
 }
-_CAN_BE_MADE_AGAIN = ("images", "copies of the served model", "feature caches", "set-aside files")
+_CAN_BE_MADE_AGAIN = (
+    "images",
+    "copies of the served model",
+    "feature caches",
+    "decoded sources",
+    "set-aside files",
+)
 _ARTIFACTS = {
     **dict.fromkeys(artifacts.REUSED, "images"),
     "ServedModel/served": "copies of the served model",
@@ -115,6 +123,7 @@ def _of_commands(workdir: Workdir) -> Iterator[Series]:
 
 def _of_shared_folder(root: str) -> Iterator[Series]:
     yield "feature caches", _named(f"{root}/cache", r"features-\d+-[\w.-]+\.safetensors")
+    yield "decoded sources", cache.newest_first(f"{root}/cache")
     yield "scratch", list(filter(_is_old, _named(f"{root}/cache", deletion.PARTIAL)))
     left = _named(f"{root}/scratch", RUN_ID, rf"(.+/)?({artifacts.FILES}|{training.FILES})")
     if storage.is_remote(root):

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from components.ingest.index import Row, with_labels
 from components.transform.export import export
 from components.transform.fit import fit
 from components.transform.split import HELD_OUT
@@ -64,20 +63,6 @@ def test_resizing_does_not_alias(tmp_path, read):
     stripes = np.tile(np.uint8([0, 255]), (1000, 501))
     (pixels,) = pixels_by_name(read(write_images(tmp_path, [stripes]), size=32)).values()
     np.testing.assert_allclose(pixels, 127.5, atol=2)
-
-
-@pytest.mark.parametrize(
-    ("names", "labels"),
-    [
-        (["cat/1", "dog/2020/2"], ["cat", "dog"]),
-        (["export/cat/1", "export/dog/2"], ["cat", "dog"]),
-        (["only/1", "only/2"], ["", ""]),
-        (["1", "2", "a/3", "b/4"], [""] * 4),
-        (["cover"] + ["a/1", "b/2"] * 10, [""] + ["a", "b"] * 10),
-    ],
-)
-def test_labels_come_from_class_folders(names, labels):
-    assert [row.label for row in with_labels([Row(name) for name in names])] == labels
 
 
 def test_export_mirrors_the_source_and_stays_inside_its_folder(tmp_path, read):

@@ -10,86 +10,85 @@ from dataclasses import dataclass
 
 from components import storage
 from components.ingest import limits
-from components.ingest.sources import base
+from components.ingest.sources import base, zip_names
 from components.ingest.sources.base import Item, Part
 from components.storage import File
-from trainer.errors import InputError
 
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
-_ENCRYPTED, _UTF8_NAME = 0x1, 0x800  # flag bits of a zip member
-
-
-def _damaged(path: str, error: Exception) -> InputError:
-    return InputError(f"{path} is damaged or cut short ({error}). Copy or download it again.")
+_ENCRYPTED = 0x1  # a flag bit of a zip member
 
 
 @functools.lru_cache(maxsize=1)  # reading the index again for each part would be quadratic
 def _open_zip(file: File) -> zipfile.ZipFile:
-    try:
+    with base.reading(file, "a zip", *_DAMAGE):
         return zipfile.ZipFile(storage.open_binary(file.path))
-    except _DAMAGE as error:
-        raise _damaged(file.path, error) from error
-
-
-def _zip_name(member: zipfile.ZipInfo) -> str:
-    name = member.filename
-    if not member.flag_bits & _UTF8_NAME:  # macOS writes UTF-8 without saying so
-        try:
-            name = name.encode("cp437").decode()
-        except UnicodeError:
-            name = member.filename
-    return name.replace("\\", "/").removeprefix("./")
 
 
 @dataclass(frozen=True)
-class ZipMembers:
+class ZipMembers(Part):
     file: File
-    prefix: str
-    positions: Sequence[int]
+    members: Sequence[tuple[int, str, int, int]]  # position, name, size and CRC
+    note: str
 
     @property
-    def count(self) -> int:
-        return len(self.positions)
+    def count(self) -> int | None:
+        return base.most_images([name for _, name, _, _ in self.members])
+
+    def units(self) -> list[str]:
+        return [ascii((*member[1:], self.note)) for member in self.members]
 
     def items(self) -> Iterator[Item]:
+        return (item for _, item in self.items_of(range(len(self.members))))
+
+    def items_of(self, units: Sequence[int]) -> Iterator[tuple[int, Item]]:
+        for unit in units:
+            position, name, _, _ = self.members[unit]
+            yield (
+                unit,
+                self._item(position, name)._replace(note="" if name.isascii() else self.note),
+            )
+
+    def _item(self, position: int, name: str) -> Item:
         archive = _open_zip(self.file)
-        for position in self.positions:
+        try:
             member = archive.infolist()[position]
-            name = self.prefix + _zip_name(member)
             if member.file_size > limits.MAX_FILE_BYTES:
-                yield Item(name, problem=limits.FILE_TOO_LARGE)
-            elif member.flag_bits & _ENCRYPTED:
-                yield Item(name, problem="protected by a password")
-            else:
-                try:
-                    yield Item(name, archive.read(member))
-                except (*_DAMAGE, NotImplementedError) as error:
-                    passing = base.PASSING if getattr(error, "errno", None) else ""
-                    yield Item(name, problem=passing + "cannot be unpacked")
+                return Item(name, problem=limits.FILE_TOO_LARGE)
+            if member.flag_bits & _ENCRYPTED:
+                return Item(name, problem="protected by a password")
+            return Item(name, archive.read(member))
+        except (*_DAMAGE, NotImplementedError, IndexError) as error:
+            passing = base.PASSING if getattr(error, "errno", None) else ""
+            return Item(name, problem=passing + "cannot be unpacked")
 
 
 def zip_parts(file: File, prefix: str) -> list[Part]:
     members = _open_zip(file).infolist()
     base.check_expansion(file.path, file.size, sum(member.file_size for member in members))
-    names = map(_zip_name, members)
-    wanted = [i for i, name in enumerate(names) if name[-1:] != "/" and not base.is_litter(name)]
-    return [ZipMembers(file, prefix, positions) for positions in base.in_parts(wanted)]
+    encoding = zip_names.code_page(members)
+    note = f"The zip does not say how its names are encoded. They are read as {encoding}"
+    wanted = [
+        (position, prefix + name, member.file_size, member.CRC)
+        for position, member in enumerate(members)
+        if (name := zip_names.name_of(member, encoding))[-1:] != "/" and not base.is_litter(name)
+    ]
+    return [ZipMembers(file, some, note * (encoding != "cp437")) for some in base.in_parts(wanted)]
 
 
 @dataclass(frozen=True)
-class Tar:
+class Tar(Part):
     """One part however large, since a compressed tar can only be read from its start."""
 
     file: File
     prefix: str
-    count = None
 
     def items(self) -> Iterator[Item]:
-        try:
-            with storage.open_binary(self.file.path) as raw, tarfile.open(None, "r|*", raw) as tar:
-                yield from self._members(tar)
-        except _DAMAGE as error:
-            raise _damaged(self.file.path, error) from error
+        with (
+            base.reading(self.file, "a tar", *_DAMAGE),
+            storage.open_binary(self.file.path) as raw,
+            tarfile.open(None, "r|*", raw) as tar,
+        ):
+            yield from self._members(tar)
 
     def _members(self, tar: tarfile.TarFile) -> Iterator[Item]:
         unpacked = 0
@@ -107,3 +106,7 @@ class Tar:
                 yield Item(name, content.read())
             else:
                 yield Item(name, problem="not a regular file")
+
+
+def tar_parts(file: File, prefix: str) -> list[Part]:
+    return [Tar(file, prefix)]

@@ -1,125 +1,192 @@
-"""Images as rows of an array: .npy, .npz, and IDX (the format of MNIST)."""
+"""Finds the images and their labels among a file's named arrays, whatever its format."""
 
-import gzip
 import math
-import posixpath
-import struct
-import zipfile
-import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from components import storage
-from components.ingest.sources import base
-from components.ingest.sources.base import Item
+from components.ingest.sources import base, shapes
+from components.ingest.sources.base import Item, Part, Skipped
+from components.ingest.sources.shapes import Header
 from components.storage import File
 from trainer.errors import InputError
 
-_LABEL_KEYS = (("images", "labels"), ("image", "label"), ("x", "y"), ("X", "y"), ("data", "labels"))
-_IDX_BYTES = 0x08
-
-Named = tuple[str, np.ndarray, np.ndarray | None]  # name prefix, images, labels
-
-
-def _holds_images(array: np.ndarray) -> bool:
-    if array.dtype.kind not in "buif" or not array.size:
-        return False
-    return array.ndim == 3 or (array.ndim == 4 and min(array.shape[1], array.shape[3]) <= 4)
-
-
-def _pixel_scale(images: np.ndarray, path: str) -> Callable[[np.ndarray], np.ndarray]:
-    """Maps one row to uint8 [H, W, C], by the range that the whole array uses."""
-    low, high = 0.0, 255.0
-    if images.dtype != np.uint8:
-        least, most = float(images.min()), float(images.max())
-        ranges = [(0, 1), (-1, 1), (0, 255)] + [(0, 65_535)] * (images.dtype.kind in "ui")
-        fitting = [(a, b) for a, b in ranges if a - 1e-3 <= least and most <= b + 1e-3]
-        if not fitting:
-            raise InputError(
-                f"{path} holds values from {least:g} to {most:g}. Save pixels as uint8, or as "
-                "floats from 0 to 1 or from -1 to 1."
-            )
-        low, high = fitting[0]
-
-    def convert(row: np.ndarray) -> np.ndarray:
-        if row.ndim == 2:
-            row = row[..., None]
-        elif row.shape[2] > 4:  # channels first
-            row = row.transpose(1, 2, 0)
-        return np.rint((row.astype(np.float32) - low) * (255 / (high - low))).astype(np.uint8)
-
-    return convert
-
-
-def _read_npz(local: str, file: File) -> Iterator[Named]:
-    with zipfile.ZipFile(local) as archive:
-        base.check_expansion(file.path, file.size, sum(m.file_size for m in archive.infolist()))
-    with np.load(local) as arrays:
-        for key in arrays:
-            if _holds_images(images := arrays[key]):
-                guesses = [key.replace(old, new, 1) for old, new in _LABEL_KEYS if old in key]
-                labels = next((arrays[guess] for guess in guesses if guess in arrays), None)
-                yield f"{key}/", images, labels
-
-
-def _read_idx(file: File) -> np.ndarray:
-    with storage.open_binary(file.path) as raw:
-        stream = gzip.GzipFile(fileobj=raw) if file.path.lower().endswith(".gz") else raw
-        zeros, kind, rank = struct.unpack(">HBB", stream.read(4))
-        if zeros or kind != _IDX_BYTES:
-            raise ValueError("it is not an IDX file of bytes")
-        shape = struct.unpack(f">{rank}I", stream.read(4 * rank))
-        base.check_expansion(file.path, file.size, math.prod(shape))
-        return np.frombuffer(stream.read(math.prod(shape)), np.uint8).reshape(shape)
-
-
-def _idx_labels(file: File) -> np.ndarray | None:
-    folder, name = posixpath.split(file.path)
-    sibling = storage.join(folder, name.replace("images", "labels").replace("idx3", "idx1"))
-    found = storage.stat(sibling) if sibling != file.path else None
-    return _read_idx(found) if found else None
+LABEL_WORDS = (
+    ("images", "labels"), ("image", "label"), ("x", "y"), ("X", "y"), ("X", "Y"),
+    ("data", "labels"), ("images", "targets"), ("data", "targets"), ("data", "label"),
+)  # fmt: skip
+_LABEL_KEYS = ("labels", "label", "y", "targets", "target", "classes", "arr_1")
+_IMAGE_KEYS = ("image", "img", "x", "data")
+_MANY = 5  # arrays of an image's shape, which then cannot be a few tables
+_BLOCK_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
-class Arrays:
+class ArrayFile:
+    """What a format provides. The one array of a file that has no names is called ""."""
+
     file: File
+
+    def headers(self) -> dict[str, Header]:
+        raise NotImplementedError
+
+    def read(self, wanted: Sequence[tuple[str, range | None]]) -> Iterator[np.ndarray]:
+        """Each array whole, or those rows of it. One array's rows are asked for in order."""
+        raise NotImplementedError
+
+
+Labels = tuple[ArrayFile, str]
+
+
+@dataclass(frozen=True)
+class Stack(Part):
+    source: ArrayFile
+    key: str
+    header: Header
+    rows: range
+    labels: Labels | None
     prefix: str
-    count = None
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
 
     def items(self) -> Iterator[Item]:
-        try:
-            with storage.local_file(self.file.path) as local:
-                for prefix, images, labels in self._arrays(local):
-                    yield from self._rows(self.prefix + prefix, images, labels)
-        except (
-            ValueError,
-            EOFError,
-            OSError,
-            struct.error,
-            zlib.error,
-            zipfile.BadZipFile,
-        ) as error:
-            raise InputError(f"{self.file.path} cannot be read as an array: {error}") from error
+        labels, note = self._labels()
+        note = note or shapes.doubt(self.header.shape)
+        size = max(1, _BLOCK_BYTES // (math.prod(self.header.shape[1:]) * 8))
+        size = min(size, base.FILES_PER_PART)
+        blocks = [(self.key, self.rows[i : i + size]) for i in range(0, len(self.rows), size)]
+        rows = (row for block in self.source.read(blocks) for row in block)
+        for number, row, label in zip(self.rows, rows, labels, strict=True):
+            if row.dtype.kind == "f" and not np.isfinite(row).all():
+                raise InputError(f"{self.source.file.path} holds NaN or infinity in row {number}.")
+            content = row.tobytes() if row.ndim == 1 else shapes.as_image(row)
+            yield Item(f"{self.prefix}{number:06d}", content, "", label, True, note)
 
-    def _arrays(self, local: str) -> Iterator[Named]:
-        suffix = self.file.path.lower()[-4:]
-        if suffix == ".npz":
-            yield from _read_npz(local, self.file)
-        elif suffix == ".npy":
-            yield "", np.load(local, mmap_mode="r"), None
-        else:
-            yield "", _read_idx(self.file), _idx_labels(self.file)
+    def _labels(self) -> tuple[list[str], str]:
+        if not self.labels:
+            return [""] * len(self.rows), ""
+        source, key = self.labels
+        if source.headers()[key].shape[:1] == self.header.shape[:1]:
+            (values,) = source.read([(key, self.rows)])
+        else:  # [1, n]
+            (whole,) = source.read([(key, None)])
+            values = whole.reshape(-1)[self.rows.start : self.rows.stop]
+        values = values.reshape(len(self.rows), -1)
+        if values.shape[1] == 1:
+            return [base.label_text(value) for value in values[:, 0]], ""
+        if ((values == 1).sum(1) == 1).all() and (values == 0).sum() == values.size - len(values):
+            return [str(value) for value in values.argmax(1)], ""  # one-hot
+        return [""] * len(self.rows), base.MANY_LABELS
 
-    def _rows(self, prefix: str, images: np.ndarray, labels: np.ndarray | None) -> Iterator[Item]:
-        if not _holds_images(images):
-            problem = f"an array of shape {list(images.shape)}, not [n, H, W] or [n, H, W, C]"
-            yield Item(posixpath.basename(self.file.path), problem=problem)
-            return
-        if labels is not None and labels.size != len(images):
-            raise ValueError(f"it has {len(images)} images but {labels.size} labels")
-        convert = _pixel_scale(images, self.file.path)
-        for index, row in enumerate(images):
-            label = "" if labels is None else str(labels.flat[index])
-            yield Item(f"{prefix}{index:06d}", convert(row), label=label, declared_image=True)
+
+@dataclass(frozen=True)
+class Singles(Part):
+    source: ArrayFile
+    names: Sequence[tuple[str, str]]  # an array's key, and its item's name
+    label: str | None = None
+
+    @property
+    def count(self) -> int:
+        return len(self.names)
+
+    def items(self) -> Iterator[Item]:
+        arrays = self.source.read([(key, None) for key, _ in self.names])
+        for (_, name), array in zip(self.names, arrays, strict=True):
+            yield Item(name, shapes.as_image(array), label=self.label, declared_image=True)
+
+
+def parts(source: ArrayFile, prefix: str, beside: Labels | None = None) -> list[Part]:
+    headers, own = source.headers(), base.own_name(source.file, prefix)
+    unpacked = sum(math.prod(header.shape) * header.dtype.itemsize for header in headers.values())
+    base.check_expansion(source.file.path, source.file.size, unpacked)
+    many = sum(shapes.is_one_image(header, True) for header in headers.values()) >= _MANY
+    many = many and not any(
+        header.shape[:1] > (4,) and _is_stack(header) for header in headers.values()
+    )
+    stacks = [key for key, header in headers.items() if _is_stack(header, many)]
+    singles = [key for key, header in headers.items() if shapes.is_one_image(header, many)]
+    targets = {guess for key in stacks + singles for guess in _label_guesses(key)}
+
+    found: list[Part] = []
+    unused = dict(headers)
+    for key in (key for key in stacks if key not in targets):
+        header, label_key = unused.pop(key), _label_key(key, headers, len(stacks) == 1)
+        labels = beside if label_key is None else (source, label_key)
+        unused.pop(label_key or key, None)
+        if labels:
+            _require_one_each(source.file, header, labels[0].headers()[labels[1]])
+        rows, size = range(header.shape[0]), base.ROWS_PER_PART
+        shares = [rows[i : i + size] for i in rows[::size]] if header.can_seek else [rows]
+        inner = prefix + (f"{key}/" if key else "")
+        found += [Stack(source, key, header, share, labels, inner) for share in shares]
+    names = [(key, prefix + key if key else own) for key in singles if key not in targets]
+    found += [Singles(source, some) for some in base.in_parts(names)]
+    for key, _ in names:
+        del unused[key]
+    return found + [
+        Skipped(prefix + key if key else own, _why_not(key, headers, targets)) for key in unused
+    ]
+
+
+def as_one_image(source: ArrayFile, name: str) -> list[Part]:
+    """For a file that is one of many. No parts if it holds a stack, or no image."""
+    headers = source.headers()
+    keys = [key for key, header in headers.items() if shapes.is_one_image(header, True)]
+    if not keys or any(_is_stack(header, True) for header in headers.values()):
+        return []
+    key = next((key for key in _IMAGE_KEYS if key in keys), keys[0])
+    unpacked = math.prod(headers[key].shape) * headers[key].dtype.itemsize
+    base.check_expansion(source.file.path, source.file.size, unpacked)
+    named = [k for k in _LABEL_KEYS if k in headers and _is_labels(headers[k], 1)][:1]
+    named = [k for k in named if math.prod(headers[k].shape) == 1]
+    labels = [base.label_text(array.flat[0]) for array in source.read([(k, None) for k in named])]
+    others = (other for other in headers if other not in (key, *named))
+    return [
+        Singles(source, [(key, name)], labels[0] if labels else None),
+        *(Skipped(f"{name}#{other}", "another array beside the file's image") for other in others),
+    ]
+
+
+def _is_stack(header: Header, among_others: bool = False) -> bool:
+    is_encoded = len(header.shape) == 1 and header.element == np.uint8
+    return is_encoded or (shapes.is_stack(header) and not shapes.is_one_image(header, among_others))
+
+
+def _label_guesses(key: str) -> list[str]:
+    folder, slash, name = key.rpartition("/")
+    return [folder + slash + name.replace(old, new, 1) for old, new in LABEL_WORDS if old in name]
+
+
+def _is_labels(header: Header, count: int | None = None) -> bool:
+    is_plain = header.dtype.kind != "O" or header.element in (str, bytes)
+    fits = count is None or count in (math.prod(header.shape), *header.shape[:1])
+    return is_plain and fits and len(header.shape) <= 2
+
+
+def _label_key(key: str, headers: dict[str, Header], is_alone: bool) -> str | None:
+    """The array that is named like the images' labels, or else a usual one that fits them."""
+    guesses: list[tuple[str, int | None]] = [(guess, None) for guess in _label_guesses(key)]
+    if is_alone:
+        guesses += [(guess, headers[key].shape[0]) for guess in _LABEL_KEYS]
+    return next((g for g, count in guesses if g in headers and _is_labels(headers[g], count)), None)
+
+
+def _require_one_each(file: File, images: Header, labels: Header) -> None:
+    if not _is_labels(labels, images.shape[0]):
+        raise InputError(
+            f"{file.path} has {images.shape[0]} images, but labels of shape {list(labels.shape)}."
+        )
+
+
+def _why_not(key: str, headers: dict[str, Header], targets: set[str]) -> str:
+    shape = list(headers[key].shape)
+    if key in ("mu", "sigma") and {"mu", "sigma"} <= headers.keys():
+        return "the statistics `mu` and `sigma` that FID tools store, with no pixels"
+    if headers[key].dtype.kind == "O":
+        return "an array of Python objects, which could run code; save it as numbers"
+    if key in targets:
+        return f"labels or masks of shape {shape}"
+    return f"an array of shape {shape}, not [n, H, W] or [n, H, W, C]"

@@ -1,19 +1,23 @@
 """What every image source provides."""
 
+import contextlib
+import fnmatch
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, Protocol, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from components.ingest import limits
+from components import storage
+from components.ingest import causes, limits
+from components.storage import File
 from trainer.errors import InputError
 
 T = TypeVar("T")
 
 FILES_PER_PART = 256
-PASSING = "listed, but then not read: "  # starts a problem that another try may not meet
+ROWS_PER_PART = 4 * FILES_PER_PART
 IMAGE_SUFFIXES = (
     ".jpg", ".jpeg", ".jpe", ".jfif", ".png", ".webp", ".tif", ".tiff", ".bmp", ".gif",
     ".heic", ".heif", ".avif",
@@ -23,6 +27,11 @@ _LITTER = {
     ".git", ".ipynb_checkpoints", ".thumbnails", ".trashes", ".spotlight-v100", ".fseventsd",
     "$recycle.bin",
 }  # fmt: skip
+
+PASSING = "listed, but then not read: "  # starts a problem that another try may not meet
+EXCLUDED = "left out by data.exclude"
+AMONG_IMAGES = "an archive or array among loose images"
+MANY_LABELS = "The labels give an image no single class, so none is used"
 
 
 class Entry(NamedTuple):
@@ -35,25 +44,52 @@ class Entry(NamedTuple):
     problem: str = ""
     label: str | None = None
 
+    @property
+    def file(self) -> File:
+        return File(self.path, self.size, self.stamp)
+
 
 class Item(NamedTuple):
     """One file or array row, with its content or the reason that it has none."""
 
     name: str
-    content: bytes | np.ndarray | None = None
+    content: bytes | np.ndarray | None = None  # an array is [H, W, C], in the source's own range
     problem: str = ""
-    label: str | None = None  # None leaves it to the folders in `name`
+    label: str | None = None  # None leaves it to label files, and to the folders in `name`
     declared_image: bool = False  # the source says that it is an image, whatever its name
+    note: str = ""  # a warning, which is given once for all the items that have it
 
 
-class Part(Protocol):
-    """A picklable share of a source, which one worker reads."""
+class Part:
+    """A share of a source, which one worker reads. A frozen dataclass that defines `items`.
+
+    The cache of decoded images keeps a part whole, unless the part divides itself into units.
+    """
 
     @property
     def count(self) -> int | None:
-        """None when only reading it can tell."""
+        """The most images that it can give. None when only reading it can tell."""
+        return None
 
-    def items(self) -> Iterator[Item]: ...
+    def items(self) -> Iterator[Item]:
+        raise NotImplementedError
+
+    def units(self) -> list[str]:
+        """For each unit, a text that changes when its content does."""
+        return [ascii(self)]
+
+    def items_of(self, units: Sequence[int]) -> Iterable[tuple[int, Item]]:
+        return ((unit, item) for unit in units for item in self.items())
+
+
+@dataclass(frozen=True)
+class Skipped(Part):
+    name: str
+    problem: str
+    count = 0
+
+    def items(self) -> Iterator[Item]:
+        yield Item(self.name, problem=self.problem)
 
 
 @dataclass(frozen=True)
@@ -61,11 +97,19 @@ class Source:
     parts: Sequence[Part]
     fingerprint: str
     containers: Sequence[Entry] = ()
+    nested: bool = False  # its parts' files are themselves to be opened as containers
+    warnings: Sequence[str] = ()
 
     @property
     def count(self) -> int | None:
         counts = [part.count for part in self.parts]
         return None if None in counts else sum(filter(None, counts))
+
+
+def most_images(names: Sequence[str]) -> int | None:
+    """A TIFF may have pages, and files that are no images may be containers."""
+    has_pages = any(name.lower().endswith((".tif", ".tiff")) for name in names)
+    return None if has_pages or not any(map(has_image_suffix, names)) else len(names)
 
 
 def is_litter(name: str) -> bool:
@@ -76,13 +120,39 @@ def has_image_suffix(name: str) -> bool:
     return name.lower().endswith(IMAGE_SUFFIXES)
 
 
+def matches(name: list[str], pattern: list[str]) -> bool:
+    """Both are split at slashes. `*` stays within one folder and `**` crosses any number."""
+    if not name or not pattern:
+        return not pattern  # a matched folder brings all that is in it
+    if pattern[0] == "**":
+        return matches(name, pattern[1:]) or matches(name[1:], pattern)
+    is_same = name[0] == pattern[0] or fnmatch.fnmatchcase(name[0], pattern[0])
+    return is_same and matches(name[1:], pattern[1:])
+
+
+def is_excluded(name: str, patterns: Sequence[str]) -> bool:
+    """A pattern may start at any depth."""
+    return any(
+        matches(name.split("/"), ["**", *pattern.removeprefix("./").strip("/").split("/")])
+        for pattern in patterns
+    )
+
+
 def printable(name: str) -> str:
     """Bytes that are not UTF-8 become escapes, so that the name can be stored and shown."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
-def in_parts(values: Sequence[T]) -> list[Sequence[T]]:
-    return [values[i : i + FILES_PER_PART] for i in range(0, len(values), FILES_PER_PART)]
+def own_name(file: File, prefix: str) -> str:
+    return prefix.rstrip("/") or printable(os.path.basename(file.path))
+
+
+def label_text(value: object) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def in_parts(values: Sequence[T], size: int = FILES_PER_PART) -> list[Sequence[T]]:
+    return [values[i : i + size] for i in range(0, len(values), size)]
 
 
 def check_expansion(path: str, packed_bytes: int, unpacked_bytes: int) -> None:
@@ -91,3 +161,24 @@ def check_expansion(path: str, packed_bytes: int, unpacked_bytes: int) -> None:
             f"{path} unpacks to more than {limits.MAX_EXPANSION} times its size, which is past "
             "the limit. If it is sound, unpack it and name the folder."
         )
+
+
+def head(file: File, size: int) -> bytes:
+    with storage.open_binary(file.path) as raw:
+        return raw.read(size)
+
+
+@contextlib.contextmanager
+def reading(file: File, what: str, *errors: type[Exception]) -> Iterator[None]:
+    """Turns a library's errors into one that names the file, and its cause if that is known."""
+    expected: tuple[type[Exception], ...] = (OSError, EOFError, ValueError, *errors)
+    try:
+        yield
+    except expected as error:
+        with contextlib.suppress(OSError):
+            if cause := causes.stand_in(head(file, causes.HEAD_BYTES)):
+                raise InputError(f"{file.path} is {cause}.") from error
+        raise InputError(
+            f"{file.path} cannot be read as {what} ({error}). If it is damaged or cut short, copy "
+            "or download it again."
+        ) from error

@@ -1,9 +1,9 @@
 """Images that are files of their own: in a folder, matched by a pattern or named in a manifest."""
 
-import fnmatch
 import hashlib
 import os
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
 from components import storage
@@ -15,39 +15,60 @@ from components.ingest.sources.base import (
     Part,
     in_parts,
     is_litter,
+    matches,
+    most_images,
     printable,
 )
 
 WORKDIR_MARKER = "wgan-workdir.json"  # a folder that holds it is our output, never input
+_REQUESTS_AT_ONCE = 32
+_BYTES_AT_ONCE = 256 << 20
 
 
 @dataclass(frozen=True)
-class Files:
+class Files(Part):
     entries: Sequence[Entry]
     declared_images: bool
 
     @property
-    def count(self) -> int:
-        return len(self.entries)
+    def count(self) -> int | None:
+        names = [entry.name for entry in self.entries]
+        return len(names) if all(entry.problem for entry in self.entries) else most_images(names)
+
+    def units(self) -> list[str]:
+        return [ascii(tuple(entry)) for entry in self.entries]
 
     def items(self) -> Iterator[Item]:
-        for entry in self.entries:
-            item = Item(entry.name, None, entry.problem, entry.label, self.declared_images)
-            if entry.size > limits.MAX_FILE_BYTES:
-                item = item._replace(problem=limits.FILE_TOO_LARGE)
-            if not item.problem:
-                try:
-                    item = item._replace(content=_read(entry))
-                except OSError as error:
-                    item = item._replace(problem=PASSING + _reason(error))
-            yield item
+        return (item for _, item in self.items_of(range(len(self.entries))))
+
+    def items_of(self, units: Sequence[int]) -> Iterator[tuple[int, Item]]:
+        return zip(units, self._read_all([self.entries[unit] for unit in units]), strict=True)
+
+    def _read_all(self, entries: list[Entry]) -> Iterator[Item]:
+        if not any(storage.is_remote(entry.path) for entry in entries):
+            yield from map(self._item, entries)
+            return
+        yield self._item(entries[0])  # alone, or each thread would build a client
+        largest = max(1, *(entry.size for entry in entries))
+        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+            for some in in_parts(entries[1:], max(1, _BYTES_AT_ONCE // largest)):
+                yield from pool.map(self._item, some)
+
+    def _item(self, entry: Entry) -> Item:
+        problem = limits.FILE_TOO_LARGE if entry.size > limits.MAX_FILE_BYTES else entry.problem
+        content = None
+        if not problem:
+            try:
+                content = _read(entry)
+            except OSError as error:
+                problem = PASSING + _reason(error)
+        return Item(entry.name, content, problem, entry.label, self.declared_images)
 
 
 def _read(entry: Entry) -> bytes:
     content = storage.read(entry.path)
-    # In a bucket, asking again would double the requests.
-    now = entry if storage.is_remote(entry.path) else storage.stat(entry.path)
-    if not now or (len(content), now.stamp) != (entry.size, entry.stamp):
+    # An object that is replaced never gets its old time back, so a bucket need not be asked.
+    if not storage.is_remote(entry.path) and storage.stat(entry.path) != entry.file:
         raise OSError(0, "it was being written")
     return content
 
@@ -110,7 +131,6 @@ def is_pattern(path: str) -> bool:
 
 
 def matching(pattern: str) -> list[Entry]:
-    """`*` stays within one folder and `**` crosses any number."""
     pieces = pattern.split("/")
     fixed = 0
     # A folder that exists is taken literally, even with brackets in its name.
@@ -121,12 +141,4 @@ def matching(pattern: str) -> list[Entry]:
     root = "/".join(pieces[:fixed]) or ("/" if fixed else ".")
     if not storage.is_remote(root) and not os.path.isdir(root):
         return []
-    return [entry for entry in in_folder(root) if _matches(entry.name.split("/"), pieces[fixed:])]
-
-
-def _matches(name: list[str], pattern: list[str]) -> bool:
-    if not name or not pattern:
-        return not pattern  # a matched folder brings all that is in it
-    if pattern[0] == "**":
-        return _matches(name, pattern[1:]) or _matches(name[1:], pattern)
-    return fnmatch.fnmatchcase(name[0], pattern[0]) and _matches(name[1:], pattern[1:])
+    return [entry for entry in in_folder(root) if matches(entry.name.split("/"), pieces[fixed:])]

@@ -1,37 +1,35 @@
-"""Works out what kind of source a path is, and lists it without reading any image."""
+"""Works out what kind of source a path is, and lists it without decoding any image."""
 
 import os
 import posixpath
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from components import storage
-from components.ingest.sources import archives, files, listing, manifest
-from components.ingest.sources.arrays import Arrays
-from components.ingest.sources.base import Entry, Part, Source, has_image_suffix, printable
-from components.ingest.sources.tfrecords import TFRecords
+from components.ingest.sources import (
+    base,
+    containers,
+    files,
+    listing,
+    manifest,
+    numpy_files,
+    pixel_table,
+    tables,
+)
+from components.ingest.sources.base import Entry, Part, Source
 from components.storage import File
 from trainer.errors import InputError
 
-Opener = Callable[[File, str], Sequence[Part]]  # the file, and a prefix for its items' names
 
-_CONTAINERS: dict[str, Opener] = {
-    r"\.zip$": archives.zip_parts,
-    r"\.(tar(\.(gz|bz2|xz))?|tgz|tbz2|txz)$": lambda *where: [archives.Tar(*where)],
-    r"(\.np[yz]|[-.]idx3?(-ubyte)?(\.gz)?)$": lambda *where: [Arrays(*where)],
-    r"[._]tfrec(ords?)?(-\d+-of-\d+)?(\.gz)?$": lambda *where: [TFRecords(*where)],
-}
-
-
-def _opener(name: str) -> Opener | None:
-    return next((o for pattern, o in _CONTAINERS.items() if re.search(pattern, name, re.I)), None)
-
-
-def find(path: str, key: str = "") -> Source:
+def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:
     """With a cache `key` that holds a fingerprint, it finds those very files or fails."""
     try:
-        entries = listing.as_promised(path, _list(path), key)
-        source = _from_entries(path, entries)
+        entries = [
+            Entry(entry.name, entry.path, problem=base.EXCLUDED, label=entry.label)
+            if base.is_excluded(entry.name, exclude)
+            else entry
+            for entry in _list(path)
+        ]
+        source = _from_entries(path, listing.as_promised(path, entries, key))
     except OSError as error:
         raise InputError(f"{path} cannot be listed: {error}") from error
     if not source.parts:
@@ -41,9 +39,10 @@ def find(path: str, key: str = "") -> Source:
 
 def _list(path: str) -> list[Entry]:
     if file := storage.stat(path):
-        if path.lower().endswith(manifest.SUFFIXES):
+        if tables.is_table(path) and not pixel_table.parts(file, ""):
             return manifest.entries(file)
-        return [Entry(printable(posixpath.basename(path)), *file)]
+        both = filter(None, [file, numpy_files.labels_beside(file)])
+        return [Entry(base.printable(posixpath.basename(one.path)), *one) for one in both]
     entries = files.in_folder(path) if storage.is_remote(path) or os.path.isdir(path) else []
     if entries or os.path.isdir(path):
         return entries
@@ -59,20 +58,38 @@ def _list(path: str) -> list[Entry]:
 def _from_entries(path: str, entries: list[Entry]) -> Source:
     """Archives and arrays are opened only where there are no loose images beside them."""
     fingerprint = listing.fingerprint(entries)
-    if any(entry.label is not None for entry in entries):
+    if any(entry.label is not None for entry in entries):  # a manifest's
         return Source(files.parts(entries, declared_images=True), fingerprint)
-    has_images = any(has_image_suffix(entry.name) for entry in entries)
-    loose: list[Entry] = []
-    containers: list[Entry] = []
-    parts: list[Part] = []
-    for entry in entries:
-        opener = None if entry.problem else _opener(entry.name)
-        if not opener:
-            loose.append(entry)
-        elif has_images:
-            loose.append(entry._replace(problem="an archive or array among loose images"))
-        else:
-            containers.append(entry)
-            prefix = "" if entry.path == path else f"{entry.name}/"
-            parts += opener(File(entry.path, entry.size, entry.stamp), prefix)
-    return Source(files.parts(loose) + parts, fingerprint, containers)
+    if any(base.has_image_suffix(e.name) and e.problem != base.EXCLUDED for e in entries):
+        return _loose_images(entries, fingerprint)
+    sound = [entry for entry in entries if not entry.problem]
+    if numpy_files.hold_an_image_each([entry.file for entry in sound]):
+        return Source(files.parts(entries), fingerprint, nested=True)
+
+    opened: dict[Entry, Sequence[Part]] = {}
+    label_files: set[File | None] = set()
+    for entry in sound:
+        prefix = "" if entry.path == path else f"{entry.name}/"
+        if (opener := containers.opener(entry.name)) and (parts := opener(entry.file, prefix)):
+            opened[entry] = parts
+            label_files.add(numpy_files.labels_beside(entry.file))
+    opened |= {entry: [] for entry in sound if entry.file in label_files}
+    loose = files.parts([entry for entry in entries if entry not in opened])
+    return Source(loose + [p for some in opened.values() for p in some], fingerprint, list(opened))
+
+
+def _loose_images(entries: list[Entry], fingerprint: str) -> Source:
+    image_bytes, shut = 0, []
+    for position, entry in enumerate(entries):
+        if base.has_image_suffix(entry.name):
+            image_bytes += entry.size
+        elif not (entry.problem or tables.is_table(entry.name)) and containers.opener(entry.name):
+            entries[position] = entry._replace(problem=base.AMONG_IMAGES)
+            shut.append(entry)
+    warnings = []
+    if sum(entry.size for entry in shut) > 2 * image_bytes:  # more than a zip of the same images
+        warnings.append(
+            f"Only the loose images are used, but most of the data is in files such as "
+            f"{shut[0].name}. To read those, leave the images out with data.exclude."
+        )
+    return Source(files.parts(entries), fingerprint, warnings=warnings)

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from components.ingest.sources.base import Entry
+from components.ingest.sources.base import EXCLUDED, Entry
 from trainer.errors import WganError
 
 # Never images or labels, and a scheduled run's own log may grow beside the images.
@@ -28,7 +28,7 @@ def fingerprint(entries: Sequence[Entry]) -> str:
     """Of names, sizes and change times: cheap, and changes when any file does."""
     content, newest = hashlib.sha256(), 0.0
     for entry in entries:
-        if matters(entry.name):
+        if matters(entry.name) and entry.problem != EXCLUDED:
             content.update(ascii(tuple(entry)).encode())
             newest = max(newest, entry.stamp)
     return f"listed:{content.hexdigest()[:20]}@{float(newest)!r}"

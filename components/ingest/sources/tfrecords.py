@@ -1,33 +1,51 @@
-"""Encoded images in TFRecords of tf.Example, as TensorFlow Datasets writes them."""
+"""Images in TFRecords of tf.Example, as TensorFlow Datasets and the detection API write them."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from components import storage
-from components.ingest.sources.base import Item
-from components.storage import File
-from trainer.errors import InputError
+import numpy as np
 
-_IMAGE_KEYS = ("image", "image/encoded", "image_raw")
-_LABEL_KEYS = ("label", "image/class/text", "image/class/label")
+from components import storage
+from components.ingest.sources import base, shapes
+from components.ingest.sources.base import Item, Part
+from components.storage import File
+
+_IMAGE_KEYS = ("image", "image/encoded", "image_raw", "img", "data")
+_LABEL_KEYS = ("label", "image/class/text", "image/class/label", "class", "target")
 _GZIP_MAGIC = b"\x1f\x8b\x08"
+_SHARE_BYTES, _MOST_SHARES = 256 << 20, 16
+
+
+def _values(features: Any, key: str) -> Any:
+    return key in features and (features[key].bytes_list.value or features[key].int64_list.value)
 
 
 def _first(features: Any, keys: tuple[str, ...]) -> Any:
-    for key in keys:
-        if key in features:
-            values = features[key].bytes_list.value or features[key].int64_list.value
-            if values:
-                return values[0]
-    return None
+    return next((values[0] for key in keys if (values := _values(features, key))), None)
+
+
+def _as_stated(image: bytes, features: Any) -> bytes | np.ndarray:
+    """Raw pixels, if the record states a shape of exactly that many bytes."""
+    sides = [_first(features, (key,)) for key in ("height", "width", "depth")]
+    shape = list(_values(features, "shape") or filter(None, sides))
+    is_sound = len(shape) in (2, 3) and all(isinstance(side, int) and side > 0 for side in shape)
+    is_encoded = image.startswith((b"\x89PNG\r\n", b"\xff\xd8\xff\xe0", b"\xff\xd8\xff\xe1"))
+    if is_encoded or not is_sound or math.prod(shape) != len(image):
+        return image
+    pixels = shapes.as_image(np.frombuffer(image, np.uint8).reshape(shape))
+    return pixels if pixels.shape[2] <= 4 else image
 
 
 @dataclass(frozen=True)
-class TFRecords:
+class TFRecords(Part):
+    """Records have no index, so each share passes over the file and decodes only its own."""
+
     file: File
     prefix: str
-    count = None
+    share: int = 0
+    shares: int = 1
 
     def items(self) -> Iterator[Item]:
         import tensorflow as tf  # not at the top: listing a source must stay quick
@@ -35,25 +53,25 @@ class TFRecords:
 
         from components import image_records
 
-        with storage.local_file(self.file.path) as local:
+        with (
+            base.reading(self.file, "tf.Example records", tf.errors.DataLossError, DecodeError),
+            storage.local_file(self.file.path) as local,
+        ):
             with open(local, "rb") as raw:
                 compression = "GZIP" if raw.read(3) == _GZIP_MAGIC else ""
-            try:
-                for index, example in enumerate(image_records.examples(local, compression)):
+            for index, example in enumerate(image_records.examples(local, compression)):
+                if index // base.FILES_PER_PART % self.shares == self.share:
                     yield self._item(f"{self.prefix}{index:06d}", example.features.feature)
-            except (tf.errors.DataLossError, DecodeError) as error:
-                raise InputError(
-                    f"{self.file.path} is damaged, or does not hold tf.Example records."
-                ) from error
 
     def _item(self, name: str, features: Any) -> Item:
         image, label = _first(features, _IMAGE_KEYS), _first(features, _LABEL_KEYS)
         if not isinstance(image, bytes):
-            return Item(
-                name, problem="no encoded image in the feature 'image'", declared_image=True
-            )
-        if isinstance(label, bytes):
-            label = label.decode(errors="backslashreplace")
-        return Item(
-            name, image, label="" if label in (None, -1) else str(label), declared_image=True
-        )
+            problem = f"no image in the feature 'image', only {', '.join(sorted(features)[:8])}"
+            return Item(name, problem=problem, declared_image=True)
+        label = "" if label in (None, -1) else base.label_text(label)
+        return Item(name, _as_stated(image, features), label=label, declared_image=True)
+
+
+def parts(file: File, prefix: str) -> list[Part]:
+    shares = min(_MOST_SHARES, 1 + file.size // _SHARE_BYTES)
+    return [TFRecords(file, prefix, share, shares) for share in range(shares)]

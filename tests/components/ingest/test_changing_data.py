@@ -100,8 +100,9 @@ def test_an_archive_that_is_swapped_while_it_is_read_fails_the_step(tmp_path, ph
     shutil.make_archive(tmp_path / "photos", "tar", photos)
 
     def run_each(settings, name, work, jobs):
-        os.replace(shutil.make_archive(tmp_path / "fewer", "tar", photos / "a"), archive)
-        work(*jobs)
+        for job in jobs:
+            os.replace(shutil.make_archive(tmp_path / "fewer", "tar", photos / "a"), archive)
+            work(job)
 
     monkeypatch.setattr(beam_jobs, "run_each", run_each)
     with pytest.raises(DataChanged, match=r"photos\.tar was written"):

@@ -1,0 +1,198 @@
+"""Decoded images from the last read of a source, so that a night decodes only what changed.
+
+Workers write packs of outcomes, and the launcher a catalog of which packs hold which units. Each
+file is named by the hash of its content, and one that does not match its name is as good as absent.
+"""
+
+import contextlib
+import dataclasses
+import functools
+import hashlib
+import heapq
+import json
+import math
+import posixpath
+import time
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import safetensors.numpy
+
+from components import deletion, storage
+from components.ingest import values
+from components.ingest.index import Row
+from components.ingest.prepare import Outcome, Reading
+from components.ingest.sources.base import Part
+from trainer.errors import WganError
+from trainer.settings import digest
+
+FORMAT = 1
+KEPT_DAYS = 30  # of a source that is no longer read
+_OUR_FILES = r"[0-9a-f]{32}\.(pack|catalog)"
+_PACK_BYTES = 32 << 20
+_PACK_ENTRIES = 4096
+_WORTH_READING = 1 / 8  # of a pack's units, that a part wants
+_EDGES = 2  # packs that a part only touches, since new files have moved its ends
+
+Pack = tuple[str, Sequence[int]]  # its name, and its units' short keys
+
+
+def _save(folder: str, suffix: str, header: Any, known: Sequence[str] = (), **arrays: Any) -> str:
+    text = json.dumps({"format": FORMAT, **header}).encode()
+    content = safetensors.numpy.save({"header": np.frombuffer(text, np.uint8), **arrays})
+    name = f"{hashlib.sha256(content).hexdigest()[:32]}.{suffix}"
+    if name not in known:
+        with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
+            storage.write(storage.join(folder, name), content)
+    return name
+
+
+def _load(folder: str, name: str) -> dict[str, Any] | None:
+    try:
+        content = storage.read(storage.join(folder, name))
+    except OSError:
+        return None
+    if hashlib.sha256(content).hexdigest()[:32] != name[:32]:
+        return None
+    arrays = safetensors.numpy.load(content)
+    return json.loads(arrays.pop("header").tobytes()) | arrays
+
+
+def keys(part: Part, reading: Reading, decoder: str) -> list[str]:
+    how = ascii((decoder, reading.side, reading.exclude, reading.nested))
+    return [hashlib.sha256((how + unit).encode()).hexdigest()[:32] for unit in part.units()]
+
+
+def _short(key: str) -> int:
+    return int(key[:15], 16)
+
+
+def newest_first(root: str) -> list[deletion.Proof]:
+    """All that is kept of each source."""
+    top = storage.join(root, "decoded")
+    folders = (storage.join(top, name) for name in storage.children(top))
+    proofs = (deletion.by_name(folder, deletion.DIGEST, _OUR_FILES) for folder in folders)
+    return sorted(filter(None, proofs), key=lambda proof: -proof.stamp)
+
+
+@dataclasses.dataclass(frozen=True)
+class Share:
+    """What one worker needs of the cache."""
+
+    folder: str
+    decoder: str
+    packs: Sequence[str]
+
+
+class Catalog:
+    """The launcher's side."""
+
+    def __init__(self, root: str, path: str, side: int) -> None:
+        self._root = root
+        self._folder = storage.join(root, "decoded", digest([FORMAT, path, side]))
+        self._decoder = digest(
+            [version(name) for name in ("wgan-pipeline", "pillow", "pillow-heif")]
+        )
+        found = [f for f in storage.files_under(self._folder) if f.path.endswith(".catalog")]
+        newest = max(found, key=lambda file: file.stamp, default=None)
+        stored = newest and _load(self._folder, posixpath.basename(newest.path))
+        none = np.zeros(0, np.int64)
+        self._stored = stored or {"packs": [], "ranges": {}, "keys": none, "places": none}
+        self._sizes = np.bincount(self._stored["places"])
+
+    @property
+    def ranges(self) -> values.Ranges:
+        return {kind: tuple(scale) for kind, scale in self._stored["ranges"].items()}
+
+    def share(self, part: Part, reading: Reading) -> Share:
+        wanted: Counter[int] = Counter()
+        if self._stored["packs"]:
+            short = list(map(_short, keys(part, reading, self._decoder)))
+            ends = (np.searchsorted(self._stored["keys"], short, s) for s in ("left", "right"))
+            places = self._stored["places"]
+            wanted.update(place for a, b in zip(*ends, strict=True) for place in places[a:b])
+        # If an archive was shuffled, reading every pack for a unit or two costs more than it saves.
+        worth = {at for at in wanted if wanted[at] >= _WORTH_READING * self._sizes[at]}
+        worth.update(heapq.nlargest(_EDGES, wanted.keys() - worth, key=wanted.__getitem__))
+        return Share(
+            self._folder, self._decoder, [self._stored["packs"][at] for at in sorted(worth)]
+        )
+
+    def replace(self, packs: Sequence[Pack], ranges: values.Ranges) -> None:
+        """Keeps only these packs, and removes other sources that are past their time."""
+        names = [name for name, _ in packs]
+        short = np.concatenate([np.zeros(0, np.int64), *(some for _, some in packs)])
+        places = np.repeat(np.arange(len(packs)), [len(some) for _, some in packs])
+        order = np.argsort(short, kind="stable")
+        header = {"packs": names, "ranges": ranges}
+        kept = {_save(self._folder, "catalog", header, keys=short[order], places=places[order])}
+        kept.update(names)
+        for proof in newest_first(self._root):
+            if proof.path.startswith(self._folder):
+                old = (file for file in proof.files if posixpath.basename(file.path) not in kept)
+                deletion.remove(dataclasses.replace(proof, files=tuple(old)))
+            elif proof.stamp < time.time() - KEPT_DAYS * 86_400:
+                deletion.remove(proof)
+
+
+class Packs:
+    """A worker's side: gives the units that it holds whole, and stores tonight's."""
+
+    def __init__(self, share: Share, ranges: values.Ranges) -> None:
+        self._share, self._ranges = share, ranges
+        self._open = functools.lru_cache(2)(functools.partial(_load, share.folder))
+        self._places: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
+        self._lengths: dict[str, int] = {}
+        self._sound = [name for name in share.packs if self._survey(name)]
+        self.written: list[Pack] = []
+        self._start_pack()
+
+    def _survey(self, name: str) -> bool:
+        if not (pack := self._open(name)):
+            return False
+        self._lengths |= pack["lengths"]
+        for position, (key, number, _, extent, *_) in enumerate(pack["entries"]):
+            if not extent or tuple(pack["ranges"][extent[0]]) == self._ranges[extent[0]]:
+                self._places[key][number] = name, position
+        return True
+
+    def holds(self, key: str) -> bool:
+        return self._lengths.get(key) == len(self._places.get(key, ()))
+
+    def outcomes(self, key: str) -> Iterator[Outcome]:
+        for _, (name, position) in sorted(self._places[key].items()):
+            if not (pack := self._open(name)):
+                raise WganError(f"{self._share.folder} was cleared while in use. Run again.")
+            _, _, row, extent, note, labels, start, shape = pack["entries"][position]
+            pixels = pack["pixels"][start:][: math.prod(shape)].reshape(shape) if shape else None
+            yield Outcome(Row(*row), pixels, extent and values.Extent(*extent), note, labels)
+
+    def add(self, key: str, number: int, outcome: Outcome) -> None:
+        if self._bytes > _PACK_BYTES or len(self._entries) >= _PACK_ENTRIES:
+            self.flush()
+        row, pixels, *rest = outcome
+        shape = None if pixels is None else pixels.shape
+        self._entries.append((key, number, row, *rest, self._bytes, shape))
+        if pixels is not None:
+            self._pixels.append(pixels.ravel())
+            self._bytes += pixels.size
+
+    def finish(self, key: str, length: int) -> None:
+        """Until then a unit is not whole, and will not be used."""
+        self._finished[key] = length
+
+    def flush(self) -> None:
+        if self._entries:
+            header = {"entries": self._entries, "lengths": self._finished, "ranges": self._ranges}
+            pixels = np.concatenate(self._pixels)
+            name = _save(self._share.folder, "pack", header, self._sound, pixels=pixels)
+            self.written.append((name, list({_short(entry[0]) for entry in self._entries})))
+        self._start_pack()
+
+    def _start_pack(self) -> None:
+        self._entries: list[tuple[Any, ...]] = []
+        self._finished: dict[str, int] = {}
+        self._pixels, self._bytes = [np.zeros(0, np.uint8)], 0

@@ -1,0 +1,43 @@
+"""Says what a file is when it is not what its name promised."""
+
+import re
+
+HEAD_BYTES = 512
+
+# What a failed copy leaves in a file's place.
+_STAND_INS = {
+    rb"version https://git-lfs": "a Git LFS pointer; fetch the files with `git lfs pull`",
+    rb"\S*/annex/objects/": "a git-annex pointer; fetch the files with `git annex get`",
+    rb"(?i)\s*<(!doctype html|html)": "not an image but a web page, as a failed download leaves",
+    rb"\0{512}": "all zeros, as a copy that was cut off leaves",
+}
+_CONVERT = "convert it to PNG"
+_UNSUPPORTED = {
+    rb"\x80[\x02-\x05]": "a Python pickle, which could run code; save its arrays as .npz",
+    rb"PK\x03\x04.{26}[^/]*/data\.pkl": "a PyTorch file, which could run code; save it as .npz",
+    rb"MATLAB \d": "a MATLAB file; save its arrays as .npz",
+    rb".{16}\xde\xc0\xef\xbe": "an LMDB database; export its images",
+    rb"ARROW1|\xff{4}..\0\0": "an Arrow file; save it as Parquet",
+    rb"7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd": "a 7z, RAR or Zstandard archive; unpack it",
+    rb".{128}DICM": f"a DICOM file; {_CONVERT}",
+    rb"II\*\0.{4}CR|FUJIFILM|IIRO|IIU\0|.{4}ftypcrx": "a camera's raw file; export it as JPEG",
+    rb"II[*+]\0|MM\0[*+]": "a TIFF that is damaged, raw, or of colour floats or many bands",
+    rb"\xff\x0a|\0\0\0\x0c(JXL |jP  )": f"JPEG XL or JPEG 2000; {_CONVERT}",
+    rb"8BPS|v/1\x01|P[1-6]\s+[#\d]": f"a Photoshop, OpenEXR or Netpbm file; {_CONVERT}",
+    rb"%PDF|(<\?xml.*)?<svg": f"a PDF or SVG file; {_CONVERT}",
+    rb".{4}ftyp(isom|mp4|qt)|\x1a\x45\xdf\xa3|RIFF.{4}AVI": "a video; extract its frames",
+}
+
+
+def _first(table: dict[bytes, str], content: bytes) -> str | None:
+    head = content[:HEAD_BYTES]
+    return next((cause for start, cause in table.items() if re.match(start, head, re.S)), None)
+
+
+def stand_in(content: bytes) -> str | None:
+    return _first(_STAND_INS, content)
+
+
+def not_an_image(content: bytes) -> str:
+    known = stand_in(content) or _first(_UNSUPPORTED, content)
+    return known or "not an image in a supported format"

@@ -1,0 +1,101 @@
+"""Tells the folders that are classes from those that only store: splits, parts and shards."""
+
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from components.ingest.sources import containers
+
+_SPLIT = re.compile(
+    r"(train(ing|val)?|val(id(ation)?)?|test(ing)?|eval(uation)?|dev|holdout|extra|pred|unlabell?ed)"
+    r"(set|data|images|a|b)?"
+)
+_PART_WORDS = {"part", "batch", "shard", "chunk", "fold", "split", "subset", "vol", "images"}
+_FILLERS = _PART_WORDS | {"set", "data", "dataset", "image", "img", "imgs", "public", "private"}
+_CLASS_WORDS = {"class", "label", "category", "digit"}
+_SHARD_NUMBER = re.compile(r"(?<!\d)(\d{1,6})(-of-\d+)?(\.[a-z]\w*)+$", re.I)
+_MOST = 0.9  # a few strays beside the class folders do not spoil the others' labels
+_FEWEST_LABELLED = 0.1  # below splits, of which some may have no classes
+
+Folders = dict[str, list[str]]  # each folder, and the levels of it that are still to be read
+
+
+class Layout(NamedTuple):
+    classes: dict[str, str]  # by folder
+    storage: list[str]  # the names that were passed over
+
+
+def of(images: Mapping[str, int]) -> Layout:
+    """From the number of images in each folder. Classes are the first level that differs."""
+    rest = {folder: folder.split("/") if folder else [] for folder in images}
+    storage: list[str] = []
+    while rest:
+        names: Counter[str] = Counter()
+        for folder, levels in rest.items():
+            names.update(dict.fromkeys(levels[:1], images[folder]))
+        here = sum(images[folder] for folder in rest)
+        if names.total() < _MOST * here or here < _FEWEST_LABELLED * sum(images.values()):
+            break
+        if len(names) == 1:
+            rest = {folder: levels[1:] for folder, levels in rest.items()}
+        elif stored := _storage(names, {levels[0] for levels in rest.values() if levels[1:]}):
+            storage += stored
+            rest = _below(rest, stored)
+        else:
+            return Layout({folder: levels[0] for folder, levels in rest.items() if levels}, storage)
+    return Layout({}, storage)
+
+
+def _words(name: str) -> set[str]:
+    return set(re.findall(r"[^\W\d_]+", containers.ARCHIVE.sub("", name).lower()))
+
+
+def _storage(names: Counter[str], parents: set[str]) -> list[str]:
+    words = {name: _words(name) for name in names}
+    shared = set.intersection(*words.values())
+
+    def is_storage(name: str) -> bool:
+        if words[name] & _CLASS_WORDS:
+            return False
+        own = {word for word in words[name] if _SPLIT.fullmatch(word)} - shared
+        is_numbered = re.search(r"\d", name) and (
+            words[name] & _PART_WORDS or any(map(_SPLIT.fullmatch, words[name]))
+        )
+        return bool(own or is_numbered) and words[name] <= own | shared | _FILLERS
+
+    shards = {
+        name: number[1]
+        for name in names
+        if (number := _SHARD_NUMBER.search(name)) and containers.opener(name)
+        if not words[name] & _CLASS_WORDS
+    }
+    are_shards = len(set(shards.values())) > 1
+    found = sorted(name for name in names if is_storage(name) or (are_shards and name in shards))
+    # A class may be called `train`, but then it has neither folders nor another split beside it.
+    is_level = len(found) > 1 or bool(parents.intersection(found))
+    if is_level and sum(names[name] for name in found) >= _MOST * names.total():
+        return found
+    return sorted(names) if _are_thousands(names) else []
+
+
+def _are_thousands(names: Counter[str]) -> bool:
+    """As StyleGAN's tools and FFHQ fill them. Classes may be numbered so too, but vary in size."""
+    counts = [names[name] for name in sorted(names)]
+    is_filled = max(counts) <= 1000 and min(counts[:-1]) >= 990
+    return is_filled and all(re.fullmatch(r"\d{5,}", name) for name in names)
+
+
+def _below(rest: Folders, stored: list[str]) -> Folders:
+    """Also passes over a lone wrapper, as in `train/train/` or `val/images/`."""
+    inside: dict[str, Folders] = {name: {} for name in stored}
+    for folder, levels in rest.items():
+        if levels[1:] and levels[0] in inside:
+            inside[levels[0]][folder] = levels[1:]
+    below: Folders = {}
+    for name, some in inside.items():
+        children = {levels[0] for levels in some.values()}
+        words = set().union(*map(_words, children))
+        is_wrapper = len(children) == 1 and bool(words) and words <= _words(name) | _FILLERS
+        below |= {f: levels[is_wrapper:] for f, levels in some.items() if levels[is_wrapper:]}
+    return below

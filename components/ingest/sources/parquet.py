@@ -1,0 +1,101 @@
+"""Encoded images in a column of a Parquet file, as Hugging Face publishes them."""
+
+import contextlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from components import storage
+from components.ingest.sources import base, tables
+from components.ingest.sources.base import Item, Part, Skipped
+from components.storage import File
+
+_IMAGE_COLUMNS = ("image", "img", "jpg", "png", "content")
+
+
+@contextlib.contextmanager
+def _opened(file: File) -> Iterator[Any]:
+    import pyarrow.parquet  # not at the top: listing a source must stay quick
+
+    if int(pyarrow.__version__.split(".")[0]) < 15:  # these would unpickle what a file holds
+        import pyarrow_hotfix  # noqa: F401
+
+    with (
+        base.reading(file, "Parquet", pyarrow.ArrowException),
+        storage.open_binary(file.path) as raw,
+    ):
+        yield pyarrow.parquet.ParquetFile(raw)
+
+
+@dataclass(frozen=True)
+class RowGroups(Part):
+    file: File
+    prefix: str
+    groups: range
+    rows: range
+    image: str
+    label: str | None
+
+    @property
+    def count(self) -> int:
+        return len(self.rows)
+
+    def items(self) -> Iterator[Item]:
+        with _opened(self.file) as table:
+            names = _class_names(table.schema_arrow, self.label)
+            columns = [self.image, *filter(None, [self.label])]
+            batches = table.iter_batches(64, list(self.groups), columns, use_threads=False)
+            rows = (row for batch in batches for row in batch.to_pylist())
+            for number, row in zip(self.rows, rows, strict=True):
+                image, label = row[self.image], row.get(self.label)
+                content = image["bytes"] if isinstance(image, dict) else image
+                problem = "" if content else f"no bytes in the column '{self.image}'"
+                item = Item(f"{self.prefix}{number:06d}", content or None, problem, "", True)
+                if isinstance(label, list | dict):
+                    yield item._replace(note=base.MANY_LABELS)
+                else:
+                    text = "" if label in (None, -1) else base.label_text(names.get(label, label))
+                    yield item._replace(label=text)
+
+
+def _class_names(schema: Any, column: str | None) -> dict[int, str]:
+    with contextlib.suppress(KeyError, TypeError, ValueError):
+        features = json.loads(schema.metadata[b"huggingface"])["info"]["features"]
+        return dict(enumerate(features[column]["names"]))
+    return {}
+
+
+def _holds_files(kind: Any) -> bool:
+    if str(kind).startswith("struct"):
+        return any(field.name == "bytes" for field in kind)
+    return str(kind) in ("binary", "large_binary")
+
+
+def parts(file: File, prefix: str) -> list[Part]:
+    with _opened(file) as table:
+        schema, metadata = table.schema_arrow, table.metadata
+    own, groups = (
+        base.own_name(file, prefix),
+        map(metadata.row_group, range(metadata.num_row_groups)),
+    )
+    images = [field.name for field in schema if _holds_files(field.type)]
+    if not images:
+        return [
+            Skipped(own, f"a table with no column of images, only {', '.join(schema.names[:8])}")
+        ]
+    image = images[tables.column(images, _IMAGE_COLUMNS) or 0]
+    label_at = tables.column(schema.names, tables.LABEL_COLUMNS)
+    label = None if label_at is None else schema.names[label_at]
+
+    found: list[Part] = []
+    first_group = first_row = row = unpacked = 0
+    for end, group in enumerate(groups, 1):
+        row, unpacked = row + group.num_rows, unpacked + group.total_byte_size
+        if row - first_row >= base.FILES_PER_PART or end == metadata.num_row_groups:
+            share = range(first_group, end), range(first_row, row)
+            found.append(RowGroups(file, prefix, *share, image, label))
+            first_group, first_row = end, row
+    base.check_expansion(file.path, file.size, unpacked)
+    others = (name for name in images if name != image)
+    return found + [Skipped(f"{own}#{name}", "another column of images") for name in others]

@@ -1,0 +1,112 @@
+"""A CSV or JSON Lines file that names each image and, optionally, its label."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from components import text
+from trainer.errors import InputError
+
+# In order of preference, compared without case, spaces or punctuation.
+_PATH_COLUMNS = ("path", "filepath", "imagepath", "filename", "file", "uri", "image")
+_ID_COLUMNS = ("imageid", "imagename", "imgid", "imgname", "img", "idcode", "id", "name")
+LABEL_COLUMNS = (
+    "label", "labels", "class", "classname", "category", "finelabel", "classid", "target",
+)  # fmt: skip
+_NEVER_LABELS = ("split", "set", "subset", "fold", "text", "caption", "prompt")
+_HEADER_SEARCH_ROWS = 50
+_HEADER_SEARCH_CHARACTERS = 1 << 20
+
+Pair = tuple[str, str]  # a path or an id, and a label
+
+
+class NoPathColumn(InputError):
+    pass
+
+
+def is_table(name: str) -> bool:
+    return name.lower().endswith((".csv", ".tsv", ".jsonl", ".ndjson"))
+
+
+def column(names: Iterable[str], wanted: Sequence[str]) -> int | None:
+    plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
+    return next((plain.index(name) for name in wanted if name in plain), None)
+
+
+def read(path: str, content: bytes) -> list[Pair]:
+    rows = _csv_rows if path.lower().endswith("sv") else _json_rows
+    try:
+        return [
+            (name.strip().replace("\\", "/").removeprefix("./"), label.strip())
+            for name, label in rows(path, text.decode(content))
+        ]
+    except csv.Error as error:
+        raise InputError(f"{path} is not valid CSV: {error}") from error
+
+
+def _no_path_column(where: str) -> NoPathColumn:
+    return NoPathColumn(
+        f"{where} has no 'path' column. A manifest needs one, or 'id', and may have 'label'."
+    )
+
+
+def _table(content: str, delimiter: str) -> Iterator[list[str]]:
+    return csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True)
+
+
+def _csv_rows(path: str, content: str) -> Iterator[Pair]:
+    top = content[:_HEADER_SEARCH_CHARACTERS]
+    headers = [
+        (column(row, _PATH_COLUMNS) is not None and len(row) > 1, len(row), -number, delimiter)
+        for delimiter in ",;\t|"
+        for number, row in zip(range(_HEADER_SEARCH_ROWS), _table(top, delimiter), strict=False)
+        if column(row, _PATH_COLUMNS + _ID_COLUMNS) is not None
+    ]
+    if not headers:
+        raise _no_path_column(path)
+    *_, above, delimiter = max(headers)  # the widest wins over a title that reads "Image"
+    header, *rows = list(_table(content, delimiter))[-above:]
+    path_at = column(header, _PATH_COLUMNS + _ID_COLUMNS)
+    assert path_at is not None
+    label_at = column(header, LABEL_COLUMNS)
+    if label_at is None and _is_id_and_class(header, rows):
+        label_at = 1
+    for number, row in enumerate(rows, 2 - above):
+        if any(cell.strip() for cell in row[len(header) :]):
+            raise InputError(
+                f"{path}, row {number}, has more cells than the header. Put quotes around a "
+                f"value that contains {delimiter!r}."
+            )
+        if any(cell.strip() for cell in row) and row != header:
+            row += [""] * (len(header) - len(row))
+            if not row[path_at].strip():
+                raise InputError(
+                    f"{path}, row {number}, has no path. Fill it in or remove the row."
+                )
+            yield row[path_at], "" if label_at is None else row[label_at]
+
+
+def _is_id_and_class(header: list[str], rows: list[list[str]]) -> bool:
+    """Such as `id,breed`: one column beside the ids, whose values repeat."""
+    if len(header) != 2 or column(header, _ID_COLUMNS) != 0:
+        return False
+    is_other = column(header, _PATH_COLUMNS + _NEVER_LABELS) is not None
+    return not is_other and 2 * len({tuple(row[1:2]) for row in rows}) <= len(rows)
+
+
+def _json_rows(path: str, content: str) -> Iterator[Pair]:
+    for number, line in enumerate(content.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = json.loads(line)
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path}, line {number}, is not one JSON object: {error}") from error
+        path_at = column(row, _PATH_COLUMNS + _ID_COLUMNS) if isinstance(row, dict) else None
+        if path_at is None:
+            raise _no_path_column(f"{path}, line {number},")
+        values = ["" if value is None else str(value) for value in row.values()]
+        label_at = column(row, LABEL_COLUMNS)
+        yield values[path_at], "" if label_at is None else values[label_at]

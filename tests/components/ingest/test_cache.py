@@ -1,0 +1,134 @@
+import errno
+import itertools
+import os
+import shutil
+import time
+
+import numpy as np
+import pytest
+
+from components import storage
+from components.ingest import cache, decode
+from components.settings import BeamSettings, DataSettings
+from pipeline.local import retention
+from pipeline.local.preparation import prepare
+from pipeline.local.workdir import Workdir
+from tests.components.ingest.writers import npy, put, tarred
+from tests.support import encoded, noise, pixels_by_name, write_images
+
+pytestmark = pytest.mark.usefixtures("without_beam")
+IMAGES = noise(330)
+
+
+@pytest.fixture
+def night(tmp_path, monkeypatch):
+    """Reads through the cache, checks that against reading afresh, and counts the decodes."""
+    decoded, folders, real = [], itertools.count(), decode.pages
+    monkeypatch.setattr(decode, "pages", lambda *given: decoded.append(1) or real(*given))
+
+    def read(path, cache_folder, settings):
+        data, folder = DataSettings(path=str(path), **settings), f"{tmp_path}/{next(folders)}"
+        dataset = prepare(data, BeamSettings(), folder, cache_folder)
+        return (
+            dataset.rows,
+            dataset.warnings,
+            [p.tobytes() for p in pixels_by_name(dataset).values()],
+        )
+
+    def run(path, **settings):
+        afresh = read(path, "", settings)
+        decoded.clear()
+        assert read(path, f"{tmp_path}/cache", settings) == afresh
+        return len(decoded)
+
+    return run
+
+
+def cached(tmp_path, suffix=""):
+    return sorted((tmp_path / "cache").glob(f"decoded/*/*{suffix}"))
+
+
+@pytest.mark.parametrize("kind", ["folder", "zip", "shards"])
+def test_a_night_decodes_only_what_changed(tmp_path, night, kind):
+    def publish(count):
+        if kind == "shards":
+            (tmp_path / "in").mkdir(exist_ok=True)
+            new = IMAGES[:300] if count == 300 else IMAGES[300:]
+            tarred(
+                tmp_path / f"in/{count}.tar", {f"{i}.png": encoded(x) for i, x in enumerate(new)}
+            )
+        else:
+            start = 0 if count == 300 else 300
+            put(
+                tmp_path / "in",
+                {f"{i * 7 % 331}.png": encoded(IMAGES[i]) for i in range(start, count)},
+            )
+        return (
+            shutil.make_archive(tmp_path / "all", "zip", tmp_path / "in")
+            if kind == "zip"
+            else tmp_path / "in"
+        )
+
+    assert night(publish(300)) == 300
+    size = sum(path.stat().st_size for path in cached(tmp_path))
+    assert night(publish(330)) == 30
+    assert sum(path.stat().st_size for path in cached(tmp_path)) < 1.2 * size
+
+
+def test_an_edit_or_another_size_is_decoded_again(tmp_path, night):
+    path = write_images(tmp_path / "in", IMAGES[:9])
+    assert [night(path), night(path, holdout=0.3)] == [9, 0]
+    write_images(path, noise(1, (17, 17, 3)))
+    assert [night(path), night(path, size=20)] == [1, 9]
+
+
+def test_a_new_file_that_changes_the_scale_changes_it_for_all(tmp_path, night):
+    bright = 0.5 + IMAGES[:6] / 510
+    night(put(tmp_path / "in", {f"{i}.npy": npy(np.float32(x)) for i, x in enumerate(bright)}))
+    night(put(tmp_path / "in", {f"dark{i}.npy": npy(-x) for i, x in enumerate(bright)}))
+    night(tmp_path / "in", range=[-2, 2])
+
+
+@pytest.mark.parametrize("suffix", [".pack", ".catalog"])
+@pytest.mark.parametrize(
+    "damage",
+    [lambda c: c[: len(c) // 2], lambda c: c[:-40] + bytes(40), lambda c: None],
+    ids=["halved", "zeroed", "deleted"],
+)
+def test_damage_costs_only_time(tmp_path, night, monkeypatch, suffix, damage):
+    monkeypatch.setattr(cache, "_PACK_ENTRIES", 4)  # so that one unit lies in three packs
+    path = tarred(tmp_path / "a.tar", {f"{i}.png": encoded(x) for i, x in enumerate(IMAGES[:9])})
+    night(path)
+    victim = cached(tmp_path, suffix)[0]
+    content = damage(victim.read_bytes())
+    victim.write_bytes(content) if content else victim.unlink()
+    assert [night(path), night(path)] == [9, 0]
+
+
+def test_a_failure_to_read_is_not_remembered(tmp_path, night, monkeypatch):
+    def read(path, real=storage.read):
+        if path.endswith("00001.png"):
+            raise OSError(errno.EIO, os.strerror(errno.EIO))
+        return real(path)
+
+    path = write_images(tmp_path / "in", IMAGES[:12])
+    with monkeypatch.context() as patch:
+        patch.setattr(storage, "read", read)
+        assert night(path) == 11
+    assert night(path) == 1
+
+
+def test_a_source_that_is_no_longer_read_goes_and_foreign_files_stay(tmp_path, night, monkeypatch):
+    old, new = (write_images(tmp_path / name, IMAGES[:3]) for name in ("old", "new"))
+    night(old)
+    olds = cached(tmp_path)
+    foreign = put(olds[0].parent, {"mine.txt": "keep"}) / "mine.txt"
+    night(new)
+    assert all(path.exists() for path in olds)
+    later = time.time() + (cache.KEPT_DAYS + 1) * 86_400
+    monkeypatch.setattr(cache.time, "time", lambda: later)
+    assert night(new) == 0
+    assert not any(path.exists() for path in olds)
+    put(tmp_path, {"wgan-workdir.json": '{"format": 1}'})
+    retention.clean(Workdir(str(tmp_path)))
+    assert cached(tmp_path) == [foreign]
