@@ -37,8 +37,20 @@ class Replayed:
                     runtime.add_function_def(_replicated(definition, self._cpus))
         inputs = tf.nest.flatten(arguments, expand_composites=True) + self._traced.captured_inputs
         name = self._traced.function_def.signature.name + _SUFFIX
-        (result,) = runtime.call_function(name.encode(), inputs, 1)
-        return result
+        usual = runtime.function_call_options
+        runtime.function_call_options = context.FunctionCallOptions(
+            None, _unoptimised(runtime.config)
+        )
+        try:
+            return runtime.call_function(name.encode(), inputs, 1)[0]
+        finally:
+            runtime.function_call_options = usual
+
+
+def _unoptimised(config: Any) -> Any:
+    """Grappler would take a minute over the copies, and a TPU's program never meets it."""
+    config.graph_options.rewrite_options.disable_meta_optimizer = True
+    return config
 
 
 def _replicated(original: FunctionDef, cpus: Sequence[str]) -> FunctionDef:
