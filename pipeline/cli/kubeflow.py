@@ -101,6 +101,7 @@ def schedule(session: "Session", config_file: str, only_list: bool, pause: bool)
 def _config(session: "Session", path: str, *required: str) -> "Config":
     from pipeline.config import reading
     from pipeline.kubeflow import cluster_config
+    from trainer import progress
 
     if not reading.is_config_file(path):
         raise InputError(f"{path}: name a .yaml config with a kubeflow section.")
@@ -110,6 +111,13 @@ def _config(session: "Session", path: str, *required: str) -> "Config":
             raise InputError(f"In {path}: kubeflow.{key} is required for this command.")
     if importlib.util.find_spec("kfp") is None:
         raise WganError("The Kubeflow commands need kfp, which installs on Python 3.11 or later.")
+    settings = config.kubeflow
+    if settings.secret and settings.root_keys == "auto" and settings.keys_on_the_pod:
+        progress.warn(
+            f"Every step will need {' and '.join(settings.keys_on_the_pod)} in the secret "
+            f"{settings.secret}, to open kubeflow.root. If the service account opens it, set "
+            "kubeflow.root_keys=[]."
+        )
     return config
 
 

@@ -27,5 +27,7 @@ def schedules(console: Console, result: dict[str, Any]) -> None:
         state = "enabled" if one["enabled"] else "paused"
         when = one["cron"] or "a schedule that was made elsewhere"
         console.print(f"{result['name']}: {when} is {state}.", style="bold")
+        if not one["enabled"]:
+            console.print("  If it misses a run meanwhile, enabling it starts one at once.")
         for time in one["next"]:
             console.print(f"  {datetime.datetime.fromisoformat(time):%a %Y-%m-%d %H:%M} UTC")

@@ -1,9 +1,26 @@
 """What a config must hold to work on a cluster, where each step's own disk is thrown away."""
 
+import re
+
 from components import storage
 from pipeline.config import Config
+from pipeline.kubeflow.entry import SECRET_FOLDER
+from pipeline.kubeflow.settings import KubeflowSettings
 from trainer.errors import InputError
 from trainer.settings import uneven_batch
+
+# The volumes that KFP and Argo put in every pod, and their places.
+_TAKEN = {
+    "kfp-launcher": "/kfp-launcher",
+    "gcs-scratch": "/gcs",
+    "s3-scratch": "/s3",
+    "minio-scratch": "/minio",
+    "dot-local-scratch": "/.local",
+    "dot-cache-scratch": "/.cache",
+    "dot-config-scratch": "/.config",
+    "var-run-argo": "/var/run/argo",
+    "tmp-dir-argo": None,
+}
 
 
 def checked(config: Config) -> Config:
@@ -25,6 +42,7 @@ def checked(config: Config) -> Config:
                 f"or name a kubeflow.volume and a path under {settings.mount}."
             )
     state_folder(config)
+    _require_mountable(settings)
     train = config.train.model_copy(update={"device": _device(config)})
     return config.model_copy(update={"train": train})
 
@@ -42,10 +60,33 @@ def state_folder(config: Config) -> str:
     )
 
 
+def _require_mountable(settings: KubeflowSettings) -> None:
+    """KFP names a pod's volumes after the secret and the claim, under a volume's stricter rules."""
+    for key, name, other in (
+        ("secret", settings.secret, settings.volume),
+        ("volume", settings.volume, settings.secret),
+    ):
+        if name and ("." in name or len(name) > 63 or name in (other, *_TAKEN)):
+            raise InputError(
+                f"kubeflow.{key} is {name}, which Kubernetes would refuse as a pod's volume. Use "
+                "a name of at most 63 characters, with no dot, that no other volume there has: "
+                "the secret and the claim must differ."
+            )
+    if settings.volume and settings.mount in (SECRET_FOLDER, *_TAKEN.values()):
+        raise InputError(f"kubeflow.mount: every pod uses {settings.mount}. Choose another place.")
+    if settings.root_keys not in ("auto", ()) and not settings.secret:
+        raise InputError("kubeflow.root_keys names keys of a secret, so set kubeflow.secret too.")
+
+
 def _device(config: Config) -> str:
     tpu, gpu, train = config.kubeflow.tpu, config.kubeflow.gpu, config.train
     if tpu and gpu:
         raise InputError("Set kubeflow.tpu or kubeflow.gpu, not both.")
+    if tpu and re.match(r"tpu-v([6-9]|\d\d)", tpu.accelerator):
+        raise InputError(
+            f"kubeflow.tpu.accelerator is {tpu.accelerator}, a chip that is newer than the "
+            "image's TensorFlow 2.16. Choose tpu-v5-lite-podslice or tpu-v5p-slice."
+        )
     if train.device == "tpu" and not tpu:
         raise InputError(
             "train.device is tpu, so say which: "

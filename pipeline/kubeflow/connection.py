@@ -33,16 +33,20 @@ def connect(settings: KubeflowSettings) -> Iterator[kfp.Client]:
 def explain(error: Exception, settings: KubeflowSettings) -> str:
     if not isinstance(error, ApiException):
         return f"Kubeflow does not answer at {settings.host}. Check kubeflow.host."
+    token = f"a token that may use the namespace {settings.namespace} in {TOKEN_VARIABLE}"
     if error.status in (401, 403):
-        return (
-            f"Kubeflow at {settings.host} refused the request ({error.status}). Put a token that "
-            f"may use the namespace {settings.namespace} in {TOKEN_VARIABLE}."
-        )
+        return f"Kubeflow at {settings.host} refused the request ({error.status}). Put {token}."
+    advice = ""
     try:
-        detail = json.loads(error.body)["message"]
-    except (ValueError, KeyError, TypeError):
-        detail = error.reason
-    return f"Kubeflow at {settings.host} answered {error.status}: {str(detail)[:300].rstrip('.')}."
+        body = json.loads(error.body)
+        detail = body.get("message") or body["error_message"]
+        if "error_message" in body and error.status == 400:  # an upload's refusal is worded alike
+            advice = f" If you may not be allowed to upload, put {token}."
+    except (ValueError, KeyError, TypeError, AttributeError):
+        is_plain = (error.headers or {}).get("Content-Type", "").startswith("text/plain")
+        detail = error.body if is_plain else error.reason
+    words = " ".join(str(detail).split())[:300].rstrip(".")
+    return f"Kubeflow at {settings.host} answered {error.status}: {words}.{advice}"
 
 
 def every(list_page: Callable[..., Any], field: str, **arguments: Any) -> list[Any]:

@@ -13,6 +13,7 @@ from trainer import progress
 from trainer.errors import InputError, WganError
 
 SECRET_FOLDER = "/var/secrets/wgan"
+GOOGLE_KEY = "key.json"
 
 
 @contextlib.contextmanager
@@ -35,8 +36,8 @@ def secret_variables(folder: Path) -> dict[str, str]:
     """A mounted secret's keys as environment variables, and `key.json` as Google's credentials."""
     files = [path for path in folder.glob("*") if path.is_file()]
     variables = {path.name: path.read_text().strip() for path in files if path.name.isidentifier()}
-    if folder / "key.json" in files:
-        variables["GOOGLE_APPLICATION_CREDENTIALS"] = str(folder / "key.json")
+    if folder / GOOGLE_KEY in files:
+        variables["GOOGLE_APPLICATION_CREDENTIALS"] = str(folder / GOOGLE_KEY)
     return variables
 
 

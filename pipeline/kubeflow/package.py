@@ -16,8 +16,10 @@ from pipeline.kubeflow import nodes, parameters, placement, tasks
 
 def compiled(config: Config) -> bytes:
     """YAML. `config` has passed `cluster_config.checked`."""
+    pipeline = _pipeline(config)
+    placement.lengthen_retries(pipeline.pipeline_spec)
     with tempfile.NamedTemporaryFile(suffix=".yaml") as file:
-        compiler.Compiler().compile(_pipeline(config), file.name)
+        compiler.Compiler().compile(pipeline, file.name)
         return storage.read(file.name)
 
 
@@ -25,7 +27,7 @@ def _pipeline(config: Config) -> Any:
     settings, image = config.kubeflow, str(config.kubeflow.image)
     # Only the graph's shape counts here. The plan step builds it again with the run's own values.
     graph = nodes.of(config, provenance.of(config, run_id=""), fingerprint="")
-    only_for_the_client = {"kubeflow": {"host", "schedule", "webhook"}}
+    only_for_the_client = {"kubeflow": {"host", "schedule", "webhook", "root_keys"}}
     embedded = parameters.encode(config.model_dump(mode="json", exclude=only_for_the_client))
 
     @dsl.pipeline(name=config.kubeflow_name, pipeline_root=settings.root)

@@ -5,7 +5,7 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from pipeline.config import Config
-from pipeline.kubeflow.entry import SECRET_FOLDER
+from pipeline.kubeflow.entry import GOOGLE_KEY, SECRET_FOLDER
 from pipeline.kubeflow.settings import Gpu, Tpu
 
 _USUAL = {"cpu": 1, "memory": "4Gi", "retries": 2}
@@ -15,6 +15,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "results": {"memory": "1Gi"},
     "alert": {"memory": "1Gi", "retries": 0},  # it fails on purpose, and must tell only once
 }
+_RETRY_WINDOW_SECONDS = 365 * 24 * 3600
 # Set on the trainer alone: with these, TensorFlow looks for a TPU when it is imported.
 _TPU_VARIABLES = {
     "NEXT_PLUGGABLE_DEVICE_USE_C_API": "true",
@@ -30,16 +31,36 @@ def place(task: dsl.PipelineTask, step: str, config: Config) -> None:
     task.set_cpu_request(f"{chosen['cpu']:g}")
     task.set_memory_request(chosen["memory"]).set_memory_limit(chosen["memory"])
     task.set_caching_options(chosen.get("cache", False))  # a recurring run has no say in this
-    if chosen["retries"]:
-        task.set_retry(chosen["retries"], backoff_duration="30s", backoff_factor=1.5)
+    if chosen["retries"]:  # Argo reads the factor as a whole number, and 2 would soon wait hours
+        task.set_retry(chosen["retries"], backoff_duration="30s", backoff_factor=1)
     if settings.secret:
-        kubernetes.use_secret_as_volume(task, settings.secret, SECRET_FOLDER)
+        _with_secret(task, settings.secret, settings.keys_on_the_pod)
     if settings.volume:
         kubernetes.mount_pvc(task, settings.volume, settings.mount)
     if step == "trainer" and settings.tpu:
         _on_tpu(task, settings.tpu)
     elif step == "trainer" and config.train.device == "gpu":
         _on_gpu(task, settings.gpu or Gpu())
+
+
+def lengthen_retries(spec: Any) -> None:
+    """Argo counts the longest back-off from a step's first pod, and ends any retry at that time.
+
+    KFP's default is an hour, older clients allow no more, and the server reads none as zero.
+    """
+    for component in (spec.root, *spec.components.values()):
+        for task in component.dag.tasks.values():
+            if task.HasField("retry_policy"):
+                task.retry_policy.backoff_max_duration.FromSeconds(_RETRY_WINDOW_SECONDS)
+
+
+def _with_secret(task: dsl.PipelineTask, secret: str, keys: tuple[str, ...]) -> None:
+    """KFP's launcher opens the root before our code starts, so its keys go on the pod itself."""
+    kubernetes.use_secret_as_volume(task, secret, SECRET_FOLDER)
+    if GOOGLE_KEY in keys:
+        task.set_env_variable("GOOGLE_APPLICATION_CREDENTIALS", f"{SECRET_FOLDER}/{GOOGLE_KEY}")
+    if variables := {key: key for key in keys if key != GOOGLE_KEY}:
+        kubernetes.use_secret_as_env(task, secret, variables)
 
 
 def _on_tpu(task: dsl.PipelineTask, tpu: Tpu) -> None:

@@ -24,7 +24,11 @@ def start(
 ) -> dict[str, Any]:
     experiment = connection.experiment_id(client, settings)
     run = client.run_pipeline(
-        experiment, name, service_account=settings.service_account, **package._asdict()
+        experiment,
+        name,
+        pipeline_root=settings.root,  # the package's own default is read only by the web form
+        service_account=settings.service_account,
+        **package._asdict(),
     )
     url = f"{str(settings.host).rstrip('/')}/#/runs/details/{run.run_id}"
     return {"kubeflow_run": run.run_id, "state": run.state, "url": url}

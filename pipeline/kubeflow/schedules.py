@@ -30,7 +30,8 @@ class Schedules:
         """At no point are two enabled, whichever call fails."""
         settings, existing = self._settings, self._ours()
         experiment = connection.experiment_id(self._client, settings)
-        content = digest([package, experiment, settings.schedule, settings.service_account])
+        account, root = settings.service_account, settings.root
+        content = digest([package, experiment, settings.schedule, account, root])
         description = f"{settings.schedule} (wgan-pipeline {content})"
         wanted = next((one for one in existing if one.description == description), None)
         others = [one for one in existing if one is not wanted]
@@ -42,7 +43,8 @@ class Schedules:
             max_concurrency=1,
             no_catchup=True,
             enabled=False,
-            service_account=settings.service_account,
+            pipeline_root=root,
+            service_account=account,
             **package._asdict(),
         )
         self._switch([one for one in others if _is_enabled(one)], wanted)

@@ -8,9 +8,10 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from components.settings import Text
 from pipeline.kubeflow import cron
-from trainer.settings import Count, Integer, Positive, Section
+from trainer.settings import Auto, Count, Integer, Positive, Section
 
 _MOST_CHIPS_ON_A_HOST = 8
+_USUAL_ROOT_KEYS = {"gs": ("key.json",), "s3": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
 
 
 def _like(pattern: str, example: str) -> AfterValidator:
@@ -29,6 +30,7 @@ def _valid_cron(schedule: str) -> str:
 
 Url = Annotated[str, _like(r"https?://[^\s/]+\S*", "https://host/path")]
 ResourceName = Annotated[str, _like(r"[a-z0-9]([a-z0-9.-]*[a-z0-9])?", "my-name")]
+SecretKey = Annotated[str, _like(r"key\.json|[A-Za-z_][A-Za-z0-9_]*", "key.json or AWS_REGION")]
 Memory = Annotated[str, BeforeValidator(str), _like(r"[1-9]\d*[MGT]i?", "16Gi")]
 
 
@@ -98,8 +100,15 @@ class KubeflowSettings(Section):
     steps: Steps = Steps()
     service_account: ResourceName | None = None
     secret: ResourceName | None = None
+    root_keys: tuple[SecretKey, ...] | Auto = "auto"  # those of the secret that open `root`
     volume: ResourceName | None = None  # a PersistentVolumeClaim
     mount: Annotated[str, _like(r"(/[^/]+)+", "/mnt/wgan")] = "/mnt/wgan"
 
     fail_when_blocked: bool = False
     webhook: Url | None = None
+
+    @property
+    def keys_on_the_pod(self) -> tuple[str, ...]:
+        if self.root_keys != "auto":
+            return self.root_keys
+        return _USUAL_ROOT_KEYS.get(str(self.root).partition(":")[0], ())
