@@ -87,15 +87,9 @@ def scratch(folder: str) -> Iterator[str]:
 
 
 def remove(proof: Proof) -> None:
-    paths = [file.path for file in proof.files]
-    if paths and storage.is_remote(paths[0]):
-        # A batch has no order, so the first and the last go alone.
-        for batch in filter(None, (paths[:1], paths[1:-1], paths[1:][-1:])):
-            storage.file_systems(batch[0]).delete(batch)
-        return
-    for path in paths:
+    for path, _, _ in proof.files:
         with contextlib.suppress(FileNotFoundError):
-            os.remove(path)
+            (storage.client(path).delete if storage.is_remote(path) else os.remove)(path)
     if proof.folder and not storage.is_remote(proof.folder):
         for inner, _, _ in os.walk(proof.folder, topdown=False):
             with contextlib.suppress(OSError):  # it holds something of someone else's

@@ -4,11 +4,12 @@ import hashlib
 from typing import Any
 
 from components import storage
-from trainer.description import FILE_NAME as DESCRIPTION
+from trainer import description
 from trainer.settings import digest
 
 FORMAT = 1
 GRAPH = "saved_model.pb"
+DESCRIPTION = description.FILE_NAME
 CHECKPOINT = "assets.extra/checkpoint.safetensors"
 RECORD = "assets.extra/record.jsonl"
 DATA_STATISTICS = "assets.extra/data_statistics.pb"
@@ -35,7 +36,8 @@ def is_whole(folder: str) -> bool:
 def read(folder: str, name: str) -> dict[str, Any]:
     """One of the JSON files; empty for a model that was made elsewhere and has none."""
     path = storage.join(folder, name)
-    return storage.read_versioned(path, FORMAT) if storage.is_file(path) else {}
+    newest = description.FORMAT if name == DESCRIPTION else FORMAT
+    return storage.read_versioned(path, newest) if storage.is_file(path) else {}
 
 
 def write(folder: str, name: str, content: dict[str, Any]) -> None:

@@ -1,4 +1,4 @@
-"""Files by path: local ones through the OS, `gs://` and `s3://` through Beam's file systems.
+"""Files by path: local ones through the OS, `gs://` and `s3://` through Beam's clients.
 
 Beam is imported only for remote paths, so that a mistake in a local one is reported at once.
 """
@@ -11,12 +11,12 @@ import posixpath
 import re
 import shutil
 import tempfile
-import uuid
 from collections.abc import Iterator
 from stat import S_ISREG
 from typing import IO, Any, NamedTuple
 
 from trainer.errors import InputError
+from trainer.files import write_atomically
 from trainer.record import finite_or_none
 
 join = posixpath.join
@@ -38,18 +38,13 @@ def _scheme(path: str) -> str:
     return path[:2]
 
 
-def file_systems(path: str) -> Any:
-    from apache_beam.io.filesystems import FileSystems
-    from apache_beam.options.pipeline_options import PipelineOptions
-
-    if _scheme(path) == "s3":  # outside a pipeline, its client has no options to read
-        FileSystems.set_options(PipelineOptions([]))
-    return FileSystems
+def client(path: str) -> Any:
+    """Not FileSystems, which reads a path as a pattern and takes 0.1 s a call to connect."""
+    return _client(_scheme(path))
 
 
 @functools.cache
 def _client(scheme: str) -> Any:
-    """Kept, because FileSystems would build a new one for every file, at 0.1 s each."""
     if scheme == "s3":
         from apache_beam.io.aws.s3io import S3IO
 
@@ -61,7 +56,7 @@ def _client(scheme: str) -> Any:
 
 def open_binary(path: str) -> IO[bytes]:
     if is_remote(path):
-        return _client(_scheme(path)).open(path, "rb")
+        return client(path).open(path, "rb")
     return open(path, "rb")
 
 
@@ -73,19 +68,10 @@ def read(path: str) -> bytes:
 def write(path: str, content: bytes) -> None:
     """The file appears whole or not at all."""
     if is_remote(path):
-        with _client(_scheme(path)).open(path, "wb") as file:
+        with client(path).open(path, "wb") as file:
             file.write(content)
-        return
-    folder = os.path.dirname(os.path.abspath(path))
-    os.makedirs(folder, exist_ok=True)
-    partial = os.path.join(folder, f".{uuid.uuid4().hex}.partial")
-    try:
-        with open(partial, "wb") as file:
-            file.write(content)
-        os.replace(partial, path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.remove(partial)
+    else:
+        write_atomically(path, content, durable=False)
 
 
 def create_new(path: str, content: bytes) -> bool:
@@ -101,7 +87,7 @@ def create_new(path: str, content: bytes) -> bool:
         from google.api_core.exceptions import PreconditionFailed
 
         with contextlib.suppress(PreconditionFailed):
-            blob = _client("gs").client.bucket(bucket).blob(key)
+            blob = client(path).client.bucket(bucket).blob(key)
             blob.upload_from_string(content, if_generation_match=0)
             return True
         return False
@@ -135,7 +121,10 @@ def read_versioned(path: str, newest_format: int) -> dict[str, Any]:
 def stat(path: str) -> File | None:
     """None unless the path is a file."""
     if is_remote(path):
-        return next((file for file in _starting_with(path) if file.path == path), None)
+        is_bucket = path.count("/") < 3
+        return (
+            None if is_bucket else next((f for f in _starting_with(path) if f.path == path), None)
+        )
     try:
         status = os.stat(path)  # asked once, since the file may vanish between two calls
     except (OSError, ValueError):
@@ -150,14 +139,8 @@ def is_file(path: str) -> bool:
 
 
 def _starting_with(prefix: str) -> list[File]:
-    literal = re.match(r"[^[*?]*", prefix)  # Beam's patterns cannot escape these three
-    assert literal
-    (match,) = file_systems(prefix).match([literal.group() + "**"])
-    return [
-        File(found.path, found.size_in_bytes, found.last_updated_in_seconds)
-        for found in match.metadata_list
-        if found.path.startswith(prefix) and not found.path.endswith("/")
-    ]
+    found = client(prefix).list_files(prefix, with_metadata=True)
+    return [File(path, *facts) for path, facts in found if not path.endswith("/")]
 
 
 def files_under(folder: str) -> list[File]:

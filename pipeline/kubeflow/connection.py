@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import kfp
+import tenacity
 import urllib3
 from kfp_server_api import ApiException
 
@@ -28,6 +29,18 @@ def connect(settings: KubeflowSettings) -> Iterator[kfp.Client]:
         yield client
     except FAILURES as error:
         raise WganError(explain(error, settings)) from error
+
+
+def _may_pass(error: BaseException) -> bool:
+    return isinstance(error, FAILURES) and not 400 <= (getattr(error, "status", 0) or 0) < 500
+
+
+patiently = tenacity.Retrying(  # hours of waiting should outlast a restart of the server
+    retry=tenacity.retry_if_exception(_may_pass),
+    wait=tenacity.wait_exponential(max=15),
+    stop=tenacity.stop_after_attempt(12),
+    reraise=True,
+)
 
 
 def explain(error: Exception, settings: KubeflowSettings) -> str:

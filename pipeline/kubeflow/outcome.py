@@ -6,9 +6,10 @@ They are two because a step that fails uploads nothing.
 import json
 import math
 import os
-import time
 import urllib.request
 from typing import Any
+
+import tenacity
 
 from components import storage
 from components.registry import history
@@ -21,7 +22,7 @@ from trainer.errors import WganError
 _TOLD = (
     "run_id", "kubeflow_run", "verdict", "pushed_version", "model", "report", "checks", "warnings",
 )  # fmt: skip
-_ATTEMPTS, _TIMEOUT_SECONDS = 3, 10
+_TIMEOUT_SECONDS = 10
 
 
 def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
@@ -51,19 +52,16 @@ def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
 def alert(verdict: str, webhook: str, fail_when_blocked: bool) -> None:
     told = json.loads(verdict)
     if url := webhook or os.environ.get("WGAN_WEBHOOK"):
-        _post(url, json.dumps(told).encode())
+        try:
+            _post(url, json.dumps(told).encode())
+        except Exception as error:  # it changes no verdict, and its address is a secret
+            problem = getattr(error, "code", type(error).__name__)
+            progress.warn(f"The webhook was not told the verdict ({problem}).")
     if fail_when_blocked and told["verdict"] == "blocked":
         raise WganError(told["text"])
 
 
+@tenacity.retry(stop=tenacity.stop_after_attempt(3), wait=tenacity.wait_exponential(), reraise=True)
 def _post(url: str, body: bytes) -> None:
-    """A webhook that is down changes no verdict. Its address is a secret, and is never logged."""
-    for attempt in range(_ATTEMPTS):
-        time.sleep(attempt)
-        try:
-            request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
-            urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS).close()
-            return
-        except Exception as error:  # a bad address, a refusal, or an answer that is not HTTP
-            problem = getattr(error, "code", type(error).__name__)
-    progress.warn(f"The webhook was not told the verdict ({problem}).")
+    request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
+    urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS).close()

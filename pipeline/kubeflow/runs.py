@@ -15,7 +15,6 @@ from trainer.errors import WganError
 
 _ENDED = ("SUCCEEDED", "FAILED", "SKIPPED", "CANCELED")
 _LONGEST_PAUSE_SECONDS = 15
-_MOST_FAILED_POLLS = 8
 _RUNS_SEARCHED = 20
 
 
@@ -50,17 +49,10 @@ def wait(client: kfp.Client, run: dict[str, Any], serving: ServingFolder) -> dic
 
 
 def _final_state(client: kfp.Client, run_id: str) -> str:
-    state, failures, pause = None, 0, 0.25
+    state, pause = None, 0.25
     while state not in _ENDED:
-        time.sleep(pause)
-        pause = min(2 * pause, _LONGEST_PAUSE_SECONDS)
-        try:
-            state, before, failures = client.get_run(run_id).state, state, 0
-        except connection.FAILURES as error:  # hours of waiting should outlast a restart
-            failures += 1
-            if failures > _MOST_FAILED_POLLS or 400 <= (getattr(error, "status", 0) or 0) < 500:
-                raise
-            continue
+        time.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
+        state, before = connection.patiently(client.get_run, run_id).state, state
         if state != before:
             progress.finish("Run", str(state).lower())
     return str(state)

@@ -10,6 +10,8 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
 from starlette.exceptions import HTTPException
+from starlette.middleware.base import RequestResponseEndpoint
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
 
 from pipeline.local.served import label_number
@@ -56,7 +58,7 @@ def image(model: Named, seed: Seed = 0, label: str = "") -> Response:
 
 
 async def predict(request: Request, model: Named) -> Response:
-    body = await _body(request)
+    body = await request.body()
 
     def compute() -> bytes:
         asked = protocol.parse(body, model.signatures, model.most_images)
@@ -86,16 +88,11 @@ def _naming(model: Model) -> dict[str, str]:
     return {"X-Model-Version": str(model.version)}
 
 
-async def _body(request: Request) -> bytes:
-    too_large = HTTPException(413, f"A request may be at most {MOST_BYTES >> 20} MiB.")
-    if int(request.headers.get("content-length", 0)) > MOST_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():  # a chunked request states no length
-        body += chunk
-        if len(body) > MOST_BYTES:
-            raise too_large
-    return bytes(body)
+async def _too_large_as_json(request: Request, call_next: RequestResponseEndpoint) -> Response:
+    """Starlette refuses in plain text, and this protocol's clients read JSON."""
+    if (response := await call_next(request)).status_code != 413:
+        return response
+    return JSONResponse({"error": f"A request may be at most {MOST_BYTES >> 20} MiB."}, 413)
 
 
 def _refusal(_: Request, error: Exception) -> JSONResponse:
@@ -110,6 +107,8 @@ def _refusal(_: Request, error: Exception) -> JSONResponse:
 def create(models: Models) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.models = models
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BYTES)
+    app.middleware("http")(_too_large_as_json)
     app.get("/")(page)
     for prefix in ("/v1/models/{name}/versions/{version:int}", "/v1/models/{name}"):
         app.post(f"{prefix}:predict")(predict)

@@ -17,14 +17,18 @@ def test_a_listing_survives_files_that_vanish_meanwhile(tmp_path):
     stop = threading.Event()
 
     def come_and_go(name):
+        rounds = 0
         while not stop.is_set():
+            rounds += 1
             (tmp_path / name).touch()
             (tmp_path / name).unlink()
+        return rounds
 
     with ThreadPoolExecutor(3) as pool:
-        pool.map(come_and_go, "abc")
+        writers = [pool.submit(come_and_go, name) for name in "abc"]
         try:
             for _ in range(3000):
                 assert "stays" in storage.names_under(str(tmp_path))
         finally:
             stop.set()
+    assert min(writer.result() for writer in writers) > 0
