@@ -88,8 +88,11 @@ def scratch(folder: str) -> Iterator[str]:
 
 def remove(proof: Proof) -> None:
     for path, _, _ in proof.files:
-        with contextlib.suppress(FileNotFoundError):
-            (storage.client(path).delete if storage.is_remote(path) else os.remove)(path)
+        if storage.is_remote(path):
+            storage.client(path).delete(path)
+        else:
+            with contextlib.suppress(FileNotFoundError):
+                os.remove(path)
     if proof.folder and not storage.is_remote(proof.folder):
         for inner, _, _ in os.walk(proof.folder, topdown=False):
             with contextlib.suppress(OSError):  # it holds something of someone else's

@@ -67,7 +67,11 @@ def file_hashes(folder: str) -> dict[str, str]:
 
 
 def is_as_pushed(folder: str) -> bool:
-    return bool(file_hashes(folder) == read_if_sound(folder, MANIFEST).get("files"))
+    """A file that someone has put beside ours does no harm."""
+    pushed = read_if_sound(folder, MANIFEST).get("files")
+    return bool(
+        pushed and isinstance(pushed, dict) and pushed.items() <= file_hashes(folder).items()
+    )
 
 
 def holds(folder: str, wanted_identity: str) -> bool:

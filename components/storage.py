@@ -4,6 +4,7 @@ Beam is imported only for remote paths, so that a mistake in a local one is repo
 """
 
 import contextlib
+import errno
 import functools
 import json
 import os
@@ -54,21 +55,36 @@ def _client(scheme: str) -> Any:
     return GcsIO()
 
 
+@contextlib.contextmanager
+def _as_os_errors(path: str) -> Iterator[None]:
+    """Each store's client has errors of its own, which carry the HTTP status as `code`."""
+    try:
+        yield
+    except Exception as error:
+        status = getattr(error, "code", None)
+        if not isinstance(status, int):
+            raise
+        if number := {403: errno.EACCES, 404: errno.ENOENT}.get(status):
+            raise OSError(number, os.strerror(number), path) from error
+        raise OSError(f"{path}: the store answered {status:d}") from error
+
+
 def open_binary(path: str) -> IO[bytes]:
     if is_remote(path):
-        return client(path).open(path, "rb")
+        with _as_os_errors(path):
+            return client(path).open(path, "rb")
     return open(path, "rb")
 
 
 def read(path: str) -> bytes:
-    with open_binary(path) as file:
+    with _as_os_errors(path), open_binary(path) as file:
         return file.read()
 
 
 def write(path: str, content: bytes) -> None:
     """The file appears whole or not at all."""
     if is_remote(path):
-        with client(path).open(path, "wb") as file:
+        with _as_os_errors(path), client(path).open(path, "wb") as file:
             file.write(content)
     else:
         write_atomically(path, content, durable=False)
@@ -86,7 +102,7 @@ def create_new(path: str, content: bytes) -> bool:
     if _scheme(path) == "gs":
         from google.api_core.exceptions import PreconditionFailed
 
-        with contextlib.suppress(PreconditionFailed):
+        with _as_os_errors(path), contextlib.suppress(PreconditionFailed):
             blob = client(path).client.bucket(bucket).blob(key)
             blob.upload_from_string(content, if_generation_match=0)
             return True
@@ -139,7 +155,8 @@ def is_file(path: str) -> bool:
 
 
 def _starting_with(prefix: str) -> list[File]:
-    found = client(prefix).list_files(prefix, with_metadata=True)
+    with _as_os_errors(prefix):
+        found = list(client(prefix).list_files(prefix, with_metadata=True))
     return [File(path, *facts) for path, facts in found if not path.endswith("/")]
 
 
@@ -161,7 +178,12 @@ def relative(path: str, folder: str) -> str:
 
 
 def copy(source: str, target: str) -> None:
-    write(target, read(source))
+    """Within one bucket, the store does it, and nothing passes through this machine."""
+    if is_remote(source) and source.split("/")[:3] == target.split("/")[:3]:
+        with _as_os_errors(source):
+            client(source).copy(source, target)
+    else:
+        write(target, read(source))
 
 
 def names_under(folder: str) -> list[str]:
@@ -186,8 +208,9 @@ def local_file(path: str) -> Iterator[str]:
     if not is_remote(path):
         yield path
         return
-    with tempfile.NamedTemporaryFile() as local, open_binary(path) as remote:
-        shutil.copyfileobj(remote, local)
+    with tempfile.NamedTemporaryFile() as local:
+        with _as_os_errors(path), open_binary(path) as remote:
+            shutil.copyfileobj(remote, local)
         local.flush()
         yield local.name
 

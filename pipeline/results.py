@@ -100,6 +100,7 @@ class Status(Shown):
     model: str | None
     versions: list[Version] = Field(repr=False)  # oldest first, like the runs
     runs: list[PastRun] = Field(repr=False)
+    warnings: list[str]  # of damaged versions, and numbered folders that are not ours
 
 
 class Rollback(Shown):

@@ -27,3 +27,11 @@ def make_believe(model, baseline=None, **checks):
         storage.write(str(model / file), model.name.encode())
     model_folder.write(str(model), model_folder.TRAINING, {"run_key": model.name})
     return blessed(model, baseline, **checks)
+
+
+def half_pushed(serving, number):
+    """What a push to an object store leaves when it is killed before the graph arrives."""
+    folder, files = serving.version_path(number), ("saved_model.pb", "variables/variables.index")
+    manifest = {"version": number, "files": dict.fromkeys(files, "0" * 64)}
+    model_folder.write(folder, model_folder.MANIFEST, manifest)
+    storage.write(f"{folder}/{files[1]}", b"half")

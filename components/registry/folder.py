@@ -1,20 +1,19 @@
-"""`SERVING/NAME`: numbered versions as TensorFlow Serving reads them, and the runs' history."""
+"""`SERVING/NAME`: numbered versions as TensorFlow Serving reads them, and what we keep beside."""
 
 import contextlib
-import datetime
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-import filelock
+from components import model_folder, storage
+from components.registry.version import Version
 
-from components import deletion, model_folder, storage
-from components.registry import lease
-from trainer.errors import WganError
+if TYPE_CHECKING:
+    from components.registry.change import Change
 
-FORMAT = 1
-_STAGING = ".staging"  # TensorFlow Serving ignores every name that is not a number
+_NUMBER = r"[0-9]{1,18}"  # TensorFlow Serving ignores every name that is not an int64
 
 
 @dataclass(frozen=True)
@@ -24,110 +23,87 @@ class ServingFolder:
     def version_path(self, version: int) -> str:
         return storage.join(self.path, str(version))
 
+    def spare_path(self, version: int) -> str:
+        """A second copy of its manifest, written once the push is complete."""
+        return storage.join(self.path, ".manifests", f"{version}.json")
+
     @property
     def runs_path(self) -> str:
         return storage.join(self.path, "runs")
 
-    def versions(self) -> list[int]:
-        """The whole ones, oldest first."""
-        return [n for n in self.numbers() if model_folder.is_whole(self.version_path(n))]
-
-    def served(self) -> int | None:
-        return max(self.versions(), default=None)
+    @property
+    def withdrawals_path(self) -> str:
+        return storage.join(self.path, "withdrawn")
 
     def numbers(self) -> list[int]:
-        """Of every version's folder, whole or not."""
+        """Of everything that TensorFlow Serving would take for a version, ours or not."""
+        return sorted({int(name) for name in self.names() if re.fullmatch(_NUMBER, name)})
+
+    def names(self) -> set[str]:
         if storage.is_remote(self.path):
-            names = {name.split("/")[0] for name in storage.names_under(self.path)}
-        else:
-            names = set(os.listdir(self.path)) if os.path.exists(self.path) else set()
-        return sorted(int(name) for name in names if name.isascii() and name.isdigit())
+            return {name.split("/")[0] for name in storage.names_under(self.path)}
+        return set(os.listdir(self.path)) if os.path.exists(self.path) else set()
+
+    def spares(self) -> list[int]:
+        names = storage.names_under(storage.join(self.path, ".manifests"))
+        return sorted(int(name[:-5]) for name in names if re.fullmatch(rf"{_NUMBER}\.json", name))
+
+    def version(self, number: int) -> Version | None:
+        return Version.proven(self.version_path(number), number, self.spare_path(number))
+
+    def ours(self) -> Iterator[Version]:
+        """Newest first, whatever their state."""
+        return filter(None, map(self.version, reversed(self.numbers())))
+
+    def pushed(self) -> Iterator[Version]:
+        """Newest first, damaged or not."""
+        return (version for version in self.ours() if not version.is_leftover)
+
+    def versions(self) -> list[int]:
+        """Those that can be served, oldest first."""
+        return sorted(version.number for version in self.ours() if version.is_servable)
+
+    def served(self) -> int | None:
+        """Behind a damaged version stands the last sound one that was not rolled back."""
+        for place, version in enumerate(self.pushed()):
+            if version.is_servable and (place == 0 or version.identity not in self.withdrawn()):
+                return version.number
+        return None
+
+    def withdrawn(self) -> set[str]:
+        """The identities of the models that a rollback took out of service.
+
+        A rollback happens when its version appears. The marks follow, and may lag after a kill.
+        """
+        marked = {name.removesuffix(".json") for name in storage.names_under(self.withdrawals_path)}
+        if newest := next(self.pushed(), None):
+            return (marked | set(newest.manifest.get("withdraws", ()))) - {newest.identity}
+        return marked
 
     def is_withdrawn(self, model: str) -> bool:
-        """Whether a rollback took this model out of service."""
-        return storage.is_file(self.withdrawal_path(model))
+        return model_folder.identity(model) in self.withdrawn()
 
-    def withdrawal_path(self, model: str) -> str:
-        return storage.join(self.path, "withdrawn", f"{model_folder.identity(model)}.json")
-
-    @contextlib.contextmanager
-    def changing(self) -> Iterator["Change"]:
-        """Waits until no other push or rollback is under way."""
-        try:
-            if storage.is_remote(self.path):
-                with lease.held(storage.join(self.path, ".leases")) as renew:
-                    yield Change(self, renew)
-                return
-            os.makedirs(self.path, exist_ok=True)
-            with filelock.FileLock(storage.join(self.path, ".lock")):
-                yield Change(self, lambda: None)
-        except OSError as error:
-            raise WganError(f"{self.path} could not be changed: {error}") from error
-
-
-@dataclass(frozen=True)
-class Change:
-    """What the holder of a serving folder's lock may do. It may be killed at any point."""
-
-    serving: ServingFolder
-    renew_lock: Callable[[], None]
-
-    def add(self, model: str, manifest: dict[str, Any]) -> int:
-        version = max(self.serving.numbers(), default=0) + 1
-        target = self.serving.version_path(version)
-        now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
-        manifest = manifest | {"version": version, "pushed_at": now}
-        if storage.is_remote(target):  # no folder can be renamed: the graph's arrival ends it
-            self._copy(model, manifest, target)
-            return version
-        staging = storage.join(self.serving.path, _STAGING)
-        _remove_model(staging)
-        try:
-            self._copy(model, manifest, staging)
-            for top, _, names in os.walk(staging):
-                for name in (*names, "."):
-                    _flush_to_disk(os.path.join(top, name))
-            os.rename(staging, target)
-            _flush_to_disk(self.serving.path)
-        finally:
-            _remove_model(staging)
-        return version
-
-    def clean(self, keep: int | None) -> None:
-        """Removes what a killed push left, and all but the newest `keep` versions."""
-        _remove_model(storage.join(self.serving.path, _STAGING))
-        kept = self.serving.versions()[-keep:] if keep else self.serving.versions()
-        for number in sorted({*self.serving.numbers()} - {*kept}):
-            self.renew_lock()
-            folder = self.serving.version_path(number)
-            if number < max(kept, default=0):  # an empty folder here is a removal that was killed
-                _remove_model(folder)
+    def concerns(self) -> list[str]:
+        """What TensorFlow Serving would load in place of the served version, and cannot."""
+        served, found = self.served() or 0, []
+        for number in (number for number in self.numbers() if number > served):
+            path, version = self.version_path(number), self.version(number)
+            if version is None:
+                what = "was not pushed by this pipeline, and is left alone. Move it elsewhere"
+            elif version.is_leftover:
+                what = "is a push that has not finished. The next run clears it away"
+            elif version.is_servable:
+                continue
             else:
-                deletion.remove(deletion.by_manifest(folder))
+                names = ", ".join(version.damage(only_served=True))
+                what = (
+                    f"is damaged ({names}). A run tries to mend it, and `wgan rollback` replaces it"
+                )
+            found.append(f"{path} {what}: TensorFlow Serving loads the highest number there.")
+        return found[-3:]
 
-    def withdraw(self, version: int) -> None:
-        path = self.serving.withdrawal_path(self.serving.version_path(version))
-        storage.write_json(path, {"format": FORMAT, "version": version})
+    def changing(self) -> contextlib.AbstractContextManager["Change"]:
+        """Waits until no other push or rollback is under way."""
+        from components.registry import change
 
-    def reinstate(self, version: int) -> None:
-        path = self.serving.withdrawal_path(self.serving.version_path(version))
-        deletion.remove(deletion.by_name(path, r"\w+\.json"))
-
-    def _copy(self, model: str, manifest: dict[str, Any], target: str) -> None:
-        model_folder.write(target, model_folder.MANIFEST, manifest)
-        names = set(storage.names_under(model)) - {model_folder.MANIFEST}
-        for name in sorted(names, key=lambda name: (name == model_folder.GRAPH, name)):
-            self.renew_lock()
-            storage.copy(storage.join(model, name), storage.join(target, name))
-
-
-def _remove_model(folder: str) -> None:
-    deletion.remove(deletion.by_manifest(folder) or deletion.unfinished(folder))
-
-
-def _flush_to_disk(path: str) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
+        return change.begin(self)

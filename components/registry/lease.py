@@ -1,10 +1,12 @@
 """A lock for an object store, which cannot tell that a holder has died.
 
-Each holder creates the next numbered file, which only one can, and rewrites it to show that it is
-alive. A file that stays the same for too long is passed over. No two clocks are compared.
+Each holder creates the next numbered file, which only one can, and rewrites it by time to show that
+it is alive. A file that stays the same for too long is passed over. No two clocks are compared.
 """
 
 import contextlib
+import re
+import threading
 import time
 import uuid
 from collections.abc import Callable, Iterator
@@ -13,28 +15,43 @@ from components import deletion, storage
 from trainer.errors import WganError
 
 _RELEASED = b"released"
+_SECONDS_BETWEEN_WRITES = 1.1  # Cloud Storage allows one write a second to an object
 
 
 @contextlib.contextmanager
 def held(folder: str, patience: float = 60) -> Iterator[Callable[[], None]]:
-    """Yields `renew`. Call it before each change: it raises if another has taken over."""
+    """Yields `confirm`. Call it before each change: it raises if another has taken over."""
     number = _acquire(folder, patience)
     path = storage.join(folder, str(number))
 
-    def renew() -> None:
+    def confirm() -> None:
         if _newest(folder) != number:
             raise WganError(
                 f"Nothing was pushed: this push stalled, and another took over {folder}. Run again."
             )
-        storage.write(path, uuid.uuid4().bytes)
 
+    stop = threading.Event()
+    keeper = threading.Thread(target=_keep_until, args=(stop, path, patience / 6))
+    keeper.start()
     try:
         for older in _numbers(folder):
             if older < number:
                 deletion.remove(deletion.by_name(storage.join(folder, str(older)), r"\d+"))
-        yield renew
+        yield confirm
     finally:
-        storage.write(path, _RELEASED)
+        stop.set()
+        keeper.join()
+
+
+def _keep_until(stop: threading.Event, path: str, period: float) -> None:
+    """Beside the work, because one upload can outlast the others' patience."""
+    is_over = False
+    while not is_over:
+        time.sleep(_SECONDS_BETWEEN_WRITES if storage.is_remote(path) else 0)
+        is_over = stop.wait(period)
+        # After a failed write the others wait, or take over, which `confirm` then finds out.
+        with contextlib.suppress(Exception):
+            storage.write(path, _RELEASED if is_over else uuid.uuid4().bytes)
 
 
 def _acquire(folder: str, patience: float) -> int:
@@ -52,17 +69,17 @@ def _acquire(folder: str, patience: float) -> int:
         time.sleep(min(0.5, patience / 10))
 
 
-def _content(folder: str, number: int) -> bytes | None:
+def _content(folder: str, number: int) -> bytes:
     try:
         return storage.read(storage.join(folder, str(number)))
-    except Exception:  # each store has its own error for a file that has just been cleared away
-        if _newest(folder) == number:
-            raise
-        return None
+    except FileNotFoundError:  # cleared away, or renewed between the two halves of a read
+        return uuid.uuid4().bytes
 
 
 def _numbers(folder: str) -> list[int]:
-    return [int(name) for name in storage.names_under(folder) if name.isdecimal()]
+    return [
+        int(name) for name in storage.names_under(folder) if re.fullmatch(r"[1-9][0-9]{0,17}", name)
+    ]
 
 
 def _newest(folder: str) -> int:

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from components import model_folder
 from components.registry.folder import ServingFolder
+from components.registry.version import Version
 from trainer.errors import InputError
 
 
@@ -18,32 +18,40 @@ class Rollback:
 def roll_back(serving: ServingFolder, wanted: int | None) -> Rollback:
     """The models pushed since `wanted` are withdrawn, so that no run pushes them again."""
     with serving.changing() as change:
-        models = {n: model_folder.identity(serving.version_path(n)) for n in serving.versions()}
-        served = max(models)
-        target = _previous(serving, models) if wanted is None else wanted
-        if target not in models:
-            kept = ", ".join(map(str, models))
-            raise InputError(f"{serving.path} has no version {target}. It keeps {kept}.")
-        source, now = serving.version_path(target), serving.version_path(served)
-        if not model_folder.is_as_pushed(source):
-            raise InputError(f"{source} has changed since it was pushed. Name another version.")
-        if models[target] == models[served] and model_folder.is_as_pushed(now):
-            raise InputError(f"The model of version {target} is already served.")
-
-        withdrawn = [n for n in models if n > target and models[n] != models[target]]
-        for version in withdrawn:  # first, so that a kill in between cannot bring one back
-            change.withdraw(version)
-        change.reinstate(target)
-        manifest = model_folder.read(source, model_folder.MANIFEST)
-        version = change.add(source, manifest | {"restores": target, "replaces": served})
-    return Rollback(version, serving.version_path(version), target, withdrawn)
+        pushed = list(serving.pushed())
+        target = _previous(serving, pushed) if wanted is None else _named(serving, pushed, wanted)
+        newest, identity = pushed[0], target.identity
+        if identity == newest.identity and _is_sound(newest):
+            raise InputError(f"The model of version {target.number} is already served.")
+        since = [v for v in pushed[::-1] if v.number > target.number and v.identity != identity]
+        facts = {
+            "restores": target.number,
+            "replaces": newest.number,
+            "withdraws": {version.identity: version.number for version in since},
+        }
+        number = change.add(target.path, target.manifest | facts)
+    return Rollback(number, serving.version_path(number), target.number, [v.number for v in since])
 
 
-def _previous(serving: ServingFolder, models: dict[int, str]) -> int:
-    for version in reversed(models):
-        is_other = models[version] != models[max(models)]
-        if is_other and not serving.is_withdrawn(serving.version_path(version)):
-            return version
+def _is_sound(version: Version) -> bool:
+    return bool(version.manifest) and not version.damage()
+
+
+def _named(serving: ServingFolder, pushed: list[Version], wanted: int) -> Version:
+    version = next((one for one in pushed if one.number == wanted), None)
+    if version is None:
+        kept = ", ".join(str(one.number) for one in reversed(pushed)) or "none"
+        raise InputError(f"{serving.path} has no version {wanted}. It keeps {kept}.")
+    if not _is_sound(version):
+        raise InputError(f"{version.path} has changed since it was pushed. Name another version.")
+    return version
+
+
+def _previous(serving: ServingFolder, pushed: list[Version]) -> Version:
+    passed_over = serving.withdrawn() | {newest.identity for newest in pushed[:1]}
+    for version in pushed:
+        if version.identity not in passed_over:
+            return _named(serving, pushed, version.number)
     raise InputError(
         f"{serving.path} keeps no earlier model to go back to. `wgan status` lists its versions."
     )

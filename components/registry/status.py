@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from components import model_folder
 from components.registry import history
 from components.registry.folder import ServingFolder
+from components.registry.version import Version
 from components.results import RunRecord
 
 _OF_A_VERSION = (
@@ -19,25 +19,25 @@ _METRICS = ("extractor", "samples", "frechet", "floor")
 
 
 def of(serving: ServingFolder, runs: int) -> dict[str, Any]:
-    versions = [_version(serving, number) for number in serving.versions()]
+    served, withdrawn = serving.served(), serving.withdrawn()
+    versions = [_version(one, withdrawn) for one in serving.ours() if one.is_servable][::-1]
     return {
         "serving": serving.path,
-        "served_version": versions[-1]["version"] if versions else None,
-        "model": versions[-1]["model"] if versions else None,
+        "served_version": served,
+        "model": serving.version_path(served) if served else None,
         "versions": versions,
         "runs": [_run(record) for record in history.recent(serving, runs)],
+        "warnings": serving.concerns(),
     }
 
 
-def _version(serving: ServingFolder, number: int) -> dict[str, Any]:
-    model = serving.version_path(number)
-    manifest = model_folder.read_if_sound(model, model_folder.MANIFEST)
+def _version(version: Version, withdrawn: set[str]) -> dict[str, Any]:
     return {
-        "version": number,
-        "model": model,
-        "withdrawn": serving.is_withdrawn(model),
-        **_picked(manifest, _OF_A_VERSION),
-        "metrics": _picked(manifest.get("metrics", {}), _METRICS),
+        "version": version.number,
+        "model": version.path,
+        "withdrawn": version.identity in withdrawn,
+        **_picked(version.manifest, _OF_A_VERSION),
+        "metrics": _picked(version.manifest.get("metrics", {}), _METRICS),
     }
 
 

@@ -5,6 +5,9 @@ from typing import Any
 
 from components import model_folder, storage
 from components.registry.folder import ServingFolder
+from components.registry.version import Version
+from trainer import progress
+from trainer.errors import WganError
 
 FORMAT = 1
 _FILE_NAME = "served.json"
@@ -25,11 +28,38 @@ class Served:
 
 
 def take(serving: ServingFolder, uri: str) -> int | None:
-    version = serving.served()
-    if version is not None:
-        storage.copy_folder(serving.version_path(version), model_folder.in_artifact(uri))
-    storage.write_json(storage.join(uri, _FILE_NAME), {"format": FORMAT, "version": version})
-    return version
+    """Never an older version in place of a damaged one, which would lower the bar."""
+    version = next(serving.pushed(), None)
+    if version:
+        _copy(serving, version, model_folder.in_artifact(uri))
+    for concern in serving.concerns():
+        progress.warn(concern)
+    number = version.number if version else None
+    storage.write_json(storage.join(uri, _FILE_NAME), {"format": FORMAT, "version": number})
+    return number
+
+
+def _copy(serving: ServingFolder, version: Version, target: str) -> None:
+    if not version.manifest:
+        progress.warn(f"The manifest of {version.path} is damaged, so it cannot be checked.")
+        storage.copy_folder(version.path, target)
+        return
+    if version.damage():
+        with serving.changing() as change:
+            change.mend(version)
+    if lost := ", ".join(version.damage(only_served=True)):
+        raise WganError(
+            f"{version.path} is damaged ({lost}), and no sound copy is left to compare a candidate "
+            "with. Restore it, or run `wgan rollback`, or delete that folder to go on without it."
+        )
+    damaged = version.damage()
+    for name in version.hashes:
+        path = storage.join(version.path, name)
+        if name in damaged:
+            progress.warn(f"{path} is damaged and no sound copy is left, so it is not used.")
+        else:
+            storage.copy(path, storage.join(target, name))
+    model_folder.write(target, model_folder.MANIFEST, version.manifest)
 
 
 def load(uri: str) -> Served | None:

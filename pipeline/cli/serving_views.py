@@ -21,7 +21,8 @@ def status(console: Console, result: Status) -> None:
     if result.served_version:
         console.print(f"Version {result.served_version} is served.", style="bold")
         console.print(result.model, soft_wrap=True)
-        if (metrics := result.versions[-1].metrics).frechet is not None:
+        (metrics,) = (one.metrics for one in result.versions if one.model == result.model)
+        if metrics.frechet is not None:
             console.print(wording.distance(metrics))
         table = plain_table("version", "pushed (UTC)", "distance", "from run", "")
         for one in reversed(result.versions):
@@ -40,6 +41,8 @@ def status(console: Console, result: Status) -> None:
             style = "red" if run.blocked_by else "green" if run.pushed_version else ""
             table.add_row(*lineage, *figures, Text(run.outcome, style))
         console.print(table)
+    for warning in result.warnings:
+        console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
 
 
 def rollback(console: Console, result: Rollback) -> None:

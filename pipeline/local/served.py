@@ -35,7 +35,8 @@ def serving_folder(
 def model(serving: ServingFolder) -> str:
     version = serving.served()
     if version is None:
-        raise InputError(f"No model is served in {serving.path}. {HOW_TO_SERVE}")
+        advice = " ".join(serving.concerns()) or HOW_TO_SERVE
+        raise InputError(f"No model is served in {serving.path}. {advice}")
     return serving.version_path(version)
 
 

@@ -1,5 +1,6 @@
 """The routes: TensorFlow Serving's REST API, a PNG by URL, and a page."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -32,7 +33,9 @@ def _named_model(request: Request) -> Model:
     name, version = request.path_params["name"], request.path_params.get("version")
     if name != models.name:
         raise NotServed(f"Could not find any versions of model {name}")
-    return models.get(version)
+    if version is not None and not re.fullmatch(r"[0-9]{1,19}", version):
+        raise InputError("A version is a whole number of at most 19 digits.")
+    return models.get(None if version is None else int(version))
 
 
 Named = Annotated[Model, Depends(_named_model)]
@@ -110,7 +113,7 @@ def create(models: Models) -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BYTES)
     app.middleware("http")(_too_large_as_json)
     app.get("/")(page)
-    for prefix in ("/v1/models/{name}/versions/{version:int}", "/v1/models/{name}"):
+    for prefix in ("/v1/models/{name}/versions/{version}", "/v1/models/{name}"):
         app.post(f"{prefix}:predict")(predict)
         app.get(prefix)(status)
         app.include_router(_of_a_model, prefix=prefix)

@@ -4,7 +4,7 @@ import functools
 import math
 import threading
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -16,6 +16,7 @@ from components.registry.folder import ServingFolder
 from pipeline.serve.protocol import Input
 from trainer import progress
 from trainer.errors import InputError, WganError
+from trainer.settings import digest
 
 _MOST_IMAGES = 1_024
 _MOST_VALUES = 2**22  # in one answer, which JSON makes about four bytes each
@@ -24,6 +25,13 @@ _OLDER_VERSIONS_HELD = 2
 
 class NotServed(WganError):
     pass
+
+
+class Edition(NamedTuple):
+    """A number alone is not enough: a folder that is started afresh uses it again."""
+
+    version: int
+    content: str  # a digest of its files
 
 
 class Model:
@@ -74,23 +82,35 @@ class Models:
         self.name = serving.path.rstrip("/").rsplit("/", 1)[-1]
         self._serving = serving
         self._older = functools.lru_cache(_OLDER_VERSIONS_HELD)(self._load)
-        self.versions = serving.versions()
-        self.current = self._load(self.versions[-1])
+        served = serving.served() or 0
+        self._editions = self._look()
+        self._edition = self._editions[served]
+        self.current = self._load(self._edition)
+
+    @property
+    def versions(self) -> list[int]:
+        return sorted(self._editions)
 
     def get(self, version: int | None) -> Model:
         current = self.current
         if version is None or version == current.version:
             return current
-        if version not in self.versions:
+        if (edition := self._editions.get(version)) is None:
             raise NotServed(f"Could not find version {version} of model {self.name}")
-        return self._older(version)
+        return self._older(edition)
 
     def refresh(self) -> None:
-        versions = self._serving.versions()
-        if versions and versions[-1] != self.current.version:
-            self.current = self._load(versions[-1])
-            progress.finish("Serving", f"version {self.current.version}")
-        self.versions = versions or [self.current.version]
+        editions, served = self._look(), self._serving.served() or 0
+        held = self.current.version
+        # Where its files are damaged, the copy in memory is the only sound one.
+        if not served or (served < held and self._serving.version(held)):
+            raise NotServed(f"{self._serving.version_path(held)} is gone or damaged.")
+        if served not in editions:  # it arrived between the two looks
+            return
+        if editions[served] != self._edition:
+            self.current, self._edition = self._load(editions[served]), editions[served]
+            progress.finish("Serving", f"version {served}")
+        self._editions = editions
 
     def follow(self, stop: threading.Event, seconds: float) -> None:
         last_complaint = None
@@ -103,10 +123,14 @@ class Models:
                     progress.warn(f"Version {self.current.version} stays in service: {error}")
                 last_complaint = str(error)
 
-    def _load(self, version: int) -> Model:
-        folder = self._serving.version_path(version)
+    def _look(self) -> dict[int, Edition]:
+        sound = (version for version in self._serving.ours() if version.is_servable)
+        return {one.number: Edition(one.number, digest(one.hashes)) for one in sound}
+
+    def _load(self, edition: Edition) -> Model:
+        folder = self._serving.version_path(edition.version)
         try:
-            return Model(folder, version)
+            return Model(folder, edition.version)
         except Exception as error:  # TensorFlow has many ways to say that a file is damaged
             raise NotServed(
                 f"{folder} cannot be loaded ({type(error).__name__}). `wgan rollback` serves an "

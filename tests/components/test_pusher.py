@@ -17,7 +17,7 @@ from components.registry import lease
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from components.verdict import Check
-from tests.blessings import make_believe
+from tests.blessings import half_pushed, make_believe
 from trainer.errors import InputError, WganError
 
 # Python reports each file operation to an audit hook before it happens.
@@ -93,7 +93,7 @@ def test_either_gate_alone_blocks_and_only_leftovers_are_removed(serving, candid
     push_all(serving, candidate, "xy")
     manifest = {"version": 3, "files": {"variables/variables.index": ""}}
     model_folder.write(f"{serving.path}/3", model_folder.MANIFEST, manifest)
-    storage.write(f"{serving.path}/3/variables/variables.index", b"half")
+    half_pushed(serving, 3)
     blocked = candidate("a", 2, **{which: Check.failed("quality", "")})
     assert (push(blocked, serving, keep=1).version, serving.numbers()) == (None, [1, 2])
 
@@ -121,7 +121,7 @@ def test_a_full_disk_leaves_the_served_model_whole(serving, candidate, monkeypat
         patched.setattr(storage, "write", until_full)
         push(second, serving, 5)
     assert served_name(serving) == "a"
-    assert not storage.names_under(f"{serving.path}/.staging")
+    assert serving.names() == {"1", ".lock", ".manifests"}
     assert push(second, serving, 5).version == 2
 
 
@@ -135,7 +135,7 @@ def test_a_push_killed_at_any_step_leaves_a_whole_model_and_the_next_cleans_up(t
         found.append(served_name(serving))
         assert serving.numbers()[-1] == serving.served()  # TensorFlow Serving takes the highest
         push_all(serving, candidate, "b", keep=1)
-        assert {name.split("/")[0] for name in storage.names_under(serving.path)} <= {"2", ".lock"}
+        assert serving.names() == {"2", ".lock", ".manifests"}
         assert (served_name(serving), serving.numbers()) == ("b", [2])
         if code == 0:
             break
@@ -192,7 +192,21 @@ def test_a_lease_has_one_holder_at_a_time(tmp_path):
 
 
 def test_a_stalled_holder_is_passed_over_and_finds_out(tmp_path):
-    with lease.held(str(tmp_path)) as stalled, lease.held(str(tmp_path), patience=0.1) as renew:
-        renew()
+    with lease.held(str(tmp_path)) as stalled, lease.held(str(tmp_path), patience=0.1) as confirm:
+        confirm()
         with pytest.raises(WganError, match="another took over"):
             stalled()
+
+
+def test_a_holder_keeps_its_lease_through_one_long_upload(tmp_path):
+    def take_over():
+        with lease.held(str(tmp_path), patience=1):
+            return time.monotonic()
+
+    with ThreadPoolExecutor() as pool:
+        with lease.held(str(tmp_path), patience=1) as confirm:
+            waiter = pool.submit(take_over)
+            time.sleep(2)
+            confirm()
+            finished = time.monotonic()
+        assert waiter.result() > finished

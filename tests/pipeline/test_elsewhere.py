@@ -15,7 +15,7 @@ from components.pusher.push import push
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from tests import servers
-from tests.blessings import make_believe
+from tests.blessings import half_pushed, make_believe
 from tests.support import ROOT, fashion, statuses, wgan, wgan_json, write_images
 
 pytestmark = pytest.mark.slow
@@ -151,7 +151,12 @@ def test_images_from_s3_and_a_push_to_s3(home, here, s3, tmp_path):
     )
     assert second["metrics"]["baseline"] == pytest.approx(first["metrics"]["frechet"])
     listed = client.list_objects_v2(Bucket="shop", Prefix="serving/")["Contents"]
-    assert {found["Key"].split("/")[2] for found in listed} == {"2", "runs", ".leases"}
+    assert {found["Key"].split("/")[2] for found in listed} == {
+        "2",
+        "runs",
+        ".leases",
+        ".manifests",
+    }
     assert wgan("sample", "--config", "s3.yaml", "--out", "grid.png", cwd=tmp_path).returncode == 0
     assert Image.open(tmp_path / "grid.png").size == (231, 231)
     assert "does not exist" in wgan("data", "s3://shop/nothing", cwd=tmp_path).stderr
@@ -167,7 +172,7 @@ def test_pushes_at_once_a_killed_push_and_a_rollback_on_s3(s3, tmp_path):
     assert ["while this candidate was being judged" in one for one in refusals] == [True, True]
 
     # What a push leaves when it is killed before its last file: half a version, and its lease.
-    storage.write(f"{serving.path}/2/variables/variables.index", b"half")
+    half_pushed(serving, 2)
     storage.write(f"{serving.path}/.leases/4", b"held")
     assert serving.served() == 1
     assert push(make_believe(tmp_path / "d", 1), serving, 5).version == 3

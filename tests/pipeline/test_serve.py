@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shutil
 import subprocess
 import sys
 import threading
@@ -19,6 +20,7 @@ from components.generator import Generator
 from components.pusher.push import push
 from components.registry.folder import ServingFolder
 from pipeline.sampling.write import great_circle
+from pipeline.serve.models import Models, NotServed
 from tests.blessings import blessed
 from tests.exports import exported
 from tests.support import wgan, wgan_json
@@ -121,8 +123,10 @@ def test_other_refusals_and_the_server_stays_up(root, url):
         requests.get(f"{root}/v1/models/other"),
         requests.get(f"{url}/image.png?seed=x"),
         requests.get(f"{url}/image.png?label=cow"),
+        requests.get(f"{url}/versions/{'9' * 5000}"),
+        requests.post(f"{url}/versions/{'9' * 5000}:predict", json={"instances": [ONE]}),
     ]
-    assert [answer.status_code for answer in answers] == [413, 413, 404, 404, 400, 400]
+    assert [answer.status_code for answer in answers] == [413, 413, 404, 404, 400, 400, 400, 400]
     assert all(answer.json()["error"] for answer in answers)
     assert requests.post(f"{url}:predict", json=latent([0] * 8)).ok
 
@@ -169,8 +173,28 @@ def test_a_push_a_broken_version_and_a_rollback_lose_no_request(home, serving, u
 
     status = wgan_json("status", cwd=home)
     assert (status["served_version"], status["versions"][-1]["restores"]) == (4, 1)
-    assert [one["withdrawn"] for one in status["versions"]] == [False, True, True, False]
+    withdrawn = {one["version"]: one["withdrawn"] for one in status["versions"]}
+    assert withdrawn == {1: False, 2: True, 4: False}
     assert "rolled back" in wgan("status", cwd=home).stdout
+
+
+def test_another_model_under_the_same_number_is_served_but_damage_is_not_followed(home, serving):
+    afresh = ServingFolder(str(home / "afresh"))
+    push(blessed(home / "first"), afresh, 5)
+    models = Models(afresh)
+    shutil.rmtree(afresh.path)
+    with pytest.raises(NotServed, match="gone or damaged"):
+        models.refresh()
+    push(blessed(exported(home / "other", ["cow"], seed=2)), afresh, 5)
+    models.refresh()
+    assert (models.current.version, models.current.labels) == (1, ["cow"])
+
+    push(blessed(home / "first", baseline=1), afresh, 5)
+    models.refresh()
+    storage.write(f"{afresh.path}/2/saved_model.pb", b"")
+    with pytest.raises(NotServed, match="gone or damaged"):
+        models.refresh()
+    assert (models.current.version, models.current.labels) == (2, CLASSES)
 
 
 def test_an_interpolation_runs_from_one_seeds_image_to_the_next(home, serving):

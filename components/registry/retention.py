@@ -1,0 +1,65 @@
+"""What a serving folder no longer needs, each with the proof that we wrote it."""
+
+import re
+from collections.abc import Iterator
+
+from components import deletion, model_folder, storage
+from components.deletion import Proof
+from components.registry.folder import ServingFolder
+
+KEPT_RUNS = 400  # over a year of nights
+KEPT_WITHDRAWALS = 100
+_STAGING = r"\.staging-[0-9a-f]{32}"
+_RUN = r"\d{8}-\d{6}-[0-9a-f]{6}\.json"
+
+
+def expired(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
+    """Each proof must be acted on before the next is asked for."""
+    for name in serving.names():
+        if name == ".staging" or re.fullmatch(_STAGING, name):
+            yield staged(storage.join(serving.path, name))
+    yield from _versions(serving, keep)
+    yield from _runs(serving)
+    yield from _withdrawals(serving)
+
+
+def staged(folder: str) -> Proof:
+    """The first release staged in a folder with a plain name, which is no proof."""
+    own_name = deletion.by_name(folder, _STAGING, holds=".+")
+    return own_name or deletion.by_manifest(folder) or deletion.unfinished(folder)
+
+
+def _versions(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
+    kept = {*serving.versions()[-keep:], serving.served() or 0} if keep else set()
+    for version in list(serving.ours()):
+        # A damaged version above the served one stays, since it may yet be mended.
+        if version.is_leftover or (
+            version.number < max(kept, default=0) and version.number not in kept
+        ):
+            yield deletion.by_manifest(version.path)
+    for number in serving.spares()[:-1]:  # the last one keeps its number from being used again
+        if not serving.version(number):
+            yield deletion.unfinished(serving.version_path(number))  # a removal that was killed
+            yield deletion.by_name(serving.spare_path(number), r"\d+\.json")
+
+
+def _runs(serving: ServingFolder) -> Iterator[Proof]:
+    names = [name for name in storage.names_under(serving.runs_path) if re.fullmatch(_RUN, name)]
+    needed = {f"{version.manifest.get('run_id')}.json" for version in serving.pushed()}
+    for name in sorted({*names[:-KEPT_RUNS]} - needed):
+        yield deletion.by_name(storage.join(serving.runs_path, name), _RUN)
+
+
+def _withdrawals(serving: ServingFolder) -> Iterator[Proof]:
+    def version_of(name: str) -> int:
+        number = model_folder.read_if_sound(serving.withdrawals_path, name).get("version")
+        return number if isinstance(number, int) else 0
+
+    mark = rf"{deletion.DIGEST}\.json"
+    names = [
+        name for name in storage.names_under(serving.withdrawals_path) if re.fullmatch(mark, name)
+    ]
+    if len(names) > KEPT_WITHDRAWALS:
+        needed = {f"{version.identity}.json" for version in serving.pushed()}
+        for name in {*sorted(names, key=version_of)[:-KEPT_WITHDRAWALS]} - needed:
+            yield deletion.by_name(storage.join(serving.withdrawals_path, name), mark)
