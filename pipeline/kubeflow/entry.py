@@ -43,11 +43,15 @@ def secret_variables(folder: Path) -> dict[str, str]:
 
 @_task()
 def plan(
-    config: str, data_path: str, overrides: Sequence[str], kubeflow_run: str
+    config: str,
+    data_path: str,
+    overrides: Sequence[str],
+    kubeflow_run: str,
+    may_repeat: bool = False,
 ) -> dict[str, str]:
     from pipeline.kubeflow import plan
 
-    return plan.plan(config, data_path, overrides, kubeflow_run)
+    return plan.plan(config, data_path, overrides, kubeflow_run, may_repeat)
 
 
 @_task()

@@ -15,6 +15,7 @@ from components import storage
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.report import PAGE, RECORD
+from components.results import RunRecord
 from pipeline.kubeflow import artifact_folder
 from trainer import progress
 from trainer.errors import WganError
@@ -33,20 +34,26 @@ def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
     history.save(ServingFolder(storage.join(record.config["serving"]["path"], name)), record)
 
     storage.copy(storage.join(content, PAGE), page.path)
-    figures: dict[str, Any] = {
-        k: v for k, v in record.metrics.to_dict().items() if isinstance(v, int | float)
-    }
-    shown = figures | {f"check_{check.name}": check.value for check in record.checks}
+    shown = _figures(record) | {f"check_{check.name}": check.value for check in record.checks}
     shown |= {"blessed": record.blessed, "pushed_version": record.pushed_version}
     for key, value in shown.items():
         if value is not None and math.isfinite(value):
             metrics.log_metric(key, float(value))
+    return announced(record)
 
+
+def announced(record: RunRecord) -> dict[str, Any]:
+    """Logs the verdict, and returns what a webhook is told."""
+    name = record.config["name"]
     text = " ".join([f"{name}: {record.headline}", *(check.message for check in record.failed)])
     progress.finish("Verdict", text)
-    figures["extractor"] = record.metrics.extractor
+    figures = _figures(record) | {"extractor": record.metrics.extractor}
     told = {key: value for key, value in record.to_dict().items() if key in _TOLD}
     return {"text": text, "name": name, "metrics": figures, **told}
+
+
+def _figures(record: RunRecord) -> dict[str, Any]:
+    return {k: v for k, v in record.metrics.to_dict().items() if isinstance(v, int | float)}
 
 
 def alert(verdict: str, webhook: str, fail_when_blocked: bool) -> None:

@@ -29,6 +29,8 @@ def _pipeline(config: Config) -> Any:
     graph = nodes.of(config, provenance.of(config, run_id=""), fingerprint="")
     only_for_the_client = {"kubeflow": {"host", "schedule", "webhook", "root_keys"}}
     embedded = parameters.encode(config.model_dump(mode="json", exclude=only_for_the_client))
+    # Before kfp 2.16, `kfp.local` runs no condition, so a package has one only where it saves much.
+    may_repeat = config.train.device != "cpu"
 
     @dsl.pipeline(name=config.kubeflow_name, pipeline_root=settings.root)
     def wgan(data_path: str = config.data.path, overrides: list = []) -> None:  # noqa: B006
@@ -38,28 +40,45 @@ def _pipeline(config: Config) -> Any:
             data_path: The images.
             overrides: Changes to settings, such as ["train.minutes=30"].
         """
-        plan = tasks.plan(image, list(graph))(
+        plan = tasks.plan(image, list(graph), may_repeat)(
             config=embedded,
             data_path=data_path,
             overrides=overrides,
             kubeflow_run=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
         )
-        made = {"plan": plan}
-        for step, node in graph.items():
-            inputs = {
-                name: made[nodes.step_name(source.producer_component_id)].outputs[source.output_key]
-                for name, source in node.inputs.items()
-            }
-            component = tasks.node(image, step, list(inputs), list(node.outputs))
-            made[step] = component(node=plan.outputs[step], **inputs)
-            made[step].after(*(made[nodes.step_name(one.id)] for one in node.upstream_nodes))
-        made["results"] = tasks.results(image)(report=made["report"].outputs["report"])
-        made["alert"] = tasks.alert(image)(
-            verdict=made["results"].outputs["verdict"],
-            webhook=settings.webhook or "",
-            fail_when_blocked=settings.fail_when_blocked,
-        )
-        for step, task in made.items():
-            placement.place(task, step, config)
+        placement.place(plan, "plan", config)
+        if not may_repeat:
+            _add_work(plan, graph, config)
+            return
+        with dsl.If(plan.outputs["has_work"] == "yes", name="something new"):
+            _add_work(plan, graph, config)
+        with dsl.If(plan.outputs["has_work"] == "no", name="nothing new"):
+            _add_alert(plan.outputs["verdict"], config)
 
     return wgan
+
+
+def _add_work(plan: dsl.PipelineTask, graph: dict[str, Any], config: Config) -> None:
+    image, made = str(config.kubeflow.image), dict[str, dsl.PipelineTask]()
+    for step, node in graph.items():
+        inputs = {
+            name: made[nodes.step_name(source.producer_component_id)].outputs[source.output_key]
+            for name, source in node.inputs.items()
+        }
+        component = tasks.node(image, step, list(inputs), list(node.outputs))
+        made[step] = component(node=plan.outputs[step], **inputs)
+        made[step].after(*(made[nodes.step_name(one.id)] for one in node.upstream_nodes))
+    made["results"] = tasks.results(image)(report=made["report"].outputs["report"])
+    for step, task in made.items():
+        placement.place(task, step, config)
+    _add_alert(made["results"].outputs["verdict"], config)
+
+
+def _add_alert(verdict: Any, config: Config) -> None:
+    settings = config.kubeflow
+    task = tasks.alert(str(settings.image))(
+        verdict=verdict,
+        webhook=settings.webhook or "",
+        fail_when_blocked=settings.fail_when_blocked,
+    )
+    placement.place(task, "alert", config)

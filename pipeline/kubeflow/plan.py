@@ -4,17 +4,17 @@ import json
 import os
 from collections.abc import Sequence
 
-from pipeline import provenance
 from pipeline.config import Config, reading
-from pipeline.kubeflow import cluster_config, nodes
-from pipeline.local import preflight
+from pipeline.kubeflow import cluster_config, nodes, outcome, parameters, repeat
+from pipeline.local import preflight, unchanged
 from pipeline.local.workdir import new_run_id
 from trainer.errors import InputError
 
 
 def plan(
-    compiled: str, data_path: str, overrides: Sequence[str], kubeflow_run: str
+    compiled: str, data_path: str, overrides: Sequence[str], kubeflow_run: str, may_repeat: bool
 ) -> dict[str, str]:
+    """Each node by its step's name, `has_work` as yes or no, and without work the `verdict`."""
     for override in overrides:
         if override.strip().lower().startswith("kubeflow"):
             raise InputError(f"{override}: the kubeflow settings are fixed when compiling.")
@@ -23,13 +23,17 @@ def plan(
     config = cluster_config.checked(reading.from_tree(tree, overrides, "the run's parameters"))
     _require_volume(config)
     fingerprint = preflight.check_run(config).fingerprint
-    origin = provenance.of(config, new_run_id()) | {
+    origin = unchanged.origin(config, new_run_id(), f"{fingerprint} {config.kubeflow.image}") | {
         "runner": "kubeflow",
         "kubeflow_run": None if kubeflow_run.startswith("{{") else kubeflow_run,
         "image": config.kubeflow.image,
     }
     steps = nodes.of(preflight.settled(config), origin, fingerprint)
-    return {name: nodes.describe(node, config) for name, node in steps.items()}
+    record = repeat.recorded(nodes.serving_folder(config), origin) if may_repeat else None
+    return {name: nodes.describe(node, config) for name, node in steps.items()} | {
+        "has_work": "no" if record else "yes",
+        "verdict": parameters.encode(record and outcome.announced(record)),
+    }
 
 
 def _require_volume(config: Config) -> None:

@@ -7,12 +7,13 @@ from typing import Any
 from kfp import dsl
 
 
-def plan(image: str, steps: Iterable[str]) -> Any:
+def plan(image: str, steps: Iterable[str], may_repeat: bool) -> Any:
+    outputs = [*steps, "has_work", "verdict"]
     arguments = ["config: str", "data_path: str", "overrides: list", "kubeflow_run: str"]
-    arguments += [f"{step}: dsl.OutputPath(str)" for step in steps]
+    arguments += [f"{name}: dsl.OutputPath(str)" for name in outputs]
     body = [
-        "nodes = entry.plan(config, data_path, overrides, kubeflow_run)",
-        *(f"Path({step}).write_text(nodes[{step!r}])" for step in steps),
+        f"planned = entry.plan(config, data_path, overrides, kubeflow_run, {may_repeat})",
+        *(f"Path({name}).write_text(planned[{name!r}])" for name in outputs),
     ]
     return _component("plan", arguments, body, image)
 

@@ -17,7 +17,7 @@ class StandIn(ThreadingHTTPServer):
         self.experiments, self.pipelines, self.versions, self.recurring = [], [], [], []
         self.runs, self.states = [], ["RUNNING", "SUCCEEDED"]
         self.token, self.calls, self.most_enabled = None, 0, 0
-        self.fail_at, self.fail_after_doing = None, False
+        self.fail_at, self.fail_after_doing, self.upload_error = None, False, None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 
     def enabled(self, name="wgan-shoes"):
@@ -86,6 +86,8 @@ class Handler(BaseHTTPRequestHandler):
         failing = server.calls == server.fail_at
         if server.token and self.headers.get("Authorization") != f"Bearer {server.token}":
             return self.send(401, {"message": "Unauthenticated"})
+        if server.upload_error and "upload" in parts.path:
+            return self.send_bytes(400, server.upload_error, "text/plain; charset=utf-8")
         if not failing or server.fail_after_doing:
             path = parts.path.removeprefix("/apis/v2beta1/")
             result = server.answer(self.command, path, dict(parse_qsl(parts.query)), body)
@@ -98,8 +100,11 @@ class Handler(BaseHTTPRequestHandler):
 
     def send(self, status, result):
         content = json.dumps(api.ApiClient().sanitize_for_serialization(result)).encode()
+        self.send_bytes(status, content, "application/json")
+
+    def send_bytes(self, status, content, kind):
         self.send_response(status)
-        self.send_header("Content-Type", "application/json")
+        self.send_header("Content-Type", kind)
         self.send_header("Content-Length", str(len(content)))
         self.end_headers()
         self.wfile.write(content)

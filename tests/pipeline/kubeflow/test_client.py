@@ -51,6 +51,7 @@ def test_the_command_creates_lists_pauses_and_resumes_one_schedule(server):
     (sent,) = server.enabled()
     assert (crons(server), sent.max_concurrency, sent.no_catchup) == (["0 0 3 * * *"], 1, True)
     assert sent.service_account == "pipeline-runner"
+    assert sent.runtime_config["pipeline_root"] == "gs://my-bucket/pipelines"
     assert sent.pipeline_version_reference == {
         "pipeline_id": server.pipelines[0].pipeline_id,
         "pipeline_version_id": server.versions[0].pipeline_version_id,
@@ -100,6 +101,19 @@ def test_a_refusal_and_a_silent_host_are_explained(server):
         schedule(server, "0 3 * * *")
 
 
+@pytest.mark.parametrize(
+    ("body", "words"),
+    [
+        ('{"error_message": "Failed to create a pipeline"}', "400: Failed to create.*KFP_TOKEN"),
+        ("Invalid pipeline name\n", "400: Invalid pipeline name.$"),
+    ],
+)
+def test_an_uploads_error_is_shown_as_the_server_words_it(server, body, words):
+    server.upload_error = body.encode()
+    with pytest.raises(WganError, match=words):
+        schedule(server, "0 3 * * *")
+
+
 def test_run_waits_and_exits_with_3_for_a_finished_run_that_was_blocked(server, tmp_path):
     record = run_record(kubeflow_run="run-1", verdict="blocked")
     history.save(ServingFolder(str(tmp_path / "shoes")), record)
@@ -109,6 +123,7 @@ def test_run_waits_and_exits_with_3_for_a_finished_run_that_was_blocked(server, 
         "kubeflow", "run", EXAMPLE, "--wait", *flags, f"--set=serving.path={tmp_path}", code=3
     )
     assert (result["state"], result["url"]) == ("SUCCEEDED", f"{server.url}/#/runs/details/run-1")
+    assert server.runs[0].runtime_config["pipeline_root"] == "gs://my-bucket/pipelines"
     assert server.runs[0].experiment_id == server.experiments[0].experiment_id
 
 

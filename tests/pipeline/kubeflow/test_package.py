@@ -6,11 +6,13 @@ import numpy as np
 import pytest
 import yaml
 
+from components.pusher.push import push
 from components.registry import status
 from components.registry.folder import ServingFolder
 from pipeline.config import reading
 from pipeline.kubeflow import artifact_folder, cluster_config, entry, nodes, package, parameters
 from pipeline.kubeflow.settings import Steps
+from tests.blessings import make_believe
 from tests.pipeline.kubeflow.backend import Backend
 from tests.support import ROOT, fashion, statuses
 from trainer.errors import InputError
@@ -30,7 +32,9 @@ def compiled(*overrides):
         name.replace("-", "_"): task
         | spec["deploymentSpec"]["executors"][f"exec-{name}"]["container"]
         | placed.get(f"exec-{name}", {})
-        for name, task in spec["root"]["dag"]["tasks"].items()
+        for component in (spec["root"], *spec["components"].values())
+        for name, task in component.get("dag", {}).get("tasks", {}).items()
+        if not name.startswith("condition")
     }
 
 
@@ -41,10 +45,12 @@ def steps():
 
 def test_the_package_has_the_graphs_own_nodes_and_edges(steps):
     graph = nodes.of(example(), {"run_id": "", "code_version": ""}, "")
-    assert set(steps) == {*graph, "plan", "results", "alert"} == set(Steps.model_fields)
+    assert (
+        set(steps) - {"alert_2"} == {*graph, "plan", "results", "alert"} == set(Steps.model_fields)
+    )
     for name, node in graph.items():
-        needs = {task.replace("-", "_") for task in steps[name]["dependentTasks"]}
-        assert needs == {"plan", *(nodes.step_name(one.id) for one in node.upstream_nodes)}
+        needs = {task.replace("-", "_") for task in steps[name].get("dependentTasks", [])}
+        assert needs == {nodes.step_name(one.id) for one in node.upstream_nodes}
     assert {step["image"] for step in steps.values()} == {example().kubeflow.image}
 
 
@@ -58,8 +64,42 @@ def test_only_the_trainer_lands_on_the_tpu(steps):
     assert (accelerator["resourceType"], accelerator["resourceCount"]) == ("google.com/tpu", "4")
     assert trainer["tolerations"][0]["key"] == "google.com/tpu"
     assert trainer["retryPolicy"]["maxRetryCount"] == 10
-    for key in ("nodeSelector", "tolerations", "env"):
+    for key in ("nodeSelector", "tolerations"):
         assert [name for name, step in steps.items() if key in step] == ["trainer"]
+    assert [name for name, step in steps.items() if "TPU" in str(step["env"])] == ["trainer"]
+
+
+def test_with_nothing_new_only_the_plan_and_the_alert_get_a_pod():
+    spec, _ = yaml.safe_load_all(package.compiled(example()))
+    tasks = spec["root"]["dag"]["tasks"]
+    assert set(tasks) == {"plan", "condition-1", "condition-2"}
+    assert tasks["condition-1"]["triggerPolicy"]["condition"].endswith("has_work'] == 'yes'")
+    assert list(spec["components"]["comp-condition-2"]["dag"]["tasks"]) == ["alert-2"]
+
+
+def test_argo_can_parse_every_retry_and_allows_it_after_a_long_training(steps):
+    policies = [step["retryPolicy"] for name, step in steps.items() if "alert" not in name]
+    for policy in policies:
+        assert policy["backoffFactor"] == int(policy["backoffFactor"])  # it is read by Atoi
+        last_wait = (
+            int(policy["backoffDuration"][:-1]) * policy["backoffFactor"] ** policy["maxRetryCount"]
+        )
+        assert last_wait <= 600
+        assert int(policy["backoffMaxDuration"][:-1]) > 30 * 24 * 3600  # from the first pod
+    assert len(policies) == 11
+
+
+def test_the_launcher_finds_the_roots_credentials_on_every_pod(steps):
+    google = {"name": "GOOGLE_APPLICATION_CREDENTIALS", "value": "/var/secrets/wgan/key.json"}
+    assert all(google in step["env"] for step in steps.values())
+    assert {step["secretAsVolume"][0]["mountPath"] for step in steps.values()} == {
+        "/var/secrets/wgan"
+    }
+    on_s3 = compiled("kubeflow.secret=keys", "kubeflow.volume=disk", "kubeflow.root=s3://b/root")
+    for step in on_s3.values():
+        variables = [one["envVar"] for one in step["secretAsEnv"][0]["keyToEnv"]]
+        assert variables == ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
+    assert "env" not in compiled("kubeflow.secret=keys", "kubeflow.root_keys=[]")["plan"]
 
 
 def test_resources_caches_and_mounts(steps):
@@ -93,6 +133,13 @@ def test_a_gpu_and_a_steps_own_settings():
         (["train.device=cpu"], "kubeflow.tpu is set"),
         (["train.batch_size=10"], "multiple of the number of replicas"),
         (["kubeflow.tpu={accelerator: tpu-v4-podslice, topology: 2x2x2}"], "several hosts"),
+        (["kubeflow.tpu={accelerator: tpu-v6e-slice, topology: 2x2}"], "newer than the image"),
+        (["kubeflow.secret=wgan", "kubeflow.volume=wgan"], "secret and the claim must differ"),
+        (["kubeflow.secret=my.keys"], "kubeflow.secret is my.keys"),
+        ([f"kubeflow.volume={'a' * 64}"], "at most 63"),
+        (["kubeflow.volume=gcs-scratch"], "no other volume"),
+        (["kubeflow.volume=disk", "kubeflow.mount=/gcs"], "every pod uses /gcs"),
+        (["kubeflow.root_keys=[key.json]"], "set kubeflow.secret too"),
         (["kubeflow.schedule=0 0 3 * * *"], "five-part cron"),
         (["kubeflow.steps={trainer: {memory: 8}}"], r"kubeflow.steps.trainer.memory .* like 16Gi"),
         (["kubeflow.steps={trainr: {cpu: 8}}"], "Did you mean kubeflow.steps.trainer"),
@@ -146,10 +193,12 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
     settings += [f"serving.path={tmp_path}/serving", f"kubeflow.webhook={webhook.url}"]
     backend = Backend(package.compiled(example(*settings)), tmp_path)
     small = ["train.steps=2", "train.width=4", "train.batch_size=8", "data.size=16"]
+    given = {
+        "data_path": f"{tmp_path}/images.npy",
+        "overrides": [*small, "gate.extractor=resnet18"],
+    }
     with pytest.raises(SystemExit):  # the example sets fail_when_blocked
-        backend.run(
-            data_path=f"{tmp_path}/images.npy", overrides=[*small, "gate.extractor=resnet18"]
-        )
+        backend.run(**given)
     assert "Error: shoes: Blocked by quality" in capsys.readouterr().err
 
     refused, told = webhook.told
@@ -168,3 +217,19 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
     )
     assert list(tmp_path.glob("state/training/shoes/*/checkpoint.safetensors"))
     entry.alert(json.dumps(told), "", fail_when_blocked=False)
+
+    def plan_again(*more):
+        config = backend.value(backend.tasks["plan"]["inputs"]["parameters"]["config"], {})
+        return entry.plan(
+            config, given["data_path"], [*given["overrides"], *more], "kfp-run-8", True
+        )
+
+    quiet = plan_again()
+    assert quiet["has_work"] == "no"
+    again = json.loads(quiet["verdict"])
+    assert again | {"run_id": ""} == told | {"run_id": "", "kubeflow_run": "kfp-run-8"}
+    assert plan_again("train.seed=1")["has_work"] == "yes"
+    serving = ServingFolder(f"{tmp_path}/serving/shoes")
+    assert plan_again()["has_work"] == "no"
+    push(make_believe(tmp_path / "other"), serving, 5)  # another baseline may give another verdict
+    assert plan_again()["has_work"] == "yes"
