@@ -22,7 +22,7 @@ demo: install
 test: install
 	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile
 
-test-slow: install .tools/peers/installed .tools/seaweedfs
+test-slow: install .tools/peers/installed .tools/seaweedfs .tools/fake-gcs-server .tools/kfp/installed
 	$(BIN)/pytest -m slow
 
 lint: install
@@ -62,3 +62,13 @@ $(INSTALLED): requirements/$(STACK).lock setup.py | $(UV)
 # A real S3 server. Without micromamba, the test looks for `weed` on the PATH.
 .tools/seaweedfs:
 	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
+
+# A Cloud Storage emulator that honours preconditions.
+.tools/fake-gcs-server:
+	-GOBIN=$(CURDIR)/$@ CGO_ENABLED=0 go install github.com/fsouza/fake-gcs-server@v1.56.1
+
+# The newer stack's `kfp.local`, which runs conditions and retries.
+.tools/kfp/installed: requirements/newer.lock | $(UV)
+	-$(UV) venv --quiet --allow-existing --python '$(PYTHONS_newer)' .tools/kfp \
+		&& $(UV) pip install --quiet --python .tools/kfp --constraint $< kfp kfp-kubernetes \
+		&& touch $@

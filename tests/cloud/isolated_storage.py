@@ -1,0 +1,118 @@
+"""gs:// against an emulator that honours preconditions. `test_cloud_storage.py` starts these."""
+
+import functools
+import itertools
+import multiprocessing
+import os
+import signal
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from components import model_folder, storage
+from components.ingest.sources import files
+from components.pusher.push import push
+from components.registry import lease
+from components.registry.folder import ServingFolder
+from components.registry.rollback import roll_back
+from tests.blessings import make_believe
+
+
+@pytest.fixture
+def serving(bucket, monkeypatch):
+    monkeypatch.setattr(lease, "held", functools.partial(lease.held, patience=4))
+    return ServingFolder(f"{bucket}/serving [1]*")
+
+
+def test_an_image_that_vanishes_after_the_listing_is_skipped(bucket):
+    names = ["bag/ünï [1] *.png", "bag/gone.png"]
+    for name in names:
+        storage.write(f"{bucket}/photos/{name}", name.encode())
+    storage.write(f"{bucket}/photos-2/other.png", b"")
+    entries = files.in_folder(f"{bucket}/photos")
+    storage.client(bucket).delete(f"{bucket}/photos/bag/gone.png")
+    items = {item.name: item for part in files.parts(entries) for item in part.items()}
+    assert set(items) == set(names)
+    assert items[names[0]].content == names[0].encode()
+    assert items[names[1]].problem == "no such file or directory"
+
+
+def test_a_bucket_that_is_missing_is_not_taken_for_an_empty_serving_folder():
+    with pytest.raises(FileNotFoundError, match="gs://misspelt"):
+        ServingFolder("gs://misspelt/serving").served()
+
+
+def test_of_pushes_at_once_one_wins_and_no_lease_is_written_twice_a_second(
+    serving, tmp_path, monkeypatch
+):
+    assert [storage.create_new(f"{serving.path}/once", b"x") for _ in range(2)] == [True, False]
+    writes = {}
+
+    def timed(write):
+        def call(path, content):
+            result = write(path, content)
+            if ".leases" in path and result is not False:
+                writes.setdefault(path, []).append(time.monotonic())
+            return result
+
+        return call
+
+    for name in ("write", "create_new"):
+        monkeypatch.setattr(storage, name, timed(getattr(storage, name)))
+    with ThreadPoolExecutor() as pool:
+        pushes = [pool.submit(push, make_believe(tmp_path / name), serving, 5) for name in "abc"]
+    refusals = [str(one.exception()) for one in pushes if one.exception()]
+    assert ["while this candidate was being judged" in one for one in refusals] == [True, True]
+    assert serving.numbers() == [1]
+    assert min(b - a for times in writes.values() for a, b in itertools.pairwise(times)) > 1
+
+
+def test_a_waiter_outlasts_a_renewal_in_the_middle_of_its_read(bucket, monkeypatch):
+    storage.write(path := f"{bucket}/1", b"held")
+    open_binary, renewals = storage.open_binary, [b"released", b"renewed"]
+
+    def open_and_renew(path):
+        file = open_binary(path)  # which pins the generation
+        if renewals:
+            storage.write(path, renewals.pop())
+        return file
+
+    monkeypatch.setattr(storage, "open_binary", open_and_renew)
+    with lease.held(bucket):
+        assert (renewals, storage.is_file(path)) == ([], False)
+
+
+def killed_push(candidate, serving, before):
+    """Dies before the first copy for whose target `before` holds."""
+    storage._client.cache_clear()  # the parent's connections
+    copy = storage.copy
+
+    def copy_or_die(source, target):
+        if before(target):
+            os.kill(os.getpid(), signal.SIGKILL)
+        copy(source, target)
+
+    storage.copy = copy_or_die
+    push(candidate, serving, 5)
+
+
+@pytest.mark.parametrize(("place", "seen"), [(".staging-", [1]), ("/2/", [1, 2])])
+def test_a_killed_push_is_cleared_away_by_the_next(serving, tmp_path, place, seen):
+    push(make_believe(tmp_path / "a"), serving, 5)
+    storage.write(theirs := f"{serving.path}/0/cat.png", b"mine")
+    second = make_believe(tmp_path / "b", 1)
+    arguments = second, serving, lambda path: place in path and path.endswith(model_folder.GRAPH)
+    process = multiprocessing.get_context("fork").Process(target=killed_push, args=arguments)
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    # While the files upload, which takes nearly all the time, TensorFlow Serving sees no number.
+    assert (serving.numbers(), serving.served()) == ([0, *seen], 1)
+
+    number = push(second, serving, 5).version
+    assert serving.names() == {"0", "1", str(number), ".leases", ".manifests"}
+    assert model_folder.holds(serving.version_path(number), "b")
+    assert roll_back(serving, None).restored_version == 1
+    assert push(make_believe(tmp_path / "b", number + 1), serving, 1).version is None
+    assert (serving.numbers(), storage.read(theirs)) == ([0, number + 1], b"mine")

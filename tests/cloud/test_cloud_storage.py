@@ -1,0 +1,25 @@
+"""Each of these starts the tests of one `isolated_*.py`, which cannot reach beyond loopback."""
+
+from pathlib import Path
+
+import pytest
+
+from components.evaluator.extractors import catalog
+from components.settings import GateSettings
+from tests.cloud.emulator import run_isolated
+from tests.support import ROOT
+
+pytestmark = pytest.mark.slow
+
+HERE = Path(__file__).parent
+
+
+def test_data_leases_and_killed_pushes_on_gs(tmp_path):
+    run_isolated(HERE / "isolated_storage.py", tmp_path)
+
+
+def test_the_first_night_on_a_rehearsed_tpu(tmp_path):
+    if not (ROOT / ".tools/kfp/installed").exists():
+        pytest.skip("the newer kfp could not be fetched: `make test-slow` installs it")
+    catalog.settle(GateSettings(extractor="resnet18"))  # downloads its weights while it can
+    run_isolated(HERE / "isolated_night.py", tmp_path)
