@@ -19,17 +19,9 @@ def tpu_check(session: "Session", data_or_config: str, topology: str) -> None:
     """Trace and compile the training step for a TPU, without one."""
     from pipeline.cli import views
     from pipeline.cli.session import FAILED
-    from trainer.devices.tpu_check.topology import Topology
+    from pipeline.local import commands
 
-    config, target = session.config(data_or_config), Topology.parse(topology)
-    target.require_even_split(config.train.batch_size)
-    with session.scratch(config) as scratch:
-        from components.training.run import training_data
-        from pipeline.local.preparation import prepare
-        from trainer.devices.tpu_check.check import check
-
-        dataset = prepare(config.data, config.beam, scratch.folder)
-        result = check(training_data(dataset), config.train, target)
+    result = commands.tpu_check(session, session.config(data_or_config), topology)
     session.report(result, views.tpu_check)
     if not result["fits"]:
         sys.exit(FAILED)

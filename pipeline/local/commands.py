@@ -20,6 +20,7 @@ from pipeline.local.job import Job
 from pipeline.results import GateResult, Rollback, Samples, Score, Status
 from pipeline.sampling.request import Request
 from trainer.devices import cluster
+from trainer.devices.tpu_check.topology import Topology
 
 
 def run(job: Job, config: Config) -> RunRecord | None:
@@ -110,3 +111,15 @@ def status(serving: ServingFolder, runs: int) -> Status:
 def rollback(serving: ServingFolder, version: int | None) -> Rollback:
     served.model(serving)
     return Rollback(**dataclasses.asdict(roll_back(serving, version)))
+
+
+def tpu_check(job: Job, config: Config, topology: str) -> dict[str, Any]:
+    target = Topology.parse(topology)
+    target.require_even_split(config.train.batch_size)
+    with job.scratch(config) as scratch:
+        from components.training.run import training_data
+        from pipeline.local.preparation import prepare
+        from trainer.devices.tpu_check.check import check
+
+        dataset = prepare(config.data, config.beam, scratch.folder)
+        return check(training_data(dataset), config.train, target)
