@@ -87,11 +87,15 @@ def test_status_and_rollback_give_what_the_commands_print(tmp_path):
     assert json.loads(result.to_json()) == printed | {"model": result.model}
     assert "as version 3" in result._repr_html_()
 
+    (tmp_path / "api/serving/shoes/2024").mkdir()
+    (tmp_path / "api/serving/shoes/2024/notes.txt").write_text("mine")
     config = {"name": "shoes", "data.path": "x", "serving.path": tmp_path / "api/serving"}
     status = wgan.status(config=config)
     assert json.loads(status.to_json()) == wgan_json("status", "--workdir", tmp_path / "api")
     assert [one.withdrawn for one in status.versions] == [False, True, False]
-    assert all(words in status._repr_html_() for words in ("restores 1", "pushed as 1"))
+    assert all(
+        words in status._repr_html_() for words in ("restores 1", "pushed as 1", "shoes/2024")
+    )
 
 
 def test_sample_gives_the_models_pixels_and_takes_nothing_over(tmp_path, capfd):

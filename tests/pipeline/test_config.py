@@ -102,6 +102,12 @@ def test_a_name_or_path_stays_as_it_was_typed(load, tmp_path, word):
     assert (config.name, config.data.path) == (word, str(tmp_path / word))
 
 
+def test_a_pattern_keeps_its_case_and_its_star(load):
+    assert load("data: {path: a, exclude: IMG_*}").data.exclude == ("IMG_*",)
+    assert load(CLEAN, "data.exclude=*_Mask.png").data.exclude == ("*_Mask.png",)
+    assert load(CLEAN, "data.exclude=[A/*, b]").data.exclude == ("A/*", "b")
+
+
 def test_yes_and_off_are_flags(load):
     config = load("data: {path: a, labels: no}\ntrain: {flip: Yes}", "train.augment=off")
     assert (config.data.labels, config.train.flip, config.train.augment) == ("none", True, ())
