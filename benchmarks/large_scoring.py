@@ -3,6 +3,7 @@
 python -m benchmarks.large_scoring [COUNT] [FEATURES]
 """
 
+import logging
 import math
 import resource
 import sys
@@ -32,6 +33,7 @@ def made_up(folder: str, count: int, features: int, seed: int, shift: float = 0)
 
 
 def main(count: int = 20_000, features: int = 2_048) -> None:
+    logging.disable(logging.WARNING)
     threadpool_limits(1)  # a worker is one core
     print_header(["workers", "seconds", "of one worker's time", "peak memory so far, GB"])
     seconds, figures = [], []

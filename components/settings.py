@@ -60,6 +60,8 @@ class GateSettings(Section):
     precision: Literal["float32", "bfloat16"] = "float32"  # of the extractor's layers
     samples: Annotated[Integer, Field(ge=MIN_HELD_OUT, le=100_000)] = 10_000
     skip: tuple[CheckName, ...] = ()
+    output_range: tuple[Number, Number] | Auto = "auto"  # black and white, of a foreign model
+    signature: Text = "auto"
 
     max_fid: Positive | Auto = "auto"
     tolerance: NotNegative | Auto = "auto"
@@ -81,6 +83,13 @@ class GateSettings(Section):
     accept_data_change: Count | None = None  # the served version whose data is left behind
     accept_interface_change: Count | None = None  # the served version whose clients may break
     max_latency_ms: Positive | None = None
+
+    @field_validator("output_range")
+    @classmethod
+    def _black_then_white(cls, ends: tuple[float, float] | Auto) -> tuple[float, float] | Auto:
+        if ends != "auto" and ends[0] >= ends[1]:
+            raise ValueError("should be the value of black and then that of white, such as [-1, 1]")
+        return ends
 
     @field_validator("skip", mode="before")
     @classmethod

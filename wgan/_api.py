@@ -65,7 +65,7 @@ def gate(
     workdir: Path = _WORKDIR,
     quiet: bool = False,
 ) -> GateResult:
-    """Judges a SavedModel, or generated images, against the `data` that it was trained on.
+    """Judges a SavedModel, an ONNX file or generated images against the `data` that it learned.
 
     `holdout` is real images that it never saw, and `baseline` a model, or its samples, that it
     must be no worse than. Nothing is pushed.

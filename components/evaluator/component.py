@@ -51,7 +51,9 @@ def execute(
         ]
         verdict = Verdict([data_check, *others], scoring.metrics(None, choice))
     else:
-        case = Case(candidate, Reference.of(dataset_in(examples)), baseline, data_check)
+        case = Case(candidate, Reference.of(dataset_in(examples)), baseline, data_check).read(
+            settings
+        )
         workers = BeamSettings.model_validate_json(beam)
         bench = Workbench(choice, workers, evaluation.uri, cache_folder)
         verdict = judge(case, settings, bench)

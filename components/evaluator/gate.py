@@ -1,12 +1,12 @@
 """Gathers the evidence, and asks each rule once. Whatever cannot be judged blocks."""
 
 import pkgutil
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
 from components import model_folder, storage
-from components.evaluator import checks, image_sets, scoring
+from components.evaluator import checks, image_sets, readings, scoring
 from components.evaluator.checks import distance
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.evidence import (
@@ -35,9 +35,21 @@ class Case:
     baseline: Served | Collection | None = None
     data_check: Check | None = None  # in a pipeline run, where a training record is required too
 
+    def read(self, settings: GateSettings) -> "Case":
+        """With it settled how its models are called and read."""
+        if self.reference.readings:
+            return self
+        image_sets.open_generator.cache_clear()  # a path may hold another model by now
+        real, found = self.reference.training, {}
+        if isinstance(self.baseline, Served) and "baseline" not in settings.skip:
+            found[self.baseline.folder] = readings.of_baseline(self.baseline.folder, real, settings)
+        if isinstance(self.candidate, str):
+            found[self.candidate] = readings.of_candidate(self.candidate, real, settings)
+        return replace(self, reference=replace(self.reference, readings=found))
+
 
 def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
-    image_sets.open_generator.cache_clear()  # a path may hold another model by now
+    case = case.read(settings)
     models = {CANDIDATE: case.candidate}
     if case.baseline and "baseline" not in settings.skip:
         models[BASELINE] = (
@@ -48,6 +60,8 @@ def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
     if isinstance(rivalry := evidence.rivalry, Rivalry):
         metrics["tolerance"] = distance.tolerance(rivalry, settings)
         metrics["slide"] = distance.slide_after(rivalry, settings)
+    if isinstance(case.candidate, str) and (ends := case.reference.readings[case.candidate].range):
+        metrics["output_range"] = list(ends)
     # Turning checks off never lets through a model that gives no images at all.
     off = [name for name in checks.RULES if name in settings.skip] if scores.results else []
     made = [Check.turned_off(n) if n in off else ask(n, evidence, settings) for n in checks.RULES]
@@ -68,7 +82,7 @@ def ask(name: str, evidence: Evidence, settings: GateSettings) -> Check:
 def _gather(case: Case, scores: Scores) -> Evidence:
     record, fault = _training(case), scores.broken.get(CANDIDATE)
     model = case.candidate if isinstance(case.candidate, str) and not fault else None
-    weights = image_sets.open_generator(model).weights_are_finite if model else None
+    weights = case.reference.generator(model).weights_are_finite if model else None
     own = scores.results.overall[CANDIDATE] if scores.results else None
     return Evidence(
         data=case.data_check or Absent("Only a pipeline run has earlier data."),
@@ -129,7 +143,7 @@ def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     if not isinstance(served := case.baseline, Served):
         return Rivalry(*figures)
     slide = float(served.facts(model_folder.MANIFEST).get("metrics", {}).get("slide") or 0)
-    shapes = image_sets.open_generator(served.folder).shape, case.reference.training.dataset.shape
+    shapes = case.reference.generator(served.folder).shape, case.reference.training.dataset.shape
     then, now = ("×".join(map(str, shape)) for shape in shapes)
     aside = f"That model's {then} images were converted to {now} for scoring." * (then != now)
     return Rivalry(*figures, slide, served.title, aside)
@@ -139,8 +153,9 @@ def _altered(baseline: Served | Collection | None) -> str | None:
     """A damaged model may still load, and would then be easy to beat."""
     if not isinstance(baseline, Served):
         return None
-    hashes = model_folder.file_hashes(baseline.folder)
-    for name, pushed in baseline.facts(model_folder.MANIFEST).get("files", {}).items():
+    listed = baseline.facts(model_folder.MANIFEST).get("files", {})
+    hashes = model_folder.file_hashes(baseline.folder) if listed else {}
+    for name, pushed in listed.items():
         draws = name.startswith((model_folder.GRAPH, "variables/", model_folder.DESCRIPTION))
         if draws and hashes.get(name) != pushed:
             return f"{name} of {baseline.title} is not the file that was pushed."

@@ -10,7 +10,7 @@ from typing import Protocol
 import numpy as np
 
 from components import image_records, storage
-from components.generator import Generator
+from components.generator import Generator, Reading
 from components.image_records import ImageRecord
 from components.ingest.index import Row
 from components.transform.fit import fit
@@ -44,14 +44,13 @@ class StoredBlock:
                 yield ImageRecord(record.pixels, self.labels[position])
 
 
-@functools.lru_cache(maxsize=2)  # the candidate and the baseline, once per worker
-def open_generator(folder: str) -> Generator:
-    return Generator(folder)
+open_generator = functools.lru_cache(maxsize=2)(Generator)  # candidate and baseline, once a worker
 
 
 @dataclass(frozen=True)
 class GeneratedBlock:
     model: str
+    reading: Reading
     seeds: range
     labels: Sequence[str]  # one per seed, for a conditional model
     shape: ImageShape
@@ -61,7 +60,7 @@ class GeneratedBlock:
         return len(self.seeds)
 
     def load(self) -> Iterator[ImageRecord]:
-        generator = open_generator(self.model)
+        generator = open_generator(self.model, self.reading)
         known = {name: number for number, name in enumerate(generator.labels)}
         numbers = None
         if known:  # a class that this model has never seen gets one that it has
@@ -113,11 +112,13 @@ def stored(folder: str, rows: Sequence[Row]) -> list[Block]:
     return [StoredBlock(storage.join(folder, chunk), labels[chunk]) for chunk in sorted(labels)]
 
 
-def generated(model: str, labels: Sequence[str], shape: ImageShape) -> list[Block]:
+def generated(
+    model: str, reading: Reading, labels: Sequence[str], shape: ImageShape
+) -> list[Block]:
     """Seeds 0, 1, 2 and so on: one for each of `labels`."""
     seeds = range(len(labels))
     cuts = [slice(start, start + _BLOCK_SIZE) for start in seeds[::_BLOCK_SIZE]]
-    return [GeneratedBlock(model, seeds[cut], labels[cut], shape) for cut in cuts]
+    return [GeneratedBlock(model, reading, seeds[cut], labels[cut], shape) for cut in cuts]
 
 
 def gaussian(folder: str, training: Sequence[Row], shape: ImageShape, count: int) -> list[Block]:

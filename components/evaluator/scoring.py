@@ -12,6 +12,7 @@ from components.evaluator.described import Described
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.image_sets import Block
 from components.evaluator.inspection import Inspection
+from components.generator import Generator, Reading
 from components.ingest.index import Row
 from components.settings import BeamSettings, GateSettings
 from components.transform.dataset import Dataset
@@ -42,6 +43,7 @@ class Reference:
     training: Collection
     held_out: Collection
     held_out_was_seen: bool = False
+    readings: dict[str, Reading] = field(default_factory=dict)  # that match them, by model
 
     @classmethod
     def of(cls, dataset: Dataset, held_out_was_seen: bool = False) -> "Reference":
@@ -49,13 +51,17 @@ class Reference:
         return cls(next(splits), next(splits), held_out_was_seen)
 
     def samples(self, source: "Collection | str", count: int) -> list[Block]:
-        """From generated images, or from a SavedModel's folder."""
+        """From generated images, or from a model's path."""
         if isinstance(source, Collection):
             return source.blocks(count)
         # A conditional model is asked for the classes in the data's own proportions.
         rows = image_sets.subsample(self.held_out.rows, count)
         labels = [rows[seed % len(rows)].label or "" for seed in range(count)]
-        return image_sets.generated(source, labels, self.training.dataset.shape)
+        reading = self.readings.get(source, Reading())
+        return image_sets.generated(source, reading, labels, self.training.dataset.shape)
+
+    def generator(self, model: str) -> Generator:
+        return image_sets.open_generator(model, self.readings.get(model, Reading()))
 
 
 @dataclass(frozen=True)

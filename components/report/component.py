@@ -12,6 +12,7 @@ from components import model_folder, storage
 from components.evaluator import image_sets
 from components.evaluator.gate import Case
 from components.evaluator.scoring import Reference
+from components.generator import Reading
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.report import PAGE, RECORD, notices, page
@@ -76,7 +77,7 @@ def Report(
 
 def _write_samples(model: str, path: str) -> str | None:
     with contextlib.suppress(InputError):  # the checks say why there are none
-        images = image_sets.open_generator(model).images(range(_GRID_IMAGES))
+        images = image_sets.open_generator(model, Reading()).images(range(_GRID_IMAGES))
         storage.write(path, pictures.png(pictures.grid(images)))
         return path
     return None

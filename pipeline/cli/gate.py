@@ -31,7 +31,7 @@ def score(session: "Session", real: str, fake: str) -> None:
 def gate(
     session: "Session", candidate: str, data: str, holdout: str | None, baseline: str | None
 ) -> None:
-    """Judge a SavedModel, or a folder of generated images, trained anywhere."""
+    """Judge a SavedModel, an ONNX file or generated images, trained anywhere."""
     from pipeline.cli import views
     from pipeline.local import commands
 

@@ -3,7 +3,7 @@
 import importlib.util
 import os
 
-from components import model_folder, storage
+from components import model_files, storage
 from components.ingest.sources.base import Source
 from components.ingest.sources.find import find
 from components.registry.folder import ServingFolder
@@ -51,8 +51,9 @@ def settled(config: Config) -> Config:
 
 
 def check_candidate(path: str) -> None:
-    if model_folder.is_whole(path):
+    if model_files.is_runnable(path):
         return
+    model_files.refuse_unexported(path)
     if versions := ServingFolder(path).versions() if os.path.isdir(path) else None:
         raise InputError(
             f"{path} holds versions. Name one, such as {storage.join(path, str(versions[-1]))}."

@@ -3,8 +3,8 @@
 import contextlib
 from typing import Any
 
-from components import model_folder, storage
-from components.evaluator import scoring
+from components import model_files, storage
+from components.evaluator import readings, scoring
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
 from components.evaluator.scoring import Collection, Reference, Workbench
@@ -13,7 +13,7 @@ from components.ingest.index import Row
 from components.ingest.ingest import ingest
 from components.results import DataSummary
 from components.served_model.snapshot import Served
-from components.settings import MIN_HELD_OUT
+from components.settings import MIN_HELD_OUT, GateSettings
 from components.transform import fit
 from components.transform.split import require_enough
 from components.transform.transform import transform
@@ -54,6 +54,9 @@ class _Desk:
     def local_model(self, name: str, path: str) -> str:
         if not storage.is_remote(path):
             return path
+        if model_files.is_onnx(path):
+            storage.copy(path, local := self.folder(f"{name}.onnx"))
+            return local
         storage.copy_folder(path, self.folder(name))
         return self.folder(name)
 
@@ -72,8 +75,10 @@ def gate(
     config: Config, candidate: str, holdout: str | None, baseline: str | None, scratch: Scratch
 ) -> tuple[Verdict, Case]:
     desk = _Desk(config, scratch)
-    model = desk.local_model("candidate", candidate) if model_folder.is_whole(candidate) else None
-    size = _candidate_size(desk, candidate, model) if config.data.size == "auto" else None
+    model = desk.local_model("candidate", candidate) if model_files.is_runnable(candidate) else None
+    size = (
+        _candidate_size(desk, candidate, model, config.gate) if config.data.size == "auto" else None
+    )
     side = max(size) if size else fit.working_side(config.data)
     if not model and config.data.size != "auto":
         desk.decode("candidate", candidate, side)
@@ -92,7 +97,7 @@ def gate(
     require_enough(config.data, len(reference.training.rows), len(reference.held_out.rows))
 
     earlier: Served | Collection | None = None
-    if baseline and model_folder.is_whole(baseline):
+    if baseline and model_files.is_runnable(baseline):
         earlier = Served(desk.local_model("baseline", baseline))
     elif baseline:
         try:
@@ -101,7 +106,7 @@ def gate(
         except InputError:  # neither a model nor images: the baseline check blocks, and says so
             earlier = Served(baseline)
     source = model or desk.fit("candidate", shape, whole=True, keep_repeats=True)
-    case = Case(source, reference, earlier)
+    case = Case(source, reference, earlier).read(config.gate)
     return judge(case, config.gate, desk.bench), case
 
 
@@ -110,11 +115,13 @@ def summary(real: Reference) -> DataSummary:
     return DataSummary(**real.training.dataset.summary() | counts | {"used": sum(counts.values())})
 
 
-def _candidate_size(desk: _Desk, candidate: str, model: str | None) -> tuple[int, int] | None:
+def _candidate_size(
+    desk: _Desk, candidate: str, model: str | None, gate: GateSettings
+) -> tuple[int, int] | None:
     sizes = set()
     if model:
         with contextlib.suppress(NotFinite):  # the verdict will say so
-            sizes = {Generator(model).shape[:2]}
+            sizes = {Generator(model, readings.stated(model, gate)).shape[:2]}
     else:
         sizes = {
             (row.height, row.width) for row in desk.decode("candidate", candidate, _LARGEST_SIDE)

@@ -14,9 +14,11 @@ from components import model_folder, storage
 from components.evaluator import checks, feature_cache
 from components.evaluator.checks import samples
 from components.evaluator.extractors import extractor
+from components.evaluator.gate import Case
 from components.evaluator.maths import copying, pixels
 from components.evaluator.maths.regions import Regions
 from components.generator import Generator
+from components.served_model.snapshot import Served
 from components.settings import DataSettings, GateSettings
 from components.verdict import Check
 from tests.support import failed, fashion, statuses
@@ -88,6 +90,16 @@ def test_mirrored_copies_count_and_bursts_do_not_hide_them():
     assert found.samples.all()
     assert found.expected + found.allowance < 0.3
     assert copying.find(closeness(FRESH[100:600]), held_out).samples.mean() < 0.04
+
+
+def test_a_stated_range_is_the_candidates_alone(keeper, tmp_path, caplog):
+    models = foreign_model(tmp_path / "new"), foreign_model(tmp_path / "old")
+    case = Case(models[0], keeper.reference, Served(models[1]))
+    stated = case.read(GateSettings(output_range=(-2, 2))).reference.readings
+    assert [stated[model].range for model in models] == [(-2, 2), (-1, 1)]
+    assert "gate.output_range" not in caplog.text
+    assert case.read(GateSettings()).reference.readings[models[0]].range == (-1, 1)
+    assert "read as -1 to 1" in caplog.text
 
 
 def test_floats_are_scored_as_the_bytes_that_would_be_served(tmp_path):

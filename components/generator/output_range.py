@@ -1,0 +1,35 @@
+"""Which of a generator's output values mean black and white."""
+
+import numpy as np
+
+Range = tuple[float, float]
+
+_USUAL: tuple[Range, ...] = ((0, 1), (-1, 1), (0, 255))
+_OVERSHOOT, _STRAYS = 0.25, 0.05  # a range may leave out this share of values by this much of it
+_BLACK = 4  # levels of 255
+_QUANTILES = np.linspace(0, 1, 1_001)[1:-1]
+
+
+def to_pixels(values: np.ndarray, of: Range) -> np.ndarray:
+    low, high = of
+    return np.rint((values - np.float32(low)) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
+
+
+def plausible(values: np.ndarray) -> list[Range]:
+    """The usual ranges that hold nearly all values, narrowest first; all of them if none does."""
+
+    def strays(low: float, high: float) -> float:
+        return float(np.mean(abs(values - (low + high) / 2) > (0.5 + _OVERSHOOT) * (high - low)))
+
+    fitting = [one for one in _USUAL if strays(*one) <= _STRAYS] or list(_USUAL)
+    # Under 0 to 255 any other output is black, which dark data would take for a match.
+    return [one for one in fitting if one[1] == 1 or values.max() > _BLACK] or [(-1, 1)]
+
+
+def likeliest(values: np.ndarray, real: np.ndarray) -> Range:
+    """The range under which the values' levels are most like those of real uint8 images.
+
+    Extremes cannot tell: a sound model may overshoot, have one bright pixel, or draw pale images.
+    """
+    own, wanted = np.quantile(values, _QUANTILES), np.quantile(real, _QUANTILES)
+    return min(plausible(values), key=lambda one: np.abs(to_pixels(own, one) - wanted).mean())
