@@ -9,9 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 import safetensors.numpy
 
-from components import deletion, storage
+from components import damage, storage
 from components.evaluator.extractors.catalog import Choice
-from trainer import progress
 
 FORMAT = 2  # in the name. The first held no hash, so its files are never read.
 _MOST_BYTES = 400 << 20
@@ -58,12 +57,7 @@ def set_aside_if_damaged(path: str) -> None:
     """Before the workers start, which would pass over it without a word."""
     _read.cache_clear()
     if (file := storage.stat(path)) and _read(file) is None:
-        storage.copy(path, f"{path}.damaged")
-        deletion.remove(deletion.by_name(path, r"features-\d+-.+\.safetensors"))
-        progress.warn(
-            f"The feature cache {path} was damaged. It is set aside with the suffix .damaged, and "
-            "its features are computed again."
-        )
+        damage.set_aside(path, "Its features are computed again.")
 
 
 def update(path: str, used: Iterable[tuple[bytes, np.ndarray]]) -> None:

@@ -6,7 +6,7 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import Examples
 
-from components import damage, storage
+from components import damage, deletion, storage
 from components.ingest.ingest import ingest
 from components.settings import BeamSettings, DataSettings
 from components.step import Step, encoded
@@ -27,12 +27,13 @@ def execute(
         DataSettings.model_validate_json(data),
         BeamSettings.model_validate_json(beam),
     )
-    source = decoded.uri
     if decoded.split_names:  # an ExampleGen's, whose images are still encoded
-        source = storage.join(examples.uri, "decoded")
-        records = settings.model_copy(update={"path": decoded.uri})
-        ingest(records, working_side(settings), workers, source)
-    dataset = transform(source, settings, workers, examples.uri)
+        with deletion.scratch(storage.join(examples.uri, "decoded")) as source:
+            records = settings.model_copy(update={"path": decoded.uri})
+            ingest(records, working_side(settings), workers, source)
+            dataset = transform(source, settings, workers, examples.uri)
+    else:
+        dataset = transform(decoded.uri, settings, workers, examples.uri)
     require_enough(settings, len(dataset.used(TRAIN)), len(dataset.used(HELD_OUT)))
     damage.seal(examples.uri)
     examples.split_names = json.dumps([TRAIN, HELD_OUT])

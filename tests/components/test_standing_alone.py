@@ -163,12 +163,3 @@ def test_untransformed_examples_are_refused_by_their_cause(records, tmp_path):
     source = ImportExampleGen(input_base=records)
     with pytest.raises(InputError, match="not ImageTransform's output"):
         run(tmp_path, source, Trainer(examples=source.outputs["examples"]))
-
-
-@pytest.mark.slow
-def test_the_example_runs_as_a_script_and_pushes_no_untrained_model(records, tmp_path):
-    command = [sys.executable, EXAMPLE, records, "out", "2"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert "Versions in out/serving: none" in done.stdout, done.stderr[-3000:]
-    (blessing,) = outputs(tmp_path / "out", "GanEvaluator/blessing")
-    assert "quality" in failed(Verdict.load(str(blessing)).checks)

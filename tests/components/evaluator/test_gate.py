@@ -155,7 +155,7 @@ def test_a_zeroed_cache_changes_no_figure(keeper, caplog):
     after = keeper.judge(blurred)
     assert after.metrics["frechet"] == pytest.approx(before.metrics["frechet"], rel=1e-5)
     assert statuses(after.checks) == statuses(before.checks)
-    assert f"{path} was damaged" in caplog.text
+    assert f"{path} is damaged" in caplog.text
     assert feature_cache.read(str(path))
 
 
