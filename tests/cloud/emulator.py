@@ -41,7 +41,7 @@ def run_isolated(test_file, folder):
         folder / "hosts",
     ]
     command += [sys.executable, "-m", "pytest", "--noconftest", "-p", __name__, "--tb=short"]
-    command += ["--disable-warnings", f"--basetemp={folder}/inside", test_file]
+    command += ["-x", "--disable-warnings", f"--basetemp={folder}/inside", test_file]
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     environment["HF_HUB_OFFLINE"] = "1"
     assert subprocess.run(command, cwd=ROOT, env=environment).returncode == 0
@@ -65,6 +65,7 @@ def emulator(tmp_path_factory):
     )
     flags = f"-backend=memory -host=127.0.0.1 -scheme=both -port=443 -port-http={PORT}"
     flags += " -cert-location=cert.pem -private-key-location=key.pem"
+    flags += f" -external-url=http://127.0.0.1:{PORT}"  # where its links to downloads point
     with servers.running([SERVER, *flags.split()], PORT, folder / "log"):
         yield
 

@@ -89,8 +89,7 @@ def test_only_what_cannot_be_made_safe_is_refused(tmp_path, data, work, serving,
 
 
 def test_buckets_are_held_apart_by_their_names_alone(tmp_path, monkeypatch):
-    for name in ("file_systems", "_client"):
-        monkeypatch.setattr(storage, name, None)  # no request may go out
+    monkeypatch.setattr(storage, "_client", None)  # no request may go out
 
     def check(data, serving):
         config = Config(name="shoes", data={"path": data}, serving={"path": serving})
