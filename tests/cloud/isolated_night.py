@@ -51,7 +51,7 @@ def test_a_preempted_trainer_resumes_its_model_is_pushed_and_the_next_night_is_q
 
     def night():
         log.write_text("")
-        command = [ROOT / ".tools/kfp/bin/python", "-c", RUNNER, pod]
+        command = [ROOT / ".tools/kfp/bin/python", "-I", "-c", RUNNER, pod]
         subprocess.run(command, cwd=tmp_path, env=environment, check=True)
         return log.read_text().splitlines()
 

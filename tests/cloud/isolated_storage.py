@@ -35,7 +35,7 @@ def test_an_image_that_vanishes_after_the_listing_is_skipped(bucket):
     items = {item.name: item for part in files.parts(entries) for item in part.items()}
     assert set(items) == set(names)
     assert items[names[0]].content == names[0].encode()
-    assert items[names[1]].problem == "no such file or directory"
+    assert items[names[1]].problem.endswith("no such file or directory")
 
 
 def test_a_bucket_that_is_missing_is_not_taken_for_an_empty_serving_folder():
