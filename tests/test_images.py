@@ -5,15 +5,19 @@ import os
 import shutil
 import ssl
 import subprocess
+import sys
 import uuid
 
 import numpy as np
 import pytest
+import uv
 
-from tests.support import ROOT, fashion
+from tests.support import ROOT, fashion, skip_if_refused
 
 pytestmark = pytest.mark.slow
 
+# The libtpu that the Dockerfile pins is not on PyPI. Nothing here loads it, so any will do.
+LIBTPU = "libtpu==0.0.2"
 NO_METADATA_SERVER = ["--env=NO_GCE_CHECK=true", "--env=TPU_SKIP_MDS_QUERY=1"]
 HOST_SETTINGS = [name for name in os.environ if name.startswith(("HF_HUB_", "UV_"))]
 
@@ -84,8 +88,18 @@ def build():
 
 
 def test_the_tpu_image_trains_on_a_cpu_and_refuses_an_absent_tpu(build, tmp_path):
-    # The libtpu that the Dockerfile pins is not on PyPI. Nothing here loads it, so any will do.
-    run = build("tpu", LIBTPU="libtpu==0.0.2")
+    fetch = [
+        uv.find_uv_bin(),
+        "pip",
+        "install",
+        "--dry-run",
+        "--no-deps",
+        "--python",
+        sys.executable,
+        LIBTPU,
+    ]
+    skip_if_refused("libtpu", subprocess.run(fetch, capture_output=True, text=True).stderr)
+    run = build("tpu", LIBTPU=LIBTPU)
     assert run("id", "-u").stdout.strip() == "1000"
     np.save(tmp_path / "images.npy", fashion()[0][:600])
     tmp_path.chmod(0o755)

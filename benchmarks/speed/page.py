@@ -3,7 +3,7 @@
 import os
 import re
 import statistics
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,9 +15,7 @@ PAGE, PLOT = Path("docs/speed.md"), Path("docs/quality-against-time.svg")
 _START, _END = "<!-- written by make bench -->", "<!-- end -->"
 
 PAPER, KERAS = "the paper's recipe", "the Keras example"
-_SOONER, _COLOURS = {PAPER: 15, KERAS: 100}, {PAPER: ORANGE, KERAS: GREY}
-
-Row = Sequence[str]
+_COLOURS = {PAPER: ORANGE, KERAS: GREY}
 
 
 @dataclass(frozen=True)
@@ -29,37 +27,28 @@ class Results:
     peers: dict[str, Curve]
 
 
-def _at_least(what: str, value: float, target: float) -> Row:
-    return what, f"{value:.3g}", f"at least {target:g}", "yes" if value >= target else "no"
-
-
-def _at_most(what: str, value: float, target: float) -> Row:
-    return what, f"{value:.3g}", f"at most {target:g}", "yes" if value <= target else "no"
-
-
-def _targets(results: Results) -> Iterator[Row]:
+def _headlines(results: Results) -> Iterator[tuple[str, float]]:
     for name, curve in results.peers.items():
         seconds, distance = curve[-1]
         enough = [budget for budget, seeds in results.ours.items() if max(seeds) <= distance]
         sooner = seconds / min(enough) if enough else 0
-        yield _at_least(f"times sooner than {name} to its 12-minute quality", sooner, _SOONER[name])
-    for minutes, target in ((1, 14), (5, 6)):
+        yield f"times sooner than {name} to its 12-minute quality", sooner
+    for minutes in (1, 5):
         if seeds := results.ours.get(60 * minutes):
-            yield _at_most(f"distance after {minutes} min", statistics.median(seeds), target)
+            yield f"distance after {minutes} min", statistics.median(seeds)
     for side, rates in results.steps.items():
-        ratio = rates["plain"] / rates["peer"]
-        yield _at_least(f"steps a second at {side} px, over PyTorch's", ratio, 1.2)
+        yield f"steps a second at {side} px, over PyTorch's", rates["plain"] / rates["peer"]
     for name, rates in results.scoring.items():
-        for precision, target in (("float32", 1.2), ("bfloat16", 2)):
+        for precision in ("float32", "bfloat16"):
             ratio = rates[precision] / rates["peer"]
-            yield _at_least(f"images scored by {name} in {precision}, over timm's", ratio, target)
+            yield f"images scored by {name} in {precision}, over timm's", ratio
     if not ((demo := results.demo) and "resnet18" in results.scoring):
         return
     extraction = demo["scored_images"] / results.scoring["resnet18"]["float32"]
     rest = demo["seconds"] - demo["training"] - extraction
-    yield _at_most("the demo's seconds outside training and feature extraction", rest, 40)
-    yield _at_most("seconds for a rerun with nothing changed", demo["again"], 20)
-    yield _at_most("the demo's peak memory, in GB", demo["gigabytes"], 3)
+    yield "the demo's seconds outside training and feature extraction", rest
+    yield "seconds for a rerun with nothing changed", demo["again"]
+    yield "the demo's peak memory, in GB", demo["gigabytes"]
 
 
 def _machine() -> str:
@@ -71,7 +60,7 @@ def _machine() -> str:
 
 def _sections(results: Results) -> Iterator[str]:
     yield _machine()
-    yield table(["what", "measured", "target", "met"], _targets(results))
+    yield table(["what", "measured"], ((what, f"{n:.3g}") for what, n in _headlines(results)))
     yield f"![Distance against training time]({PLOT.name})"
     ours = [
         ("ours", f"{seconds} s", ", ".join(f"{distance:.1f}" for distance in seeds))

@@ -15,6 +15,7 @@ from trainer.errors import InputError
 from trainer.networks.pair import Networks
 from trainer.recipe import Recipe
 from trainer.settings import TrainSettings
+from trainer.step.batches import STEPS_AHEAD
 
 # Both factors are on the low side, so that no run is refused that would have fitted.
 _BYTES_PER_WEIGHT = 40  # with its gradient, slots and average, and their snapshots
@@ -51,7 +52,7 @@ def weights_counted(settings: TrainSettings) -> Iterator[None]:
 def require_room(networks: Networks, recipe: Recipe, placement: Placement) -> None:
     """Of the host. An accelerator's own memory is for `wgan tpu-check` to measure."""
     spec, batch_size = networks.spec, recipe.settings.batch_size
-    each = (math.prod(spec.image_shape) + 4 * spec.latent_size) * recipe.critic_steps * 3  # queued
+    each = (math.prod(spec.image_shape) + 4 * spec.latent_size) * recipe.critic_steps * STEPS_AHEAD
     if placement.device == "cpu" or placement.is_rehearsal:
         each += _BYTES_PER_VALUE * _values_per_example(networks)
     fixed = _BYTES_PER_WEIGHT * (networks.generator.count_params() + networks.critic.count_params())

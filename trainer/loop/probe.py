@@ -36,7 +36,10 @@ class Probe:
             gaps = []
             for start in range(0, len(images), _PROBE_BATCH):
                 rows = slice(start, min(start + _PROBE_BATCH, len(images)))
-                gaps += self._gaps(images[rows], labels[rows], self._latents[rows]).numpy().tolist()
+                # On this thread: the shared ones must stay free to hand the devices their steps.
+                with tf.experimental.function_executor_type("SINGLE_THREADED_EXECUTOR"):
+                    some = self._gaps(images[rows], labels[rows], self._latents[rows])
+                gaps += some.numpy().tolist()
             with np.errstate(invalid="ignore"):
                 estimates[f"wasserstein_{split}"] = float(np.mean(gaps))
                 estimates[f"wasserstein_{split}_error"] = float(np.std(gaps) / len(gaps) ** 0.5)

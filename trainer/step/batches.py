@@ -15,6 +15,7 @@ from trainer.recipe import Recipe
 from trainer.settings import TrainSettings
 from trainer.step.augment import DRAWS_PER_IMAGE
 
+STEPS_AHEAD = 8  # enough to ride out a moment in which the host is busy with other work
 _FOREVER = 2**62
 _STREAMS = ("picks", "latents", "mix", "draws", "flips", "shards", "penalised")
 
@@ -113,4 +114,8 @@ def replica_batches(
     numbers = tf.data.Dataset.range(first_step // window_steps, _FOREVER)
     options = tf.data.Options()
     options.autotune.enabled = False  # there is nothing to tune, and its thread is slow to end
-    return numbers.flat_map(window_batches).prefetch(2 * local_replicas).with_options(options)
+    return (
+        numbers.flat_map(window_batches)
+        .prefetch(STEPS_AHEAD * local_replicas)
+        .with_options(options)
+    )
