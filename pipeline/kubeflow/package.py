@@ -50,9 +50,9 @@ def _pipeline(config: Config) -> Any:
         if not may_repeat:
             _add_work(plan, graph, config)
             return
-        with dsl.If(plan.outputs["has_work"] == "yes", name="something new"):
+        with dsl.If(plan.outputs[tasks.HAS_WORK] == "yes", name="something new"):
             _add_work(plan, graph, config)
-        with dsl.If(plan.outputs["has_work"] == "no", name="nothing new"):
+        with dsl.If(plan.outputs[tasks.HAS_WORK] == "no", name="nothing new"):
             _add_alert(plan.outputs["verdict"], config)
 
     return wgan

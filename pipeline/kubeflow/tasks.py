@@ -6,16 +6,19 @@ from typing import Any
 
 from kfp import dsl
 
+HAS_WORK = "Output"  # what `plan` returns: `kfp.local` finds a condition's value nowhere else
+
 
 def plan(image: str, steps: Iterable[str], may_repeat: bool) -> Any:
-    outputs = [*steps, "has_work", "verdict"]
+    outputs = [*steps, "verdict"]
     arguments = ["config: str", "data_path: str", "overrides: list", "kubeflow_run: str"]
     arguments += [f"{name}: dsl.OutputPath(str)" for name in outputs]
     body = [
         f"planned = entry.plan(config, data_path, overrides, kubeflow_run, {may_repeat})",
         *(f"Path({name}).write_text(planned[{name!r}])" for name in outputs),
+        "return planned['has_work']",
     ]
-    return _component("plan", arguments, body, image)
+    return _component("plan", arguments, body, image, returns=" -> str")
 
 
 def node(image: str, name: str, inputs: Iterable[str], outputs: Iterable[str]) -> Any:
@@ -46,10 +49,15 @@ def alert(image: str) -> Any:
     )
 
 
-def _component(name: str, arguments: list[str], body: list[str], image: str) -> Any:
+def _component(
+    name: str, arguments: list[str], body: list[str], image: str, returns: str = ""
+) -> Any:
     """KFP reads a component's signature and source, so one is written for each."""
     imports = ["from pathlib import Path", "from pipeline.kubeflow import entry"]
-    lines = [f"def {name}({', '.join(arguments)}):\n", *(f"    {one}\n" for one in imports + body)]
+    lines = [
+        f"def {name}({', '.join(arguments)}){returns}:\n",
+        *(f"    {one}\n" for one in imports + body),
+    ]
     source, file_name = "".join(lines), f"<wgan task {name}>"
     linecache.cache[file_name] = (len(source), None, lines, file_name)
     namespace = {"dsl": dsl, "__name__": __name__}

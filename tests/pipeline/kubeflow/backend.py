@@ -74,8 +74,9 @@ class Backend:
             exec(container["command"][-1], functions)
             executor.Executor(payload, functions[container["args"][-1]]).execute()
 
-            self.parameters[name] = {key: path.read_text() for key, path in files.items()}
             self.metadata[name] = json.loads(Path(disk, "output_metadata.json").read_text())
+            written = {key: path.read_text() for key, path in files.items() if path.exists()}
+            self.parameters[name] = written | self.metadata[name].get("parameterValues", {})
             for key, path in made.items():
                 upload = storage.copy if path.is_file() else storage.copy_folder
                 upload(str(path), str(self.stored(name, key)))

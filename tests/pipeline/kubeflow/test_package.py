@@ -73,7 +73,7 @@ def test_with_nothing_new_only_the_plan_and_the_alert_get_a_pod():
     spec, _ = yaml.safe_load_all(package.compiled(example()))
     tasks = spec["root"]["dag"]["tasks"]
     assert set(tasks) == {"plan", "condition-1", "condition-2"}
-    assert tasks["condition-1"]["triggerPolicy"]["condition"].endswith("has_work'] == 'yes'")
+    assert tasks["condition-1"]["triggerPolicy"]["condition"].endswith("plan-Output'] == 'yes'")
     assert list(spec["components"]["comp-condition-2"]["dag"]["tasks"]) == ["alert-2"]
 
 
