@@ -37,4 +37,6 @@ def run_each(
     """Spreads jobs over Beam's workers. Each writes its own files, so a retry does no harm."""
     if jobs:
         with new_pipeline(settings) as pipeline:
-            _ = pipeline | f"List{name}" >> beam.Create(jobs) | name >> beam.Map(work)
+            # Without a type, Beam would trace the bytecode of all that `work` calls.
+            each = beam.Map(work).with_output_types(type(None))
+            _ = pipeline | f"List{name}" >> beam.Create(jobs) | name >> each

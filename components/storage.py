@@ -21,6 +21,7 @@ from trainer.files import write_atomically
 from trainer.record import finite_or_none
 
 join = posixpath.join
+READS_AT_ONCE = 32  # from a bucket, by one worker
 
 
 class File(NamedTuple):
@@ -46,6 +47,12 @@ def client(path: str) -> Any:
 
 @functools.cache
 def _client(scheme: str) -> Any:
+    if scheme == "s3 objects":
+        import boto3
+        from botocore.config import Config
+
+        options = Config(max_pool_connections=READS_AT_ONCE, retries={"mode": "standard"})
+        return boto3.Session().client("s3", config=options)
     if scheme == "s3":
         from apache_beam.io.aws.s3io import S3IO
 
@@ -62,6 +69,8 @@ def _as_os_errors(path: str) -> Iterator[None]:
         yield
     except Exception as error:
         status = getattr(error, "code", None)
+        if isinstance(response := getattr(error, "response", None), dict):  # boto3's
+            status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
         if not isinstance(status, int):
             raise
         if number := {403: errno.EACCES, 404: errno.ENOENT}.get(status):
@@ -77,8 +86,28 @@ def open_binary(path: str) -> IO[bytes]:
 
 
 def read(path: str) -> bytes:
-    with _as_os_errors(path), open_binary(path) as file:
-        return file.read()
+    """From a bucket, it takes one request, and threads may call it at once."""
+    if not is_remote(path):
+        with open(path, "rb") as file:
+            return file.read()
+    bucket, _, key = path.split("/", 2)[2].partition("/")
+    with _as_os_errors(path):
+        if _scheme(path) == "gs":
+            return client(path).client.bucket(bucket).blob(key).download_as_bytes()
+        return _read_s3(bucket, key)
+
+
+def _read_s3(bucket: str, key: str) -> bytes:
+    """Beam's client asks for the size first, and all its reads share one stream."""
+    import tenacity
+    from botocore import exceptions
+
+    # Botocore retries a request, but not a body that breaks off.
+    broken = tenacity.retry_if_exception_type(
+        (exceptions.HTTPClientError, exceptions.IncompleteReadError)
+    )
+    retrying = tenacity.Retrying(retry=broken, stop=tenacity.stop_after_attempt(3), reraise=True)
+    return retrying(lambda: _client("s3 objects").get_object(Bucket=bucket, Key=key)["Body"].read())
 
 
 def write(path: str, content: bytes) -> None:

@@ -19,7 +19,6 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
-import safetensors.numpy
 
 from components import deletion, storage
 from components.ingest import values
@@ -40,9 +39,9 @@ _EDGES = 2  # packs that a part only touches, since new files have moved its end
 Pack = tuple[str, Sequence[int]]  # its name, and its units' short keys
 
 
-def _save(folder: str, suffix: str, header: Any, known: Sequence[str] = (), **arrays: Any) -> str:
-    text = json.dumps({"format": FORMAT, **header}).encode()
-    content = safetensors.numpy.save({"header": np.frombuffer(text, np.uint8), **arrays})
+def _save(folder: str, suffix: str, header: Any, body: list[Any], known: Sequence[str] = ()) -> str:
+    """A line of JSON, and then the bytes of the arrays in `body`."""
+    content = b"".join([json.dumps({"format": FORMAT, **header}).encode(), b"\n", *body])
     name = f"{hashlib.sha256(content).hexdigest()[:32]}.{suffix}"
     if name not in known:
         with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
@@ -57,8 +56,8 @@ def _load(folder: str, name: str) -> dict[str, Any] | None:
         return None
     if hashlib.sha256(content).hexdigest()[:32] != name[:32]:
         return None
-    arrays = safetensors.numpy.load(content)
-    return json.loads(arrays.pop("header").tobytes()) | arrays
+    end = content.index(b"\n")
+    return json.loads(content[:end]) | {"body": np.frombuffer(content, np.uint8, offset=end + 1)}
 
 
 def keys(part: Part, reading: Reading, decoder: str) -> list[str]:
@@ -99,9 +98,10 @@ class Catalog:
         found = [f for f in storage.files_under(self._folder) if f.path.endswith(".catalog")]
         newest = max(found, key=lambda file: file.stamp, default=None)
         stored = newest and _load(self._folder, posixpath.basename(newest.path))
-        none = np.zeros(0, np.int64)
-        self._stored = stored or {"packs": [], "ranges": {}, "keys": none, "places": none}
-        self._sizes = np.bincount(self._stored["places"])
+        self._stored = stored or {"packs": [], "ranges": {}, "body": b""}
+        # Each unit's short key, in order, and the number of a pack that holds it.
+        self._keys, self._places = np.frombuffer(bytes(self._stored["body"]), "<i8").reshape(2, -1)
+        self._sizes = np.bincount(self._places)
 
     @property
     def ranges(self) -> values.Ranges:
@@ -111,9 +111,8 @@ class Catalog:
         wanted: Counter[int] = Counter()
         if self._stored["packs"]:
             short = list(map(_short, keys(part, reading, self._decoder)))
-            ends = (np.searchsorted(self._stored["keys"], short, s) for s in ("left", "right"))
-            places = self._stored["places"]
-            wanted.update(place for a, b in zip(*ends, strict=True) for place in places[a:b])
+            ends = (np.searchsorted(self._keys, short, s) for s in ("left", "right"))
+            wanted.update(place for a, b in zip(*ends, strict=True) for place in self._places[a:b])
         # If an archive was shuffled, reading every pack for a unit or two costs more than it saves.
         worth = {at for at in wanted if wanted[at] >= _WORTH_READING * self._sizes[at]}
         worth.update(heapq.nlargest(_EDGES, wanted.keys() - worth, key=wanted.__getitem__))
@@ -127,8 +126,9 @@ class Catalog:
         short = np.concatenate([np.zeros(0, np.int64), *(some for _, some in packs)])
         places = np.repeat(np.arange(len(packs)), [len(some) for _, some in packs])
         order = np.argsort(short, kind="stable")
+        table = np.stack([short[order], places[order]]).astype("<i8")
         header = {"packs": names, "ranges": ranges}
-        kept = {_save(self._folder, "catalog", header, keys=short[order], places=places[order])}
+        kept = {_save(self._folder, "catalog", header, [table.tobytes()])}
         kept.update(names)
         for proof in newest_first(self._root):
             if proof.path.startswith(self._folder):
@@ -167,7 +167,7 @@ class Packs:
             if not (pack := self._open(name)):
                 raise WganError(f"{self._share.folder} was cleared while in use. Run again.")
             _, _, row, extent, note, labels, start, shape = pack["entries"][position]
-            pixels = pack["pixels"][start:][: math.prod(shape)].reshape(shape) if shape else None
+            pixels = pack["body"][start:][: math.prod(shape)].reshape(shape) if shape else None
             yield Outcome(Row(*row), pixels, extent and values.Extent(*extent), note, labels)
 
     def add(self, key: str, number: int, outcome: Outcome) -> None:
@@ -187,12 +187,12 @@ class Packs:
     def flush(self) -> None:
         if self._entries:
             header = {"entries": self._entries, "lengths": self._finished, "ranges": self._ranges}
-            pixels = np.concatenate(self._pixels)
-            name = _save(self._share.folder, "pack", header, self._sound, pixels=pixels)
+            name = _save(self._share.folder, "pack", header, self._pixels, self._sound)
             self.written.append((name, list({_short(entry[0]) for entry in self._entries})))
         self._start_pack()
 
     def _start_pack(self) -> None:
         self._entries: list[tuple[Any, ...]] = []
         self._finished: dict[str, int] = {}
-        self._pixels, self._bytes = [np.zeros(0, np.uint8)], 0
+        self._pixels: list[np.ndarray] = []
+        self._bytes = 0

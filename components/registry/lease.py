@@ -72,7 +72,7 @@ def _acquire(folder: str, patience: float) -> int:
 def _content(folder: str, number: int) -> bytes:
     try:
         return storage.read(storage.join(folder, str(number)))
-    except FileNotFoundError:  # cleared away, or renewed between the two halves of a read
+    except FileNotFoundError:  # cleared away
         return uuid.uuid4().bytes
 
 

@@ -68,17 +68,17 @@ def test_of_pushes_at_once_one_wins_and_no_lease_is_written_twice_a_second(
     assert min(b - a for times in writes.values() for a, b in itertools.pairwise(times)) > 1
 
 
-def test_a_waiter_outlasts_a_renewal_in_the_middle_of_its_read(bucket, monkeypatch):
+def test_a_waiter_outlasts_a_renewal_after_each_of_its_reads(bucket, monkeypatch):
     storage.write(path := f"{bucket}/1", b"held")
-    open_binary, renewals = storage.open_binary, [b"released", b"renewed"]
+    read, renewals = storage.read, [b"released", b"renewed"]
 
-    def open_and_renew(path):
-        file = open_binary(path)  # which pins the generation
+    def read_and_renew(path):
+        content = read(path)
         if renewals:
             storage.write(path, renewals.pop())
-        return file
+        return content
 
-    monkeypatch.setattr(storage, "open_binary", open_and_renew)
+    monkeypatch.setattr(storage, "read", read_and_renew)
     with lease.held(bucket):
         assert (renewals, storage.is_file(path)) == ([], False)
 

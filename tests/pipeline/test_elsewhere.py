@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import shutil
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from importlib.metadata import version
 
 import boto3
 import pytest
@@ -82,6 +85,47 @@ def test_the_portable_job_service_with_a_folder_that_workers_share(home, here, t
         result = run_with(home, tmp_path / "work", *arguments, f"--temp_location={tmp_path}/shared")
     assert_same(result, here)
     assert result["candidate"].startswith(f"{tmp_path}/shared/")
+
+
+@pytest.fixture(scope="module")
+def flink_job_server():
+    """The jar. Beam would fetch it by URL; Maven goes through the user's own mirror."""
+    assert shutil.which("mvn"), "Maven is missing: install it and Java 11 or 17"
+    name, release = "beam-runners-flink-1.19-job-server", version("apache-beam")
+    artifact, jar = f"org.apache.beam:{name}:{release}", ROOT / f".tools/{name}-{release}.jar"
+    if not jar.exists():
+        flags = [f"-Dartifact={artifact}", "-Dtransitive=false", f"-Ddest={jar}"]
+        done = subprocess.run(
+            ["mvn", "-B", "-q", "org.apache.maven.plugins:maven-dependency-plugin:2.8:get", *flags],
+            capture_output=True,
+            text=True,
+        )
+        if re.search("Could not find artifact|was not found in|Failure to find", done.stdout):
+            pytest.skip(f"Maven's repository refused {artifact}")
+        assert done.returncode == 0, done.stdout[-2000:]
+    return jar
+
+
+def test_flink_with_two_slots(flink_job_server, home, here, tmp_path):
+    port, artifact_port = servers.free_ports(2)
+    opened = ("lang", "lang.invoke", "io", "net", "nio", "util", "util.concurrent")
+    service = [
+        "java",
+        *(f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in opened),
+        *("-jar", str(flink_job_server), "--flink-master=[local]", "--job-host=127.0.0.1"),
+        *(f"--job-port={port}", f"--artifact-port={artifact_port}", "--expansion-port=0"),
+        f"--artifacts-dir={tmp_path}/staged",
+    ]
+    arguments = [
+        "--runner=PortableRunner",
+        f"--job_endpoint=127.0.0.1:{port}",
+        "--environment_type=LOOPBACK",
+        "--parallelism=2",
+        f"--temp_location={tmp_path}/shared",
+    ]
+    with servers.running(service, port, tmp_path / "flink.log"):
+        result = run_with(home, tmp_path / "work", *arguments)
+    assert_same(result, here)
 
 
 def test_two_training_workers_with_a_work_folder_each(home, here, tmp_path):

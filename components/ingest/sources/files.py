@@ -21,7 +21,6 @@ from components.ingest.sources.base import (
 )
 
 WORKDIR_MARKER = "wgan-workdir.json"  # a folder that holds it is our output, never input
-_REQUESTS_AT_ONCE = 32
 _BYTES_AT_ONCE = 256 << 20
 
 
@@ -50,7 +49,7 @@ class Files(Part):
             return
         yield self._item(entries[0])  # alone, or each thread would build a client
         largest = max(1, *(entry.size for entry in entries))
-        with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(storage.READS_AT_ONCE) as pool:
             for some in in_parts(entries[1:], max(1, _BYTES_AT_ONCE // largest)):
                 yield from pool.map(self._item, some)
 
