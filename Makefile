@@ -19,11 +19,12 @@ install: $(INSTALLED)
 demo: install
 	@$(BIN)/wgan demo
 
+# One stream, so that the count comes last: TensorFlow logs to the other as it is imported.
 test: install
-	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile
+	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile 2>&1
 
 test-slow: install .tools/peers/installed .tools/seaweedfs .tools/fake-gcs-server .tools/kfp/installed
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -m slow 2>&1
 
 lint: install
 	$(BIN)/ruff check .

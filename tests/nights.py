@@ -1,4 +1,4 @@
-"""Runs `wgan` in a fork of one process that has imported the frameworks, at a third of the cost."""
+"""Runs `wgan` in a fork of one process that has already imported the frameworks."""
 
 import json
 import multiprocessing
@@ -11,7 +11,7 @@ from typing import NamedTuple
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.nights", "pipeline.local.runner", "pipeline.cli.main"])
 
-# The least that the pipeline accepts, under limits that six steps can meet.
+# The least that the pipeline accepts, under limits that two steps can meet.
 TINY = """
 name: shop
 data: {path: images, size: 16, holdout: 0.22}

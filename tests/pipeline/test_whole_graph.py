@@ -1,4 +1,7 @@
-"""One work folder, taken through the runs of a few nights. The tests build on each other."""
+"""One work folder, taken through the runs of a few nights.
+
+Each night is a fixture that needs the one before it, so a test may run alone or in any order.
+"""
 
 import hashlib
 import json
@@ -13,7 +16,8 @@ from ml_metadata.metadata_store import MetadataStore
 from PIL import Image
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 
-from tests.support import failed, fashion, statuses, wgan, wgan_json, write_images
+from tests import nights
+from tests.support import failed, fashion, statuses, wgan_json, write_images
 
 # So short a run has no chance under the default limits; benchmarks/gate_zoo.py measures those.
 CONFIG = """
@@ -41,7 +45,55 @@ def home(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def first(home):
+    """In a process of its own, as users run it. The later nights are forks, which cost less."""
     return wgan_json("run", "shop.yaml", cwd=home)
+
+
+@pytest.fixture(scope="module")
+def sampled(home, first):
+    def sample(*arguments):
+        return nights.wgan("sample", *arguments, cwd=home)
+
+    of_bags = sample("--out", "out", "-n", 3, "--seed", 7, "--label", "bag")
+    return of_bags, sample("--out", "x", "--label", "hat")
+
+
+@pytest.fixture(scope="module")
+def repeated(home, sampled):
+    return wgan_json("run", "shop.yaml", cwd=home)
+
+
+@pytest.fixture(scope="module")
+def judged_again(home, repeated):
+    return run(home, "--set=gate.max_fid=400")
+
+
+@pytest.fixture(scope="module")
+def worse(home, judged_again):
+    """With the served files before and after."""
+    before, settings = served_files(home), ["--set=train.steps=2", "--set=train.replicas=1"]
+    return nights.wgan("run", "shop.yaml", *settings, cwd=home), before, served_files(home)
+
+
+@pytest.fixture(scope="module")
+def without_bags(home, worse):
+    shutil.rmtree(home / "images" / "bag")
+    return run(home, code=3)
+
+
+@pytest.fixture(scope="module")
+def accepted(home, without_bags):
+    return run(home, *WARM_START, "--set=gate.accept_data_change=1")
+
+
+@pytest.fixture(scope="module")
+def after_rollback(home, accepted):
+    assert wgan_json("rollback", cwd=home)["version"] == 3
+    return run(home, *WARM_START, "--set=gate.accept_data_change=3")
+
+
+def run(home, *settings, code=0):
+    return nights.wgan_json("run", "shop.yaml", *settings, cwd=home, code=code)
 
 
 def served_files(home):
@@ -77,16 +129,14 @@ def test_tfx_records_a_standard_blessing(home, first):
     store = MetadataStore(
         sqlite_metadata_connection_config(str(home / "wgan-work/metadata.sqlite"))
     )
-    (blessing,) = store.get_artifacts_by_type("ModelBlessing")
+    blessing = min(store.get_artifacts_by_type("ModelBlessing"), key=lambda artifact: artifact.id)
     assert blessing.custom_properties["blessed"].int_value == 1
     assert Path(blessing.uri, "BLESSED").exists()
 
 
-def test_sample_gives_what_plain_tensorflow_does(home, first):
-    assert (
-        wgan("sample", "--out", "out", "-n", 3, "--seed", 7, "--label", "bag", cwd=home).returncode
-        == 0
-    )
+def test_sample_gives_what_plain_tensorflow_does(home, first, sampled):
+    of_bags, of_hats = sampled
+    assert of_bags.returncode == 0
     script = f"""
 import numpy, tensorflow as tf
 model = tf.saved_model.load({first["model"]!r})
@@ -97,10 +147,7 @@ numpy.save("plain.npy", model.signatures["serving_default"](**feed)["image"])
     np.testing.assert_array_equal(
         Image.open(home / "out/000008.png"), np.load(home / "plain.npy")[0, ..., 0]
     )
-    assert (
-        "classes are ankle-boot, bag"
-        in wgan("sample", "--out", "x", "--label", "hat", cwd=home).stderr
-    )
+    assert "classes are ankle-boot, bag" in of_hats.stderr
 
 
 def test_the_version_carries_its_provenance(first):
@@ -113,23 +160,21 @@ def test_the_version_carries_its_provenance(first):
     assert "assets.extra/tf_serving_warmup_requests" in manifest["files"]
 
 
-def test_a_run_with_nothing_changed_only_repeats_the_verdict(home, first):
-    again = wgan_json("run", "shop.yaml", cwd=home)
-    assert (again["unchanged"], again["pushed_version"]) == (True, None)
-    assert again["checks"] == first["checks"]
+def test_a_run_with_nothing_changed_only_repeats_the_verdict(first, repeated):
+    assert (repeated["unchanged"], repeated["pushed_version"]) == (True, None)
+    assert repeated["checks"] == first["checks"]
 
 
-def test_a_changed_gate_setting_retrains_nothing_and_pushes_nothing(home, first):
-    again = wgan_json("run", "shop.yaml", "--set", "gate.max_fid=400", cwd=home)
+def test_a_changed_gate_setting_retrains_nothing_and_pushes_nothing(first, judged_again):
+    again = judged_again
     assert (again["verdict"], again["pushed_version"], again["model"]) == ("blessed", None, None)
     assert again["training"]["resumed_from_step"] == 400
     assert "unchanged" not in again
     assert again["metrics"]["frechet"] == pytest.approx(first["metrics"]["frechet"], rel=1e-9)
 
 
-def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(home, first):
-    before = served_files(home)
-    done = wgan("run", "shop.yaml", "--set", "train.steps=2", "--set", "train.replicas=1", cwd=home)
+def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(worse):
+    done, before, after = worse
     assert done.returncode == 3
     assert "Blocked by baseline" in done.stdout
     assert "It is worse" in " ".join(done.stdout.split())
@@ -147,31 +192,28 @@ def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(home, firs
         "Push",
         "Report",
     ]
-    assert served_files(home) == before
+    assert after == before
 
 
-def test_a_vanished_class_blocks_before_training(home, first):
-    shutil.rmtree(home / "images" / "bag")
-    result = wgan_json("run", "shop.yaml", cwd=home, code=3)
+def test_a_vanished_class_blocks_before_training(without_bags):
+    result = without_bags
     assert failed(result["checks"]) == {"data"}
     assert "no images are left of bag" in result["checks"][0]["message"]
     assert (result["training"]["steps"], result["candidate"]) == (0, None)
 
 
-def test_an_accepted_change_warm_starts_and_labels_keep_their_numbers(home, first):
-    result = wgan_json("run", "shop.yaml", *WARM_START, "--set=gate.accept_data_change=1", cwd=home)
-    assert result["pushed_version"] == 2
+def test_an_accepted_change_warm_starts_and_labels_keep_their_numbers(first, accepted):
+    assert accepted["pushed_version"] == 2
     descriptions = (
-        Path(run["model"], "assets.extra/model.json").read_text() for run in (first, result)
+        Path(one["model"], "assets.extra/model.json").read_text() for one in (first, accepted)
     )
     assert len(set(descriptions)) == 1
 
 
-def test_after_a_rollback_the_same_run_meets_the_restored_model_and_stays_out(home, first):
-    assert wgan_json("rollback", cwd=home)["version"] == 3
-    result = wgan_json("run", "shop.yaml", *WARM_START, "--set=gate.accept_data_change=3", cwd=home)
+def test_after_a_rollback_the_same_run_meets_the_restored_model_and_stays_out(home, after_rollback):
+    result = after_rollback
     assert (result["baseline_version"], result["pushed_version"]) == (3, None)
     assert "rolled back" in result["why_not_pushed"]
     runs = wgan_json("status", cwd=home)["runs"]
-    assert [run["pushed_version"] for run in runs] == [1, None, None, None, None, 2, None]
+    assert [one["pushed_version"] for one in runs] == [1, None, None, None, None, 2, None]
     assert runs[4]["blocked_by"] == ["data"]
