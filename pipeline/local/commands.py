@@ -48,8 +48,7 @@ def run(job: Job, config: Config) -> RunRecord | None:
 def data(job: Job, config: Config, export: str | None) -> DataSummary:
     if export:
         preflight.require_writable(export, "--export")
-        serving, path = job.workdir.serving(config).path, config.data.path
-        overlap.check_output(export, "--export", job.workdir, serving, path, storage.children(path))
+        overlap.check_export(export, job.workdir, config)
     with job.scratch(config) as scratch:
         from components.transform import export as exporter
         from pipeline.local.preparation import prepare

@@ -9,10 +9,11 @@ import fnmatch
 import os
 import re
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from components import model_folder, storage
 from components.ingest.sources import files
-from components.ingest.sources.base import is_litter
+from components.ingest.sources.base import is_excluded, is_litter
 from components.ingest.sources.find import find
 from pipeline.config import Config
 from pipeline.local.workdir import FOLDERS, MARKER, Workdir
@@ -22,22 +23,24 @@ _IN_SERVING = r"\d+|runs|withdrawn|staged|\..+"
 _SERVING_FILES = rf"\d+/({model_folder.FILES})|(runs|withdrawn)/[\w-]+\.json|(staged/|\.).+"
 
 
-def check(workdir: Workdir, config: Config) -> None:
-    """Marks a folder of ours that lies inside the data, so that ingest passes over it."""
+def check(workdir: Workdir, config: Config, setting: str = "--workdir") -> None:
+    """Marks a folder of ours that lies inside the data, so that ingest passes over it.
+
+    `setting` is what moves the work folder.
+    """
     serving, shared = workdir.serving(config).path, Workdir(workdir.shared(config))
-    owners = {workdir: "--workdir", shared: "--workdir" if shared == workdir else "beam.args"}
+    owners = {shared: "--temp_location in beam.args"} | {workdir: setting}
     places = {one / name: option for one, option in owners.items() for name in FOLDERS}
     _require_apart(workdir, serving, places)
 
-    data, marked = _Data(config.data.path), []
-    for owner in [*owners, Workdir(serving)]:
+    data, marked = _Data(config.data.path, config.data.exclude), []
+    for owner in [*reversed(owners), Workdir(serving)]:
         if data.reads(owner.path) and _real(owner.path) != data.root and _can_hide(owner, serving):
             marked.append(owner)
-            data = _Data(config.data.path, [one.path for one in marked])
+            data = _Data(config.data.path, config.data.exclude, [one.path for one in marked])
     if os.path.isfile(f"{data.root}/{MARKER}"):  # an earlier run's work folder
-        places = {
-            path: "" for name in FOLDERS if os.path.isdir(path := f"{data.root}/{name}")
-        } | places
+        earlier = filter(os.path.isdir, (f"{data.root}/{name}" for name in FOLDERS))
+        places = dict.fromkeys(earlier, "") | places
     for place, option in places.items():
         if data.reads(place):
             other = f", or choose another folder with {option}" if option else ""
@@ -48,7 +51,7 @@ def check(workdir: Workdir, config: Config) -> None:
         if inner := next((folder for folder in data.folders if _within(folder, place)), None):
             raise InputError(
                 f"The data {inner} lies in {place}, where runs write and prune their own files. "
-                f"Move the data, or choose another folder with {option or '--workdir'}."
+                f"Move the data, or choose another folder with {option or setting}."
             )
     if data.reads(serving) or any(_in_serving(folder, serving) for folder in data.folders):
         raise InputError(
@@ -65,11 +68,14 @@ def check_output(
     option: str,
     workdir: Workdir,
     serving: str,
-    data: str | None,
+    data: dict[str, Any],
     holds: Iterable[str] = (),
 ) -> None:
-    """For a file or folder of images that the user names. `holds` are its future subfolders."""
-    source = _Data(data) if data else None
+    """For a file or folder of images that the user names. `holds` are its future subfolders.
+
+    `data` is that section of a config, and empty where it is not known.
+    """
+    source = _Data(data["path"], data.get("exclude", ())) if data else None
     for path in (out, *(storage.join(out, name) for name in holds)):
         if _in_serving(path, serving) or any(_within(path, workdir / name) for name in FOLDERS):
             raise InputError(
@@ -79,15 +85,19 @@ def check_output(
         if source and (source.reads(path) or source.lists_files_in(path)):
             raise InputError(
                 f"{option} {out}: {path} is part of the data {source.path}, so these images "
-                "would become training data. Name a place outside it."
+                "would become training data. Name a place outside it, or add it to data.exclude."
             )
+
+
+def check_export(folder: str, workdir: Workdir, config: Config) -> None:
+    serving, classes = workdir.serving(config).path, storage.children(config.data.path)
+    check_output(folder, "--export", workdir, serving, config.data.model_dump(), classes)
 
 
 def check_samples(out: str, workdir: Workdir, serving: str, model: str) -> None:
     """The data is where the model's manifest says that it was."""
     config = model_folder.read_if_sound(model, model_folder.MANIFEST).get("config", {})
-    data = config.get("data", {}).get("path")
-    check_output(out, "--out", workdir, serving, data, model_folder.labels(model))
+    check_output(out, "--out", workdir, serving, config.get("data", {}), model_folder.labels(model))
 
 
 def _require_apart(workdir: Workdir, serving: str, places: dict[str, str]) -> None:
@@ -114,7 +124,8 @@ def _can_hide(folder: Workdir, serving: str) -> bool:
 class _Data:
     """Where ingest looks, through links too."""
 
-    def __init__(self, path: str, hidden: Sequence[str] = ()) -> None:
+    def __init__(self, path: str, exclude: Sequence[str], hidden: Sequence[str] = ()) -> None:
+        self._exclude = exclude
         self.path, self._hidden = path, {_real(folder) for folder in hidden}
         pieces, fixed = path.split("/"), len(path.split("/"))
         while files.is_pattern(root := "/".join(pieces[:fixed])) and not os.path.exists(root):
@@ -131,7 +142,7 @@ class _Data:
                     piece for piece in storage.relative(_real(path), folder).split("/") if piece
                 ]
                 between = (storage.join(folder, *inner[:n]) for n in range(1, len(inner) + 1))
-                if _may_match(name + inner, self._pattern) and not any(map(self._skips, between)):
+                if self._may_take(name + inner) and not any(map(self._skips, between)):
                     return True
         return False
 
@@ -154,7 +165,7 @@ class _Data:
             folder, name = waiting.pop()
             with contextlib.suppress(OSError):  # ingest reports a folder that it cannot list
                 for child in list(os.scandir(folder)):
-                    if child.is_file() or not _may_match([*name, child.name], self._pattern):
+                    if child.is_file() or not self._may_take([*name, child.name]):
                         continue
                     real = _real(child.path)
                     if not (real in self.folders or is_litter(child.name) or self._skips(real)):
@@ -162,15 +173,14 @@ class _Data:
                         if child.is_symlink():
                             self.folders[real] = [*name, child.name]
 
-
-def _may_match(name: list[str], pattern: list[str]) -> bool:
-    """Whether the pattern could match that path, or something in it."""
-    for piece, wanted in zip(name, pattern, strict=False):
-        if wanted == "**":
-            break
-        if not fnmatch.fnmatchcase(piece, wanted):
-            return False
-    return True
+    def _may_take(self, name: list[str]) -> bool:
+        """Whether the path's pattern and `data.exclude` leave in that name, or something in it."""
+        for piece, wanted in zip(name, self._pattern, strict=False):
+            if wanted == "**":
+                break
+            if not fnmatch.fnmatchcase(piece, wanted):
+                return False
+        return not is_excluded("/".join(name), self._exclude)
 
 
 def _real(path: str) -> str:

@@ -88,6 +88,14 @@ def test_only_what_cannot_be_made_safe_is_refused(tmp_path, data, work, serving,
             overlap.check(*arguments)
 
 
+def test_what_data_exclude_leaves_out_is_free_for_outputs(tmp_path):
+    put(tmp_path, "photos/1.png")
+    config = Config(data={"path": f"{tmp_path}/photos", "exclude": ["made"]})
+    overlap.check_export(f"{tmp_path}/photos/made", Workdir(f"{tmp_path}/work"), config)
+    with pytest.raises(InputError, match="exclude"):
+        overlap.check_export(f"{tmp_path}/photos/other", Workdir(f"{tmp_path}/work"), config)
+
+
 def test_buckets_are_held_apart_by_their_names_alone(tmp_path, monkeypatch):
     monkeypatch.setattr(storage, "_client", None)  # no request may go out
 
@@ -192,9 +200,7 @@ def test_no_layout_harms_a_foreign_file_or_feeds_us_our_own(tmp_path, monkeypatc
         if is_safe:
             overlap.check(workdir, config)  # and on every later night
             try:
-                overlap.check_output(
-                    str(out), "--out", workdir, workdir.serving(config).path, config.data.path
-                )
+                overlap.check_export(str(out), workdir, config)
                 storage.write(f"{out}/sample.png", b"ours")
             except InputError:
                 outcomes["output refused"] += 1
