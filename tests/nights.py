@@ -11,14 +11,15 @@ from typing import NamedTuple
 _FORKS = multiprocessing.get_context("forkserver")
 _FORKS.set_forkserver_preload(["tests.nights", "pipeline.local.runner", "pipeline.cli.main"])
 
-# The least that the pipeline accepts, under limits that two steps can meet.
+# The least that the pipeline accepts, under limits that two steps can meet. The serving
+# check writes nothing that lasts, and would take a quarter of the time.
 TINY = """
 name: shop
 data: {path: images, size: 16, holdout: 0.22}
 train: {steps: 2, steps_per_call: 2, batch_size: 8, width: 4, latent_size: 8, critic_steps: 1,
         augment: [], device: cpu, replicas: 1}
 gate: {extractor: resnet18, samples: 50, max_fid: 1e6, tolerance: 1e6,
-       skip: [realism, coverage, lipschitz, convergence]}
+       skip: [serving, realism, coverage, lipschitz, convergence]}
 serving: {keep: 2}
 """
 

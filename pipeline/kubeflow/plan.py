@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 from pipeline.config import Config, reading
 from pipeline.kubeflow import cluster_config, nodes, outcome, parameters, repeat
-from pipeline.local import preflight, unchanged
-from pipeline.local.workdir import new_run_id
+from pipeline.local import overlap, preflight, unchanged
+from pipeline.local.workdir import Workdir, new_run_id
 from trainer.errors import InputError
 
 
@@ -22,6 +22,8 @@ def plan(
     tree["data"]["path"] = data_path
     config = cluster_config.checked(reading.from_tree(tree, overrides, "the run's parameters"))
     _require_volume(config)
+    state = Workdir(cluster_config.state_folder(config))
+    overlap.check(state, config, "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root")
     fingerprint = preflight.check_run(config).fingerprint
     origin = unchanged.origin(config, new_run_id(), f"{fingerprint} {config.kubeflow.image}") | {
         "runner": "kubeflow",

@@ -59,8 +59,7 @@ def check(workdir: Workdir, config: Config, setting: str = "--workdir") -> None:
             "images would be taken for each other. Set serving.path to a folder of its own."
         )
     for owner in marked:
-        if owner != workdir or os.path.isdir(owner.path):  # a new one is marked when it is made
-            owner.mark()
+        owner.mark()
 
 
 def check_output(

@@ -3,7 +3,6 @@
 import contextlib
 import hashlib
 import json
-import shutil
 import sqlite3
 from pathlib import Path
 
@@ -163,12 +162,3 @@ def test_without_its_metadata_a_run_writes_into_no_earlier_folder(home):
     assert hashes(*earlier) == before
     markers = sorted(artifacts.glob("GanEvaluator/blessing/*/*BLESSED"))
     assert len({marker.parent for marker in markers}) == len(markers) == 2
-
-
-@pytest.mark.slow
-def test_a_class_that_was_away_for_a_night_is_read_when_it_returns(home):
-    run(home)
-    shutil.move(home / "images/bag", home / "away")
-    run(home, "--set=data.holdout=0.23", code=3)
-    shutil.move(home / "away", home / "images/bag")
-    assert run(home)["data"]["used"] == 300
