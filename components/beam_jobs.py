@@ -5,8 +5,10 @@ of TFX before every step.
 """
 
 import contextlib
+import pickle
+import zlib
 from collections.abc import Callable, Iterator, Sequence
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import apache_beam as beam
 from apache_beam.options.pipeline_options import PipelineOptions
@@ -36,7 +38,12 @@ def run_each(
 ) -> None:
     """Spreads jobs over Beam's workers. Each writes its own files, so a retry does no harm."""
     if jobs:
+        # They travel in the pipeline's own description, whose pickler is slow and copies it often.
+        packed = [zlib.compress(pickle.dumps(job), 1) for job in jobs]
         with new_pipeline(settings) as pipeline:
-            # Without a type, Beam would trace the bytecode of all that `work` calls.
-            each = beam.Map(work).with_output_types(type(None))
-            _ = pipeline | f"List{name}" >> beam.Create(jobs) | name >> each
+            each = beam.Map(_unpack_and_run, work)
+            _ = pipeline | f"List{name}" >> beam.Create(packed) | name >> each
+
+
+def _unpack_and_run(packed: bytes, work: Any) -> None:  # Beam cannot check a Callable
+    work(pickle.loads(zlib.decompress(packed)))

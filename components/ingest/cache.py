@@ -143,7 +143,7 @@ class Packs:
 
     def __init__(self, share: Share, ranges: values.Ranges) -> None:
         self._share, self._ranges = share, ranges
-        self._open = functools.lru_cache(2)(functools.partial(_load, share.folder))
+        self._open = functools.lru_cache(4)(functools.partial(_load, share.folder))
         self._places: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
         self._lengths: dict[str, int] = {}
         self._sound = [name for name in share.packs if self._survey(name)]
