@@ -44,7 +44,8 @@ def ingest(
     index.save(folder, rows)
     index.save_warnings(folder, index.Warnings(warnings, label_warnings))
 
-    said = [f"{len(images):,} images read", decided]
+    lost = sum(row.unreadable for row in rows)
+    said = [f"{len(images):,} images read" + f", {lost:,} unreadable" * bool(lost), decided]
     said += [
         f"{kind} from {values.described(scale)}"
         for kind, (scale, _) in scales.items()

@@ -13,16 +13,18 @@ _HALF_WIDTH_KANA = re.compile("[\uff61-\uff9f]")  # what other code pages look l
 
 
 def _undeclared(member: zipfile.ZipInfo) -> bytes | None:
-    if member.flag_bits & _UTF8_NAME:
+    if member.flag_bits & _UTF8_NAME or member.filename != member.orig_filename:
         return None
     return member.orig_filename.encode("cp437", "replace")
 
 
-def _is_western(name: bytes) -> bool:
-    """As code page 437, each odd byte is a letter in a word of mostly plain ones."""
+def _is_western(name: bytes, plain_share: float) -> bool:
+    """As code page 437, each odd byte is a letter in a word with over that share of plain ones."""
     words = [w for w in re.split(r"[\0-@\[-`{-\x7f]", name.decode("cp437")) if not w.isascii()]
     return all(
-        word.isalpha() and word[1:].islower() and 2 * sum(map(str.isascii, word)) > len(word)
+        word.isalpha()
+        and (word[1:].islower() or word.isupper())
+        and sum(map(str.isascii, word)) > plain_share * len(word)
         for word in words
     )
 
@@ -36,12 +38,14 @@ def code_page(members: Sequence[zipfile.ZipInfo]) -> str:
         for piece in name.split(b"/")
         if not piece.isascii()
     }
-    if 2 * sum(map(_is_western, names)) >= len(names):
+    if 2 * sum(_is_western(name, 0.5) for name in names) >= len(names):
         return "cp437"
     sample = b"\n".join(sorted(names))
     with contextlib.suppress(UnicodeError):
         if not _HALF_WIDTH_KANA.search(sample.decode("cp932")):
             return "cp932"
+    if all(_is_western(name, 0) for name in names):
+        return "cp437"
     guess = charset_normalizer.from_bytes(sample, cp_isolation=_OTHER_CODE_PAGES).best()
     return guess.encoding if guess else "cp437"
 

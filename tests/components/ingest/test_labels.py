@@ -133,6 +133,8 @@ def test_one_image_under_two_labels_is_a_warning(tmp_path, read):
         ("cp932", ["ソファ", "ソース", "犬"]),
         ("cp932", ["馬", "猫"]),
         ("cp437", ["Vögel", "Bären", "café"]),
+        ("cp437", ["été", "MÜLLER", "Öl"]),
+        ("cp437", ["MÜLLER", "BÄCKER"]),
         ("utf-8", ["猫", "Vögel"]),
     ],
 )
