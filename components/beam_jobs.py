@@ -11,13 +11,16 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import PipelineOptions
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
+from apache_beam.transforms import environments
 
 from components.settings import BeamSettings
 from trainer.devices import tpu_host
 
 Job = TypeVar("Job")
+
+_NEVER_MS = 10**9
 
 
 @contextlib.contextmanager
@@ -28,9 +31,23 @@ def new_pipeline(settings: BeamSettings) -> Iterator[beam.Pipeline]:
     is_direct = runner.lower() in ("directrunner", "direct")
     with (
         tpu_host.hidden_from_children(),
-        beam.Pipeline(FnApiRunner() if is_direct else None, options) as pipeline,
+        beam.Pipeline(_local_runner(options) if is_direct else None, options) as pipeline,
     ):
         yield pipeline
+
+
+def _local_runner(options: PipelineOptions) -> FnApiRunner:
+    direct = options.view_as(DirectOptions)
+    if direct.direct_running_mode != "multi_threading":
+        return FnApiRunner()
+    # Beam's own worker threads flush their output every second, even halfway through an element.
+    direct.direct_running_mode = "threads of our own"  # or it would put those back
+    return FnApiRunner(
+        environments.EmbeddedPythonGrpcEnvironment(
+            data_buffer_time_limit_ms=_NEVER_MS,
+            capabilities=environments.python_sdk_capabilities(),
+        )
+    )
 
 
 def run_each(

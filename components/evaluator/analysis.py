@@ -13,8 +13,9 @@ from tensorflow_model_analysis.proto import config_pb2
 from components import beam_jobs
 from components.evaluator import inspection
 from components.evaluator import tfma_metrics as metrics
-from components.evaluator.comparison import BASELINE, Comparison
+from components.evaluator.comparison import BASELINE, CANDIDATE, Comparison
 from components.settings import BeamSettings
+from trainer.errors import WganError
 
 Figures = dict[str, float]
 
@@ -83,4 +84,7 @@ def analyse(comparison: Comparison, settings: BeamSettings, folder: str) -> Resu
                     else results.overall[model]
                 )
                 target[metric.key.name] = metric.value.double_value.value
+    own, pair = results.overall[CANDIDATE], comparison.pairs[CANDIDATE]
+    if (own.get("real_images"), own.get("samples")) != (len(pair.real), len(pair.fake)):
+        raise WganError("Beam reported success but lost scores. Check the runner in beam.args.")
     return results
