@@ -5,16 +5,25 @@ import itertools
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, WrapValidator, field_validator
 
 from components.evaluator.checks import RULES
 from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Share
+
+
+def _black_then_white(given: Any, validate: Callable[[Any], Any]) -> Any:
+    with contextlib.suppress(ValueError):
+        if (ends := validate(given)) == "auto" or ends[0] < ends[1]:
+            return ends
+    raise ValueError("should be auto, or black and then white, such as [0, 4095] or [-1, 1]")
+
 
 CHECK_NAMES = tuple(RULES)
 CheckName: Any = Literal[CHECK_NAMES]
 
 Text = Annotated[str, Field(min_length=1)]
 NotNegative = Annotated[Number, Field(ge=0)]
+BlackAndWhite = Annotated[tuple[Number, Number] | Auto, WrapValidator(_black_then_white)]
 
 # The `gate` settings of the two checks that are steps of their own.
 DATA_LIMITS = {"warn_drift", "max_drift", "max_data_loss", "accept_data_change"}
@@ -32,16 +41,8 @@ class DataSettings(Section):
     labels: Literal["auto", "none"] = "auto"
     holdout: Annotated[Number, Field(gt=0, le=0.5)] = 0.15
     max_unreadable: Share = 0.1
-    range: tuple[Number, Number] | Auto = "auto"  # black and white, in arrays and deep images
+    range: BlackAndWhite = "auto"  # in arrays and deep images
     exclude: tuple[Text, ...] = ()
-
-    @field_validator("range", mode="wrap")
-    @classmethod
-    def _black_then_white(cls, given: Any, validate: Callable[[Any], Any]) -> Any:
-        with contextlib.suppress(ValueError):
-            if (scale := validate(given)) == "auto" or scale[0] < scale[1]:
-                return scale
-        raise ValueError("should be auto, or black and then white, such as [0, 4095]")
 
     @field_validator("exclude", mode="before")
     @classmethod
@@ -60,7 +61,7 @@ class GateSettings(Section):
     precision: Literal["float32", "bfloat16"] = "float32"  # of the extractor's layers
     samples: Annotated[Integer, Field(ge=MIN_HELD_OUT, le=100_000)] = 10_000
     skip: tuple[CheckName, ...] = ()
-    output_range: tuple[Number, Number] | Auto = "auto"  # black and white, of a foreign model
+    output_range: BlackAndWhite = "auto"  # of a foreign model
     signature: Text = "auto"
 
     max_fid: Positive | Auto = "auto"
@@ -83,13 +84,6 @@ class GateSettings(Section):
     accept_data_change: Count | None = None  # the served version whose data is left behind
     accept_interface_change: Count | None = None  # the served version whose clients may break
     max_latency_ms: Positive | None = None
-
-    @field_validator("output_range")
-    @classmethod
-    def _black_then_white(cls, ends: tuple[float, float] | Auto) -> tuple[float, float] | Auto:
-        if ends != "auto" and ends[0] >= ends[1]:
-            raise ValueError("should be the value of black and then that of white, such as [-1, 1]")
-        return ends
 
     @field_validator("skip", mode="before")
     @classmethod

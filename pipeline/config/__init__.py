@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from components.settings import BeamSettings, DataSettings, GateSettings, ServingSettings
 from pipeline.kubeflow.settings import KubeflowSettings
@@ -13,7 +13,7 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 
 class Config(Section):
     # Not taken from data.path: data that moves must still meet the model served from it.
-    name: Annotated[str, Field(pattern=NAME_PATTERN)] = "generator"
+    name: Annotated[str, Field(pattern=NAME_PATTERN, coerce_numbers_to_str=True)] = "generator"
     data: DataSettings
     train: TrainSettings = TrainSettings()
     gate: GateSettings = GateSettings()
@@ -25,8 +25,3 @@ class Config(Section):
     def kubeflow_name(self) -> str:
         """Of its pipeline, its runs and its schedule."""
         return f"wgan-{self.name}"
-
-    @field_validator("name", mode="before")
-    @classmethod
-    def _number_as_text(cls, name: object) -> object:
-        return str(name) if type(name) is int else name

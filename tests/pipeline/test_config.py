@@ -67,6 +67,8 @@ def test_a_config_as_people_save_it(load, form):
         (CLEAN, "train.minutes=nan", "finite number"),
         (CLEAN, "data.size=9999", "less than or equal to 256 or 'auto'"),
         (CLEAN, "train.replicas=3", "must be a multiple of the number of replicas"),
+        (CLEAN, "data.range=[9, 1]", "data.range is [9, 1], but should be auto, or black and"),
+        (CLEAN, "gate.output_range=255", "is 255, but should be auto, or black and then white"),
         (CLEAN, "name=../up", "letters, digits"),
         (CLEAN, "gate.skip=all", "gate.skip is 'all'"),
         (CLEAN, "beam.args=[--runner=DaskRunner]", "loses records"),
@@ -135,3 +137,4 @@ def test_a_dict_and_settings_mean_what_a_file_and_set_do(load, tmp_path):
     settings = {"train": {"steps": 10, "minutes": 10}, "train.learning_rate": 1e-4}
     assert reading.load(tree, settings) == load(CLEAN)
     assert "train" not in tree
+    assert reading.load(tree, {"name": 2024}).name == "2024"
