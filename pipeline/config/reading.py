@@ -100,7 +100,7 @@ def _parsed(override: str) -> tuple[str, Any]:
     key = name.strip().lower().split(".")[-1]
     is_list = key == "args" or (key == "exclude" and raw[:1] in ("[", ""))
     is_text = key in FREE_TEXT and not is_list and raw != "null"
-    return name, raw if is_text else parse(raw, f"--set {override}")
+    return name, raw if is_text else parse(raw, f"--set {override}", key)
 
 
 def _set(tree: Tree, name: str, value: Any, origin: str) -> None:

@@ -8,13 +8,13 @@ from typing import Any
 from ruamel.yaml import YAML
 from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event
-from ruamel.yaml.nodes import MappingNode, Node, ScalarNode
+from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from trainer.errors import InputError
 
 # The settings whose values stay as they were typed, such as a folder named 007.
 FREE_TEXT = {
-    "name", "path", "weights", "network", "args", "exclude",
+    "name", "path", "weights", "network", "args", "exclude", "signature",
     "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
 }  # fmt: skip
 
@@ -26,7 +26,8 @@ _HINTS = {
 _TAG = "tag:yaml.org,2002:"
 
 
-def parse(content: str, origin: str) -> Any:
+def parse(content: str, origin: str, key: str = "") -> Any:
+    """A whole config, or the value of the setting `key`."""
     # YAML allows no tab between tokens, but people leave them at line ends and after colons.
     content = "\n".join(line.rstrip(" \t") for line in re.sub(r":\t+", ": ", content).split("\n"))
     try:
@@ -37,6 +38,8 @@ def parse(content: str, origin: str) -> Any:
             return None
         _limit(_expanded(root), origin)
         _prepare(root)
+        if key in FREE_TEXT:
+            _keep_as_typed(root)
         return reader.constructor.construct_document(root)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
@@ -87,5 +90,11 @@ def _prepare(root: Node) -> None:
             if (name := key.value.lower()) in seen:
                 raise MarkedYAMLError(problem=f"'{name}' is set twice", problem_mark=key.start_mark)
             seen.add(name)
-            if name in FREE_TEXT and isinstance(value, ScalarNode) and value.tag != f"{_TAG}null":
-                value.tag = f"{_TAG}str"
+            if name in FREE_TEXT:
+                _keep_as_typed(value)
+
+
+def _keep_as_typed(value: Node) -> None:
+    for node in value.value if isinstance(value, SequenceNode) else [value]:
+        if isinstance(node, ScalarNode) and node.tag != f"{_TAG}null":
+            node.tag = f"{_TAG}str"

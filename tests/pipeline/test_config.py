@@ -110,6 +110,16 @@ def test_a_pattern_keeps_its_case_and_its_star(load):
     assert load(CLEAN, "data.exclude=[A/*, b]").data.exclude == ("A/*", "b")
 
 
+def test_a_list_of_patterns_may_name_numbered_folders(load):
+    assert load("data: {path: a, exclude: [2019, 007]}").data.exclude == ("2019", "007")
+    assert load(CLEAN, "data.exclude=[2019, 007]").data.exclude == ("2019", "007")
+
+
+def test_a_signature_keeps_its_case(load):
+    assert load(f"{CLEAN}gate: {{signature: drawImages}}").gate.signature == "drawImages"
+    assert load(CLEAN, "gate.signature=On").gate.signature == "On"
+
+
 def test_yes_and_off_are_flags(load):
     config = load("data: {path: a, labels: no}\ntrain: {flip: Yes}", "train.augment=off")
     assert (config.data.labels, config.train.flip, config.train.augment) == ("none", True, ())
