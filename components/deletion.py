@@ -53,6 +53,13 @@ def by_name(path: str, name: str, holds: str = "") -> Proof:
     return _within(path, lambda inner: bool(re.fullmatch(holds, inner))) if holds else Proof()
 
 
+def newest_first(folder: str, name: str, holds: str = "") -> list[Proof]:
+    """All that `by_name` proves directly in a folder."""
+    paths = (storage.join(folder, child) for child in storage.children(folder))
+    proofs = filter(None, (by_name(path, name, holds) for path in paths))
+    return sorted(proofs, key=lambda proof: (proof.stamp, proof.path), reverse=True)
+
+
 def by_manifest(folder: str) -> Proof:
     """For a pushed model, whole or not: its manifest is written first and lists its files.
 

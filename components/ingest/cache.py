@@ -71,10 +71,7 @@ def _short(key: str) -> int:
 
 def newest_first(root: str) -> list[deletion.Proof]:
     """All that is kept of each source."""
-    top = storage.join(root, "decoded")
-    folders = (storage.join(top, name) for name in storage.children(top))
-    proofs = (deletion.by_name(folder, deletion.DIGEST, _OUR_FILES) for folder in folders)
-    return sorted(filter(None, proofs), key=lambda proof: -proof.stamp)
+    return deletion.newest_first(storage.join(root, "decoded"), deletion.DIGEST, _OUR_FILES)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -6,7 +6,7 @@ from components import damage, deletion, model_folder, storage
 
 REUSED = ("ImageIngest/decoded", "ImageTransform/examples")  # the others never come from the cache
 
-_EXECUTION = r"[1-9]\d{0,14}"
+_EXECUTION = re.compile(r"[1-9]\d{0,14}")
 _SHARD = r"(-\d{5}-of-\d{5})?(\.tfrecord)?"
 FILES = "|".join(
     (
@@ -29,7 +29,7 @@ def outputs(root: str) -> dict[str, list[str]]:
             output = f"{component}/{key}"
             if key == ".system":
                 output += "/executor_execution"
-            names = filter(_is_execution, storage.children(storage.join(root, output)))
+            names = filter(_EXECUTION.fullmatch, storage.children(storage.join(root, output)))
             found[output] = [
                 storage.join(root, output, name) for name in sorted(names, key=int, reverse=True)
             ]
@@ -42,7 +42,7 @@ def last_execution(root: str) -> int:
 
 
 def proof(folder: str) -> deletion.Proof:
-    return deletion.by_name(folder, _EXECUTION, FILES)
+    return deletion.by_name(folder, _EXECUTION.pattern, FILES)
 
 
 def is_sealed(folder: str) -> bool:
@@ -58,7 +58,3 @@ def reusable(root: str) -> set[str]:
         else:
             deletion.remove(proof(folder))
     return sound
-
-
-def _is_execution(name: str) -> bool:
-    return re.fullmatch(_EXECUTION, name) is not None

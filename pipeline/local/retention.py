@@ -6,7 +6,7 @@ import time
 from collections.abc import Iterator
 
 from components import damage, deletion, model_folder, storage
-from components.deletion import DIGEST, Proof
+from components.deletion import DIGEST, Proof, newest_first
 from components.ingest import cache
 from components.training import folders as training
 from pipeline.config import Config
@@ -102,30 +102,24 @@ def _expired(
     return [(kind, proof) for kind, proofs in series for proof in proofs[kept[kind] :]]
 
 
-def _named(folder: str, name: str, holds: str = "") -> list[Proof]:
-    paths = (storage.join(folder, child) for child in storage.children(folder))
-    proofs = filter(None, (deletion.by_name(path, name, holds) for path in paths))
-    return sorted(proofs, key=lambda proof: (proof.stamp, proof.path), reverse=True)
-
-
 def _is_old(proof: Proof) -> bool:
     return time.time() - proof.stamp > _UNWATCHED_SECONDS
 
 
 def _of_commands(workdir: Workdir) -> Iterator[Series]:
-    yield "logs", _named(workdir / "logs", rf"{RUN_ID}\.log")
-    yield "verdicts and reports", _named(workdir / "reports", rf"{RUN_ID}\.html")
-    yield "searches", _named(workdir / "tuning", rf"{DIGEST}\.log")
-    yield "studies", _named(workdir / "study/results", DIGEST, rf"{DIGEST}\.json")
+    yield "logs", newest_first(workdir / "logs", rf"{RUN_ID}\.log")
+    yield "verdicts and reports", newest_first(workdir / "reports", rf"{RUN_ID}\.html")
+    yield "searches", newest_first(workdir / "tuning", rf"{DIGEST}\.log")
+    yield "studies", newest_first(workdir / "study/results", DIGEST, rf"{DIGEST}\.json")
     for folder in (workdir.path, workdir / "reports", workdir / "study"):
-        yield "scratch", list(filter(_is_old, _named(folder, deletion.PARTIAL)))
+        yield "scratch", list(filter(_is_old, newest_first(folder, deletion.PARTIAL)))
 
 
 def _of_shared_folder(root: str) -> Iterator[Series]:
-    yield "feature caches", _named(f"{root}/cache", r"features-\d+-[\w.-]+\.safetensors")
+    yield "feature caches", newest_first(f"{root}/cache", r"features-\d+-[\w.-]+\.safetensors")
     yield "decoded sources", cache.newest_first(f"{root}/cache")
-    yield "scratch", list(filter(_is_old, _named(f"{root}/cache", deletion.PARTIAL)))
-    left = _named(f"{root}/scratch", RUN_ID, rf"(.+/)?({artifacts.FILES}|{training.FILES})")
+    yield "scratch", list(filter(_is_old, newest_first(f"{root}/cache", deletion.PARTIAL)))
+    left = newest_first(f"{root}/scratch", RUN_ID, rf"(.+/)?({artifacts.FILES}|{training.FILES})")
     if storage.is_remote(root):
         yield "scratch", list(filter(_is_old, left))
     else:
@@ -141,7 +135,7 @@ def _of_artifacts(root: str) -> Iterator[Series]:
         proofs = [artifacts.proof(folder) for folder in folders]
         if kind == "scratch":  # TFX leaves an empty folder here for each step that fails
             working = storage.join(root, output.split("/")[0], ".system/stateful_working_dir")
-            proofs += _named(working, r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "value")
+            proofs += newest_first(working, r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", "value")
         elif kind:  # what a killed or blocked run left must not push out what is whole
             is_whole = artifacts.is_sealed if kind == "images" else _holds_a_model
             yield "scratch", [proof for proof in proofs if not is_whole(proof.path)]
