@@ -126,10 +126,8 @@ class _Data:
     def __init__(self, path: str, exclude: Sequence[str], hidden: Sequence[str] = ()) -> None:
         self._exclude = exclude
         self.path, self._hidden = path, {_real(folder) for folder in hidden}
-        pieces, fixed = path.split("/"), len(path.split("/"))
-        while files.is_pattern(root := "/".join(pieces[:fixed])) and not os.path.exists(root):
-            fixed -= 1
-        self.root, self._pattern = _real(root or ("/" if fixed else ".")), pieces[fixed:]
+        root, self._pattern = files.split_pattern(path)
+        self.root = _real(root)
         self.folders: dict[str, list[str]] = {self.root: []}  # with each one's name in the data
         if os.path.isdir(self.root):
             self._follow_links()

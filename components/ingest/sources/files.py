@@ -129,15 +129,17 @@ def is_pattern(path: str) -> bool:
     return any(character in path for character in "*?[")
 
 
+def split_pattern(path: str) -> tuple[str, list[str]]:
+    """Its fixed start, and the pieces to match below that. What exists is taken literally."""
+    pieces = path.split("/")
+    fixed = len(pieces)
+    while is_pattern(root := "/".join(pieces[:fixed])) and not os.path.exists(root):
+        fixed -= 1
+    return root or ("/" if fixed else "."), pieces[fixed:]
+
+
 def matching(pattern: str) -> list[Entry]:
-    pieces = pattern.split("/")
-    fixed = 0
-    # A folder that exists is taken literally, even with brackets in its name.
-    while fixed < len(pieces) - 1 and (
-        not is_pattern(pieces[fixed]) or os.path.isdir("/".join(pieces[: fixed + 1]))
-    ):
-        fixed += 1
-    root = "/".join(pieces[:fixed]) or ("/" if fixed else ".")
+    root, pieces = split_pattern(pattern)
     if not storage.is_remote(root) and not os.path.isdir(root):
         return []
-    return [entry for entry in in_folder(root) if matches(entry.name.split("/"), pieces[fixed:])]
+    return [entry for entry in in_folder(root) if matches(entry.name.split("/"), pieces)]
