@@ -43,10 +43,8 @@ class ZipMembers(Part):
     def items_of(self, units: Sequence[int]) -> Iterator[tuple[int, Item]]:
         for unit in units:
             position, name, _, _ = self.members[unit]
-            yield (
-                unit,
-                self._item(position, name)._replace(note="" if name.isascii() else self.note),
-            )
+            note = "" if name.isascii() else self.note
+            yield unit, self._item(position, name)._replace(note=note)
 
     def _item(self, position: int, name: str) -> Item:
         archive = _open_zip(self.file)

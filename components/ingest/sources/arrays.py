@@ -56,8 +56,7 @@ class Stack(Part):
         labels, note = self._labels()
         note = note or shapes.doubt(self.header.shape)
         size = max(1, _BLOCK_BYTES // (math.prod(self.header.shape[1:]) * 8))
-        size = min(size, base.FILES_PER_PART)
-        blocks = [(self.key, self.rows[i : i + size]) for i in range(0, len(self.rows), size)]
+        blocks = [(self.key, r) for r in base.in_parts(self.rows, min(size, base.FILES_PER_PART))]
         rows = (row for block in self.source.read(blocks) for row in block)
         for number, row, label in zip(self.rows, rows, labels, strict=True):
             if row.dtype.kind == "f" and not np.isfinite(row).all():
@@ -118,8 +117,8 @@ def parts(source: ArrayFile, prefix: str, beside: Labels | None = None) -> list[
         unused.pop(label_key or key, None)
         if labels:
             _require_one_each(source.file, header, labels[0].headers()[labels[1]])
-        rows, size = range(header.shape[0]), base.ROWS_PER_PART
-        shares = [rows[i : i + size] for i in rows[::size]] if header.can_seek else [rows]
+        rows = range(header.shape[0])
+        shares = base.in_parts(rows, base.ROWS_PER_PART) if header.can_seek else [rows]
         inner = prefix + (f"{key}/" if key else "")
         found += [Stack(source, key, header, share, labels, inner) for share in shares]
     names = [(key, prefix + key if key else own) for key in singles if key not in targets]

@@ -5,7 +5,7 @@ import fnmatch
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from components.ingest import causes, limits
 from components.storage import File
 from trainer.errors import InputError
 
-T = TypeVar("T")
+Sliced = TypeVar("Sliced", bound=Sequence[Any])
 
 FILES_PER_PART = 256
 ROWS_PER_PART = 4 * FILES_PER_PART
@@ -151,8 +151,8 @@ def label_text(value: object) -> str:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
 
 
-def in_parts(values: Sequence[T], size: int = FILES_PER_PART) -> list[Sequence[T]]:
-    return [values[i : i + size] for i in range(0, len(values), size)]
+def in_parts(values: Sliced, size: int = FILES_PER_PART) -> list[Sliced]:
+    return [cast(Sliced, values[i : i + size]) for i in range(0, len(values), size)]
 
 
 def check_expansion(path: str, packed_bytes: int, unpacked_bytes: int) -> None:

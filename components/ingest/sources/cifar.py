@@ -38,8 +38,8 @@ def parts(file: File, prefix: str) -> list[Part]:
     for label_bytes in (1, 2):
         count, rest = divmod(file.size, label_bytes + _PIXEL_BYTES)
         if not rest:
-            rows, size = range(count), base.ROWS_PER_PART
-            return [Records(file, prefix, rows[i : i + size], label_bytes) for i in rows[::size]]
+            shares = base.in_parts(range(count), base.ROWS_PER_PART)
+            return [Records(file, prefix, rows, label_bytes) for rows in shares]
     if "batch" in base.own_name(file, prefix).rpartition("/")[2]:
         with base.reading(file, "a CIFAR batch"):
             raise ValueError("it does not hold a whole number of records")

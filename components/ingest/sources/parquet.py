@@ -75,10 +75,7 @@ def _holds_files(kind: Any) -> bool:
 def parts(file: File, prefix: str) -> list[Part]:
     with _opened(file) as table:
         schema, metadata = table.schema_arrow, table.metadata
-    own, groups = (
-        base.own_name(file, prefix),
-        map(metadata.row_group, range(metadata.num_row_groups)),
-    )
+    own = base.own_name(file, prefix)
     images = [field.name for field in schema if _holds_files(field.type)]
     if not images:
         return [
@@ -90,7 +87,7 @@ def parts(file: File, prefix: str) -> list[Part]:
 
     found: list[Part] = []
     first_group = first_row = row = unpacked = 0
-    for end, group in enumerate(groups, 1):
+    for end, group in enumerate(map(metadata.row_group, range(metadata.num_row_groups)), 1):
         row, unpacked = row + group.num_rows, unpacked + group.total_byte_size
         if row - first_row >= base.FILES_PER_PART or end == metadata.num_row_groups:
             share = range(first_group, end), range(first_row, row)
