@@ -7,8 +7,8 @@ import numpy as np
 
 from components import model_files, model_folder
 from components.generator import output_range
-from components.generator.output_range import Range
-from components.generator.runtimes import BrokenModel, NotFinite, Onnx, Runtime, SavedModel
+from components.generator.runtimes import BrokenModel, NotFinite, Onnx, SavedModel
+from components.ingest.values import Range, to_bytes
 from trainer.errors import InputError
 from trainer.recipe import ImageShape
 
@@ -37,7 +37,7 @@ class Generator:
         except (InputError, ValueError, KeyError, TypeError) as error:
             reason = f"{path}: its {model_folder.DESCRIPTION} is damaged."
             raise BrokenModel(str(error) if isinstance(error, InputError) else reason) from error
-        self._runtime: Runtime = (
+        self._runtime = (
             Onnx(path) if model_files.is_onnx(path) else SavedModel(path, reading.signature)
         )
         inputs = dict(self._runtime.inputs)
@@ -70,7 +70,7 @@ class Generator:
     def images(self, seeds: Sequence[int], labels: Sequence[int] | None = None) -> np.ndarray:
         """uint8 [n, H, W, C]. Without `labels`, a conditional model takes them from the seeds."""
         values = self.values(seeds, labels)
-        return output_range.to_pixels(values, self._range) if self._range else values
+        return to_bytes(values, self._range) if self._range else values
 
     def values(self, seeds: Sequence[int], labels: Sequence[int] | None = None) -> np.ndarray:
         """[n, H, W, C], in the model's own range."""

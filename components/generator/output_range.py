@@ -2,17 +2,12 @@
 
 import numpy as np
 
-Range = tuple[float, float]
+from components.ingest.values import Range, to_bytes
 
 _USUAL: tuple[Range, ...] = ((0, 1), (-1, 1), (0, 255))
 _OVERSHOOT, _STRAYS = 0.25, 0.05  # a range may leave out this share of values by this much of it
 _BLACK = 4  # levels of 255
 _QUANTILES = np.linspace(0, 1, 1_001)[1:-1]
-
-
-def to_pixels(values: np.ndarray, of: Range) -> np.ndarray:
-    low, high = of
-    return np.rint((values - np.float32(low)) * (255 / (high - low))).clip(0, 255).astype(np.uint8)
 
 
 def plausible(values: np.ndarray) -> list[Range]:
@@ -32,4 +27,4 @@ def likeliest(values: np.ndarray, real: np.ndarray) -> Range:
     Extremes cannot tell: a sound model may overshoot, have one bright pixel, or draw pale images.
     """
     own, wanted = np.quantile(values, _QUANTILES), np.quantile(real, _QUANTILES)
-    return min(plausible(values), key=lambda one: np.abs(to_pixels(own, one) - wanted).mean())
+    return min(plausible(values), key=lambda one: np.abs(to_bytes(own, one) - wanted).mean())

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 import numpy as np
 import tensorflow as tf
@@ -24,15 +24,6 @@ class NotFinite(BrokenModel):
 class Input(NamedTuple):
     dtype: np.dtype
     shape: tuple[int | None, ...]  # None where it is free
-
-
-class Runtime(Protocol):
-    inputs: dict[str, Input]
-
-    def __call__(self, feed: Arrays) -> Arrays: ...
-
-    def weights_are_finite(self) -> bool | None:
-        """None where they cannot be looked at."""
 
 
 def _reason(error: Exception) -> str:
@@ -112,4 +103,4 @@ class Onnx:
         return dict(zip(names, map(np.asarray, outputs), strict=True))
 
     def weights_are_finite(self) -> None:
-        return None
+        """They cannot be looked at."""
