@@ -1,5 +1,6 @@
 """`wgan tune` and `wgan study`."""
 
+import functools
 from typing import TYPE_CHECKING
 
 import click
@@ -10,7 +11,9 @@ if TYPE_CHECKING:
     from pipeline.cli.session import Session
 
 PARTS = ("toys", "depth", "race", "robustness")
-_POSITIVE = click.FloatRange(0, 1e6, min_open=True)
+_amount = functools.partial(
+    click.option, type=click.FloatRange(0, 1e6, min_open=True), metavar="N", show_default=True
+)
 
 
 @click.command()
@@ -18,22 +21,8 @@ _POSITIVE = click.FloatRange(0, 1e6, min_open=True)
 @click.option(
     "--out", default="tuned.yaml", show_default=True, metavar="FILE", help="The config to write."
 )
-@click.option(
-    "--minutes",
-    type=_POSITIVE,
-    metavar="N",
-    default=15,
-    show_default=True,
-    help="For the whole search; raise it to go on with one.",
-)
-@click.option(
-    "--trial-seconds",
-    type=_POSITIVE,
-    metavar="N",
-    default=40,
-    show_default=True,
-    help="Of training, in each trial.",
-)
+@_amount("--minutes", default=15, help="For the whole search; raise it to go on with one.")
+@_amount("--trial-seconds", default=40, help="Of training, in each trial.")
 @options.in_session_with_settings
 def tune(
     session: "Session", data_or_config: str, out: str, minutes: float, trial_seconds: float
@@ -55,14 +44,7 @@ def tune(
     multiple=True,
     help="Run only this. May be repeated.",
 )
-@click.option(
-    "--effort",
-    type=_POSITIVE,
-    metavar="FACTOR",
-    default=1,
-    show_default=True,
-    help="Scales every training run's length.",
-)
+@_amount("--effort", metavar="FACTOR", default=1, help="Scales every training run's length.")
 @options.in_session_with_settings
 def study(
     session: "Session", data_or_config: str | None, parts: tuple[str, ...], effort: float
