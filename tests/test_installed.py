@@ -13,7 +13,7 @@ import pytest
 import tensorflow as tf
 from uv import find_uv_bin
 
-from tests.support import ROOT, encoded, fashion, settings_flags
+from tests.support import ROOT, encoded, fashion
 
 pytestmark = pytest.mark.slow
 
@@ -74,10 +74,9 @@ def test_the_installed_copy_is_whole_and_is_the_one_imported(environment, tmp_pa
     assert [name for name in tracked if not (site / name).is_file()] == []
 
 
-def test_the_demo(environment, tmp_path):
-    settings = {f"train__{k}": v for k, v in TRAIN.items()}
-    flags = settings_flags(**settings, **{f"gate__{k}": v for k, v in GATE.items()})
-    result = json.loads(output(environment / "bin/wgan", "demo", "--json", *flags, cwd=tmp_path))
+def test_the_whole_demo(environment, tmp_path):
+    result = json.loads(output(environment / "bin/wgan", "demo", "--json", cwd=tmp_path))
+    assert (result["training"]["steps"], result["turned_off"]) == (2000, [])
     assert result["pushed_version"] == 1
     assert Path(result["config"]["data"]["path"]).is_relative_to(environment)
 
