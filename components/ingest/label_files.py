@@ -34,18 +34,19 @@ def read(name: str, content: bytes) -> Found | None:
     if tables.is_table(name):
         return _table(name, content)
     if own_name.lower() == "dataset.json":
-        return _stylegan(content)
+        return _stylegan(name, content)
     if len(content) > _LARGEST_OWN_FILE:
         return None
     label = None
     if name.lower().endswith(".cls"):
-        label = text.decode(content).strip()
+        label = text.decode(content)
     elif name.lower().endswith(".json"):
         with contextlib.suppress(ValueError, AttributeError, RecursionError):
             fields = json.loads(content)
             at = tables.column(fields.keys(), (*tables.LABEL_COLUMNS, "cls"))
             label = None if at is None else list(fields.values())[at]
-    return Found([(ids.stem(own_name), str(label))]) if isinstance(label, str | int) else None
+    is_label = isinstance(label, str | int)
+    return Found([(ids.stem(own_name), str(label).strip())]) if is_label else None
 
 
 def _table(name: str, content: bytes) -> Found:
@@ -62,9 +63,13 @@ def _table(name: str, content: bytes) -> Found:
     return Found(pairs) if pairs else Found(None, "a table without both a path and a label column")
 
 
-def _stylegan(content: bytes) -> Found | None:
-    with contextlib.suppress(ValueError, TypeError, KeyError, RecursionError):
-        pairs = json.loads(content)["labels"] or []
+def _stylegan(file: str, content: bytes) -> Found | None:
+    try:
+        fields = json.loads(text.decode(content))
+    except (ValueError, RecursionError) as error:
+        return Found(None, "not valid JSON", f"Labels may be lost: {file} is not JSON: {error}")
+    with contextlib.suppress(ValueError, TypeError, KeyError):
+        pairs = fields["labels"] or []
         if not isinstance(pairs, list) or not all(isinstance(pair, list) for pair in pairs):
             return None
         if any(isinstance(label, list) for _, label in pairs):

@@ -51,11 +51,16 @@ def decide(rows: list[Row], files: Mapping[str, Sequence[Pair]]) -> Labelled:
         if label is None:
             label = (stated or {}).get(row.name) or folders.classes.get(_folder(row.name), "")
         problem = passed_over if passed_over and row.name in used else row.problem
-        label = sys.intern(unicodedata.normalize("NFC", label))
+        label = sys.intern(_joined(label))
         rows[position] = row._replace(label=label, problem=problem)
     if used and not passed_over:
         rows = [row for row in rows if row.name not in used]
     return Labelled(rows, _said(rows, origin, folders.storage), warnings + _unlabelled(rows))
+
+
+def _joined(text: str) -> str:
+    """macOS writes accents as separate characters; editors write them joined."""
+    return unicodedata.normalize("NFC", text)
 
 
 def _folder(name: str) -> str:
@@ -70,15 +75,16 @@ def _from_files(
         return None, set(), []
     by_path: dict[str, list[str]] = defaultdict(list)
     for name in names:  # a TIFF's later pages are NAME#2 and so on
-        file = name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name
+        file = _joined(name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name)
         for path in {file, ids.stem(file)}:
             by_path[path].append(name)
     stated: dict[str, str] = {}
     used, torn = set(), set()
     for file, pairs in files.items():
-        paths = {key: posixpath.normpath(posixpath.join(_folder(file), key)) for key, _ in pairs}
+        folder, pairs = _joined(_folder(file)), [(_joined(key), label) for key, label in pairs]
+        paths = {key: posixpath.normpath(posixpath.join(folder, key)) for key, _ in pairs}
         if tables.is_table(file) and not any(path in by_path for path in paths.values()):
-            paths = ids.resolve(file, paths, names)
+            paths = ids.resolve(file, paths, map(_joined, names))
         for key, label in pairs:
             for name in by_path.get(paths.get(key, ""), ()):
                 used.add(file)

@@ -71,8 +71,8 @@ def _csv_rows(path: str, content: str) -> Iterator[Pair]:
     path_at = column(header, _PATH_COLUMNS + _ID_COLUMNS)
     assert path_at is not None
     label_at = column(header, LABEL_COLUMNS)
-    if label_at is None and _is_id_and_class(header, rows):
-        label_at = 1
+    if label_at is None:
+        label_at = _class_beside_ids(header, rows, path_at)
     for number, row in enumerate(rows, 2 - above):
         if any(cell.strip() for cell in row[len(header) :]):
             raise InputError(
@@ -88,12 +88,13 @@ def _csv_rows(path: str, content: str) -> Iterator[Pair]:
             yield row[path_at], "" if label_at is None else row[label_at]
 
 
-def _is_id_and_class(header: list[str], rows: list[list[str]]) -> bool:
-    """Such as `id,breed`: one column beside the ids, whose values repeat."""
-    if len(header) != 2 or column(header, _ID_COLUMNS) != 0:
-        return False
-    is_other = column(header, _PATH_COLUMNS + _NEVER_LABELS) is not None
-    return not is_other and 2 * len({tuple(row[1:2]) for row in rows}) <= len(rows)
+def _class_beside_ids(header: list[str], rows: list[list[str]], id_at: int) -> int | None:
+    """Such as `id,breed`: one named column beside the ids, whose values repeat."""
+    others = [at for at, name in enumerate(header) if name.strip() and at != id_at]
+    if len(others) != 1 or column(header, _PATH_COLUMNS + _NEVER_LABELS) is not None:
+        return None
+    (at,) = others
+    return at if 2 * len({tuple(row[at : at + 1]) for row in rows}) <= len(rows) else None
 
 
 def _json_rows(path: str, content: str) -> Iterator[Pair]:
@@ -101,7 +102,7 @@ def _json_rows(path: str, content: str) -> Iterator[Pair]:
         if not line.strip():
             continue
         try:
-            row = json.loads(line)
+            row = json.loads(line, parse_constant=lambda _: None)  # pandas leaves NaN for none
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {number}, is not one JSON object: {error}") from error
         path_at = column(row, _PATH_COLUMNS + _ID_COLUMNS) if isinstance(row, dict) else None

@@ -1,4 +1,5 @@
 import logging
+import unicodedata
 import zipfile
 
 import numpy as np
@@ -98,6 +99,41 @@ def test_a_kaggle_download_labels_its_training_images_only(tmp_path, read):
     assert "8 of the 12 images have no class" in dataset.warnings[0]
     assert not read(tmp_path, exclude="test").warnings
     assert not read(tmp_path, labels="none").warnings
+
+
+NAMES = ["café", "b", "c", "d"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("metadata.csv", stated(dict(zip([f"{n}.png" for n in NAMES], "aabb", strict=True)))),
+        ("train.csv", table(["id", "breed"], zip(NAMES, "aabb", strict=True))),
+        ("train.csv", table(["breed", "id"], zip("aabb", NAMES, strict=True))),
+        (
+            "train.csv",
+            table(["", "id", "breed", ""], zip("0123", NAMES, "aabb", "    ", strict=True)),
+        ),
+    ],
+    ids=["paths", "ids", "ids last", "unnamed columns"],
+)
+def test_a_table_labels_files_that_macos_named(tmp_path, read, name, content):
+    files = [unicodedata.normalize("NFD", f"{one}.png") for one in NAMES]
+    put(tmp_path, dict(zip(files, map(encoded, IMAGES), strict=False)) | {name: content})
+    assert read(tmp_path).labels == {"a": 2, "b": 2}
+
+
+def test_nan_and_spaces_make_no_class(tmp_path, read):
+    write_images(tmp_path, IMAGES[:3])
+    lines = b'{"file_name": "00000.png", "label": "a"}\n{"file_name": "00001.png", "label": NaN}'
+    put(tmp_path, {"metadata.jsonl": lines, "00002.json": b'{"label": " a "}'})
+    assert read(tmp_path).labels == {"a": 2}
+
+
+def test_a_broken_dataset_json_is_a_warning(tmp_path, read):
+    write_images(tmp_path, IMAGES[:2])
+    dataset = read(put(tmp_path, {"dataset.json": b'{"labels": [["00000.png", 1],]}'}))
+    assert "Labels may be lost: dataset.json is not JSON" in dataset.warnings[0]
 
 
 def test_a_table_of_boxes_gives_no_labels(tmp_path, read):
