@@ -2,14 +2,16 @@
 
 import os
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import tensorflow as tf
 
-from trainer import description, files
+from trainer import blocks, description, files
 from trainer.networks.pair import Networks, to_pixels
 
 _SEED_STREAM = 0x5EED  # the second half of the random key; changing it changes every image
 _STATISTICS_BATCHES = 700  # leaves 0.1% of the old value at Keras's momentum of 0.99
+_BLOCK, _MOST_PIXELS_IN_BLOCKS = 8, 64 * 64
 
 
 def latent_of_seed(seed: tf.Tensor, size: int) -> tf.Tensor:
@@ -33,23 +35,48 @@ def _refresh_batch_statistics(networks: Networks) -> None:
     run_batches()
 
 
+def _block_size(networks: Networks) -> int:
+    """A lone image costs a whole block, which pays only while an op's overhead outweighs its work.
+
+    A user's own layers may look at the other examples, so they are given none.
+    """
+    height, width, _ = networks.spec.image_shape
+    return _BLOCK if networks.is_built_in and height * width <= _MOST_PIXELS_IN_BLOCKS else 1
+
+
+def _traced(function: Callable[..., Any], first: tf.TensorSpec, classes: int) -> Any:
+    label = [tf.TensorSpec([None], tf.int64, "label")] if classes else []
+    return tf.function(function, autograph=False, input_signature=[first, *label])
+
+
+def _plain(networks: Networks) -> Any:
+    """`from_latent` without its loop and its checks, for other runtimes' converters."""
+
+    def plain(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        return {"image": to_pixels(networks.generate(latent, label, training=False))}
+
+    latent = tf.TensorSpec([None, networks.spec.latent_size], tf.float32, "latent")
+    return _traced(plain, latent, networks.spec.classes)
+
+
 def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tensor]]]:
     spec = networks.spec
+    block = tf.TensorSpec([_block_size(networks), *spec.image_shape], tf.uint8)
 
-    def draw(latent: tf.Tensor, label: tf.Tensor) -> tf.Tensor:
-        image = networks.generate(latent[None], label[None], training=False)[0]
-        return to_pixels(tf.debugging.check_numerics(image, "The generator's output is not finite"))
+    def draw(latents: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
+        images = networks.generate(latents, labels, training=False)
+        return to_pixels(
+            tf.debugging.check_numerics(images, "The generator's output is not finite")
+        )
 
-    def from_latents(latents: tf.Tensor, labels: tf.Tensor | None) -> tf.Tensor:
+    def from_latents(keys: tf.Tensor, latents: tf.Tensor, labels: tf.Tensor | None) -> tf.Tensor:
         if labels is None:
-            labels = tf.zeros(tf.shape(latents)[:1], tf.int64)
+            labels = tf.zeros_like(keys)
         else:
             tf.debugging.assert_equal(tf.size(labels), tf.shape(latents)[0], "Give one label each.")
             known = tf.reduce_all((labels >= 0) & (labels < spec.classes))
             tf.debugging.Assert(known, [f"A label must be from 0 to {spec.classes - 1}."])
-        # One at a time: kernels round differently at other batch sizes, and a seed must not.
-        image_spec = tf.TensorSpec(spec.image_shape, tf.uint8)
-        return tf.map_fn(lambda row: draw(*row), (latents, labels), fn_output_signature=image_spec)
+        return blocks.drawn(draw, block, keys, latents, labels)
 
     def serving_default(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         latents = tf.map_fn(
@@ -57,22 +84,19 @@ def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tens
             seed,
             fn_output_signature=tf.TensorSpec([spec.latent_size]),
         )
-        return {"image": from_latents(latents, label)}
+        return {"image": from_latents(seed, latents, label)}
 
     def png(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         images = serving_default(seed, label)["image"]
         return {"png_bytes": tf.map_fn(tf.io.encode_png, images, fn_output_signature=tf.string)}
 
     def from_latent(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        return {"image": from_latents(latent, label)}
+        return {"image": from_latents(blocks.key_of_latents(latent), latent, label)}
 
     seed = tf.TensorSpec([None], tf.int64, "seed")
     latent = tf.TensorSpec([None, spec.latent_size], tf.float32, "latent")
-    label = [tf.TensorSpec([None], tf.int64, "label")] if spec.classes else []
     return {
-        function.__name__: tf.function(function, autograph=False).get_concrete_function(
-            first, *label
-        )
+        function.__name__: _traced(function, first, spec.classes).get_concrete_function()
         for function, first in ((serving_default, seed), (png, seed), (from_latent, latent))
     }
 
@@ -83,6 +107,7 @@ def export(networks: Networks, labels: Sequence[str], folder: str) -> None:
         _refresh_batch_statistics(networks)
     module = tf.Module()
     module.weights = list(networks.generator.weights)
+    module.plain = _plain(networks)
     tf.saved_model.save(module, folder, _signatures(networks))
     content = description.encode(networks.spec.image_shape, networks.spec.latent_size, labels)
     files.write_atomically(os.path.join(folder, description.FILE_NAME), content)
