@@ -112,6 +112,7 @@ class RunRecord(Judgement):
 
     run_id: str
     pushed_version: int | None
+    staged: str | None = None  # the run's id, if it staged its model for approval
     why_not_pushed: str | None
     baseline_version: int | None
     model: str | None  # the pushed version's folder
@@ -130,10 +131,12 @@ class RunRecord(Judgement):
     def _consequence(self) -> str:
         if self.pushed_version:
             return f", and pushed as version {self.pushed_version}"
+        if self.staged:
+            return ", and staged for approval"
         because = f", because {self.why_not_pushed}" if self.blessed else ""
         return f". Nothing was pushed{because}"
 
-    def repeated(self, run_id: str, served_version: int, warnings: list[str]) -> "RunRecord":
+    def repeated(self, run_id: str, why_not: str | None, warnings: list[str]) -> "RunRecord":
         """The record of a later run that had nothing new to do."""
         training = self.training.model_copy(update={"resumed_from_step": self.training.steps})
         changes = {
@@ -141,7 +144,8 @@ class RunRecord(Judgement):
             "unchanged": True,
             "pushed_version": None,
             "model": None,
-            "why_not_pushed": f"nothing has changed, and version {served_version} is this model",
+            "why_not_pushed": why_not,
+            "staged": None,
             "training": training,
             "warnings": warnings,
         }

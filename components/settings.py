@@ -94,6 +94,7 @@ class GateSettings(Section):
 class ServingSettings(Section):
     path: Text | None = None  # None is WORKDIR/serving
     keep: Count = 5
+    approval: bool = False  # a blessed model is staged, and served only by `wgan promote`
 
 
 class BeamSettings(Section):

@@ -71,7 +71,7 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         "serving_folder": run.serving_folder,
         "provenance": provenance,
     }
-    pusher = GatedPusher(**judged, keep=config.serving.keep)
+    pusher = GatedPusher(**judged, keep=config.serving.keep, approval=config.serving.approval)
     report = Report(
         **judged,
         examples=examples,

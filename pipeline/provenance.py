@@ -30,5 +30,5 @@ def of(config: Config, run_id: str) -> dict[str, Any]:
         "code_version": code_version(),
         "versions": versions(),
         # That section has no bearing on the model, and a webhook's address is a secret.
-        "config": config.model_dump(mode="json", exclude={"kubeflow"}),
+        "config": config.model_dump(mode="json", exclude={"kubeflow", "webhook"}),
     }

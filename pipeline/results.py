@@ -40,7 +40,28 @@ class Samples(Shown):
     model: str
     images: int  # how many
     out: str | None
+    manifest: str | None = None  # of a folder
+    warnings: list[str] = Field([])
+    labels: list[str] | None = Field(None, exclude=True, repr=False)  # of each of `pixels`
     pixels: Pixels | None = Field(None, exclude=True, repr=False)  # uint8 [n, H, W, C], if no `out`
+
+
+class Export(Shown):
+    model: str
+    format: str
+    out: str
+    description: str  # the JSON file beside it
+    runtime: str  # in which it was run
+    compared_images: int
+    largest_difference: int  # from the SavedModel's pixels, in levels of 255
+    warnings: list[str]
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"In {self.runtime}, {self.compared_images:,} images differ from the SavedModel's by "
+            f"at most {self.largest_difference} of 255 levels."
+        )
 
 
 class Freed(Result):
@@ -64,12 +85,54 @@ class Version(Result):
     run_id: str | None
     replaces: int | None
     restores: int | None
+    approved_by: str | None
+    approved_at: str | None
     metrics: Metrics
 
     @property
     def notes(self) -> str:
         notes = [f"restores {self.restores}"] * bool(self.restores)
-        return ", ".join(notes + ["rolled back"] * self.withdrawn)
+        approval = f"approved by {self.approved_by}" if self.approved_by else ""
+        return ", ".join(notes + ["rolled back"] * self.withdrawn) or approval
+
+
+class Staged(Result):
+    run_id: str
+    model: str
+    report: str | None
+    staged_at: str
+    baseline_version: int | None
+    obstacle: str | None  # why it cannot be promoted
+    metrics: Metrics
+
+
+class Rejection(Shown):
+    run_id: str | None  # these are None if its record is damaged
+    reason: str | None
+    rejected_by: str | None
+    rejected_at: str | None
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"The model of run {self.run_id} is rejected, and no run will stage or push it again."
+        )
+
+
+class Promotion(Shown):
+    run_id: str
+    pushed_version: int
+    model: str
+    replaces: int | None
+    approved_by: str
+    approved_at: str
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"The model of run {self.run_id} is served as version {self.pushed_version}, approved "
+            f"by {self.approved_by}."
+        )
 
 
 class PastRun(Result):
@@ -80,6 +143,8 @@ class PastRun(Result):
     baseline_version: int | None
     pushed_version: int | None
     why_not_pushed: str | None
+    staged: str | None
+    decision: str | None  # on its staged model, such as `promoted as 3`
     unchanged: bool
     data_fingerprint: str
     metrics: Metrics
@@ -91,6 +156,8 @@ class PastRun(Result):
             return f"blocked by {', '.join(self.blocked_by)}"
         if self.pushed_version:
             return f"pushed as {self.pushed_version}"
+        if self.staged:
+            return self.decision or "staged"
         return "unchanged" if self.unchanged else "blessed, not pushed"
 
 
@@ -99,6 +166,8 @@ class Status(Shown):
     served_version: int | None
     model: str | None
     versions: list[Version] = Field(repr=False)  # oldest first, like the runs
+    staged: list[Staged] = Field(repr=False)  # those that wait for approval
+    rejected: list[Rejection] = Field(repr=False)
     runs: list[PastRun] = Field(repr=False)
     warnings: list[str]  # of damaged versions, and numbered folders that are not ours
 

@@ -1,11 +1,14 @@
-"""Real servers on loopback, for the slow tests."""
+"""Real servers on loopback, for the tests that need one."""
 
 import contextlib
+import json
 import os
 import signal
 import socket
 import subprocess
+import threading
 import time
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 
 def free_ports(count):
@@ -33,3 +36,22 @@ def running(command, port, log):
         with contextlib.suppress(ProcessLookupError):
             os.killpg(server.pid, signal.SIGKILL)
         server.wait()
+
+
+@contextlib.contextmanager
+def webhook():
+    """It keeps the bodies in `told`, and refuses the first."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            server.told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
+            self.send_response(204 if len(server.told) > 1 else 503)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.told, server.url = [], f"http://127.0.0.1:{server.server_port}/Secret"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()

@@ -13,20 +13,35 @@ from wgan import _neighbours
 _neighbours.import_ours()
 
 from components.results import RunRecord
-from pipeline.results import GateResult, Rollback, Samples, Score, Status
+from pipeline.results import (
+    Export,
+    GateResult,
+    Promotion,
+    Rejection,
+    Rollback,
+    Samples,
+    Score,
+    Status,
+)
 from trainer.errors import InputError, WganError
-from wgan._api import gate, rollback, run, sample, score, status
+from wgan._api import export, gate, promote, reject, rollback, run, sample, score, status
 
 __all__ = [
+    "Export",
     "GateResult",
     "InputError",
+    "Promotion",
+    "Rejection",
     "Rollback",
     "RunRecord",
     "Samples",
     "Score",
     "Status",
     "WganError",
+    "export",
     "gate",
+    "promote",
+    "reject",
     "rollback",
     "run",
     "sample",

@@ -5,7 +5,16 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, cast
 
 from components.results import RunRecord
-from pipeline.results import GateResult, Rollback, Samples, Score, Status
+from pipeline.results import (
+    Export,
+    GateResult,
+    Promotion,
+    Rejection,
+    Rollback,
+    Samples,
+    Score,
+    Status,
+)
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -91,7 +100,10 @@ def sample(
     seed: int = 0,
     label: str | int | None = None,
     interpolate: int | None = None,
+    per_class: int | None = None,
     out: Path | None = None,
+    version: int | None = None,
+    model: Path | None = None,
     config: Path | Settings | None = None,
     name: str | None = None,
     workdir: Path = _WORKDIR,
@@ -101,8 +113,9 @@ def sample(
 
     They are the result's `pixels`, uint8 `[n, H, W, C]`, unless `out` names a folder or a .png to
     write instead. `interpolate` goes from each seed's image to the next one's in that many frames.
+    `per_class` takes the place of `n`, and `version` or `model` that of the served model.
     """
-    from pipeline.local import commands
+    from pipeline.sampling import command
     from pipeline.sampling.request import Request
     from wgan import _child, _inputs
 
@@ -112,9 +125,35 @@ def sample(
         _inputs.whole("seed", seed, -(2**62), 2**62),
         None if label is None else str(label),
         None if interpolate is None else _inputs.whole("interpolate", interpolate, 2, 1000),
+        None if per_class is None else _inputs.whole("per_class", per_class, 1),
     )
-    serving = _inputs.serving(workdir, config, name)
-    return _child.call(commands.sample, serving, request, workdir=workdir, quiet=quiet)
+    choice = _inputs.choice(version, model)
+    serving = _inputs.serving(workdir, config, name, choice.model)
+    return _child.call(command.sample, serving, request, choice, workdir=workdir, quiet=quiet)
+
+
+def export(
+    out: Path,
+    *,
+    format: str | None = None,
+    version: int | None = None,
+    model: Path | None = None,
+    config: Path | Settings | None = None,
+    name: str | None = None,
+    workdir: Path = _WORKDIR,
+    quiet: bool = False,
+) -> Export:
+    """Writes the served model, or `version` or `model`, as `onnx` or `tflite`, and `out`.json.
+
+    The suffix of `out` gives the format. Nothing is written unless it draws the same images.
+    """
+    from pipeline.export import command
+    from wgan import _child, _inputs
+
+    choice = _inputs.choice(version, model)
+    serving = _inputs.serving(workdir, config, name, choice.model)
+    arguments = serving, _inputs.path("out", out), _inputs.text("format", format), choice
+    return _child.call(command.export, *arguments, workdir=workdir, quiet=quiet)
 
 
 def status(
@@ -124,11 +163,44 @@ def status(
     name: str | None = None,
     workdir: Path = _WORKDIR,
 ) -> Status:
-    """What is served, the versions kept, and the verdicts of the last `runs` runs."""
+    """What is served, what is staged or kept, and the verdicts of the last `runs` runs."""
     from pipeline.local import commands
     from wgan import _inputs
 
     return commands.status(_inputs.serving(workdir, config, name), _inputs.whole("runs", runs, 1))
+
+
+def promote(
+    run: str | None = None,
+    *,
+    by: str | None = None,
+    config: Path | Settings | None = None,
+    name: str | None = None,
+    workdir: Path = _WORKDIR,
+) -> Promotion:
+    """Serves the model that `run` staged, or the only staged one. `by` is who approves it."""
+    from pipeline.local import commands
+    from wgan import _inputs
+
+    serving = _inputs.serving(workdir, config, name)
+    return commands.promote(serving, _inputs.text("run", run), _inputs.text("by", by))
+
+
+def reject(
+    run: str | None = None,
+    *,
+    reason: str | None = None,
+    by: str | None = None,
+    config: Path | Settings | None = None,
+    name: str | None = None,
+    workdir: Path = _WORKDIR,
+) -> Rejection:
+    """Drops the model that `run` staged, or the only staged one. No run brings it back."""
+    from pipeline.local import commands
+    from wgan import _inputs
+
+    words = _inputs.text("run", run), _inputs.text("reason", reason), _inputs.text("by", by)
+    return commands.reject(_inputs.serving(workdir, config, name), *words)
 
 
 def rollback(

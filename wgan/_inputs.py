@@ -14,6 +14,7 @@ import numpy as np
 from components.registry.folder import ServingFolder
 from pipeline.config import Config, reading
 from pipeline.local import served
+from pipeline.local.source import Choice
 from pipeline.local.workdir import Workdir
 from trainer.errors import InputError
 
@@ -31,10 +32,23 @@ def whole(name: str, value: Any, least: int, most: float = float("inf")) -> int:
     return int(value)
 
 
-def serving(workdir: Any, config: Any, name: str | None) -> ServingFolder:
+def text(name: str, value: Any) -> str | None:
+    if not isinstance(value, str | None):
+        raise InputError(f"{name} is {reprlib.repr(value)}, but should be text.")
+    return value
+
+
+def choice(version: Any, model: Any) -> Choice:
+    return Choice(
+        None if version is None else whole("version", version, 1),
+        None if model is None else path("model", model),
+    )
+
+
+def serving(workdir: Any, config: Any, name: str | None, model: str | None = None) -> ServingFolder:
     if config is not None:
         config = dict(config) if isinstance(config, Mapping) else path("config", config)
-    return served.serving_folder(Workdir.at(path("workdir", workdir)), config, name)
+    return served.serving_folder(Workdir.at(path("workdir", workdir)), config, name, model)
 
 
 @dataclass(frozen=True)

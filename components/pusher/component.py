@@ -23,12 +23,13 @@ def execute(
     keep: Parameter[int],
     provenance: Parameter[str],
     infra_blessing: InputArtifact[InfraBlessing] = None,
+    approval: Parameter[bool] = False,
 ) -> None:
     serving, folder = ServingFolder(serving_folder), model_folder.in_artifact(model.uri)
     data = model_folder.read(folder, model_folder.TRAINING).get("data_fingerprint")
     facts = json.loads(provenance) | {"data_fingerprint": data}
     tried = infra_blessing and infra_blessing.uri
-    outcome = push(Candidate(folder, blessing.uri, tried, facts), serving, keep)
+    outcome = push(Candidate(folder, blessing.uri, tried, facts), serving, keep, approval)
     # The first three are the properties that TFX's own Pusher sets.
     pushed.set_int_custom_property("pushed", int(outcome.version is not None))
     if outcome.version is not None:
@@ -38,11 +39,16 @@ def execute(
         progress.finish("Push", f"version {outcome.version}")
     else:
         pushed.set_string_custom_property("why_not", str(outcome.why_not))
-        progress.finish("Push", f"nothing pushed, because {outcome.why_not}")
+        pushed.set_string_custom_property("staged", outcome.staged or "")
+        done = f"staged as {outcome.staged}" if outcome.staged else None
+        progress.finish("Push", done or f"nothing pushed, because {outcome.why_not}")
 
 
 class GatedPusher(Step, runs=execute):
-    """`provenance` is whatever else the version's manifest should hold."""
+    """`provenance` is whatever else the version's manifest should hold.
+
+    With `approval`, a blessed model is staged, and served only by `wgan promote`.
+    """
 
     USUAL_INPUTS = {"model_blessing": "blessing"}
     USUAL_OUTPUTS = {"pushed_model": "pushed"}
@@ -52,10 +58,13 @@ class GatedPusher(Step, runs=execute):
         *,
         serving_folder: str,
         keep: int = ServingSettings().keep,
+        approval: bool = False,
         provenance: dict[str, Any] | str = "{}",
         **inputs: Channel,
     ) -> None:
         if isinstance(keep, int):
             ServingSettings(keep=keep)  # refuses 0
         facts = json.dumps(provenance) if isinstance(provenance, dict) else provenance
-        super().__init__(serving_folder=serving_folder, keep=keep, provenance=facts, **inputs)
+        super().__init__(
+            serving_folder=serving_folder, keep=keep, approval=approval, provenance=facts, **inputs
+        )

@@ -4,10 +4,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from components import model_folder, storage
+from components.registry import rejections, staged
 from components.registry.folder import ServingFolder
 from components.verdict import BLESSED, INFRA_BLESSED, Verdict
 from trainer.errors import WganError
 from trainer.settings import digest
+
+_WAITS = "it waits for approval"
 
 
 @dataclass(frozen=True)
@@ -22,9 +25,11 @@ class Candidate:
 class Push:
     version: int | None
     why_not: str | None = None
+    staged: str | None = None  # the id under which it waits
 
 
-def push(candidate: Candidate, serving: ServingFolder, keep: int) -> Push:
+def push(candidate: Candidate, serving: ServingFolder, keep: int, approval: bool = False) -> Push:
+    """With `approval`, the model is only staged."""
     model, hashes = candidate.model, model_folder.file_hashes(candidate.model)
     scored = _blessing(candidate.blessing, BLESSED, hashes)
     infra = candidate.infra_blessing
@@ -33,13 +38,16 @@ def push(candidate: Candidate, serving: ServingFolder, keep: int) -> Push:
         if not (scored and tried):
             change.clean(keep=None)
             return Push(None, "the gate blocked the model")
-        served = serving.served()
-        if served and model_folder.holds(
-            serving.version_path(served), model_folder.identity(model)
-        ):
+        served, identity = serving.served(), model_folder.identity(model)
+        waiting = staged.ready(serving, identity) if approval else None
+        if served and model_folder.holds(serving.version_path(served), identity):
             outcome = Push(None, f"version {served} is already this model")
         elif serving.is_withdrawn(model):
             outcome = Push(None, "the model of this data and these settings was rolled back")
+        elif waiting and waiting.run_id == candidate.provenance.get("run_id"):  # a second try
+            outcome = Push(None, _WAITS, waiting.run_id)
+        elif waiting or rejections.of(serving, identity):
+            outcome = Push(None, staged.held_back(serving, identity))
         elif scored.knows_served and served != scored.baseline_version:
             raise WganError(
                 f"Nothing was pushed: {serving.path} changed to version {served} while this "
@@ -47,7 +55,11 @@ def push(candidate: Candidate, serving: ServingFolder, keep: int) -> Push:
             )
         else:
             manifest = scored.joined(tried).summary() | candidate.provenance
-            outcome = Push(change.add(model, manifest | {"files": hashes, "replaces": served}))
+            manifest |= {"files": hashes, "replaces": served, "identity": identity}
+            if approval:
+                outcome = Push(None, _WAITS, change.stage(model, manifest, keep))
+            else:
+                outcome = Push(change.add(model, manifest))
         change.clean(keep)
     return outcome
 

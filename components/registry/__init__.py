@@ -1,1 +1,1 @@
-"""All that the serving folder holds: versions, withdrawals, the runs' history and the lock."""
+"""All that the serving folder holds: versions, staged models, decisions, history and the lock."""

@@ -13,7 +13,7 @@ import filelock
 
 from components import deletion, model_folder, storage
 from components.model_folder import GRAPH, MANIFEST
-from components.registry import history, lease, retention
+from components.registry import history, lease, retention, staged
 from components.registry.folder import ServingFolder
 from components.registry.version import Version
 from trainer import progress
@@ -53,23 +53,46 @@ class Change:
         """Publishes the files that the manifest lists, above every number that has been used."""
         number = max([0, *self.serving.numbers(), *self.serving.spares()]) + 1
         now = datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
-        identity = model_folder.identity(model)
-        manifest = manifest | {"version": number, "pushed_at": now, "identity": identity}
+        facts = {"version": number, "pushed_at": now}
+        self._place(model, manifest | facts, self.serving.version_path(number))
+        return number
+
+    def stage(self, model: str, manifest: dict[str, Any], keep: int) -> str:
+        """As `add`, but where no server looks. Returns the id under which it waits."""
+        facts = staged.facts(self.serving, manifest.get("run_id"), keep)
+        target = storage.join(self.serving.staged_path, facts["run_id"])
+        self._place(model, manifest | {"staged": facts}, target)
+        return str(facts["run_id"])
+
+    def attach_report(self, run_id: str, page: str) -> None:
+        """Unless someone has already decided on that model."""
+        for one in staged.waiting(self.serving):
+            if one.run_id == run_id:
+                storage.copy(page, one.report)
+
+    def _place(self, model: str, manifest: dict[str, Any], target: str) -> None:
+        manifest = {"identity": model_folder.identity(model)} | manifest
         names = sorted(manifest["files"], key=lambda name: (name == GRAPH, name))
         # Its own folder, because a holder that stalled may still be writing to another.
         staging = storage.join(self.serving.path, f".staging-{uuid.uuid4().hex}")
         try:
             model_folder.write(staging, MANIFEST, manifest)
             self._copy(names, model, staging)
-            self._publish([MANIFEST, *names], staging, self.serving.version_path(number))
+            self._publish([MANIFEST, *names], staging, target)
         except BaseException:
             with contextlib.suppress(Exception):  # the first error is the one to report
                 self.clean(keep=None)
             raise
-        with contextlib.suppress(OSError):  # it is served by now, and the next change catches up
+        with contextlib.suppress(OSError):  # it is there by now, and the next change catches up
             self.catch_up()
-            deletion.remove(retention.staged(staging))
-        return number
+            deletion.remove(retention.staging(staging))
+
+    def tidy(self, keep: int | None) -> None:
+        """`clean`, after a decision that has taken effect and must not be reported as failed."""
+        try:
+            self.clean(keep)
+        except (OSError, WganError) as error:
+            progress.warn(f"{self.serving.path} is left for the next run to tidy: {error}")
 
     def clean(self, keep: int | None) -> None:
         """Removes what a killed push left and what has expired. None keeps every version."""
@@ -120,8 +143,9 @@ class Change:
         for top, _, files in os.walk(staging):
             for name in (*files, "."):
                 _flush_to_disk(os.path.join(top, name))
+        os.makedirs(parent := os.path.dirname(target), exist_ok=True)
         os.rename(staging, target)
-        _flush_to_disk(self.serving.path)
+        _flush_to_disk(parent)
 
 
 def _copies(name: str, folders: list[str]) -> Iterator[bytes]:

@@ -35,6 +35,14 @@ class ServingFolder:
     def withdrawals_path(self) -> str:
         return storage.join(self.path, "withdrawn")
 
+    @property
+    def staged_path(self) -> str:
+        return storage.join(self.path, "staged")
+
+    @property
+    def rejections_path(self) -> str:
+        return storage.join(self.path, "rejected")
+
     def numbers(self) -> list[int]:
         """Of everything that TensorFlow Serving would take for a version, ours or not."""
         return sorted({int(name) for name in self.names() if re.fullmatch(_NUMBER, name)})
@@ -103,7 +111,7 @@ class ServingFolder:
         return found[-3:]
 
     def changing(self) -> contextlib.AbstractContextManager["Change"]:
-        """Waits until no other push or rollback is under way."""
+        """Waits until no other push, promotion or rollback is under way."""
         from components.registry import change
 
         return change.begin(self)

@@ -5,7 +5,9 @@ from collections.abc import Iterator
 
 from components import deletion, model_folder, storage
 from components.deletion import Proof
+from components.registry import staged
 from components.registry.folder import ServingFolder
+from components.report import PAGE
 
 KEPT_RUNS = 400  # over a year of nights
 KEPT_WITHDRAWALS = 100
@@ -17,16 +19,29 @@ def expired(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
     """Each proof must be acted on before the next is asked for."""
     for name in serving.names():
         if name == ".staging" or re.fullmatch(_STAGING, name):
-            yield staged(storage.join(serving.path, name))
+            yield staging(storage.join(serving.path, name))
+    yield from _staged(serving, keep)  # before the versions that show them to be promoted
     yield from _versions(serving, keep)
     yield from _runs(serving)
     yield from _withdrawals(serving)
 
 
-def staged(folder: str) -> Proof:
+def staging(folder: str) -> Proof:
     """The first release staged in a folder with a plain name, which is no proof."""
     own_name = deletion.by_name(folder, _STAGING, holds=".+")
     return own_name or deletion.by_manifest(folder) or deletion.unfinished(folder)
+
+
+def _staged(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
+    kept = list({one.identity: one for one in staged.waiting(serving)}.values())  # each one's last
+    kept = sorted(kept, key=lambda one: one.at)[-(keep or 0) :]
+    for one in staged.ours(serving):
+        if one not in kept:
+            yield deletion.by_name(one.report, re.escape(PAGE))
+            yield deletion.by_manifest(one.path)
+    for name in storage.children(serving.staged_path):
+        if re.fullmatch(_RUN, f"{name}.json"):  # a removal that was killed
+            yield deletion.unfinished(storage.join(serving.staged_path, name))
 
 
 def _versions(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:

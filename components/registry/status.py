@@ -2,18 +2,19 @@
 
 from typing import Any
 
-from components.registry import history
+from components import storage
+from components.registry import history, rejections, staged
 from components.registry.folder import ServingFolder
 from components.registry.version import Version
 from components.results import RunRecord
 
 _OF_A_VERSION = (
     "verdict", "pushed_at", "run_id", "runner", "replaces", "restores", "data_fingerprint",
-    "code_version",
+    "code_version", "approved_by", "approved_at",
 )  # fmt: skip
 _OF_A_RUN = (
     "run_id", "runner", "kubeflow_run", "verdict", "baseline_version", "pushed_version",
-    "why_not_pushed", "code_version", "report", "unchanged",
+    "why_not_pushed", "code_version", "report", "unchanged", "staged",
 )  # fmt: skip
 _METRICS = ("extractor", "samples", "frechet", "floor")
 
@@ -21,13 +22,18 @@ _METRICS = ("extractor", "samples", "frechet", "floor")
 def of(serving: ServingFolder, runs: int) -> dict[str, Any]:
     served, withdrawn = serving.served(), serving.withdrawn()
     versions = [_version(one, withdrawn) for one in serving.ours() if one.is_servable][::-1]
+    rejected = rejections.recent(serving, runs)
+    decisions = {one["run_id"]: rejections.described(one) for one in rejected}
+    decisions |= {run: f"promoted as {n}" for run, n in staged.promoted_as(serving).items()}
     return {
         "serving": serving.path,
         "served_version": served,
         "model": serving.version_path(served) if served else None,
         "versions": versions,
-        "runs": [_run(record) for record in history.recent(serving, runs)],
-        "warnings": serving.concerns(),
+        "staged": [_staged(one, serving) for one in staged.waiting(serving)],
+        "rejected": rejected,
+        "runs": [_run(record, decisions) for record in history.recent(serving, runs)],
+        "warnings": serving.concerns() + staged.concerns(serving),
     }
 
 
@@ -41,9 +47,22 @@ def _version(version: Version, withdrawn: set[str]) -> dict[str, Any]:
     }
 
 
-def _run(record: RunRecord) -> dict[str, Any]:
+def _staged(one: staged.Staged, serving: ServingFolder) -> dict[str, Any]:
+    return {
+        "run_id": one.run_id,
+        "model": one.path,
+        "report": one.report if storage.is_file(one.report) else None,
+        "staged_at": one.at,
+        "baseline_version": one.manifest.get("replaces"),
+        "obstacle": one.obstacle(serving),
+        "metrics": _picked(one.manifest.get("metrics", {}), (*_METRICS, "baseline")),
+    }
+
+
+def _run(record: RunRecord, decisions: dict[str | None, str]) -> dict[str, Any]:
     return {
         **{name: getattr(record, name) for name in _OF_A_RUN},
+        "decision": record.staged and decisions.get(record.staged),
         "blocked_by": [check.name for check in record.failed],
         "data_fingerprint": record.data.fingerprint,
         "metrics": _picked(record.metrics.to_dict(), _METRICS),

@@ -51,13 +51,17 @@ class Version:
 
     def damage(self, only_served: bool = False) -> list[str]:
         """The files that are missing or have changed; with `only_served`, those a server reads."""
-        files = {storage.relative(f.path, self.path): f for f in storage.files_under(self.path)}
-        return [
-            name
-            for name, pushed in self.hashes.items()
-            if not only_served or _is_served(name)
-            if name not in files or _hash(files[name]) != pushed
-        ]
+        return changed_files(self.path, self.hashes, only_served)
+
+
+def changed_files(folder: str, hashes: dict[str, str], only_served: bool = False) -> list[str]:
+    files = {storage.relative(file.path, folder): file for file in storage.files_under(folder)}
+    return [
+        name
+        for name, pushed in hashes.items()
+        if not only_served or _is_served(name)
+        if name not in files or _hash(files[name]) != pushed
+    ]
 
 
 def _is_served(name: str) -> bool:

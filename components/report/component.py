@@ -56,6 +56,7 @@ def Report(
         **verdict.summary(),
         warnings=notices.sentences(data.warnings, verdict.checks),
         pushed_version=int(version) if version else None,
+        staged=pushed.get_string_custom_property("staged") or None,
         why_not_pushed=pushed.get_string_custom_property("why_not") or None,
         baseline_version=verdict.baseline_version,
         model=pushed.get_string_custom_property("pushed_destination") or None,
@@ -70,6 +71,9 @@ def Report(
     earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r.run_id != record.run_id]
     case = Case(candidate, Reference.of(dataset), snapshot.load(served.uri))
     storage.write(record.report, page.render(record, data, origin, case, earlier))
+    if record.staged:
+        with serving.changing() as change:
+            change.attach_report(record.staged, record.report)
     history.write(storage.join(report.uri, RECORD), record)
     history.save(serving, record)
     progress.finish("Report", record.report)

@@ -2,7 +2,18 @@
 
 import click
 
-from pipeline.cli import clean, data, experiments, gate, kubeflow, run, serving, tpu_check
+from pipeline.cli import (
+    clean,
+    data,
+    drawing,
+    experiments,
+    gate,
+    kubeflow,
+    run,
+    serve,
+    serving,
+    tpu_check,
+)
 from trainer.progress import inert
 
 
@@ -32,10 +43,13 @@ for command in (
     data.data,
     gate.score,
     gate.gate,
-    serving.sample,
+    drawing.sample,
+    drawing.export,
     serving.status,
+    serving.promote,
+    serving.reject,
     serving.rollback,
-    serving.serve,
+    serve.serve,
     clean.clean,
     kubeflow.kubeflow,
     tpu_check.tpu_check,

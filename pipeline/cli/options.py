@@ -57,6 +57,7 @@ def on_serving_folder(command: Command) -> Command:
     def run(session: Any, name: str | None, config: str | None, **own: Any) -> None:
         from pipeline.local import served
 
-        command(session, served.serving_folder(session.workdir, config, name), **own)
+        serving = served.serving_folder(session.workdir, config, name, own.get("model"))
+        command(session, serving, **own)
 
     return run

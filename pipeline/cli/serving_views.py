@@ -6,15 +6,28 @@ from rich.console import Console
 from rich.text import Text
 
 from components.report import wording
-from pipeline.cli.views import plain_table
+from pipeline.cli.views import plain_table, print_warnings
 from pipeline.local import served
-from pipeline.results import Rollback, Samples, Status
+from pipeline.results import Export, Promotion, Rejection, Rollback, Samples, Staged, Status
 
 
 def sample(console: Console, result: Samples) -> None:
     console.print(
         f"Wrote {result.images:,} images from {result.model} to {result.out}", soft_wrap=True
     )
+    print_warnings(console, result.warnings)
+
+
+def export(console: Console, result: Export) -> None:
+    console.print(
+        f"Wrote {result.out} and {result.description} from {result.model}", soft_wrap=True
+    )
+    console.print(result.headline, soft_wrap=True)
+    print_warnings(console, result.warnings)
+
+
+def decision(console: Console, result: Promotion | Rejection) -> None:
+    console.print(result.headline, style="bold", soft_wrap=True)
 
 
 def status(console: Console, result: Status) -> None:
@@ -30,8 +43,10 @@ def status(console: Console, result: Status) -> None:
             table.add_row(str(one.version), pushed, distance, one.run_id, one.notes)
         console.print(table)
     else:
-        hint = "" if result.runs else f" {served.HOW_TO_SERVE}"
+        hint = "" if result.runs or result.staged else f" {served.HOW_TO_SERVE}"
         console.print(f"No model is served in {result.serving}.{hint}", soft_wrap=True)
+    for staged in reversed(result.staged):
+        _staged(console, staged)
     if result.runs:
         table = plain_table("run", "on", "data", "distance", "against", "outcome")
         table.columns[0].no_wrap = True
@@ -41,8 +56,21 @@ def status(console: Console, result: Status) -> None:
             style = "red" if run.blocked_by else "green" if run.pushed_version else ""
             table.add_row(*lineage, *figures, Text(run.outcome, style))
         console.print(table)
-    for warning in result.warnings:
-        console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+    print_warnings(console, result.warnings)
+
+
+def _staged(console: Console, one: Staged) -> None:
+    figures = f"Distance {wording.figure(one.metrics.frechet)}"
+    if one.metrics.baseline is not None:
+        figures += f"; version {one.baseline_version} scored {wording.figure(one.metrics.baseline)}"
+    console.print(f"Run {one.run_id} is staged. {figures}.", style="bold", soft_wrap=True)
+    for title, path in (("Model", one.model), ("Report", one.report)):
+        if path:
+            console.print(f"  {title:<8}{path}", soft_wrap=True)
+    if one.obstacle:
+        console.print(f"  It cannot be promoted. {one.obstacle}", style="yellow", soft_wrap=True)
+    else:
+        console.print("  `wgan promote` serves it, and `wgan reject` drops it.")
 
 
 def rollback(console: Console, result: Rollback) -> None:
@@ -59,6 +87,14 @@ def rollback(console: Console, result: Rollback) -> None:
 
 def serve(console: Console, result: dict[str, Any]) -> None:
     url, name = result["url"], result["name"]
-    console.print(f"Serving version {result['version']} of {name}. Ctrl-C stops.", style="bold")
-    console.print(f"Samples  {url}/", soft_wrap=True)
-    console.print(f"Predict  {url}/v1/models/{name}:predict", soft_wrap=True)
+    serving = f"Serving version {result['version']}" if result["version"] else "No version yet"
+    console.print(f"{serving} of {name}. Ctrl-C stops.", style="bold")
+    lines = {
+        "Samples": result["version"] and f"{url}/",
+        "Staged": result["staged"] and f"{url}/staged",
+        "Predict": f"{url}/v1/models/{name}:predict",
+        "gRPC": result["grpc"],
+    }
+    for title, address in lines.items():
+        if address:
+            console.print(f"{title:<9}{address}", soft_wrap=True)

@@ -40,7 +40,7 @@ def verdict(console: Console, result: Judgement) -> None:
         figures = wording.figure(check.value), wording.figure(check.limit)
         table.add_row(check.name, status, *figures, check.message)
     console.print(table)
-    _warnings(console, result.warnings)
+    print_warnings(console, result.warnings)
     console.print(result.headline, style="bold green" if result.blessed else "bold red")
     if result.metrics.frechet is not None:
         console.print(wording.distance(result.metrics))
@@ -54,6 +54,8 @@ def run(console: Console, result: RunRecord) -> None:
     for title, path in (model, ("Samples", result.sample_grid), ("Report", result.report)):
         if path:
             console.print(f"{title:<11}{path}", soft_wrap=True)
+    if result.staged:
+        console.print(f"Next: wgan promote {result.staged}, or wgan reject", style="bold")
 
 
 def gate(console: Console, result: Judgement) -> None:
@@ -67,7 +69,7 @@ def score(console: Console, result: Score) -> None:
     for row in wording.other_metrics(result.metrics).items():
         table.add_row(*row)
     console.print(table)
-    _warnings(console, result.warnings)
+    print_warnings(console, result.warnings)
 
 
 def data(console: Console, summary: DataSummary) -> None:
@@ -77,10 +79,10 @@ def data(console: Console, summary: DataSummary) -> None:
         console.print(f"  {file.path}: {file.reason}".replace("\n", "\\n"), soft_wrap=True)
     if len(skipped) > _MOST_SKIPPED_SHOWN:
         console.print(f"In all: {wording.skip_reasons(skipped)}. --json lists every file.")
-    _warnings(console, summary.warnings)
+    print_warnings(console, summary.warnings)
 
 
-def _warnings(console: Console, warnings: list[str]) -> None:
+def print_warnings(console: Console, warnings: list[str]) -> None:
     for warning in warnings:
         console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
 

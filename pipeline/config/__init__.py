@@ -5,7 +5,7 @@ from typing import Annotated
 from pydantic import Field
 
 from components.settings import BeamSettings, DataSettings, GateSettings, ServingSettings
-from pipeline.kubeflow.settings import KubeflowSettings
+from pipeline.kubeflow.settings import KubeflowSettings, Url
 from trainer.settings import Section, TrainSettings
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
@@ -20,6 +20,7 @@ class Config(Section):
     serving: ServingSettings = ServingSettings()
     beam: BeamSettings = BeamSettings()
     kubeflow: KubeflowSettings = KubeflowSettings()
+    webhook: Url | None = None
 
     @property
     def kubeflow_name(self) -> str:

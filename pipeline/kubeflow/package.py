@@ -27,7 +27,10 @@ def _pipeline(config: Config) -> Any:
     settings, image = config.kubeflow, str(config.kubeflow.image)
     # Only the graph's shape counts here. The plan step builds it again with the run's own values.
     graph = nodes.of(config, provenance.of(config, run_id=""), fingerprint="")
-    only_for_the_client = {"kubeflow": {"host", "schedule", "webhook", "root_keys"}}
+    only_for_the_client: dict[str, Any] = {
+        "webhook": True,
+        "kubeflow": {"host", "schedule", "webhook", "root_keys"},
+    }
     embedded = parameters.encode(config.model_dump(mode="json", exclude=only_for_the_client))
     # Before kfp 2.16, `kfp.local` runs no condition, so a package has one only where it saves much.
     may_repeat = config.train.device != "cpu"
@@ -78,7 +81,7 @@ def _add_alert(verdict: Any, config: Config) -> None:
     settings = config.kubeflow
     task = tasks.alert(str(settings.image))(
         verdict=verdict,
-        webhook=settings.webhook or "",
+        webhook=settings.webhook or config.webhook or "",
         fail_when_blocked=settings.fail_when_blocked,
     )
     placement.place(task, "alert", config)

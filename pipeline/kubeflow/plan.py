@@ -18,6 +18,8 @@ def plan(
     for override in overrides:
         if override.strip().lower().startswith("kubeflow"):
             raise InputError(f"{override}: the kubeflow settings are fixed when compiling.")
+        if override.strip().lower().startswith("webhook"):
+            raise InputError("The webhook is fixed when compiling, and no run can override it.")
     tree = json.loads(compiled)
     tree["data"]["path"] = data_path
     config = cluster_config.checked(reading.from_tree(tree, overrides, "the run's parameters"))

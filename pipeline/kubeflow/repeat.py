@@ -5,6 +5,7 @@ from typing import Any
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.results import RunRecord
+from pipeline.local import unchanged
 
 
 def recorded(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
@@ -16,11 +17,16 @@ def recorded(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None
         return None  # it times a process, so another try may pass
     newest = next(serving.ours(), None)
     served = newest.number if newest else None
-    if served != (last.pushed_version or last.baseline_version) or (newest and newest.damage()):
+    if newest and newest.damage():
         return None
+    why_not = unchanged.nothing_to_push(serving, last) if last.blessed else None
+    if not why_not:
+        # Any other blessed model was staged and is so no longer, or meets another baseline.
+        stays_out = not last.blessed or last.training.run_key in serving.withdrawn()
+        if not (stays_out and served == last.baseline_version):
+            return None
+        why_not = last.why_not_pushed
     changes = {"kubeflow_run": origin["kubeflow_run"], "baseline_version": served}
-    if not last.pushed_version:
-        changes["why_not_pushed"] = last.why_not_pushed
-    record = last.repeated(origin["run_id"], served or 0, last.warnings).model_copy(update=changes)
+    record = last.repeated(origin["run_id"], why_not, last.warnings).model_copy(update=changes)
     history.save(serving, record)
     return record

@@ -8,17 +8,17 @@ from typing import Any
 
 from components import storage
 from components.ingest.sources.find import find
+from components.registry import approval
 from components.registry import status as registry_status
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from components.report import notices
 from components.results import DataSummary, RunRecord
-from pipeline import provenance
+from pipeline import provenance, webhook
 from pipeline.config import Config
 from pipeline.local import overlap, preflight, retention, served, unchanged
 from pipeline.local.job import Job
-from pipeline.results import GateResult, Rollback, Samples, Score, Status
-from pipeline.sampling.request import Request
+from pipeline.results import GateResult, Promotion, Rejection, Rollback, Score, Status
 from trainer.devices import cluster
 from trainer.devices.tpu_check.topology import Topology
 
@@ -38,11 +38,13 @@ def run(job: Job, config: Config) -> RunRecord | None:
     origin = unchanged.origin(config, job.run_id, source.fingerprint)
     with workdir.exclusive(), retention.upheld(workdir, config, is_exclusive=True):
         is_alone = cluster.membership().workers == 1  # other workers would wait for ever
-        if is_alone and (repeat := unchanged.repeat(workdir.serving(config), origin)):
-            return repeat
-        from pipeline.local import runner
+        record = unchanged.repeat(workdir.serving(config), origin) if is_alone else None
+        if record is None:
+            from pipeline.local import runner
 
-        return runner.run(config, workdir, origin, source.fingerprint)
+            record = runner.run(config, workdir, origin, source.fingerprint)
+    webhook.tell(config.webhook, webhook.message(record))
+    return record
 
 
 def data(job: Job, config: Config, export: str | None) -> DataSummary:
@@ -91,18 +93,6 @@ def gate(
     return result
 
 
-def sample(job: Job, serving: ServingFolder, request: Request) -> Samples:
-    model = served.model(serving)
-    request.check(model)
-    if request.out:
-        overlap.check_samples(request.out, job.workdir, serving.path, model)
-    with job.temporary_log():
-        from pipeline.sampling.write import write
-
-        pixels = write(model, request)
-    return Samples(model=model, images=request.count, out=request.out, pixels=pixels)
-
-
 def status(serving: ServingFolder, runs: int) -> Status:
     return Status(**registry_status.of(serving, runs))
 
@@ -110,6 +100,16 @@ def status(serving: ServingFolder, runs: int) -> Status:
 def rollback(serving: ServingFolder, version: int | None) -> Rollback:
     served.model(serving)
     return Rollback(**dataclasses.asdict(roll_back(serving, version)))
+
+
+def promote(serving: ServingFolder, run_id: str | None, by: str | None) -> Promotion:
+    return Promotion(**dataclasses.asdict(approval.promote(serving, run_id, by)))
+
+
+def reject(
+    serving: ServingFolder, run_id: str | None, reason: str | None, by: str | None
+) -> Rejection:
+    return Rejection(**approval.reject(serving, run_id, reason, by))
 
 
 def tpu_check(job: Job, config: Config, topology: str) -> dict[str, Any]:

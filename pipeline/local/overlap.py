@@ -19,8 +19,10 @@ from pipeline.config import Config
 from pipeline.local.workdir import FOLDERS, MARKER, Workdir
 from trainer.errors import InputError
 
-_IN_SERVING = r"\d+|runs|withdrawn|staged|\..+"
-_SERVING_FILES = rf"\d+/({model_folder.FILES})|(runs|withdrawn)/[\w-]+\.json|(staged/|\.).+"
+_IN_SERVING = r"\d+|runs|withdrawn|rejected|staged|\..+"
+_SERVING_FILES = (
+    rf"\d+/({model_folder.FILES})|(runs|withdrawn|rejected)/[\w-]+\.json|(staged/|\.).+"
+)
 
 
 def check(workdir: Workdir, config: Config, setting: str = "--workdir") -> None:
@@ -91,12 +93,6 @@ def check_output(
 def check_export(folder: str, workdir: Workdir, config: Config) -> None:
     serving, classes = workdir.serving(config).path, storage.children(config.data.path)
     check_output(folder, "--export", workdir, serving, config.data.model_dump(), classes)
-
-
-def check_samples(out: str, workdir: Workdir, serving: str, model: str) -> None:
-    """The data is where the model's manifest says that it was."""
-    config = model_folder.read_if_sound(model, model_folder.MANIFEST).get("config", {})
-    check_output(out, "--out", workdir, serving, config.get("data", {}), model_folder.labels(model))
 
 
 def _require_apart(workdir: Workdir, serving: str, places: dict[str, str]) -> None:

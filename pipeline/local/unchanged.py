@@ -4,7 +4,7 @@ import posixpath
 from typing import Any
 
 from components import damage, model_folder, storage
-from components.registry import history
+from components.registry import history, staged
 from components.registry.folder import ServingFolder
 from components.report import RECORD, notices
 from components.results import RunRecord
@@ -26,21 +26,28 @@ def remember(record: RunRecord) -> None:
 
 
 def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
-    """Records the run as a repeat, if the last one had its input and its model is served."""
-    last, version = history.recent(serving, 1), serving.served()
-    if not (last and version and last[0].input_key == origin["input_key"] and last[0].blessed):
+    """Records the run as a repeat, if the last one had its input and its model's fate is known."""
+    last = history.recent(serving, 1)
+    if not (last and last[0].input_key == origin["input_key"] and last[0].blessed):
         return None
     report, *others = _artifacts(last[0])
     if not all(damage.is_sound(folder, "The run is not skipped.") for folder in (report, *others)):
         return None
     record = RunRecord(**storage.read_json(storage.join(report, RECORD)))  # the sealed copy
-    served = serving.version_path(version)
-    if not (record.blessed and model_folder.holds(served, str(record.training.run_key))):
+    if not (record.blessed and (why_not := nothing_to_push(serving, record))):
         return None
     warnings = notices.sentences(record.data.warnings, record.checks)
-    record = record.repeated(origin["run_id"], version, warnings)
+    record = record.repeated(origin["run_id"], why_not, warnings)
     history.save(serving, record)
     return record
+
+
+def nothing_to_push(serving: ServingFolder, record: RunRecord) -> str | None:
+    """Why not, if that run's model is served, or waits for approval, or was rejected."""
+    version, identity = serving.served(), str(record.training.run_key)
+    if version and model_folder.holds(serving.version_path(version), identity):
+        return f"nothing has changed, and version {version} is this model"
+    return staged.held_back(serving, identity)
 
 
 def _artifacts(record: RunRecord) -> list[str]:

@@ -1,8 +1,18 @@
-"""Takes the port before TensorFlow loads, so that a busy one is reported at once."""
+"""Takes the ports before TensorFlow loads, so that a busy one is reported at once."""
 
 import socket
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
+from pipeline.serve.limits import MOST_BYTES
 from trainer.errors import InputError
+
+_GRPC_THREADS = 16
+
+
+class GrpcListener(NamedTuple):
+    server: Any  # not started
+    address: str
 
 
 def listen(host: str, port: int) -> socket.socket:
@@ -18,6 +28,24 @@ def listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def listen_for_grpc(beside: socket.socket, port: int) -> GrpcListener:
+    import grpc
+
+    # By default gRPC would share a busy port, and two servers would each get some requests.
+    options = [("grpc.so_reuseport", 0), ("grpc.max_receive_message_length", MOST_BYTES)]
+    server, host = grpc.server(ThreadPoolExecutor(_GRPC_THREADS), options=options), _host(beside)
+    try:
+        return GrpcListener(server, f"{host}:{server.add_insecure_port(f'{host}:{port}')}")
+    except RuntimeError as error:
+        raise InputError(
+            f"Cannot listen on {host}, port {port}. Choose another --grpc-port."
+        ) from error
+
+
 def url(listener: socket.socket) -> str:
-    host, port = listener.getsockname()[:2]
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    return f"http://{_host(listener)}:{listener.getsockname()[1]}"
+
+
+def _host(listener: socket.socket) -> str:
+    host = listener.getsockname()[0]
+    return f"[{host}]" if ":" in host else str(host)

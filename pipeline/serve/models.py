@@ -8,19 +8,21 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import tensorflow as tf
-from google.protobuf import json_format
 from tensorflow.core.protobuf import saved_model_pb2
 
 from components import model_folder, storage
+from components.registry import staged
 from components.registry.folder import ServingFolder
-from pipeline.serve.protocol import Input
+from components.registry.staged import Staged
+from components.registry.version import changed_files
+from pipeline.serve.limits import MOST_IMAGES, MOST_VALUES
+from pipeline.serve.protocol import Input, Interface
 from trainer import progress
 from trainer.errors import InputError, WganError
 from trainer.settings import digest
 
-_MOST_IMAGES = 1_024
-_MOST_VALUES = 2**22  # in one answer, which JSON makes about four bytes each
 _OLDER_VERSIONS_HELD = 2
+_PREVIEWS_HELD = 1
 
 
 class NotServed(WganError):
@@ -36,24 +38,26 @@ class Edition(NamedTuple):
 
 class Model:
     def __init__(self, folder: str, version: int) -> None:
+        """A staged model's version is 0."""
         self.version = version
         with storage.local_folder(folder) as local:
             self._loaded = tf.saved_model.load(local)
             self.signature_defs = _signature_defs(local)
             self.labels = model_folder.labels(local)
-        self.signatures = {
+        signatures = {
             name: {
                 key: Input(spec.dtype.name, tuple(spec.shape[1:]))
                 for key, spec in call.structured_input_signature[1].items()
             }
             for name, call in self._loaded.signatures.items()
         }
-        for name, inputs in self.signatures.items():  # the first call is the slow one
+        for name, inputs in signatures.items():  # the first call is the slow one
             zeros = {key: np.zeros((1, *one.shape), one.dtype) for key, one in inputs.items()}
             self.predict(name, zeros)
         image = self._loaded.signatures["serving_default"].structured_outputs["image"]
         self.image_shape = [int(side) for side in image.shape[1:]]
-        self.most_images = min(_MOST_IMAGES, _MOST_VALUES // math.prod(self.image_shape))
+        most = min(MOST_IMAGES, MOST_VALUES // math.prod(self.image_shape))
+        self.interface = Interface(signatures, self.labels, most)
 
     def predict(self, signature: str, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         if "label" in inputs and not np.isin(inputs["label"], range(len(self.labels))).all():
@@ -68,43 +72,71 @@ class Model:
 
 def _signature_defs(folder: str) -> dict[str, Any]:
     content = storage.read(storage.join(folder, model_folder.GRAPH))
-    definitions = saved_model_pb2.SavedModel.FromString(content).meta_graphs[0].signature_def
-    return {
-        name: json_format.MessageToDict(definition, preserving_proto_field_name=True)
-        for name, definition in definitions.items()
-    }
+    return dict(saved_model_pb2.SavedModel.FromString(content).meta_graphs[0].signature_def)
 
 
 class Models:
-    """`current` is replaced only by a model that has loaded and answered, so no request waits."""
+    """`current` is replaced only by a model that has loaded and answered, so no request waits.
+
+    It is None while the first model waits for approval.
+    """
 
     def __init__(self, serving: ServingFolder) -> None:
         self.name = serving.path.rstrip("/").rsplit("/", 1)[-1]
-        self._serving = serving
+        self.serving = serving
         self._older = functools.lru_cache(_OLDER_VERSIONS_HELD)(self._load)
-        served = serving.served() or 0
+        self._previews = functools.lru_cache(_PREVIEWS_HELD)(self._load_staged)
+        self._loading_preview = threading.Lock()  # a page asks for many images at once
+        served = serving.served()
         self._editions = self._look()
-        self._edition = self._editions[served]
-        self.current = self._load(self._edition)
+        self._edition = self._editions[served] if served else None
+        self.current = self._load(self._edition) if self._edition else None
+        self.waiting = staged.waiting(serving)
+
+    @property
+    def version(self) -> int | None:
+        return self.current.version if self.current else None
 
     @property
     def versions(self) -> list[int]:
         return sorted(self._editions)
 
-    def get(self, version: int | None) -> Model:
+    def named(self, name: str, version: int | None) -> Model:
         current = self.current
+        if name != self.name:
+            raise NotServed(f"Could not find any versions of model {name}")
+        if current is None:
+            raise NotServed(f"No version of model {name} is served yet. `wgan promote` serves one.")
         if version is None or version == current.version:
             return current
         if (edition := self._editions.get(version)) is None:
             raise NotServed(f"Could not find version {version} of model {self.name}")
         return self._older(edition)
 
+    def staged(self, run_id: str | None) -> Staged:
+        """Without a run, the newest."""
+        for one in reversed(self.waiting):
+            if run_id in (None, one.run_id):
+                return one
+        raise NotServed(f"Run {run_id} is not staged." if run_id else "No model is staged.")
+
+    def preview(self, one: Staged) -> Model:
+        """Loaded only when someone asks to see it, and never reached by `named`."""
+        with self._loading_preview:
+            return self._previews(one.path, tuple(one.manifest["files"].items()))
+
     def refresh(self) -> None:
-        editions, served = self._look(), self._serving.served() or 0
-        held = self.current.version
+        try:
+            self._refresh_served()
+        finally:
+            self.waiting = staged.waiting(self.serving)
+
+    def _refresh_served(self) -> None:
+        editions, served = self._look(), self.serving.served() or 0
+        held = self.version or 0
         # Where its files are damaged, the copy in memory is the only sound one.
-        if not served or (served < held and self._serving.version(held)):
-            raise NotServed(f"{self._serving.version_path(held)} is gone or damaged.")
+        if held and (not served or (served < held and self.serving.version(held))):
+            raise NotServed(f"{self.serving.version_path(held)} is gone or damaged.")
         if served not in editions:  # it arrived between the two looks
             return
         if editions[served] != self._edition:
@@ -120,15 +152,23 @@ class Models:
                 last_complaint = None
             except Exception as error:  # a store that is down must not take the server with it
                 if str(error) != last_complaint:
-                    progress.warn(f"Version {self.current.version} stays in service: {error}")
+                    progress.warn(f"{self._standing()}: {error}")
                 last_complaint = str(error)
 
+    def _standing(self) -> str:
+        return f"Version {self.version} stays in service" if self.version else "Nothing is served"
+
     def _look(self) -> dict[int, Edition]:
-        sound = (version for version in self._serving.ours() if version.is_servable)
+        sound = (version for version in self.serving.ours() if version.is_servable)
         return {one.number: Edition(one.number, digest(one.hashes)) for one in sound}
 
+    def _load_staged(self, folder: str, hashes: tuple[tuple[str, str], ...]) -> Model:
+        if changed := changed_files(folder, dict(hashes), only_served=True):
+            raise NotServed(f"The staged model is gone or damaged ({', '.join(changed)}).")
+        return Model(folder, 0)
+
     def _load(self, edition: Edition) -> Model:
-        folder = self._serving.version_path(edition.version)
+        folder = self.serving.version_path(edition.version)
         try:
             return Model(folder, edition.version)
         except Exception as error:  # TensorFlow has many ways to say that a file is damaged

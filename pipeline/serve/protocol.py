@@ -1,13 +1,14 @@
-"""TensorFlow Serving's JSON for predict: requests to arrays, and arrays to answers."""
+"""TensorFlow Serving's predict: what a request must hold on either protocol, and its JSON form."""
 
 import base64
 import json
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pipeline.local.served import label_number
 from trainer.errors import InputError
 
 
@@ -17,33 +18,67 @@ class Input(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Interface:
+    signatures: Mapping[str, Mapping[str, Input]]
+    labels: list[str]
+    most_images: int
+
+
+@dataclass(frozen=True)
 class Prediction:
     signature: str
     inputs: dict[str, np.ndarray]
     in_rows: bool
 
 
-def parse(body: bytes, signatures: Mapping[str, Mapping[str, Input]], most: int) -> Prediction:
+def signature(name: object, of: Interface) -> str:
+    name = name or "serving_default"
+    if not isinstance(name, str) or name not in of.signatures:
+        raise InputError(f"signature_name must be one of {', '.join(sorted(of.signatures))}.")
+    return name
+
+
+def inputs(
+    name: str, columns: Any, of: Interface, read: Callable[[str, Any, Input, Interface], np.ndarray]
+) -> dict[str, np.ndarray]:
+    """`read` makes an array of one column."""
+    wanted = of.signatures[name]
+    if not isinstance(columns, Mapping) or set(columns) != set(wanted):
+        raise InputError(f"{name} takes the named inputs {', '.join(sorted(wanted))}.")
+    arrays = {key: read(key, columns[key], wanted[key], of) for key in wanted}
+    if len({len(array) for array in arrays.values()}) > 1:
+        raise InputError("Every input must have the same number of values.")
+    return arrays
+
+
+def require_count(name: str, count: int, of: Interface) -> None:
+    if not 1 <= count <= of.most_images:
+        raise InputError(f"{name} must be a list of 1 to {of.most_images:,} examples.")
+
+
+def label_numbers(labels: list[Any], of: Interface) -> list[Any]:
+    return [label_number(of.labels, one) if isinstance(one, str) else one for one in labels]
+
+
+def misfit(name: str, wanted: Input) -> InputError:
+    shape = f" in a list of shape {list(wanted.shape)}" if wanted.shape else ""
+    other = ", or a class's name" if name == "label" else ""
+    return InputError(f"Each {name} must be finite {wanted.dtype}{shape}{other}.")
+
+
+def parse(body: bytes, of: Interface) -> Prediction:
     try:
         request = json.loads(body)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The request is not valid JSON: {error}") from None
     if not isinstance(request, dict) or ("instances" in request) == ("inputs" in request):
         raise InputError("Send a JSON object with either 'instances' or 'inputs'.")
-    name = request.get("signature_name") or "serving_default"
-    if not isinstance(name, str) or name not in signatures:
-        raise InputError(f"signature_name must be one of {', '.join(sorted(signatures))}.")
-
-    wanted, in_rows = signatures[name], "instances" in request
+    name = signature(request.get("signature_name"), of)
+    wanted, in_rows = of.signatures[name], "instances" in request
     columns = _columns(request["instances"]) if in_rows else request["inputs"]
     if not isinstance(columns, dict) and len(wanted) == 1:
         columns = dict.fromkeys(wanted, columns)
-    if not isinstance(columns, dict) or set(columns) != set(wanted):
-        raise InputError(f"{name} takes the named inputs {', '.join(sorted(wanted))}.")
-    inputs = {key: _array(key, columns[key], wanted[key], most) for key in wanted}
-    if len({len(array) for array in inputs.values()}) > 1:
-        raise InputError("Every input must have the same number of values.")
-    return Prediction(name, inputs, in_rows)
+    return Prediction(name, inputs(name, columns, of, _array), in_rows)
 
 
 def _columns(instances: Any) -> Any:
@@ -54,9 +89,10 @@ def _columns(instances: Any) -> Any:
     return {name: [row[name] for row in instances] for name in instances[0]}
 
 
-def _array(name: str, values: Any, wanted: Input, most: int) -> np.ndarray:
-    if not isinstance(values, list) or not 1 <= len(values) <= most:
-        raise InputError(f"{name} must be a list of 1 to {most:,} examples.")
+def _array(name: str, values: Any, wanted: Input, of: Interface) -> np.ndarray:
+    require_count(name, len(values) if isinstance(values, list) else 0, of)
+    if name == "label":
+        values = label_numbers(values, of)
     whole = np.issubdtype(wanted.dtype, np.integer)
     try:
         cells = np.array(values, object)
@@ -69,8 +105,7 @@ def _array(name: str, values: Any, wanted: Input, most: int) -> np.ndarray:
                 return array
     except (ValueError, OverflowError):
         pass
-    shape = f" in a list of shape {list(wanted.shape)}" if wanted.shape else ""
-    raise InputError(f"Each {name} must be finite {wanted.dtype}{shape}.")
+    raise misfit(name, wanted)
 
 
 def answer(outputs: Mapping[str, np.ndarray], in_rows: bool) -> bytes:

@@ -1,31 +1,49 @@
-"""Runs the app on uvicorn, beside a thread that follows the serving folder."""
+"""Runs uvicorn and gRPC's server, beside a thread that follows the serving folder."""
 
 import contextlib
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import IO
 
 import uvicorn
 
 from components import storage
 from components.registry.folder import ServingFolder
-from pipeline.serve import app
+from pipeline.serve import app, rpc
+from pipeline.serve.listener import GrpcListener
 from pipeline.serve.models import Models
+from pipeline.serve.monitor import Monitor
 
 _LOCAL_POLL_SECONDS, _REMOTE_POLL_SECONDS = 0.5, 10
+_GRACE_SECONDS = 10
 
 
-def run(serving: ServingFolder, listener: socket.socket, ready: Callable[[Models], None]) -> None:
+@dataclass(frozen=True)
+class Doors:
+    rest: socket.socket
+    grpc: GrpcListener | None
+    origins: Sequence[str]  # for CORS
+    access_log: IO[str] | None
+
+
+def run(serving: ServingFolder, doors: Doors, ready: Callable[[Models], None]) -> None:
     """Returns on Ctrl-C or SIGTERM, once the requests under way are answered."""
     models, stop = Models(serving), threading.Event()
+    monitor = Monitor(lambda: models.version, doors.access_log)
     seconds = _REMOTE_POLL_SECONDS if storage.is_remote(serving.path) else _LOCAL_POLL_SECONDS
     follower = threading.Thread(target=models.follow, args=(stop, seconds))
-    config = uvicorn.Config(app.create(models), log_level="warning", timeout_graceful_shutdown=10)
-    follower.start()
-    try:
-        with contextlib.suppress(KeyboardInterrupt):
-            ready(models)
-            uvicorn.Server(config).run([listener])
-    finally:
-        stop.set()
-        follower.join()
+    routes = app.create(models, monitor, doors.origins)
+    config = uvicorn.Config(routes, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
+    with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
+        follower.start()
+        stack.callback(follower.join)
+        stack.callback(stop.set)
+        if doors.grpc:
+            server = doors.grpc.server
+            rpc.add(server, models, monitor)
+            server.start()
+            stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
+        ready(models)
+        uvicorn.Server(config).run([doors.rest])

@@ -16,6 +16,7 @@ from components.pusher.push import push
 from components.registry import lease
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
+from tests import promotions
 from tests.blessings import make_believe
 
 
@@ -116,3 +117,9 @@ def test_a_killed_push_is_cleared_away_by_the_next(serving, tmp_path, place, see
     assert roll_back(serving, None).restored_version == 1
     assert push(make_believe(tmp_path / "b", number + 1), serving, 1).version is None
     assert (serving.numbers(), storage.read(theirs)) == ([0, number + 1], b"mine")
+
+
+def test_a_promotion_that_is_killed_or_raced_leaves_one_whole_model(serving, tmp_path):
+    for number, rival in enumerate(promotions.RIVALS):
+        promotions.race(f"{serving.path}/race-{number}", tmp_path, rival, number % 2)
+    promotions.kill_at_each_step(serving.path, tmp_path)

@@ -1,5 +1,6 @@
 """The same run on other Beam runners, on two training workers, and from and to S3."""
 
+import functools
 import json
 import os
 import re
@@ -15,9 +16,10 @@ from PIL import Image
 
 from components import model_folder, storage
 from components.pusher.push import push
+from components.registry import lease
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
-from tests import servers
+from tests import promotions, servers
 from tests.blessings import half_pushed, make_believe
 from tests.support import ROOT, fashion, statuses, wgan, wgan_json, write_images
 
@@ -226,3 +228,12 @@ def test_pushes_at_once_a_killed_push_and_a_rollback_on_s3(s3, tmp_path):
         f"{serving.path}/1"
     )
     assert push(make_believe(tmp_path / "d", 4), serving, 5).version is None
+
+
+def test_a_promotion_that_is_killed_or_raced_on_s3(s3, tmp_path, monkeypatch):
+    monkeypatch.setattr(lease, "held", functools.partial(lease.held, patience=4))
+    storage._client.cache_clear()  # of an earlier test's server
+    boto3.client("s3").create_bucket(Bucket="shop")
+    for number, rival in enumerate(promotions.RIVALS):
+        promotions.race(f"s3://shop/race-{number}", tmp_path, rival, number % 2)
+    promotions.kill_at_each_step("s3://shop/serving", tmp_path)

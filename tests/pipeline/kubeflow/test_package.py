@@ -1,6 +1,4 @@
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import numpy as np
 import pytest
@@ -12,6 +10,7 @@ from components.registry.folder import ServingFolder
 from pipeline.config import reading
 from pipeline.kubeflow import artifact_folder, cluster_config, entry, nodes, package, parameters
 from pipeline.kubeflow.settings import Steps
+from tests import servers
 from tests.blessings import make_believe
 from tests.pipeline.kubeflow.backend import Backend
 from tests.support import ROOT, fashion, statuses
@@ -174,17 +173,8 @@ def test_the_launchers_paths_are_recorded_as_uris():
 
 @pytest.fixture
 def webhook():
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            server.told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204 if len(server.told) > 1 else 503)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.told, server.url = [], f"http://127.0.0.1:{server.server_port}/Secret"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with servers.webhook() as server:
         yield server
-        server.shutdown()
 
 
 def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):

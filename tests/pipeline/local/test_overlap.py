@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from components import model_folder, storage
+from components import storage
 from components.ingest.sources.find import find
 from components.pusher.push import push
 from components.training import folders
@@ -127,12 +127,11 @@ def test_an_output_may_not_land_in_the_data_or_among_our_files(tmp_path, out):
 def test_samples_stay_out_of_the_images_that_a_manifest_lists(tmp_path):
     put(tmp_path, "images/000001.png")
     (tmp_path / "list.csv").write_text("path\nimages/000001.png\n")
-    config = {"data": {"path": f"{tmp_path}/list.csv"}}
-    model_folder.write(f"{tmp_path}/model", model_folder.MANIFEST, {"config": config})
-    others = Workdir(f"{tmp_path}/work"), f"{tmp_path}/serving", f"{tmp_path}/model"
-    overlap.check_samples(f"{tmp_path}/new", *others)
+    data = {"path": f"{tmp_path}/list.csv"}
+    others = "--out", Workdir(f"{tmp_path}/work"), f"{tmp_path}/serving", data
+    overlap.check_output(f"{tmp_path}/new", *others)
     with pytest.raises(InputError, match="is part of the data"):
-        overlap.check_samples(f"{tmp_path}/images", *others)
+        overlap.check_output(f"{tmp_path}/images", *others)
 
 
 # The names that we use ourselves, so that a folder of the user's often has one.

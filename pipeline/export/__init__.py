@@ -1,0 +1,1 @@
+"""`wgan export`: the generator for runtimes other than TensorFlow."""

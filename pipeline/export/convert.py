@@ -1,0 +1,71 @@
+"""Converts a SavedModel, and holds the result to that model's own images."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import tensorflow as tf
+
+from components import model_folder
+from pipeline.export.formats import FORMATS
+from trainer.errors import WganError
+
+_TOLERANCE = 1  # level of 255
+_IMAGES, _BATCH = 64, 16  # at the least, and one of every class
+
+
+class Converted(NamedTuple):
+    content: bytes
+    runtime: str
+    compared_images: int
+    largest_difference: int
+
+
+def convert(folder: str, kind: str) -> Converted:
+    model, chosen = tf.saved_model.load(folder), FORMATS[kind]
+    served, feeds = model.signatures["from_latent"], _feeds(folder)
+    try:
+        content = chosen.convert(_plain(model), model)
+        run = chosen.load(content)
+        drawn = [run(feed) for feed in feeds]
+    except Exception as error:  # the converters' and runtimes' errors share no base class
+        reason = " ".join(str(error).split())[:300]
+        raise WganError(
+            f"Nothing was written: this model does not run as {kind} ({type(error).__name__}: "
+            f"{reason}). A network of your own may use an op that the format lacks."
+        ) from error
+    largest = 0
+    for feed, images in zip(feeds, drawn, strict=True):
+        expected = served(**{name: tf.constant(one) for name, one in feed.items()})["image"].numpy()
+        is_alike = (images.dtype, images.shape) == (expected.dtype, expected.shape)
+        largest = max(largest, np.abs(images.astype(int) - expected).max() if is_alike else 255)
+    if largest > _TOLERANCE:
+        raise WganError(
+            f"Nothing was written: in {chosen.runtime}, the images differ from the SavedModel's by "
+            f"up to {largest} levels of 255."
+        )
+    return Converted(content, chosen.runtime, sum(map(len, drawn)), int(largest))
+
+
+def _plain(model: Any) -> Any:
+    """The first release saved no `plain`, so its models are converted with their loop."""
+    if hasattr(model, "plain"):
+        return model.plain.get_concrete_function()
+    served = model.signatures["from_latent"]
+    specs = served.structured_input_signature[1]
+    names = [name for name in ("latent", "label") if name in specs]
+    function = tf.function(lambda *inputs: served(**dict(zip(names, inputs, strict=True))))
+    return function.get_concrete_function(*(specs[name] for name in names))
+
+
+def _feeds(folder: str) -> list[dict[str, np.ndarray]]:
+    """One image alone, and then batches."""
+    description = model_folder.read(folder, model_folder.DESCRIPTION)
+    classes = len(description["labels"])
+    count = max(_IMAGES, classes)
+    shape = count, description["latent_size"]
+    latents = np.random.default_rng(0).standard_normal(shape, np.float32)
+    inputs: dict[str, np.ndarray] = {"latent": latents}
+    if classes:
+        inputs["label"] = np.arange(count, dtype=np.int64) % classes
+    parts = np.split(np.arange(count), range(1, count, _BATCH))
+    return [{name: values[part] for name, values in inputs.items()} for part in parts]

@@ -1,0 +1,61 @@
+"""`wgan sample`: a model's images as a folder, a grid or an array."""
+
+import contextlib
+from typing import Any
+
+from components import storage
+from components.registry.folder import ServingFolder
+from pipeline.local import overlap, source
+from pipeline.local.job import Job
+from pipeline.results import Samples
+from pipeline.sampling import folder, manifest
+from pipeline.sampling.plan import Plan
+from pipeline.sampling.request import Request
+
+
+def sample(job: Job, serving: ServingFolder, request: Request, choice: source.Choice) -> Samples:
+    model = source.find(serving, choice)
+    if request.frames:
+        model.require_latents("--interpolate")
+    labels = model.description.get("labels", [])
+    plan = Plan.of(request, labels, model.version)
+    request.require_room(plan.count, model.description.get("image_shape", [1, 1]))
+    if request.out:
+        data = model.judged.get("config", {}).get("data", {})
+        overlap.check_output(request.out, "--out", job.workdir, serving.path, data, plan.classes)
+    result: dict[str, Any] = {"model": model.path, "images": plan.count, "out": request.out}
+    warnings = list(model.warnings)
+    with contextlib.ExitStack() as stack:
+        if request.folder:
+            stack.enter_context(folder.turn(request.folder))
+            target = folder.SampleFolder(request.folder, plan)
+            warnings += target.warnings() + _renamed(labels, plan.classes)
+            result["manifest"] = storage.join(request.folder, manifest.FILE_NAME)
+        stack.enter_context(job.temporary_log())
+        import numpy as np
+
+        from pipeline.sampling import draw
+        from trainer import pictures
+
+        images = draw.images(stack.enter_context(storage.local_folder(model.path)), plan)
+        if request.folder:
+            target.fill(map(pictures.png, images))
+        elif request.out:
+            columns = request.frames or (request.per_class and plan.count // request.per_class)
+            storage.write(request.out, pictures.png(pictures.grid(np.stack([*images]), columns)))
+        else:
+            numbers = [plan.label_of(s) for s in plan.seeds for _ in range(request.frames or 1)]
+            result["labels"] = [labels[number] for number in numbers] if labels else None
+            result["pixels"] = np.stack([*images])
+    return Samples(**result, warnings=warnings) if warnings else Samples(**result)
+
+
+def _renamed(labels: list[str], names: list[str]) -> list[str]:
+    changed = [pair for pair in zip(labels, names, strict=True) if pair[0] != pair[1]]
+    if not changed:
+        return []
+    label, name = changed[0]
+    return [
+        f"{len(changed):,} of the labels would not be safe as a folder's name or in a spreadsheet, "
+        f"and are written otherwise, such as {name[:80]} for {label[:80]!r}."
+    ]

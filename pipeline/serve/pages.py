@@ -1,0 +1,68 @@
+"""Pages for people: the served model's samples, and a staged model's beside them."""
+
+from pathlib import Path
+from typing import Annotated
+
+import jinja2
+import numpy as np
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from components.report import wording
+from components.results import Metrics
+from pipeline.local.served import label_number
+from pipeline.serve.models import Model, Models
+
+_PER_PAGE = 48
+_LARGEST_SEED = 2**63 - 1
+_PAGES = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
+_PAGES.globals["wording"] = wording
+
+Seed = Annotated[int, Query(ge=-_LARGEST_SEED - 1, le=_LARGEST_SEED)]
+router = APIRouter()
+
+
+def png_of(model: Model, seed: int, label: str) -> bytes:
+    inputs = {"seed": np.array([seed], np.int64)}
+    if label or model.labels:
+        number = label_number(model.labels, label) if label else seed % len(model.labels)
+        inputs["label"] = np.array([number], np.int64)
+    (png,) = model.predict("png", inputs)["png_bytes"]
+    return bytes(png)
+
+
+@router.get("/")
+def page(request: Request, seed: Seed = 0, label: str = "") -> Response:
+    models: Models = request.app.state.models
+    if models.current is None:
+        return RedirectResponse("staged")
+    return _rendered("page.html", models, models.current, seed, label, waiting=models.waiting)
+
+
+@router.get("/staged")
+def preview(request: Request, run: str = "", seed: Seed = 0, label: str = "") -> Response:
+    models: Models = request.app.state.models
+    staged = models.staged(run or None)
+    facts = {
+        "staged": staged,
+        "served": models.current,
+        "waiting": models.waiting,
+        "obstacle": staged.obstacle(models.serving),
+        "metrics": Metrics(**staged.manifest.get("metrics", {})),
+    }
+    return _rendered("preview.html", models, models.preview(staged), seed, label, **facts)
+
+
+@router.get("/staged/{run}/image.png")
+def preview_image(request: Request, run: str, seed: Seed = 0, label: str = "") -> Response:
+    models: Models = request.app.state.models
+    return Response(png_of(models.preview(models.staged(run)), seed, label), media_type="image/png")
+
+
+def _rendered(
+    template: str, models: Models, model: Model, seed: int, label: str, **more: object
+) -> HTMLResponse:
+    first = min(seed, _LARGEST_SEED - _PER_PAGE)
+    chosen = model.labels[label_number(model.labels, label)] if label else ""
+    values = {"name": models.name, "model": model, "seeds": range(first, first + _PER_PAGE)}
+    return HTMLResponse(_PAGES.get_template(template).render(**values, label=chosen, **more))

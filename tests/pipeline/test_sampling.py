@@ -1,0 +1,173 @@
+"""Folders of samples. The commands run in forks, on one small conditional model."""
+
+import csv
+import os
+from pathlib import Path
+from urllib.parse import unquote
+
+import numpy as np
+import pytest
+import tensorflow as tf
+import tf_keras as keras
+from hypothesis import given, strategies
+from PIL import Image
+
+from components import storage
+from components.pusher.push import push
+from components.registry import history
+from components.registry.folder import ServingFolder
+from components.verdict import Check
+from pipeline.sampling import class_names, manifest
+from pipeline.sampling.folder import SampleFolder
+from pipeline.sampling.plan import Plan
+from pipeline.sampling.request import Request
+from tests import nights
+from tests.blessings import blessed
+from tests.exports import exported
+from tests.support import run_record
+from trainer.errors import InputError
+
+LABELS = ["train", "test", "=1+1", "../up", "Train"]
+NAMES = ["train", "test", "%3D1+1", "%2E.%2Fup", "Train~4"]
+
+
+def rows(folder):
+    with open(folder / "manifest.csv", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def pngs(folder):
+    return sorted(str(path.relative_to(folder)) for path in folder.rglob("*.png"))
+
+
+@pytest.fixture(scope="module")
+def home(tmp_path_factory):
+    """Version 1 is served, and a run's candidate was blocked."""
+    home = tmp_path_factory.mktemp("home")
+    serving = ServingFolder(str(home / "wgan-work/serving/shop"))
+    first = blessed(exported(home / "first", LABELS, (16, 20, 3)))
+    first.provenance["config"] = {"data": {"path": str(home / "none/data")}}
+    push(first, serving, 5)
+    candidate = exported(home / "blocked", LABELS, (16, 20, 3), seed=1)
+    verdict = {"verdict": "blocked", "checks": [Check.failed("quality", "")]}
+    history.save(serving, run_record(candidate=candidate, **verdict))
+    return home
+
+
+@pytest.fixture(scope="module")
+def second(home):
+    """The result of a second call on the folder `set`."""
+
+    def sample(*arguments):
+        return nights.wgan_json("sample", "--out=set", *arguments, cwd=home)
+
+    assert sample("--per-class=60", "--version=1")["images"] == 300
+    return sample("--per-class=2", "--label=test", "--model=blocked")
+
+
+def test_a_labelled_sets_manifest_is_true_after_a_second_call(home, second):
+    told = " ".join(second["warnings"])
+    assert all(words in told for words in ("blocked by quality", "2 images", "of version 1"))
+
+    listed = rows(home / "set")
+    assert sorted(row["path"] for row in listed) == pngs(home / "set")
+    assert [row["seed"] for row in listed if row["version"] != "1"] == ["1", "6"]
+    models = {name: tf.saved_model.load(str(home / name)) for name in ("first", "blocked")}
+    for row in listed:
+        feed = {"seed": int(row["seed"]), "label": NAMES.index(row["label"])}
+        draw = models["first" if row["version"] == "1" else "blocked"].signatures["serving_default"]
+        (image,) = draw(**{k: tf.constant([v], tf.int64) for k, v in feed.items()})["image"]
+        np.testing.assert_array_equal(Image.open(home / "set" / row["path"]), image)
+
+
+@pytest.mark.slow
+def test_keras_and_ingest_read_a_set_back_with_its_labels(home, second):
+    listed = rows(home / "set")
+    read = keras.utils.image_dataset_from_directory(
+        home / "set", image_size=(16, 20), shuffle=False, batch_size=300
+    )
+    ((_, numbers),) = read
+    by_keras = zip(read.file_paths, numbers.numpy(), strict=True)
+    assert {os.path.relpath(path, home / "set"): read.class_names[n] for path, n in by_keras} == {
+        row["path"]: row["label"] for row in listed
+    }
+    data = nights.wgan_json("data", "set", cwd=home)["data"]
+    assert (data["labels"], data["skipped"]) == (dict.fromkeys(NAMES, 60), [])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (["--version=7"], "has no version 7. It keeps 1"),
+        (["--model=wgan-work"], "is not a whole SavedModel"),
+        (["--model=first", "--version=1"], "not both"),
+        (["--out=none/data/more"], "would become training data"),
+        (["--per-class=2", "-n2"], "neither -n nor"),
+    ],
+)
+def test_a_mistake_writes_nothing(home, arguments, words):
+    done = nights.wgan("sample", "--out=none", *arguments, cwd=home)
+    assert (done.returncode, words in done.stderr, (home / "none").exists()) == (2, True, False)
+
+
+@given(strategies.lists(strategies.text() | strategies.text("=.aA/ %~0", max_size=3), unique=True))
+def test_any_labels_give_distinct_safe_names(labels):
+    labels = [*labels, "CON", "thumbs.db", "manifest.csv", "é" * 300, "\t=x", "＝x", "a;=x"]
+    names = class_names.of(labels)
+    assert len({name.casefold() for name in names}) == len(labels)
+    assert names[:3] == class_names.of(labels[:3])
+    for name in names:
+        assert name.isprintable() and 0 < len(name.encode()) < 255
+        assert name == name.strip(" .") and not set(name) & set('/\\:*?"<>|;')
+        assert name[0] not in "=+-@＝" or name[1:].isdigit()
+    assert [unquote(name) for name in names[-3:]] == labels[-3:]
+    assert not {"CON", "thumbs.db", "manifest.csv"} & set(names)
+
+
+def test_ordinary_labels_stay_as_they_are():
+    labels = ["T-shirt", "ankle boot", "猫", "tench, Tinca tinca", "-1", "007", "c++"]
+    assert class_names.of(labels) == labels
+
+
+def fill(folder, version, count, per_class=None, pngs=None):
+    """Each file holds its version."""
+    plan = Plan.of(Request(str(folder), count, per_class=per_class), ["a", "b"], version)
+    target = SampleFolder(str(folder), plan)
+    target.fill(pngs or [version.encode()] * plan.count)
+    return " ".join(target.warnings())
+
+
+def test_the_manifest_is_true_of_each_file_at_every_moment(tmp_path):
+    def versions():
+        listed = {row.path: row.version for row in manifest.read(str(tmp_path))}
+        found = [Path(tmp_path, name).read_text() for name in pngs(tmp_path)]
+        assert [listed[name] for name in pngs(tmp_path)] == found
+        return found
+
+    def stopped():
+        for _ in range(2):
+            versions()
+            yield b"2"
+        raise KeyboardInterrupt
+
+    fill(tmp_path, "1", 5)
+    with pytest.raises(KeyboardInterrupt):
+        fill(tmp_path, "2", 4, pngs=stopped())
+    assert (versions(), len(rows(tmp_path))) == (["2", "2", "1"], 3)
+    assert fill(tmp_path, "2", 5).startswith("1 images")
+    assert (versions(), fill(tmp_path, "2", 5)) == (["2"] * 5, "")
+
+
+def test_files_that_no_manifest_lists_are_named_and_never_join_a_labelled_set(tmp_path):
+    for name in ("000000.png", "000009.png"):  # as the first release left a folder
+        storage.write(f"{tmp_path}/{name}", b"old")
+    with pytest.raises(InputError, match=r"no manifest lists, such as 000000\.png"):
+        fill(tmp_path, "1", None, per_class=1)
+    assert "1 of them are overwritten" in fill(tmp_path, "1", 2)
+    assert [row["path"] for row in rows(tmp_path)] == ["000000.png", "000001.png"]
+    os.remove(tmp_path / "000009.png")
+    with pytest.raises(InputError, match="outside class folders"):
+        fill(tmp_path, "1", None, per_class=1)
+    (tmp_path / "manifest.csv").write_text("path,label\nmine.png,cat\n")
+    with pytest.raises(InputError, match="would be lost"):
+        fill(tmp_path, "1", 2)

@@ -1,0 +1,120 @@
+"""Promotions that are killed or raced, for a serving folder of any kind."""
+
+import itertools
+import multiprocessing
+import os
+import signal
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+from components import deletion, model_folder, storage
+from components.pusher.push import push
+from components.registry import staged
+from components.registry.approval import promote, reject
+from components.registry.folder import ServingFolder
+from components.registry.rollback import roll_back
+from tests.blessings import make_believe
+from trainer.errors import InputError, WganError
+
+RIVALS = ("push", "rollback", "promotion", "the same promotion", "rejection")
+
+
+def served_name(serving):
+    model = serving.version_path(serving.served())
+    assert model_folder.is_as_pushed(model)
+    return storage.read(f"{model}/saved_model.pb").decode()
+
+
+def offer(serving, home, name, approval=True, keep=5):
+    return push(make_believe(home / name, serving.served()), serving, keep, approval)
+
+
+def _promote_and_die(serving, steps):
+    """Before that many changes to a file or an object."""
+    left = itertools.count(steps, -1)
+
+    def step():
+        if next(left) == 0:
+            os.kill(os.getpid(), signal.SIGKILL)
+
+    def audit(event, details):
+        changes = event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir")
+        if changes or (event == "open" and details[2] & os.O_CREAT):
+            step()
+
+    def counted(function):
+        return lambda path, *more: (".leases" in path or step(), function(path, *more))[1]
+
+    if storage.is_remote(serving.path):
+        storage._client.cache_clear()  # the parent's connections
+        storage.write, storage.copy = counted(storage.write), counted(storage.copy)
+        remove = counted(lambda path, file: remove_all(deletion.Proof((file,))))
+        remove_all = deletion.remove
+        deletion.remove = lambda proof: [remove(file.path, file) for file in proof.files]
+    else:
+        sys.addaudithook(audit)
+    promote(serving, "b")
+
+
+def kill_at_each_step(root, home):
+    (report := home / "report.html").write_text("report")
+    found = []
+    for steps in itertools.count():
+        serving = ServingFolder(f"{root}/{steps}")
+        offer(serving, home, "a", approval=False)
+        offer(serving, home, "b", keep=1)
+        storage.copy(str(report), staged.waiting(serving)[0].report)
+        child = multiprocessing.get_context("fork").Process(
+            target=_promote_and_die, args=(serving, steps)
+        )
+        child.start()
+        child.join()
+        found.append(served_name(serving))
+        assert [one.run_id for one in staged.waiting(serving)] == ["b"] * (found[-1] == "a")
+        if not storage.is_remote(root):  # TensorFlow Serving takes the highest
+            assert serving.numbers()[-1] == serving.served()
+        try:
+            promote(serving, "b")
+            assert found[-1] == "a"
+        except InputError as refusal:
+            assert (found[-1], "already promoted" in str(refusal)) == ("b", True)
+        assert served_name(serving) == "b"
+        assert [one.identity for one in serving.pushed()].count("b") == 1
+        assert storage.names_under(serving.staged_path) == []
+        assert not [name for name in serving.names() if name.startswith(".staging")]
+        assert serving.concerns() == []
+        if child.exitcode == 0:
+            break
+        assert child.exitcode == -signal.SIGKILL
+    assert found == sorted(found)
+    assert min(found.count("a"), found.count("b")) > 5
+
+
+def race(folder, home, rival, promotion_starts):
+    serving = ServingFolder(folder)
+    for name in "ab":
+        offer(serving, home, name, approval=False)
+    offer(serving, home, "c")
+    if rival == "promotion":
+        offer(serving, home, "d")
+    pushed = make_believe(home / "e", 2)
+    other, wins = {
+        "push": (lambda: push(pushed, serving, 5), "e"),
+        "rollback": (lambda: roll_back(serving, 1), "a"),
+        "promotion": (lambda: promote(serving, "d"), "d"),
+        "the same promotion": (lambda: promote(serving, "c"), "c"),
+        "rejection": (lambda: reject(serving, "c", "no"), "b"),
+    }[rival]
+    calls = [lambda: promote(serving, "c"), other]
+    order = 1 if promotion_starts else -1
+    with ThreadPoolExecutor() as pool:
+        ours, theirs = [pool.submit(call) for call in calls[::order]][::order]
+    errors = [one.exception() for one in (ours, theirs) if one.exception()]
+    assert all(isinstance(error, WganError) for error in errors), errors
+    if rival == "rollback":  # it goes through either way, and withdraws a promoted model
+        assert (theirs.exception(), served_name(serving)) == (None, "a")
+        assert ("c" in serving.withdrawn()) == (not ours.exception())
+    else:
+        assert len(errors) == 1
+        assert served_name(serving) == (wins if ours.exception() else "c")
+    assert serving.numbers() == serving.versions()
