@@ -10,7 +10,6 @@ from pipeline.cli import options
 if TYPE_CHECKING:
     from rich.console import Console
 
-    from pipeline.cli.session import Session
     from pipeline.results import Cleaned
 
 
@@ -18,7 +17,7 @@ if TYPE_CHECKING:
 @click.option("--dry-run", is_flag=True, help="Say what would be freed, and remove nothing.")
 @click.option("--config", metavar="FILE", help="Also clean this config's Beam --temp_location.")
 @options.in_session
-def clean(session: "Session", dry_run: bool, config: str | None) -> None:
+def clean(session: "options.Session", dry_run: bool, config: str | None) -> None:
     """Free what can be made again. Served models, checkpoints and recent reports stay."""
     from pipeline.local import retention
 

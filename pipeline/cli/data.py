@@ -1,20 +1,15 @@
 """`wgan data` and `wgan init`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from pipeline.cli import options
-
-if TYPE_CHECKING:
-    from pipeline.cli.session import Session
 
 
 @click.command()
 @click.argument("data_or_config", metavar="DATA")
 @click.option("--export", metavar="DIR", help="Write every used image there, as training sees it.")
 @options.in_session_with_settings
-def data(session: "Session", data_or_config: str, export: str | None) -> None:
+def data(session: "options.Session", data_or_config: str, export: str | None) -> None:
     """Read a collection of images, and say what is used and what is skipped."""
     from pipeline.cli import views
     from pipeline.local import commands

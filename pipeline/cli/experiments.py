@@ -1,14 +1,10 @@
 """`wgan tune` and `wgan study`."""
 
 import functools
-from typing import TYPE_CHECKING
 
 import click
 
 from pipeline.cli import options
-
-if TYPE_CHECKING:
-    from pipeline.cli.session import Session
 
 PARTS = ("toys", "depth", "race", "robustness")
 _amount = functools.partial(
@@ -25,7 +21,7 @@ _amount = functools.partial(
 @_amount("--trial-seconds", default=40, help="Of training, in each trial.")
 @options.in_session_with_settings
 def tune(
-    session: "Session", data_or_config: str, out: str, minutes: float, trial_seconds: float
+    session: "options.Session", data_or_config: str, out: str, minutes: float, trial_seconds: float
 ) -> None:
     """Search for the penalty weight, learning rates and critic steps."""
     from pipeline.cli import views
@@ -47,7 +43,7 @@ def tune(
 @_amount("--effort", metavar="FACTOR", default=1, help="Scales every training run's length.")
 @options.in_session_with_settings
 def study(
-    session: "Session", data_or_config: str | None, parts: tuple[str, ...], effort: float
+    session: "options.Session", data_or_config: str | None, parts: tuple[str, ...], effort: float
 ) -> None:
     """Compare weight clipping with the gradient penalty, on the sample or on your images.
 

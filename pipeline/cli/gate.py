@@ -1,20 +1,15 @@
 """`wgan score` and `wgan gate`."""
 
-from typing import TYPE_CHECKING
-
 import click
 
 from pipeline.cli import options
-
-if TYPE_CHECKING:
-    from pipeline.cli.session import Session
 
 
 @click.command()
 @click.argument("real")
 @click.argument("fake")
 @options.in_session_with_settings
-def score(session: "Session", real: str, fake: str) -> None:
+def score(session: "options.Session", real: str, fake: str) -> None:
     """Measure how alike two collections of images are."""
     from pipeline.cli import views
     from pipeline.local import commands
@@ -29,7 +24,7 @@ def score(session: "Session", real: str, fake: str) -> None:
 @click.option("--baseline", metavar="MODEL", help="A model, or its samples, to be no worse than.")
 @options.in_session_with_settings
 def gate(
-    session: "Session", candidate: str, data: str, holdout: str | None, baseline: str | None
+    session: "options.Session", candidate: str, data: str, holdout: str | None, baseline: str | None
 ) -> None:
     """Judge a SavedModel, an ONNX file or generated images, trained anywhere."""
     from pipeline.cli import views

@@ -8,7 +8,6 @@ from pipeline.cli import options
 from trainer.errors import InputError
 
 if TYPE_CHECKING:
-    from pipeline.cli.session import Session
     from pipeline.config import Config
 
 
@@ -21,7 +20,7 @@ def kubeflow() -> None:
 @click.argument("config_file", metavar="CONFIG")
 @click.option("--out", required=True, metavar="FILE", help="The package to write, in YAML.")
 @options.in_session_with_settings
-def compile_(session: "Session", config_file: str, out: str) -> None:
+def compile_(session: "options.Session", config_file: str, out: str) -> None:
     """Write the package. It needs no access to the data or the cluster."""
     from pipeline.cli import kubeflow_views
     from pipeline.kubeflow import commands
@@ -34,7 +33,7 @@ def compile_(session: "Session", config_file: str, out: str) -> None:
 @click.argument("config_file", metavar="CONFIG")
 @click.option("--wait", is_flag=True, help="Wait for the verdict, and exit with 3 if it blocks.")
 @options.in_session_with_settings
-def run(session: "Session", config_file: str, wait: bool) -> None:
+def run(session: "options.Session", config_file: str, wait: bool) -> None:
     """Start one run on the cluster."""
     from pipeline.cli import kubeflow_views
     from pipeline.kubeflow import commands
@@ -48,7 +47,7 @@ def run(session: "Session", config_file: str, wait: bool) -> None:
 @click.option("--list", "only_list", is_flag=True, help="Show the schedule, and change nothing.")
 @click.option("--pause", is_flag=True, help="Disable it, until this command is run without.")
 @options.in_session_with_settings
-def schedule(session: "Session", config_file: str, only_list: bool, pause: bool) -> None:
+def schedule(session: "options.Session", config_file: str, only_list: bool, pause: bool) -> None:
     """Create or change the model's one schedule, from kubeflow.schedule."""
     from pipeline.cli import kubeflow_views
     from pipeline.kubeflow import commands
@@ -59,7 +58,7 @@ def schedule(session: "Session", config_file: str, only_list: bool, pause: bool)
     session.report(commands.schedule(session, config, only_list, pause), kubeflow_views.schedules)
 
 
-def _config(session: "Session", path: str, *required: str) -> "Config":
+def _config(session: "options.Session", path: str, *required: str) -> "Config":
     from pipeline.config import reading
     from pipeline.kubeflow import commands
 

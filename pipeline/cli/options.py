@@ -2,9 +2,12 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
+
+if TYPE_CHECKING:  # every command names its session's type through this module
+    from pipeline.cli.session import Session as Session
 
 Command = Callable[..., None]
 

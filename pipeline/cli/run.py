@@ -1,13 +1,10 @@
 """`wgan run` and `wgan demo`."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from pipeline.cli import options
-
-if TYPE_CHECKING:
-    from pipeline.cli.session import Session
 
 # A fixed number of steps, so that a slower machine gets the same model.
 DEMO_SETTINGS: dict[str, Any] = {
@@ -20,21 +17,21 @@ DEMO_SETTINGS: dict[str, Any] = {
 @click.command()
 @click.argument("data_or_config")
 @options.in_session_with_settings
-def run(session: "Session", data_or_config: str) -> None:
+def run(session: "options.Session", data_or_config: str) -> None:
     """Train, gate and push a generator from images or a config file."""
     _run(session, data_or_config, {})
 
 
 @click.command()
 @options.in_session_with_settings
-def demo(session: "Session") -> None:
+def demo(session: "options.Session") -> None:
     """Run the whole pipeline on the bundled Fashion-MNIST sample."""
     from pipeline.sample import ARCHIVE
 
     _run(session, str(ARCHIVE), DEMO_SETTINGS)
 
 
-def _run(session: "Session", data_or_config: str, defaults: dict[str, Any]) -> None:
+def _run(session: "options.Session", data_or_config: str, defaults: dict[str, Any]) -> None:
     from pipeline.cli import views
     from pipeline.local import commands
 

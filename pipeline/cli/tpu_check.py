@@ -1,21 +1,17 @@
 """`wgan tpu-check`."""
 
 import sys
-from typing import TYPE_CHECKING
 
 import click
 
 from pipeline.cli import options
-
-if TYPE_CHECKING:
-    from pipeline.cli.session import Session
 
 
 @click.command("tpu-check")
 @click.argument("data_or_config")
 @click.option("--topology", default="v5e:2x2", show_default=True, help="The TPU to compile for.")
 @options.in_session_with_settings
-def tpu_check(session: "Session", data_or_config: str, topology: str) -> None:
+def tpu_check(session: "options.Session", data_or_config: str, topology: str) -> None:
     """Trace and compile the training step for a TPU, without one."""
     from pipeline.cli import views
     from pipeline.cli.session import FAILED
