@@ -82,7 +82,10 @@ def _chosen(serving: ServingFolder, run_id: str | None) -> Staged:
 
 
 def _none_staged(serving: ServingFolder) -> InputError:
-    advice = " ".join(staged.concerns(serving)) or "A run stages one under serving.approval: true."
+    advice = " ".join(staged.concerns(serving)) or (
+        "A run stages one under serving.approval: true. To look in another serving folder, give "
+        "--config or --workdir."
+    )
     return InputError(f"No model is staged in {serving.path}. {advice}")
 
 

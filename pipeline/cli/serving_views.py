@@ -38,6 +38,7 @@ def status(console: Console, result: Status) -> None:
         if metrics.frechet is not None:
             console.print(wording.distance(metrics))
         table = plain_table("version", "pushed (UTC)", "distance", "from run", "")
+        table.columns[1].no_wrap = table.columns[3].no_wrap = True
         for one in reversed(result.versions):
             pushed, distance = wording.minute(one.pushed_at), wording.figure(one.metrics.frechet)
             table.add_row(str(one.version), pushed, distance, one.run_id, one.notes)
