@@ -5,6 +5,7 @@ python -m benchmarks.serving [WORKDIR]    # after `wgan demo`
 
 import contextlib
 import json
+import random
 import subprocess
 import sys
 import tempfile
@@ -84,10 +85,11 @@ def served_calls(workdir: str) -> Iterator[Calls]:
 
 
 def compare(calls: Calls, count: int) -> None:
-    """The calls take turns, so that a machine whose speed drifts leaves the ratios true."""
+    """The calls take turns in any order, so that a drifting machine leaves the ratios true."""
     seeds, times = np.arange(count), {name: [] for name in calls}
+    chance = random.Random(0)
     for _ in range(ROUNDS):
-        for name, call in calls.items():
+        for name, call in chance.sample([*calls.items()], len(calls)):
             call(seeds)  # a client that keeps calling finds the caches warm
             started = time.perf_counter()
             call(seeds)
