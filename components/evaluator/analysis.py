@@ -10,7 +10,7 @@ from tensorflow_model_analysis.constants import MATERIALIZED_PREDICTION
 from tensorflow_model_analysis.extractors.slice_key_extractor import SliceKeyExtractor
 from tensorflow_model_analysis.proto import config_pb2
 
-from components import beam_jobs
+from components import beam_jobs, deletion, storage
 from components.evaluator import inspection
 from components.evaluator import tfma_metrics as metrics
 from components.evaluator.comparison import BASELINE, CANDIDATE, Comparison
@@ -21,7 +21,7 @@ Figures = dict[str, float]
 
 _MEANS = ("precision", "recall", "density", "coverage", *inspection.COLUMNS)
 _METRICS = {
-    "frechet": (metrics.FrechetDistance, ["real_features", "fake_features"]),
+    "frechet": (metrics.FrechetDistance, ["real_moments", "fake_moments"]),
     "frechet_error": (metrics.StandardError, ["real_pull", "fake_pull"]),
     "difference_error": (metrics.StandardError, ["real_pull_gap", "fake_pull", "baseline_pull"]),
     "kid": (metrics.SumOfMeans, ["kid_real", "kid_fake"]),
@@ -65,8 +65,11 @@ def analyse(comparison: Comparison, settings: BeamSettings, folder: str) -> Resu
         model_eval_lib.default_eval_shared_model("", model_name=model, eval_config=config)
         for model in comparison.models
     ]
-    with beam_jobs.new_pipeline(settings) as pipeline:
-        _ = comparison.extracts(pipeline) | model_eval_lib.ExtractEvaluateAndWriteResults(
+    with (
+        deletion.scratch(storage.join(folder, "scratch")) as scratch,
+        beam_jobs.new_pipeline(settings) as pipeline,
+    ):
+        _ = comparison.extracts(pipeline, scratch) | model_eval_lib.ExtractEvaluateAndWriteResults(
             eval_config=config,
             eval_shared_model=shared_models,
             extractors=[SliceKeyExtractor(eval_config=config, materialize=False)],

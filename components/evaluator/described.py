@@ -4,6 +4,7 @@ import io
 import itertools
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -16,6 +17,10 @@ def write_arrays(path: str, arrays: Mapping[str, np.ndarray]) -> None:
     buffer = io.BytesIO()
     np.savez(buffer, **arrays)  # type: ignore[arg-type, unused-ignore]
     storage.write(path, buffer.getvalue())
+
+
+def read_arrays(path: str) -> dict[str, Any]:
+    return dict(np.load(io.BytesIO(storage.read(path))))
 
 
 @dataclass(frozen=True)

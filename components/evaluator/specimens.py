@@ -1,12 +1,11 @@
 """A few of the images that were scored, kept so that the export can be held to them."""
 
 import contextlib
-import io
 
 import numpy as np
 
 from components import model_folder, storage
-from components.evaluator.described import write_arrays
+from components.evaluator.described import read_arrays, write_arrays
 from components.evaluator.scoring import Reference
 from components.generator import BrokenModel
 
@@ -28,4 +27,4 @@ def save(reference: Reference, model: str, folder: str) -> None:
 
 def load(folder: str) -> dict[str, np.ndarray] | None:
     path = storage.join(folder, _FILE_NAME)
-    return dict(np.load(io.BytesIO(storage.read(path)))) if storage.is_file(path) else None
+    return read_arrays(path) if storage.is_file(path) else None

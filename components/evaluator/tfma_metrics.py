@@ -1,7 +1,7 @@
 """The gate's metrics as TensorFlow Model Analysis metrics.
 
-An extract's prediction for a model is a dictionary of columns, each a batch of rows: features, or
-each example's part in a metric (see `comparison.py`). A metric sums the columns that it names.
+An extract's prediction for a model is a dictionary of columns, each a batch of rows: each example's
+part in a metric, or the files of blocks' moments (see `comparison.py`). A metric sums its columns.
 """
 
 import functools
@@ -14,9 +14,10 @@ import apache_beam as beam
 import numpy as np
 from tensorflow_model_analysis.metrics import metric_types
 
+from components.evaluator import gaussians
 from components.evaluator.maths import frechet
 
-Sums = dict[str, Any]  # by column: a Spread, or frechet.Moments
+Sums = dict[str, Any]  # by column: a Spread, or a list of files
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class _SumColumns(beam.CombineFn):
 
     def add_input(self, sums: Sums, batch: dict[str, np.ndarray]) -> Sums:
         added = {
-            name: Spread.of(rows) if rows.ndim == 1 else frechet.Moments.of(rows)
+            name: rows.tolist() if rows.dtype.kind == "U" else Spread.of(rows)
             for name, rows in batch.items()
         }
         return self.merge_accumulators([sums, added])
@@ -105,11 +106,11 @@ class _ColumnMetric(metric_types.Metric):
 
 
 class FrechetDistance(_ColumnMetric):
-    """Between two columns of features."""
+    """Between two sets of features, from their blocks' moments."""
 
     @staticmethod
-    def finish(*sums: frechet.Moments) -> float:
-        return frechet.distance(*sums)
+    def finish(*sums: list[str]) -> float:
+        return frechet.distance(*map(gaussians.total, sums))
 
 
 class SumOfMeans(_ColumnMetric):

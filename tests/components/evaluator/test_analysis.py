@@ -57,7 +57,7 @@ def test_the_figures_do_not_depend_on_blocks_or_workers(tmp_path):
     assert many.overall[CANDIDATE] == pytest.approx(one.overall[CANDIDATE], rel=1e-9)
 
 
-@pytest.mark.parametrize("block_rows", [4_000, 70])
+@pytest.mark.parametrize("block_rows", [pytest.param(4_000, marks=pytest.mark.slow), 70])
 def test_pairwise_metrics_match_their_definitions(tmp_path, monkeypatch, block_rows):
     monkeypatch.setattr("components.evaluator.described.BLOCK_ROWS", block_rows)
     random = np.random.default_rng(0)
@@ -91,6 +91,7 @@ def test_pairwise_metrics_match_their_definitions(tmp_path, monkeypatch, block_r
     assert results.overall[CANDIDATE]["frechet_error"] == pytest.approx(error)
 
 
+@pytest.mark.slow
 def test_the_search_for_copies_finds_the_same_in_blocks(tmp_path, monkeypatch):
     images = fashion()[0]
     some = {"training": images[:500], "held_out": images[500:700], "samples": images[450:900]}
