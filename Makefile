@@ -54,22 +54,25 @@ $(INSTALLED): requirements/$(STACK).lock setup.py | $(UV)
 	rm -f .venv/installed-*
 	touch $@
 
+# Where one of these cannot be fetched, its tests read why in its log: only a refusal skips them.
+LOG = .tools/$(word 2,$(subst /, ,$@)).log
+LOGGED = > $(LOG) 2>&1 || tail $(LOG)
+
 # The PyTorch libraries that the slow tests and `make bench` compare against.
-.tools/peers/installed: requirements/peers.in
-	$(PYTHON) -m venv .tools/peers
-	.tools/peers/bin/pip install --quiet -r requirements/peers.in
-	touch $@
+.tools/peers/installed: requirements/peers.in | $(UV)
+	($(UV) venv --allow-existing --python $(PYTHON) .tools/peers \
+		&& $(UV) pip install --python .tools/peers --requirement $< && touch $@) $(LOGGED)
 
 # A real S3 server. Without micromamba, the test looks for `weed` on the PATH.
-.tools/seaweedfs:
-	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs
+.tools/seaweedfs: | $(UV)
+	micromamba create --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs $(LOGGED)
 
 # A Cloud Storage emulator that honours preconditions.
-.tools/fake-gcs-server:
-	-GOBIN=$(CURDIR)/$@ CGO_ENABLED=0 go install github.com/fsouza/fake-gcs-server@v1.56.1
+.tools/fake-gcs-server: | $(UV)
+	GOBIN=$(CURDIR)/$@ CGO_ENABLED=0 go install github.com/fsouza/fake-gcs-server@v1.56.1 $(LOGGED)
 
 # The newer stack's `kfp.local`, which runs conditions and retries.
 .tools/kfp/installed: requirements/newer.lock | $(UV)
-	-$(UV) venv --quiet --allow-existing --python '$(PYTHONS_newer)' .tools/kfp \
-		&& $(UV) pip install --quiet --python .tools/kfp --constraint $< kfp kfp-kubernetes \
-		&& touch $@
+	($(UV) venv --allow-existing --python '$(PYTHONS_newer)' .tools/kfp \
+		&& $(UV) pip install --python .tools/kfp --constraint $< kfp kfp-kubernetes \
+		&& touch $@) $(LOGGED)

@@ -72,6 +72,15 @@ def skip_if_refused(package, output):
         pytest.skip(f"{package} is refused here: {refusal[0]}")
 
 
+def require_tool(name, proof):
+    """`make test-slow` fetches it into .tools, where `proof` is then a file of it."""
+    if not (ROOT / ".tools" / name / proof).exists():
+        log = ROOT / f".tools/{name}.log"
+        said = log.read_text() if log.exists() else "`make test-slow` fetches it"
+        skip_if_refused(name, said)
+        pytest.fail(f".tools/{name} is missing: {said[-2000:]}")
+
+
 def settings_flags(**settings):
     """`train__steps=3` becomes `--set=train.steps=3`."""
     return [f"--set={key.replace('__', '.')}={value}" for key, value in settings.items()]

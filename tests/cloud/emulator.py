@@ -13,7 +13,7 @@ import pytest
 import requests
 
 from tests import servers
-from tests.support import ROOT
+from tests.support import ROOT, require_tool
 
 SERVER = ROOT / ".tools/fake-gcs-server/fake-gcs-server"
 HOSTS = ("storage.googleapis.com", "www.googleapis.com")
@@ -26,8 +26,7 @@ MADE_UP_LOGIN = {"type": "authorized_user", "expiry": "2999-01-01T00:00:00Z"} | 
 
 def run_isolated(test_file, folder):
     """Runs a file of tests in a namespace of its own."""
-    if not SERVER.exists():
-        pytest.skip("fake-gcs-server could not be fetched: `make test-slow` builds it with Go")
+    require_tool("fake-gcs-server", SERVER.name)
     (folder / "hosts").write_text(f"127.0.0.1 localhost {socket.gethostname()} {' '.join(HOSTS)}\n")
     set_up = 'ip link set lo up && mount --bind "$0" /etc/hosts && exec "$@"'
     command = [

@@ -7,7 +7,7 @@ import pytest
 from components.evaluator.extractors import catalog
 from components.settings import GateSettings
 from tests.cloud.emulator import run_isolated
-from tests.support import ROOT
+from tests.support import require_tool
 
 pytestmark = pytest.mark.slow
 
@@ -19,7 +19,6 @@ def test_data_leases_and_killed_pushes_on_gs(tmp_path):
 
 
 def test_the_first_night_on_a_rehearsed_tpu(tmp_path):
-    if not (ROOT / ".tools/kfp/installed").exists():
-        pytest.skip("the newer kfp could not be fetched: `make test-slow` installs it")
+    require_tool("kfp", "installed")
     catalog.settle(GateSettings(extractor="resnet18"))  # downloads its weights while it can
     run_isolated(HERE / "isolated_night.py", tmp_path)

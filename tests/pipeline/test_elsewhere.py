@@ -21,7 +21,7 @@ from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from tests import promotions, servers
 from tests.blessings import half_pushed, make_believe
-from tests.support import ROOT, fashion, statuses, wgan, wgan_json, write_images
+from tests.support import ROOT, fashion, require_tool, statuses, wgan, wgan_json, write_images
 
 pytestmark = pytest.mark.slow
 
@@ -151,8 +151,9 @@ def test_two_training_workers_with_a_work_folder_each(home, here, tmp_path):
 
 @pytest.fixture
 def s3(tmp_path, monkeypatch):
-    weed = shutil.which("weed", path=f"{ROOT}/.tools/seaweedfs/bin:{os.environ['PATH']}")
-    assert weed, "SeaweedFS is missing: install its `weed`, or micromamba for make test-slow to use"
+    if not (weed := shutil.which("weed")):
+        require_tool("seaweedfs", "bin/weed")
+        weed = ROOT / ".tools/seaweedfs/bin/weed"
     names = [
         f"-{server}.port{kind}"
         for server in ("s3", "master", "volume", "filer")

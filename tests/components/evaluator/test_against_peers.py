@@ -11,7 +11,7 @@ from components.evaluator.comparison import CANDIDATE, FLOOR, Comparison, Pair
 from components.evaluator.described import Described, write_arrays
 from components.evaluator.extractors import catalog, extractor
 from components.settings import BeamSettings, GateSettings
-from tests.support import ROOT, fashion
+from tests.support import ROOT, fashion, require_tool
 
 pytestmark = pytest.mark.slow
 
@@ -22,6 +22,7 @@ def colour_images():
 
 @pytest.fixture(scope="module")
 def peers(tmp_path_factory):
+    require_tool("peers", "installed")
     folder, images = tmp_path_factory.mktemp("peers"), fashion()[0]
     features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
     real, fake = features(images[:700]), features(images[700:1400] // 3 * 2)
