@@ -16,6 +16,7 @@ from tests import servers
 from tests.support import ROOT, require_tool
 
 SERVER = ROOT / ".tools/fake-gcs-server/fake-gcs-server"
+FRONT = ROOT / "tests/cloud/front.py"
 HOSTS = ("storage.googleapis.com", "www.googleapis.com")
 PORT = 8000
 # Never refreshed, so it is sent to nobody but the emulator.
@@ -40,7 +41,7 @@ def run_isolated(test_file, folder):
         folder / "hosts",
     ]
     command += [sys.executable, "-m", "pytest", "--noconftest", "-p", __name__, "--tb=short"]
-    command += ["-x", "--disable-warnings", f"--basetemp={folder}/inside", test_file]
+    command += ["-s", "--disable-warnings", f"--basetemp={folder}/inside", test_file]
     environment = {k: v for k, v in os.environ.items() if not k.lower().endswith("_proxy")}
     environment["HF_HUB_OFFLINE"] = "1"
     assert subprocess.run(command, cwd=ROOT, env=environment).returncode == 0
@@ -62,10 +63,12 @@ def emulator(tmp_path_factory):
         CURL_CA_BUNDLE=str(folder / "cert.pem"),  # these two are for TensorFlow
         GOOGLE_AUTH_TOKEN_FOR_TESTING="made-up",
     )
-    flags = f"-backend=memory -host=127.0.0.1 -scheme=both -port=443 -port-http={PORT}"
-    flags += " -cert-location=cert.pem -private-key-location=key.pem"
+    flags = f"-backend=memory -host=127.0.0.1 -scheme=http -port={PORT}"
     flags += f" -external-url=http://127.0.0.1:{PORT}"  # where its links to downloads point
-    with servers.running([SERVER, *flags.split()], PORT, folder / "log"):
+    with (
+        servers.running([SERVER, *flags.split()], PORT, folder / "log"),
+        servers.running([sys.executable, FRONT, str(PORT)], 443, folder / "front.log"),
+    ):
         yield
 
 

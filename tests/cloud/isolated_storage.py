@@ -18,6 +18,7 @@ from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from tests import promotions
 from tests.blessings import make_believe
+from trainer.files import write_atomically
 
 
 @pytest.fixture
@@ -37,6 +38,25 @@ def test_an_image_that_vanishes_after_the_listing_is_skipped(bucket):
     assert set(items) == set(names)
     assert items[names[0]].content == names[0].encode()
     assert items[names[1]].problem.endswith("no such file or directory")
+
+
+def test_tensorflow_and_our_client_read_what_the_other_wrote(bucket):
+    """The trainer's files and the shards go through TensorFlow's own client."""
+    import tensorflow as tf
+
+    content = os.urandom(3_000_000)
+    write_atomically(path := f"{bucket}/run/checkpoint", content)
+    tf.io.gfile.rename(path, f"{path}.damaged", overwrite=True)
+    assert (storage.read(f"{path}.damaged"), tf.io.gfile.exists(path)) == (content, False)
+    storage.write(path, content[::-1])
+    with tf.io.gfile.GFile(path, "rb") as file:
+        assert file.read() == content[::-1]
+    module = tf.Module()
+    module.weight = tf.Variable(7.0)
+    for _ in range(2):  # a resumed run exports over what a killed one left
+        tf.saved_model.save(module, f"{bucket}/run/model")
+    with storage.local_folder(f"{bucket}/run/model") as local:
+        assert tf.saved_model.load(local).weight.numpy() == 7
 
 
 def test_a_bucket_that_is_missing_is_not_taken_for_an_empty_serving_folder():
