@@ -67,6 +67,8 @@ class Training(Result):
     steps: int
     resumed_from_step: int
     interventions: list[str]
+    total_steps: int | None = None  # with those of the models that it started from
+    started_from: str | None = None
     seconds: float | None = None
     run_key: str | None = None
 

@@ -2,10 +2,11 @@
 
 import contextlib
 import itertools
+import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, WrapValidator, field_validator
+from pydantic import Field, TypeAdapter, WrapValidator, field_validator
 
 from components.evaluator.checks import RULES
 from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Share
@@ -24,6 +25,7 @@ CheckName: Any = Literal[CHECK_NAMES]
 Text = Annotated[str, Field(min_length=1)]
 NotNegative = Annotated[Number, Field(ge=0)]
 BlackAndWhite = Annotated[tuple[Number, Number] | Auto, WrapValidator(_black_then_white)]
+_SIDE: TypeAdapter[int] = TypeAdapter(Annotated[Integer, Field(ge=16, le=256)])
 
 # The `gate` settings of the two checks that are steps of their own.
 DATA_LIMITS = {"warn_drift", "max_drift", "max_data_loss", "accept_data_change"}
@@ -35,7 +37,7 @@ MIN_TRAINING = 200
 
 class DataSettings(Section):
     path: Text
-    size: Annotated[Integer, Field(ge=16, le=256)] | Auto = "auto"
+    size: int | str = "auto"  # px: a square's side, WIDTHxHEIGHT, or auto
     color: Literal["auto", "rgb", "gray"] = "auto"
     fit: Literal["crop", "pad", "stretch"] = "crop"
     labels: Literal["auto", "none"] = "auto"
@@ -43,6 +45,23 @@ class DataSettings(Section):
     max_unreadable: Share = 0.1
     range: BlackAndWhite = "auto"  # in arrays and deep images
     exclude: tuple[Text, ...] = ()
+
+    @field_validator("size", mode="before")
+    @classmethod
+    def _one_side_or_two(cls, size: Any) -> Any:
+        if size == "auto":
+            return size
+        with contextlib.suppress(ValueError):
+            sides = re.split("[xX×]", size, maxsplit=1) if isinstance(size, str) else [size]
+            width, height = (_SIDE.validate_python(sides[place]) for place in (0, -1))
+            return width if width == height else f"{width}x{height}"
+        raise ValueError("should be auto, a side from 16 to 256 px, or two such as 96x64")
+
+    @property
+    def sides(self) -> tuple[int, int] | None:
+        """The stated height and width."""
+        stated = str(self.size).split("x")
+        return None if self.size == "auto" else (int(stated[-1]), int(stated[0]))
 
     @field_validator("exclude", mode="before")
     @classmethod

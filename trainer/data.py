@@ -92,6 +92,21 @@ class TrainingData:
         _, numbers = tf.unique(tf.concat([list(self.labels), names], 0))
         return numbers[len(self.labels) :]
 
+    def some(self, images: Images, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """Pixels and label numbers: seeded, and read shard by shard, so that memory stays flat."""
+        ends = np.cumsum(images.counts)
+        picks = np.random.default_rng(0).choice(ends[-1], min(ends[-1], count), replace=False)
+        shards = np.searchsorted(ends, picks, side="right")
+        # Traced, a shard takes a tenth of the time. An array is one shard, and would be copied.
+        read = tf.function(images.read, autograph=False) if len(ends) > 1 else images.read
+        pixels, labels = [], []
+        for shard in np.unique(shards):
+            rows = picks[shards == shard] - (ends[shard] - images.counts[shard])
+            shard_images, names = read(tf.constant([shard]))
+            pixels.append(shard_images.numpy()[rows])
+            labels.append(self.label_numbers(names).numpy()[rows])
+        return np.concatenate(pixels), np.concatenate(labels)
+
 
 def _checked(images: np.ndarray, labels: Sequence[object] | None) -> ArrayImages:
     if images.ndim == 3:

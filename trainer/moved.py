@@ -8,6 +8,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 
 MOVED = {
+    "components.evaluator.extractors.layers": "trainer.networks.pretrained.layers",
+    "components.evaluator.extractors.resnet": "trainer.networks.pretrained.resnet",
     "components.lease": "components.registry.lease",
     "components.pusher.rollback": "components.registry.rollback",
     "components.serving_folder": "components.registry.folder",

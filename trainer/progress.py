@@ -44,5 +44,9 @@ def finish(stage: str, summary: str) -> None:
     LOGGER.info("%s: %s", stage, inert(summary), extra={"stage": (stage, summary)})
 
 
+def tell(message: str) -> None:
+    LOGGER.info("%s", inert(message))
+
+
 def warn(message: str) -> None:
     LOGGER.warning("%s", inert(message))

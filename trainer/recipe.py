@@ -1,16 +1,21 @@
 """Turns each `auto` in the settings into a value that suits the data and the device."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
 from trainer.networks import catalog
-from trainer.networks.catalog import Design
+from trainer.networks.catalog import SMALL_DATA_SET as SMALL_DATA_SET
+from trainer.networks.catalog import Design, Task
+from trainer.networks.spec import ImageShape as ImageShape
 from trainer.settings import TrainSettings
 
-ImageShape = tuple[int, int, int]  # height, width, channels
 T = TypeVar("T")
 
-SMALL_DATA_SET = 5_000  # training images; with fewer, the critic soon learns them by heart
+_KEPT = (
+    "batch_size", "width", "latent_size", "features",
+    "critic_steps", "optimizer", "edge_weight", "augment",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -18,7 +23,12 @@ class Recipe:
     settings: TrainSettings
     device: str
     generation: int
+    batch_size: int
+    width: int
+    latent_size: int
+    features: str
     critic_steps: int
+    shares_samples: bool
     optimizer: str
     generator_rate: float
     critic_rate: float
@@ -35,9 +45,18 @@ class Recipe:
     @property
     def chosen(self) -> dict[str, Any]:
         """By setting, what a resumed run must keep. The rest may follow the machine."""
-        kept = ("critic_steps", "optimizer", "edge_weight", "augment")
         rates = {"learning_rate": self.generator_rate, "critic_learning_rate": self.critic_rate}
-        return {name: getattr(self, name) for name in kept} | rates
+        return {name: getattr(self, name) for name in _KEPT} | rates
+
+    @property
+    def summary(self) -> str:
+        sees = "pixels" if self.features == "none" else f"pixels and {self.features}'s features"
+        augment = " and ".join(self.augment) or "nothing"
+        return (
+            f"generation {self.generation}, width {self.width}, latent size {self.latent_size}, "
+            f"batches of {self.batch_size}, augmented by {augment}; "
+            f"the critics see {sees}"
+        )
 
     @property
     def jit_compile(self) -> bool:
@@ -49,29 +68,24 @@ def _or(value: T | Literal["auto"], default: T) -> T:
     return default if value == "auto" else value
 
 
-def _cpu_steps_per_call(
-    settings: TrainSettings, shape: ImageShape, critic_steps: int, design: Design
-) -> int:
+def _cpu_steps_per_call(recipe: Recipe, task: Task, design: Design) -> int:
     """A few seconds' worth. Worked out, not timed, so that a resumed run has the same calls."""
     cost = (
-        max(1, shape[0] * shape[1] / 32**2)
-        * (settings.batch_size / 64)
-        * (critic_steps / 2)
-        * (settings.width / 32) ** 2
+        max(1, task.side**2 / 32**2)
+        * (recipe.batch_size / 64)
+        * (recipe.critic_steps / 2)
+        * (recipe.width / 32) ** 2
         * design.cost
     )
     return max(1, min(25, round(25 / cost)))
 
 
-def design_for(settings: TrainSettings, generation: int | None = None) -> Design:
+def _design(settings: TrainSettings, generation: int) -> Design:
     design = catalog.design(settings.network, generation)
     if settings.constraint == "weight_clipping":  # as in Arjovsky et al. 2017, algorithm 1
-        return Design(design.builder, "rmsprop", 5e-5, 5, edge_weight=0.0, cost=design.cost)
+        design = replace(design, optimizer="rmsprop", learning_rate=5e-5, critic_steps=5)
+        return replace(design, edge_weight=0.0, features="none")
     return design
-
-
-def edge_weight(settings: TrainSettings, design: Design) -> float:
-    return _or(settings.edge_weight, design.edge_weight)
 
 
 def choose(
@@ -80,25 +94,32 @@ def choose(
     images: int,
     device: str,
     generation: int | None = None,
+    replicas: int = 1,
 ) -> Recipe:
-    design = design_for(settings, generation)
+    generation = generation or catalog.generation(settings.network, settings.generation)
+    design = _design(settings, generation)
+    task = Task(math.sqrt(shape[0] * shape[1]), images, device == "cpu")
+    sizes = design.sizes(task)
     critic_steps: int = _or(settings.critic_steps, design.critic_steps)
     rate: float = _or(settings.learning_rate, design.learning_rate)
-    on_cpu = device == "cpu"
-    return Recipe(
+    recipe = Recipe(
         settings=settings,
         device=device,
-        generation=generation or catalog.newest(settings.network),
+        generation=generation,
+        batch_size=_or(settings.batch_size, replicas * math.ceil(sizes.batch_size / replicas)),
+        width=_or(settings.width, sizes.width),
+        latent_size=_or(settings.latent_size, sizes.latent_size),
+        features=_or(settings.features, design.features),
         critic_steps=critic_steps,
+        shares_samples=design.shares_samples and critic_steps == 1,
         optimizer=_or(settings.optimizer, design.optimizer),
         generator_rate=rate,
         critic_rate=_or(settings.critic_learning_rate, rate),
-        edge_weight=edge_weight(settings, design),
-        augment=tuple(_or(settings.augment, ("translation",) if images < SMALL_DATA_SET else ())),
+        edge_weight=_or(settings.edge_weight, design.edge_weight),
+        augment=tuple(_or(settings.augment, design.augment(task))),
         precision=_or(settings.precision, "bfloat16" if device == "tpu" else "float32"),
-        xla=_or(settings.xla, not on_cpu),
-        steps_per_call=_or(
-            settings.steps_per_call,
-            _cpu_steps_per_call(settings, shape, critic_steps, design) if on_cpu else 100,
-        ),
+        xla=_or(settings.xla, not task.on_cpu),
+        steps_per_call=100,
     )
+    usual = _cpu_steps_per_call(recipe, task, design) if task.on_cpu else recipe.steps_per_call
+    return replace(recipe, steps_per_call=_or(settings.steps_per_call, usual))

@@ -51,6 +51,14 @@ class Record:
         return self.events[-1]
 
     @property
+    def lineage(self) -> str:
+        """A clause for a model that started from another."""
+        if not (source := self.start.get("started_from")):
+            return ""
+        total = self.start["earlier_steps"] + self.end["step"]
+        return f"; it started from {source}, and has had {total:,} steps in all"
+
+    @property
     def interventions(self) -> list[Event]:
         return [event for event in self.events if event["event"] == "intervention"]
 

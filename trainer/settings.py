@@ -1,12 +1,21 @@
 """The `train` section of the config."""
 
+import contextlib
 import hashlib
 import json
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, field_validator, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    TypeAdapter,
+    field_validator,
+    model_validator,
+)
 
-from trainer.networks.catalog import BUILT_IN_NETWORKS
+from trainer.networks.catalog import BUILT_IN_NETWORKS, newest
 
 # These are always part of a run's identity. A later setting is, unless it is at its default.
 _FIRST_SETTINGS = {
@@ -29,6 +38,9 @@ Number = Annotated[float, BeforeValidator(_not_a_flag)]
 Count = Annotated[Integer, Field(ge=1)]
 Positive = Annotated[Number, Field(gt=0)]
 Share = Annotated[Number, Field(ge=0, le=1)]
+FlagOrPath = Annotated[
+    bool | Annotated[str, Field(min_length=1)], Field(union_mode="left_to_right")
+]
 Augmentation = Literal["color", "translation", "cutout"]
 
 
@@ -41,7 +53,7 @@ class Section(BaseModel):
 class TrainSettings(Section):
     minutes: Positive = 10
     steps: Count | None = None  # replaces `minutes`
-    batch_size: Annotated[Integer, Field(ge=2, le=65_536)] = 64  # over all replicas
+    batch_size: Annotated[Integer, Field(ge=2, le=65_536)] | Auto = "auto"  # over all replicas
     seed: Annotated[Integer, Field(ge=0, lt=2**31)] = 0
 
     constraint: Literal["gradient_penalty", "weight_clipping"] = "gradient_penalty"
@@ -56,15 +68,17 @@ class TrainSettings(Section):
     decay: Share = 0.5  # the last share of the budget, over which the rates fall to zero
 
     network: str = "convolutional"
-    width: Annotated[Count, Field(le=512)] = 16
-    latent_size: Annotated[Count, Field(le=4096)] = 32
+    generation: Count | Auto = "auto"
+    features: Literal["auto", "none", "resnet18"] = "auto"
+    width: Annotated[Count, Field(le=512)] | Auto = "auto"
+    latent_size: Annotated[Count, Field(le=4096)] | Auto = "auto"
     conditional: bool = False
     augment: tuple[Augmentation, ...] | Auto = "auto"
     flip: bool = False
 
     self_correct: bool = True
     max_recoveries: Annotated[Integer, Field(ge=0)] = 4
-    warm_start: bool = False
+    warm_start: FlagOrPath = False  # true is the served model
 
     device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
     replicas: Annotated[Count, Field(le=4096)] | Auto = "auto"
@@ -90,10 +104,18 @@ class TrainSettings(Section):
         return augment
 
     @model_validator(mode="after")
-    def _batch_splits_evenly(self) -> "TrainSettings":
-        if self.replicas != "auto" and self.batch_size % self.replicas:
-            raise ValueError(uneven_batch(self.batch_size, self.replicas))
+    def _fit_together(self) -> "TrainSettings":
+        if self.replicas != "auto" and (problem := uneven_batch(self.batch_size, self.replicas)):
+            raise ValueError(problem)
+        if self.generation != "auto" and self.generation > (most := newest(self.network)):
+            raise ValueError(f"train.generation can be at most {most} for {self.network}")
+        if self.features == "resnet18" and self.constraint == "weight_clipping":
+            raise ValueError("train.features needs train.constraint to be gradient_penalty")
         return self
+
+    @property
+    def warm_start_path(self) -> str | None:
+        return self.warm_start if isinstance(self.warm_start, str) else None
 
     def identity(self) -> dict[str, Any]:
         """The settings that define a run. The others say where it runs, and may change."""
@@ -103,7 +125,17 @@ class TrainSettings(Section):
         return self.model_dump(mode="json", include=counted - placement - unused)
 
 
-def uneven_batch(batch_size: int, replicas: int) -> str:
+def is_flag(value: Any) -> bool:
+    """Whether `train.warm_start` takes it for true or false, and not for a path."""
+    with contextlib.suppress(ValueError):
+        return isinstance(TypeAdapter(FlagOrPath).validate_python(value), bool)
+    return False
+
+
+def uneven_batch(batch_size: int | Auto, replicas: int) -> str | None:
+    """The complaint, if there is one. `auto` always splits evenly."""
+    if batch_size == "auto" or batch_size % replicas == 0:
+        return None
     return (
         f"train.batch_size ({batch_size}) must be a multiple of the number of replicas "
         f"({replicas}); try {replicas * -(-batch_size // replicas)}"

@@ -38,6 +38,16 @@ class Rivalry(NamedTuple):
     aside: str = ""
 
 
+class Opinion(NamedTuple):
+    """The figures under the gate's own extractor, and then under DINOv2."""
+
+    first_distances: Distances
+    first_rivalry: Rivalry | None
+    distances: Distances
+    rivalry: Rivalry | None
+    samples: int
+
+
 class Share(NamedTuple):
     samples: float
     real: float  # what held-out images score
@@ -76,6 +86,7 @@ class Training(BaseModel):
     """The training record, without the stretches that a recovery threw away."""
 
     constraint: str
+    saw_features: bool = False  # in this run, or in one that it started from
     outcome: str
     message: str = ""  # why it failed
     interventions: list[str]  # their kinds
@@ -87,6 +98,7 @@ class Training(BaseModel):
         """Raises a ValidationError where the record lacks a figure."""
         read = {
             "constraint": record.start.get("settings", {}).get("constraint"),
+            "saw_features": record.start.get("saw_features", False),
             "interventions": [event.get("kind") for event in record.interventions],
             "progress": record.kept("progress"),
             "probes": record.kept("probe"),
@@ -105,6 +117,7 @@ class Evidence:
     data: Check | Absent
     distances: Distances | Absent
     rivalry: Rivalry | Absent
+    opinion: Opinion | Absent
     pixels: Pixels | Absent
     metrics: Mapping[str, float] | Absent  # all of the candidate's, by their names in `--json`
     training: Training | Absent

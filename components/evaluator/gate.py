@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from pydantic import ValidationError
 
 from components import model_folder, storage
-from components.evaluator import checks, image_sets, readings, scoring
+from components.evaluator import checks, image_sets, opinion, readings, scoring
 from components.evaluator.checks import distance
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.evidence import (
@@ -14,6 +14,7 @@ from components.evaluator.evidence import (
     Distances,
     Evidence,
     Numbers,
+    Opinion,
     Pixels,
     Rivalry,
     Share,
@@ -57,6 +58,12 @@ def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
         )
     scores = scoring.score_candidate(case.reference, models, settings, bench)
     evidence, metrics = _gather(case, scores), scoring.metrics(scores.results, bench.choice)
+    if isinstance(second := _opinion(case, models, evidence, settings, bench), Opinion):
+        baseline = {"baseline": second.rivalry.baseline} if second.rivalry else {}
+        own, floor, gaussian = second.distances
+        figures = {"frechet": own, "floor": floor, "gaussian": gaussian, "samples": second.samples}
+        metrics["second_opinion"] = figures | baseline
+    evidence = replace(evidence, opinion=second)
     if isinstance(rivalry := evidence.rivalry, Rivalry):
         metrics["tolerance"] = distance.tolerance(rivalry, settings)
         metrics["slide"] = distance.slide_after(rivalry, settings)
@@ -88,12 +95,33 @@ def _gather(case: Case, scores: Scores) -> Evidence:
         data=case.data_check or Absent("Only a pipeline run has earlier data."),
         distances=_distances(scores),
         rivalry=_rivalry(case, scores),
+        opinion=_NO_SAMPLES,
         pixels=_pixels(own) if own else _NO_SAMPLES,
         metrics=own or _NO_SAMPLES,
         training=record,
         numbers=Numbers(record, not (fault and fault.not_finite), weights),
         serving=Absent("Only a pipeline run checks the export."),
     )
+
+
+def _opinion(
+    case: Case,
+    models: dict[str, Collection | str],
+    evidence: Evidence,
+    settings: GateSettings,
+    bench: Workbench,
+) -> Opinion | Absent:
+    rivalry = evidence.rivalry if isinstance(evidence.rivalry, Rivalry) else None
+    if not (isinstance(evidence.training, Training) and evidence.training.saw_features):
+        return Absent("Training is not known to have seen a pretrained network's features.")
+    if bench.choice.name == "dinov2":
+        return Absent("The gate's own extractor is DINOv2.")
+    if "second_opinion" in settings.skip or ("quality" in settings.skip and not rivalry):
+        return Absent("It repeats quality and baseline, and neither was run.")
+    if isinstance(evidence.distances, Absent):
+        return Absent("There is no first opinion.")
+    count = scoring.sample_count(case.reference, list(models.values()), settings)
+    return opinion.ask(case.reference, models, count, evidence.distances, rivalry, bench)
 
 
 def _training(case: Case) -> Training | Absent:

@@ -26,8 +26,9 @@ def execute(
     approval: Parameter[bool] = False,
 ) -> None:
     serving, folder = ServingFolder(serving_folder), model_folder.in_artifact(model.uri)
-    data = model_folder.read(folder, model_folder.TRAINING).get("data_fingerprint")
-    facts = json.loads(provenance) | {"data_fingerprint": data}
+    training = model_folder.read(folder, model_folder.TRAINING)
+    known = ("data_fingerprint", "started_from", "total_steps")
+    facts = json.loads(provenance) | {name: training.get(name) for name in known}
     tried = infra_blessing and infra_blessing.uri
     outcome = push(Candidate(folder, blessing.uri, tried, facts), serving, keep, approval)
     # The first three are the properties that TFX's own Pusher sets.

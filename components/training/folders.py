@@ -4,7 +4,8 @@ from components import deletion, model_folder, storage
 
 KEPT = 5
 FILES = (
-    r"(checkpoint(\.previous)?\.safetensors|record\.jsonl|samples/\d{8}\.png)(\.partial|\.damaged)?"
+    r"(checkpoint(\.previous|\.level)?\.safetensors|record\.jsonl|samples/\d{8}\.png)"
+    r"(\.partial|\.damaged)?"
     rf"|tensorboard/events\.out\.tfevents\..+|model/({model_folder.FILES})"
 )
 
@@ -15,8 +16,9 @@ def newest_first(runs: str) -> list[deletion.Proof]:
     return sorted((run for run in found if run.files), key=lambda run: -run.stamp)
 
 
-def make_room(runs: str, key: str) -> None:
+def make_room(runs: str, key: str, needed: str | None = None) -> None:
     """For the run with that key. It comes before training, so a run that fails has pruned too."""
     others = [run for run in newest_first(runs) if run.path != storage.join(runs, key)]
     for run in others[KEPT - 1 :]:
-        deletion.remove(run)
+        if not f"{needed}/".startswith(f"{run.path}/"):
+            deletion.remove(run)

@@ -4,13 +4,13 @@ import re
 
 from components import model_folder, storage
 from components.served_model.snapshot import Served
-from components.training import folders, warm_up
+from components.training import folders, start, warm_up
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
 from trainer import loop, progress, record
 from trainer.data import RecordImages, TrainingData
 from trainer.loop import checkpoints
-from trainer.settings import TrainSettings, digest
+from trainer.settings import TrainSettings
 
 # The folder outlives a run, so it may also hold what a killed export left, or someone's notes.
 _EXPORTED = (
@@ -39,25 +39,20 @@ def train_candidate(
 ) -> None:
     """Fills `candidate`, also when training fails: the gate then says why it is blocked."""
     data = training_data(dataset, served)
-    # Each config and data set trains in its own folder, so none resumes another by accident.
-    run_key = digest(loop.run_identity(data, settings))
+    run_key = start.run_key(data, settings, served, runs)
     folder = storage.join(runs, run_key)
     checkpoint = storage.join(folder, checkpoints.LATEST)
-    folders.make_room(runs, run_key)
+    folders.make_room(runs, run_key, settings.warm_start_path)
 
-    warm_start = None
-    if served and storage.is_file(earlier := storage.join(served.folder, model_folder.CHECKPOINT)):
-        warm_start = earlier if settings.warm_start else None
-        if not storage.is_file(checkpoint) and model_folder.holds(served.folder, run_key):
-            storage.copy(earlier, checkpoint)
-    elif settings.warm_start:
-        progress.warn("train.warm_start: no checkpoint is served yet, so training starts afresh.")
+    if served and not storage.is_file(checkpoint) and model_folder.holds(served.folder, run_key):
+        storage.copy(storage.join(served.folder, model_folder.CHECKPOINT), checkpoint)
 
     try:
-        result = loop.train(data, settings, folder, warm_start=warm_start)
+        around = start.surroundings(settings, served, runs)
+        result = loop.train(data, settings, folder, surroundings=around)
     except loop.TrainingFailed as failure:
         result = failure.result
-    end = result.record.end
+    began, end = result.record.start, result.record.end
     for name in storage.names_under(result.model):
         if re.fullmatch(_EXPORTED, name):
             storage.copy(storage.join(result.model, name), storage.join(candidate, name))
@@ -68,6 +63,8 @@ def train_candidate(
     warm_up.write(candidate)
     training = {
         "steps": end["step"],
+        "total_steps": began.get("earlier_steps", 0) + end["step"],
+        "started_from": began.get("started_from"),
         "resumed_from_step": result.resumed_from_step,
         "seconds": end["seconds"],
         "outcome": end["outcome"],
@@ -81,16 +78,16 @@ def train_candidate(
 
 
 def _summary(result: loop.Result) -> str:
-    start, end = result.record.start, result.record.end
+    began, end = result.record.start, result.record.end
     if end["outcome"] != "completed":
         return str(end["message"])
     if result.resumed_from_step == end["step"]:
         return f"already trained for {end['step']:,} steps on this data with these settings"
-    replicas = f" × {start['replicas']}" if start["replicas"] > 1 else ""
+    replicas = f" × {began['replicas']}" if began["replicas"] > 1 else ""
     resumed = (
         f", resumed from step {result.resumed_from_step:,}" if result.resumed_from_step else ""
     )
     return (
-        f"{end['step']:,} steps in {end['seconds']:.0f} s on {start['device'].upper()}"
-        f"{replicas}{resumed}"
+        f"{end['step']:,} steps in {end['seconds']:.0f} s on {began['device'].upper()}"
+        f"{replicas}{resumed}{result.record.lineage}"
     )

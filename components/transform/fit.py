@@ -11,21 +11,37 @@ from trainer.recipe import ImageShape
 
 AUTO_SIDE = 64
 _SMALLEST_USUAL_SIDE = 16
+_ALIKE = 0.13  # in the logarithm of proportions: 3:2 is like 4:3
 _GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
 
 
 def working_side(settings: DataSettings) -> int:
-    return AUTO_SIDE if settings.size == "auto" else settings.size
+    return max(settings.sides or [AUTO_SIDE])
 
 
 def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
     sizes = {(row.height, row.width) for row in rows}
-    height = width = working_side(settings)
+    height, width = settings.sides or (AUTO_SIDE, AUTO_SIDE)
     if settings.size == "auto" and len(sizes) == 1 and max(max(sizes)) <= AUTO_SIDE:
         ((height, width),) = sizes
     is_grey = all(row.colourfulness < _GREY for row in rows)
     grey = settings.color == "gray" or (settings.color == "auto" and is_grey)
     return height, width, 1 if grey else 3
+
+
+def usual_proportions(rows: Sequence[Row]) -> tuple[int, int] | None:
+    """A height and width to suggest, where most images are oblong in one way."""
+    sides = np.array([(row.height, row.width) for row in rows])
+    ratios = np.log(sides[:, 1] / sides[:, 0])
+    ratio = np.median(ratios)
+    if abs(ratio) < _ALIKE or np.mean(np.abs(ratios - ratio) < _ALIKE) < 2 / 3:
+        return None
+    stretch = np.exp(abs(ratio))
+    short = min(AUTO_SIDE, np.median(sides.min(1)), 256 / stretch)
+    short, long = (
+        max(_SMALLEST_USUAL_SIDE, 4 * round(one / 4)) for one in (short, short * stretch)
+    )
+    return (short, long) if ratio > 0 else (long, short)
 
 
 def too_small(shape: ImageShape) -> list[str]:

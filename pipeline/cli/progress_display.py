@@ -53,7 +53,8 @@ class ProgressDisplay(logging.Handler):
             if not self._is_closed:
                 self._show("Working", 0, None, "")
         else:
-            self._print(Text(record.getMessage(), "yellow"))
+            is_warning = record.levelno >= logging.WARNING
+            self._print(Text(record.getMessage(), "yellow" if is_warning else "dim"))
 
     def close(self) -> None:
         self._is_closed = True

@@ -11,12 +11,13 @@ from components import storage, text
 from pipeline.config import Config, errors
 from pipeline.config.syntax import FREE_TEXT, parse
 from trainer.errors import InputError
+from trainer.settings import is_flag
 
 Tree = dict[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]  # as `--set` takes them, or the API's `settings`
 
 _MAX_BYTES = 1 << 20
-_PATHS = (("data", "path"), ("serving", "path"), ("gate", "weights"))
+_PATHS = (("data", "path"), ("serving", "path"), ("gate", "weights"), ("train", "warm_start"))
 _FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 
 
@@ -121,6 +122,8 @@ def _anchor_paths(tree: Tree, folder: str) -> None:
     for name, key in _PATHS:
         section = tree.get(name)
         path = section.get(key) if isinstance(section, dict) else None
+        if key == "warm_start" and is_flag(path):
+            continue
         if type(path) in (str, int) and (path := str(path)) and not storage.is_remote(path):
             joined = storage.join(folder, os.path.expanduser(path))
             tree[name][key] = joined if storage.is_remote(joined) else os.path.normpath(joined)

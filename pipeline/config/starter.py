@@ -10,12 +10,13 @@ from components.ingest.glance import glance
 from components.ingest.index import Row
 from components.ingest.sources.find import find
 from components.settings import MIN_HELD_OUT
-from components.transform.fit import choose_shape
+from components.transform.fit import choose_shape, usual_proportions
 from pipeline.config import Config, reading
 from pipeline.local import preflight
+from trainer import progress
 from trainer.errors import InputError
 
-_LOOKED_AT = 200
+_LOOKED_AT, _NAMED = 200, 10
 _COMFORTABLE_HELD_OUT = 150
 
 
@@ -38,6 +39,11 @@ def _quoted(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
+def _classes(rows: list[Row]) -> str:
+    names = sorted({row.label for row in rows if row.label})
+    return ", ".join(names[:_NAMED]) + " and more" * (len(names) > _NAMED)
+
+
 def _text(config: Config, path: str, rows: list[Row], count: int | None) -> str:
     height, width, channels = choose_shape(rows, config.data)
     keeps_size = all((row.height, row.width) == (height, width) for row in rows)
@@ -47,7 +53,9 @@ def _text(config: Config, path: str, rows: list[Row], count: int | None) -> str:
     warning = ""
     if count and count * holdout < MIN_HELD_OUT:
         warning = f"  # {count:,} files are too few to run; 1,000 images are enough.\n"
-    size = "auto" if keeps_size else width
+    if not keeps_size:
+        height, width = usual_proportions(rows) or (height, width)
+    size = "auto" if keeps_size else width if width == height else f"{width}x{height}"
     lines = [
         (f"name: {_quoted(_name(config.data.path))}", "the served model's name"),
         ("data:", ""),
@@ -60,8 +68,11 @@ def _text(config: Config, path: str, rows: list[Row], count: int | None) -> str:
         (f"  minutes: {config.train.minutes:g}", "or steps: N, which is reproducible"),
         (f"  device: {config.train.device}", "auto, cpu, gpu or tpu"),
     ]
-    if any(row.label for row in rows):
+    if classes := _classes(rows):
         lines.append(("  conditional: false", "true makes the model take a class"))
+        progress.tell(
+            f"Found classes: {classes}. For a model that takes one, set train.conditional."
+        )
     lines += [
         ("gate:", ""),
         (f"  extractor: {config.gate.extractor}", "inception, dinov2, or resnet18 for speed"),

@@ -14,7 +14,7 @@ from trainer.errors import InputError
 
 # The settings whose values stay as they were typed, such as a folder named 007.
 FREE_TEXT = {
-    "name", "path", "weights", "network", "args", "exclude", "signature",
+    "name", "path", "weights", "network", "args", "exclude", "signature", "warm_start",
     "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
 }  # fmt: skip
 

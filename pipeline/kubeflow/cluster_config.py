@@ -33,6 +33,7 @@ def checked(config: Config) -> Config:
     for name, path in (
         ("data.path", config.data.path),
         ("serving.path", config.serving.path),
+        ("train.warm_start", config.train.warm_start_path),
         ("--temp_location in beam.args", config.beam.temp_location),
     ):
         on_volume = settings.volume and f"{path}/".startswith(f"{settings.mount}/")
@@ -97,6 +98,6 @@ def _device(config: Config) -> str:
         raise InputError(f"train.device is {train.device}, but kubeflow.{device} is set.")
     if device != "cpu":
         count = tpu.chips if tpu else gpu.count if gpu else 1
-        if train.batch_size % count:
-            raise InputError(uneven_batch(train.batch_size, count))
+        if problem := uneven_batch(train.batch_size, count):
+            raise InputError(problem)
     return device

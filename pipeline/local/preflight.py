@@ -7,6 +7,7 @@ from components import model_files, storage
 from components.ingest.sources.base import Source
 from components.ingest.sources.find import find
 from components.registry.folder import ServingFolder
+from components.training.earlier import checkpoint_at
 from components.transform.split import require_enough
 from pipeline.config import Config
 from trainer.errors import InputError, WganError
@@ -35,6 +36,8 @@ def check_run(config: Config) -> Source:
     if source.count is not None:
         held_out = round(source.count * config.data.holdout)
         require_enough(config.data, source.count - held_out, held_out)
+    if config.train.warm_start_path:
+        checkpoint_at(config.train.warm_start_path)
     if config.serving.path:
         require_writable(config.serving.path, "serving.path")
     return source
@@ -43,9 +46,13 @@ def check_run(config: Config) -> Source:
 def settled(config: Config) -> Config:
     """With its networks found and its extractor chosen. Unlike the rest, this loads TensorFlow."""
     from components.evaluator.extractors import catalog
-    from trainer.networks import pair
+    from trainer.networks import features, pair
 
     pair.find_builder(config.train.network)
+    if config.train.features == "resnet18":
+        features.weights()
+        if "second_opinion" not in config.gate.skip:
+            catalog.second_opinion()
     gate = config.gate.model_copy(update={"extractor": catalog.settle(config.gate).name})
     return config.model_copy(update={"gate": gate})
 

@@ -8,6 +8,7 @@ from components.registry import history, staged
 from components.registry.folder import ServingFolder
 from components.report import RECORD, notices
 from components.results import RunRecord
+from components.training.earlier import checkpoint_at
 from pipeline import provenance
 from pipeline.config import Config
 from trainer.settings import digest
@@ -16,7 +17,10 @@ from trainer.settings import digest
 def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any]:
     """The run's provenance, with a key to everything that decides its result."""
     facts = provenance.of(config, run_id)
-    return facts | {"input_key": digest([input_fingerprint, facts["config"], facts["versions"]])}
+    inputs = [input_fingerprint, facts["config"], facts["versions"]]
+    if path := config.train.warm_start_path:
+        inputs.append(storage.stat(checkpoint_at(path)))
+    return facts | {"input_key": digest(inputs)}
 
 
 def remember(record: RunRecord) -> None:

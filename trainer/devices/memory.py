@@ -19,7 +19,7 @@ from trainer.step.batches import STEPS_AHEAD
 
 # Both factors are on the low side, so that no run is refused that would have fitted.
 _BYTES_PER_WEIGHT = 40  # with its gradient, slots and average, and their snapshots
-_BYTES_PER_VALUE = 2  # of a forward pass, many of whose values are never held at once
+_BYTES_PER_VALUE = 1.5  # of a forward pass, many of whose values are never held at once
 _ODD_BATCH = 7  # tells the values that grow with the batch from those that do not
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -31,7 +31,7 @@ def capacity() -> int:
 
 
 @contextlib.contextmanager
-def weights_counted(settings: TrainSettings) -> Iterator[None]:
+def weights_counted(recipe: Recipe) -> Iterator[None]:
     """Stops the building of networks at the weight that is one too many."""
     weights, most = 0, capacity()
 
@@ -40,7 +40,7 @@ def weights_counted(settings: TrainSettings) -> Iterator[None]:
         weights += math.prod(arguments.get("shape") or ())
         if weights * _BYTES_PER_WEIGHT > most:
             raise InputError(
-                f"train.width ({settings.width}) gives over {weights:,} weights, too many to train "
+                f"train.width ({recipe.width}) gives over {weights:,} weights, too many to train "
                 f"in this machine's {most / 1e9:.1f} GB. Lower it, or data.size."
             )
         return create(**arguments)
@@ -51,10 +51,10 @@ def weights_counted(settings: TrainSettings) -> Iterator[None]:
 
 def require_room(networks: Networks, recipe: Recipe, placement: Placement) -> None:
     """Of the host. An accelerator's own memory is for `wgan tpu-check` to measure."""
-    spec, batch_size = networks.spec, recipe.settings.batch_size
+    spec, batch_size = networks.spec, recipe.batch_size
     each = (math.prod(spec.image_shape) + 4 * spec.latent_size) * recipe.critic_steps * STEPS_AHEAD
     if placement.device == "cpu" or placement.is_rehearsal:
-        each += _BYTES_PER_VALUE * _values_per_example(networks)
+        each += round(_BYTES_PER_VALUE * _values_per_example(networks))
     fixed = _BYTES_PER_WEIGHT * (networks.generator.count_params() + networks.critic.count_params())
     workers, most = cluster.membership().workers, capacity()
     if (needed := fixed + each * batch_size / workers) > most:
@@ -71,8 +71,8 @@ def _values_per_example(networks: Networks) -> int:
             tf.zeros([_ODD_BATCH, networks.spec.latent_size]),
             tf.zeros(_ODD_BATCH, "int32"),
         )
-        fake = networks.critic_view(networks.generate(latents, labels, training=False))
-        return networks.score(fake, labels)
+        fake = networks.generate(latents, labels, training=False)
+        return networks.scores(networks.views(fake), labels)
 
     graph = tf.function(forward, autograph=False).get_concrete_function().graph
     shapes = (output.shape for op in graph.get_operations() for output in op.outputs)

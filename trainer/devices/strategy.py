@@ -75,8 +75,8 @@ def place(settings: TrainSettings) -> Placement:
             f"train.replicas is {settings.replicas}, but the {placement.title.upper()} devices "
             f"here give {placement.replicas}. Set it to auto."
         )
-    if settings.batch_size % placement.replicas:
-        raise InputError(uneven_batch(settings.batch_size, placement.replicas))
+    if problem := uneven_batch(settings.batch_size, placement.replicas):
+        raise InputError(problem)
     return placement
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from trainer.devices.strategy import Placement
 from trainer.loop import control
 from trainer.loop.checkpoints import Position
+from trainer.recipe import Recipe
 from trainer.record import Event
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan
@@ -20,6 +21,13 @@ def spent(position: Position, settings: TrainSettings) -> float:
     if settings.steps:
         return position.step / settings.steps
     return min(1.0, position.seconds / (60 * settings.minutes))
+
+
+def feels_budget(position: Position, recipe: Recipe) -> bool:
+    """Whether the next call could be another under a larger budget."""
+    settings = recipe.settings
+    is_last = bool(settings.steps and position.step + recipe.steps_per_call >= settings.steps)
+    return is_last or control.rate_schedule(spent(position, settings), settings.decay) < 1
 
 
 def call(gan: Gan, stepper: Stepper, placement: Placement, position: Position, free: bool) -> Event:
@@ -40,7 +48,7 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, position: Position, f
     position.seconds += placement.total(seconds if placement.is_chief and not free else 0.0)
     position.step += steps
 
-    examples = steps * recipe.critic_steps * settings.batch_size
+    examples = steps * recipe.critic_steps * recipe.batch_size
     return summarise(per_replica, recipe.clipping) | {
         "examples": examples,
         "images_per_second": examples / seconds,

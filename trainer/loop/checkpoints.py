@@ -1,5 +1,6 @@
 """The whole state of a run in one safetensors file, with a hash of all that it holds."""
 
+import contextlib
 import hashlib
 import json
 from dataclasses import dataclass, field
@@ -15,6 +16,8 @@ from trainer.step.model import Arrays
 
 FORMAT = 2
 LATEST = "checkpoint.safetensors"
+LEVEL = "checkpoint.level.safetensors"  # the last state before the learning rates fall
+_MALFORMED = (safetensors.SafetensorError, LookupError, TypeError, ValueError)
 
 
 class Damaged(InputError):
@@ -36,6 +39,8 @@ class Position:
     adjustments: int = 0  # of the penalty weight
     good_step: int = 0  # where a recovery returns to
     new_labels: int = 0  # that the model it started from did not have
+    origin: dict[str, Any] = field(default_factory=dict)  # of that model; see `warm_start.state`
+    felt_budget: bool = False  # a larger one would by now have led elsewhere
     events: list[Event] = field(default_factory=list)
 
     @property
@@ -48,6 +53,7 @@ class Checkpoint:
     position: Position
     arrays: Arrays
     good_arrays: Arrays = field(default_factory=dict)  # as of `good_step`, unless kept elsewhere
+    best_arrays: Arrays = field(default_factory=dict)  # as of `best.step`, if that is earlier
 
 
 def _hash(position: str, arrays: Arrays) -> str:
@@ -59,7 +65,12 @@ def _hash(position: str, arrays: Arrays) -> str:
 
 
 def encode(checkpoint: Checkpoint) -> bytes:
-    arrays = checkpoint.arrays | {f"good/{k}": v for k, v in checkpoint.good_arrays.items()}
+    groups = {
+        "": checkpoint.arrays,
+        "good/": checkpoint.good_arrays,
+        "best/": checkpoint.best_arrays,
+    }
+    arrays = {group + name: array for group in groups for name, array in groups[group].items()}
     position = json.dumps(vars(checkpoint.position))
     metadata = {"format": str(FORMAT), "position": position, "sha256": _hash(position, arrays)}
     return safetensors.numpy.save(arrays, metadata)
@@ -70,35 +81,46 @@ def load(path: str) -> Checkpoint:
         return decode(file.read(), path)
 
 
+def peek(path: str) -> Position | None:
+    """From the file's header alone, and so unchecked. None where that cannot be read."""
+    with contextlib.suppress(tf.errors.OpError, InputError, *_MALFORMED):
+        with tf.io.gfile.GFile(path, "rb") as file:
+            header = file.read(min(int.from_bytes(file.read(8), "little"), file.size()))
+        return _position(json.loads(header)["__metadata__"], path)
+    return None
+
+
 def decode(content: bytes, path: str) -> Checkpoint:
     try:
         arrays = safetensors.numpy.load(content)
-        metadata = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])[
-            "__metadata__"
-        ]
-        version, fields = int(metadata["format"]), json.loads(metadata["position"])
-        if version > FORMAT:
-            raise InputError(f"{path} was written by a newer wgan-pipeline. Upgrade to open it.")
-        if version == 1:
-            fields |= _first_generation(fields["events"][0])
-        elif metadata["sha256"] != _hash(metadata["position"], arrays):
+        header = content[8 : 8 + int.from_bytes(content[:8], "little")]
+        metadata = json.loads(header)["__metadata__"]
+        position = _position(metadata, path)
+        if metadata["format"] != "1" and metadata["sha256"] != _hash(metadata["position"], arrays):
             raise ValueError("it does not match its hash")
-        position = Position(**fields)
-    except (safetensors.SafetensorError, LookupError, TypeError, ValueError) as error:
+    except _MALFORMED as error:
         raise Damaged(f"The checkpoint {path} is damaged ({error}).") from error
-    return Checkpoint(
-        position,
-        {name: array for name, array in arrays.items() if not name.startswith("good/")},
-        {name[5:]: array for name, array in arrays.items() if name.startswith("good/")},
+    good, best = (
+        {name[len(group) :]: arrays.pop(name) for name in list(arrays) if name.startswith(group)}
+        for group in ("good/", "best/")
     )
+    return Checkpoint(position, arrays, good, best)
+
+
+def _position(metadata: dict[str, str], path: str) -> Position:
+    version, fields = int(metadata["format"]), json.loads(metadata["position"])
+    if version > FORMAT:
+        raise InputError(f"{path} was written by a newer wgan-pipeline. Upgrade to open it.")
+    return Position(**fields | (_first_generation(fields["events"][0]) if version == 1 else {}))
 
 
 def _first_generation(start: Event) -> dict[str, Any]:
     """Format 1 has no hash, names weights by position, and has its recipe only in its record."""
     recipe = start["recipe"]
-    chosen = {name: recipe[name] for name in ("critic_steps", "optimizer", "augment")}
-    rates = {
+    chosen = {
+        **{name: recipe[name] for name in ("critic_steps", "optimizer", "augment")},
+        **{name: start["settings"][name] for name in ("batch_size", "width", "latent_size")},
         "learning_rate": recipe["generator_rate"],
         "critic_learning_rate": recipe["critic_rate"],
     }
-    return {"generation": 1, "chosen": chosen | rates}
+    return {"generation": 1, "chosen": chosen, "felt_budget": True}

@@ -19,7 +19,8 @@ class Correction:
         message = f"Step {position.step}: {self.what}."
         now = {"penalty_weight": position.penalty_weight, "rate_scale": position.rate_scale}
         if self.goes_back:
-            message += f" Training returns to step {position.good_step}."
+            what = "The model is that of" if self.kind == "collapse" else "Training returns to"
+            message += f" {what} step {position.good_step}."
             now["back_to_step"] = position.good_step
         return {"kind": self.kind, "message": message, **now}
 

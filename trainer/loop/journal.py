@@ -79,7 +79,7 @@ class Journal:
 
     def _look(self, event: Event, arrays: Arrays) -> None:
         event.update(self._probe.estimates(arrays))
-        grid = self._probe.samples(arrays)
+        grid, event["score"] = self._probe.samples(arrays)
         self._grids[event["step"]] = pictures.png(grid)
         with self._board.as_default(step=event["step"]):
             tf.summary.image("samples", grid[None])

@@ -1,18 +1,31 @@
 """Where a run begins: from its own checkpoint, from another run's, or from nothing."""
 
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from trainer.data import TrainingData
 from trainer.devices import cluster
 from trainer.devices.strategy import Placement
 from trainer.errors import InputError
-from trainer.loop import checkpoints
+from trainer.loop import checkpoints, longer, warm_start
 from trainer.loop.checkpoints import Checkpoint, Position
+from trainer.loop.saving import Saver
 from trainer.networks import catalog
+from trainer.networks.pretrained import hub
+from trainer.recipe import choose
 from trainer.settings import TrainSettings
-from trainer.step.model import Arrays
 
-_OR_AFRESH = "or set train.warm_start=false for one run."
+
+@dataclass(frozen=True)
+class Surroundings:
+    """What a new run may start from, and should fit in with."""
+
+    warm_start: str | None = None  # a checkpoint's file
+    warm_start_title: str | None = None
+    other_runs: Sequence[str] = ()  # folders, of which one may hold this run with a smaller budget
+    preferred: Mapping[str, Any] = field(default_factory=dict)  # by setting, where it is `auto`
+    needs_with_features: Sequence[str] = ()  # repositories on the hub
 
 
 def model_labels(data: TrainingData, settings: TrainSettings) -> tuple[str, ...]:
@@ -33,63 +46,59 @@ def run_identity(data: TrainingData, settings: TrainSettings) -> dict[str, Any]:
     }
 
 
+def as_first_released(identity: dict[str, Any]) -> dict[str, Any]:
+    """The identity that the same config had while these sizes were defaults, and not `auto`."""
+    sizes = {f"train.{name}": size for name, size in catalog.FIRST_SIZES._asdict().items()}
+    return identity | {key: size for key, size in sizes.items() if identity[key] == "auto"}
+
+
 def first_state(
     data: TrainingData,
     settings: TrainSettings,
     placement: Placement,
-    saved: Checkpoint | None,
-    warm_start: str | None,
+    saver: Saver | None,
+    around: Surroundings,
 ) -> Checkpoint:
     """The chief's, on every worker. A run from nothing has no arrays, and a new one no events."""
     identity = run_identity(data, settings)
-    position = Position(identity, settings.penalty_weight, catalog.newest(settings.network), {})
-    state = saved or Checkpoint(position, {})
-    if warm_start and placement.is_chief and not saved:
-        state = _warm(warm_start, position)
+    generation = catalog.generation(settings.network, settings.generation)
+    state = Checkpoint(Position(identity, settings.penalty_weight, generation, {}), {})
+    if saver:
+        saved = saver.resume()
+        if not saved or longer.extends(identity, saved.position.identity):
+            saved = longer.shared_state(identity, settings, saver.folder, around.other_runs)
+            saver.forget_previous()
+        state = saved or _new(state.position, data, settings, placement, around)
     if cluster.membership().workers > 1:
         content = placement.from_chief(checkpoints.encode(state))
         state = checkpoints.decode(content, "from the chief")
     stored = state.position.identity
-    if changed := sorted(k for k in {*stored, *identity} if stored.get(k) != identity.get(k)):
-        whose = "This folder's checkpoint" if saved else "The chief's state"
+    if stored not in (identity, as_first_released(identity)):
+        changed = sorted(k for k in {*stored, *identity} if stored.get(k) != identity.get(k))
         raise InputError(
-            f"{whose} belongs to a run with another {', '.join(changed)}. "
-            "Train into a new folder, or restore the earlier settings and data to resume."
+            f"{'This folder' if saver else 'The chief'} holds a run with another "
+            f"{', '.join(changed)}. Train into a new folder, or restore the earlier settings and "
+            "data to resume."
         )
     return state
 
 
-def _warm(path: str, position: Position) -> Checkpoint:
-    try:
-        earlier = checkpoints.load(path)
-    except checkpoints.Damaged as error:
-        raise InputError(f"train.warm_start: {error} Restore it, {_OR_AFRESH}") from error
-    then, now = earlier.position.identity, position.identity
-    if then["split_rule"] != now["split_rule"]:
-        raise InputError(
-            f"train.warm_start: the earlier model's images were split by '{then['split_rule']}' "
-            f"and these by '{now['split_rule']}', so it may have trained on images that are now "
-            f"held out. Restore data.holdout, {_OR_AFRESH}"
-        )
-    if then["train.network"] == now["train.network"]:
-        position.generation = earlier.position.generation
-    position.new_labels = len(now["labels"]) - len(then["labels"])
-    return Checkpoint(position, earlier.arrays)
-
-
-def warm_arrays(earlier: Arrays, fresh: Arrays, new_labels: int) -> Arrays:
-    """`fresh`, overwritten with an earlier run's state. Rows for new labels stay fresh."""
-    for name, array in fresh.items():
-        old = earlier.get(name)
-        if old is not None and old.shape == array.shape:
-            array[...] = old
-        elif (
-            old is not None and old.ndim and array.shape == (len(old) + new_labels, *old.shape[1:])
-        ):
-            array[: len(old)] = old
-        else:
-            raise InputError(
-                "train.warm_start: the earlier model has other networks, another image size or "
-                f"another optimizer. Restore those settings, {_OR_AFRESH}"
-            )
-    return fresh
+def _new(
+    position: Position,
+    data: TrainingData,
+    settings: TrainSettings,
+    placement: Placement,
+    around: Surroundings,
+) -> Checkpoint:
+    state, shape = Checkpoint(position, {}), data.train.shape
+    position.chosen = dict(around.preferred)
+    if path := around.warm_start:
+        state = warm_start.state(path, around.warm_start_title or path, position, settings, shape)
+    wanted = {k: value for k, value in position.chosen.items() if getattr(settings, k) == "auto"}
+    images, device, replicas = sum(data.train.counts), placement.device, placement.replicas
+    own = settings.model_copy(update=wanted)
+    position.chosen = choose(own, shape, images, device, position.generation, replicas).chosen
+    may_do_without = position.chosen["features"] != "none" and settings.features == "auto"
+    if may_do_without and not hub.has_all([hub.RESNET, *around.needs_with_features]):
+        position.chosen["features"] = "none"
+    return state

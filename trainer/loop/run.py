@@ -7,22 +7,23 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer import recipe, record
+from trainer import progress, recipe, record
 from trainer.data import TrainingData
 from trainer.devices import memory, strategy
-from trainer.errors import WganError
+from trainer.errors import InputError, WganError
 from trainer.export import export
 from trainer.loop import opening
-from trainer.loop.checkpoints import Checkpoint
+from trainer.loop import warm_start as warm
+from trainer.loop.checkpoints import Checkpoint, Position
 from trainer.loop.course import Course, Observer
 from trainer.loop.journal import Journal
-from trainer.loop.opening import model_labels
+from trainer.loop.opening import Surroundings, model_labels
 from trainer.loop.opening import run_identity as run_identity
 from trainer.loop.saving import Saver
-from trainer.networks import pair
+from trainer.networks import features, pair
 from trainer.networks.verify import verify
 from trainer.record import Record
-from trainer.settings import TrainSettings
+from trainer.settings import TrainSettings, uneven_batch
 from trainer.step.model import Arrays, Gan
 from trainer.step.stepper import Stepper
 
@@ -51,6 +52,7 @@ def train(
     *,
     warm_start: str | None = None,
     observer: Observer | None = None,
+    surroundings: Surroundings | None = None,
 ) -> Result:
     """Trains into `folder`, resuming what is there, and exports the averaged generator.
 
@@ -62,8 +64,8 @@ def train(
     with contextlib.ExitStack() as stack:
         stack.enter_context(memory.naming_the_settings(settings))
         saver = Saver(folder, settings.checkpoint_seconds) if placement.is_chief else None
-        saved = saver.resume() if saver else None
-        state = opening.first_state(data, settings, placement, saved, warm_start)
+        around = surroundings or Surroundings(warm_start)
+        state = opening.first_state(data, settings, placement, saver, around)
         position, resumed_from_step = state.position, state.position.step
         on_host, gan = assemble(data, settings, placement, position.generation, position.chosen)
         good_arrays = _restore(gan, state)
@@ -75,10 +77,10 @@ def train(
         stepper = Stepper(gan, data, placement)
         course = Course(gan, stepper, placement, position, journal, saver, observer)
         if not position.events:
-            position.chosen = gan.recipe.chosen
-            course.note("start", **_start(settings, gan, placement), warm_start=bool(warm_start))
+            course.note("start", **_start(settings, gan, placement, position))
         if not position.has_ended:
-            course.run(good_arrays)
+            progress.tell(f"Training {gan.recipe.summary}.")
+            course.run(good_arrays, state.best_arrays)
         elif journal:
             journal.writing(position.events)()
         if journal:
@@ -102,15 +104,19 @@ def assemble(
     """Networks for the host's own use, tried out, and the state on the devices."""
     shape, classes = data.train.shape, len(model_labels(data, settings))
     settings = settings.model_copy(update=chosen)
-    plan = recipe.choose(settings, shape, sum(data.train.counts), placement.device, generation)
+    images, replicas = sum(data.train.counts), placement.replicas
+    plan = recipe.choose(settings, shape, images, placement.device, generation, replicas)
+    if problem := uneven_batch(plan.batch_size, replicas):  # of a run that began on other devices
+        raise InputError(problem)
     with tf.device("/CPU:0"):
-        with memory.weights_counted(settings):
-            on_host = pair.build(settings, shape, classes, "float32", generation)
-        verify(on_host, placement.replicas)
+        backbone = features.measured_on(data) if plan.features != "none" else None
+        with memory.weights_counted(plan):
+            on_host = pair.build(plan, shape, classes, "float32", backbone)
+        verify(on_host, replicas)
         if sized_for_this_machine:
             memory.require_room(on_host, plan, placement)
     with placement.strategy.scope():
-        return on_host, Gan(pair.build(settings, shape, classes, plan.precision, generation), plan)
+        return on_host, Gan(pair.build(plan, shape, classes, plan.precision, backbone), plan)
 
 
 def _restore(gan: Gan, state: Checkpoint) -> Arrays:
@@ -121,11 +127,14 @@ def _restore(gan: Gan, state: Checkpoint) -> Arrays:
         good = gan.networks.by_name(state.good_arrays)
         return {name: good[name] for name in gan.variables if name in good}
     if arrays:
-        gan.write(opening.warm_arrays(arrays, gan.read(), state.position.new_labels))
+        gan.write(warm.arrays(arrays, gan.read(), state.position))
     return gan.read()
 
 
-def _start(settings: TrainSettings, gan: Gan, placement: strategy.Placement) -> record.Event:
+def _start(
+    settings: TrainSettings, gan: Gan, placement: strategy.Placement, position: Position
+) -> record.Event:
+    origin = position.origin
     return {
         "format": record.FORMAT,
         "settings": settings.model_dump(mode="json"),
@@ -133,4 +142,8 @@ def _start(settings: TrainSettings, gan: Gan, placement: strategy.Placement) -> 
         "image_shape": gan.networks.spec.image_shape,
         "device": placement.title,
         "replicas": placement.replicas,
+        "warm_start": bool(origin),
+        "started_from": origin.get("source"),
+        "earlier_steps": origin.get("steps", 0),
+        "saw_features": gan.recipe.features != "none" or origin.get("saw_features", False),
     }

@@ -12,9 +12,9 @@ from dataclasses import replace
 import tensorflow as tf
 
 from trainer import files, progress
-from trainer.loop import checkpoints
+from trainer.loop import best, checkpoints
 from trainer.loop.background import Background
-from trainer.loop.checkpoints import LATEST, Checkpoint
+from trainer.loop.checkpoints import LATEST, LEVEL, Checkpoint
 
 PREVIOUS = "checkpoint.previous.safetensors"
 _REST = 2  # saves start at least this many times their own duration apart
@@ -22,7 +22,7 @@ _REST = 2  # saves start at least this many times their own duration apart
 
 class Saver:
     def __init__(self, folder: str, every_seconds: float) -> None:
-        self._folder, self._every_seconds = folder, every_seconds
+        self.folder, self._every_seconds = folder, every_seconds
         self.background = Background(folder)
         self._started, self._took = time.monotonic(), 0.0
         self._previous_step: int | None = None
@@ -45,6 +45,10 @@ class Saver:
         latest.position.good_step = latest.position.step
         return replace(latest, good_arrays=latest.arrays)
 
+    def forget_previous(self) -> None:
+        """It is another run's, and the next save replaces it."""
+        self._previous_step = None
+
     def is_due(self, until_next_chance: float) -> bool:
         waited = time.monotonic() + until_next_chance - self._started
         return self.background.is_idle and waited >= max(self._every_seconds, _REST * self._took)
@@ -54,20 +58,30 @@ class Saver:
         self._started = time.monotonic()
         self.background.submit(self._write, now, good, first)
 
+    def save_level(self, now: Checkpoint, first: Callable[[], None]) -> None:
+        self.background.submit(first)
+        self.background.submit(self._store, LEVEL, now)
+
     def _write(self, now: Checkpoint, good: Checkpoint, first: Callable[[], None]) -> None:
         first()
         step = now.position.good_step
         if not now.position.has_ended and self._previous_step != step:
             if good.position.step == step:
-                files.write_atomically(self._path(PREVIOUS), checkpoints.encode(good))
+                self._store(PREVIOUS, good)
                 self._previous_step = step
             else:  # from a checkpoint that held those arrays, but not the position that they had
                 now = replace(now, good_arrays=good.arrays)
-        files.write_atomically(self._path(LATEST), checkpoints.encode(now))
+        self._store(LATEST, now)
         self._took = time.monotonic() - self._started
 
+    def _store(self, name: str, state: Checkpoint) -> None:
+        position = state.position
+        if position.has_ended or best.step(position.events) in (None, position.good_step):
+            state = replace(state, best_arrays={})
+        files.write_atomically(self._path(name), checkpoints.encode(state))
+
     def _path(self, name: str) -> str:
-        return os.path.join(self._folder, name)
+        return os.path.join(self.folder, name)
 
     def _sound(self, name: str) -> Checkpoint | None:
         path = self._path(name)

@@ -17,7 +17,9 @@ from trainer.networks.layers import (
     double,
     folded,
     halve,
+    inputs_of,
     pixel_norm,
+    projected,
     shares,
 )
 from trainer.networks.spec import NetworkSpec
@@ -32,12 +34,8 @@ _GREY_GAIN = 0.5  # keeps the first images clear of tanh's flat ends
 _STYLE_GAIN = 0.5
 
 
-def _inputs(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
-    return [keras.Input(shape)] + ([keras.Input([spec.classes])] if spec.classes else [])
-
-
 def _generator(spec: NetworkSpec, grow: Grow) -> keras.Model:
-    inputs = _inputs(spec, (spec.latent_size,))
+    inputs = inputs_of(spec, (spec.latent_size,))
     x = Dense(spec, _GENERATOR_UNITS * spec.width, name="mapping")(inputs[0])
     if spec.classes:
         x += Dense(spec, _GENERATOR_UNITS * spec.width, fan_in=1, name="label")(inputs[1])
@@ -69,7 +67,7 @@ def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tens
 
 
 def _critic(spec: NetworkSpec, shrink: Shrink) -> keras.Model:
-    inputs = _inputs(spec, spec.image_shape)
+    inputs = inputs_of(spec, spec.image_shape)
     rows, columns = (-side % 2**spec.halvings for side in spec.image_shape[:2])
     x = (
         tf.pad(inputs[0], [[0, 0], [0, rows], [0, columns], [0, 0]])
@@ -80,11 +78,7 @@ def _critic(spec: NetworkSpec, shrink: Shrink) -> keras.Model:
     hidden = _CRITIC_UNITS * spec.width
     x = centred(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
     x = tf.cast(folded(Dense(spec, hidden, name="hidden")(x)), tf.float32)
-    score = Dense(spec, 1, gain=1, dtype="float32", name="score")(x)
-    if spec.classes:  # projection (Miyato and Koyama 2018)
-        direction = Dense(spec, hidden, gain=1, fan_in=hidden, dtype="float32", name="label")
-        score += tf.reduce_sum(direction(inputs[1]) * x, 1, keepdims=True)
-    return keras.Model(inputs, score)
+    return keras.Model(inputs, projected(spec, x, inputs))
 
 
 def _grow_convolutional(spec: NetworkSpec, x: tf.Tensor, styled: Styler) -> tf.Tensor:
@@ -122,8 +116,12 @@ def _shrink_residual(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
     return x
 
 
+def convolutional_critic(spec: NetworkSpec) -> keras.Model:
+    return _critic(spec, _shrink_convolutional)
+
+
 def convolutional(spec: NetworkSpec) -> Models:
-    return _generator(spec, _grow_convolutional), _critic(spec, _shrink_convolutional)
+    return _generator(spec, _grow_convolutional), convolutional_critic(spec)
 
 
 def residual(spec: NetworkSpec) -> Models:

@@ -4,6 +4,7 @@ example on its own. Released weights depend on the constants here."""
 import math
 from typing import Any
 
+import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
@@ -78,6 +79,44 @@ class DoublingConv(_Weighted):
     def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
         shape = [tf.shape(x)[0], 2 * x.shape[1], 2 * x.shape[2], self.outputs]
         return tf.nn.conv2d_transpose(x, kernel, shape, 2, "SAME")
+
+
+class SmoothDoublingConv(_Weighted):
+    """Upsampling by `taps` and then a 3×3 convolution, folded into one transposed convolution.
+
+    All four pixels of a square then get the same sum of weights, so flat areas cannot turn into a
+    checkerboard (Odena et al. 2016).
+    """
+
+    def __init__(self, spec: NetworkSpec, outputs: int, taps: tuple[int, ...], **keywords: Any):
+        super().__init__(spec, outputs, **keywords)
+        line = np.stack([np.convolve(unit, taps) for unit in np.eye(3)], 1)  # [size, 3]
+        self._folding = np.kron(line, line) * 2 / np.square(line).sum()
+
+    def build(self, shape: tf.TensorShape) -> None:
+        self._add_weights([3, 3, shape[-1], self.outputs], fan_in=shape[-1])
+
+    def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        size = math.isqrt(len(self._folding))
+        flat = tf.cast(self._folding.astype(np.float32), kernel.dtype) @ tf.reshape(kernel, [9, -1])
+        kernel = tf.transpose(tf.reshape(flat, [size, size, *kernel.shape[2:]]), [0, 1, 3, 2])
+        shape = [tf.shape(x)[0], 2 * x.shape[1], 2 * x.shape[2], self.outputs]
+        return tf.nn.conv2d_transpose(x, kernel, shape, 2, "SAME")
+
+
+def inputs_of(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
+    return [keras.Input(shape)] + ([keras.Input([spec.classes])] if spec.classes else [])
+
+
+def projected(
+    spec: NetworkSpec, x: tf.Tensor, inputs: list[tf.Tensor], name: str = ""
+) -> tf.Tensor:
+    """A critic's score, with its label's direction added (Miyato and Koyama 2018)."""
+    score, units = Dense(spec, 1, gain=1, dtype="float32", name=f"{name}score")(x), x.shape[1]
+    if spec.classes:
+        direction = Dense(spec, units, gain=1, fan_in=units, dtype="float32", name=f"{name}label")
+        score += tf.reduce_sum(direction(inputs[1]) * x, 1, keepdims=True)
+    return score
 
 
 def folded(x: tf.Tensor) -> tf.Tensor:

@@ -10,13 +10,14 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer import recipe
 from trainer.errors import InputError
 from trainer.networks import catalog
+from trainer.networks.features import Backbone, FeatureCritics
 from trainer.networks.layers import Models
 from trainer.networks.spec import NetworkSpec
-from trainer.recipe import ImageShape
-from trainer.settings import TrainSettings
+from trainer.recipe import ImageShape, Recipe
+
+Views = list[tf.Tensor]  # of some images, one for each critic
 
 
 def to_unit_range(pixels: tf.Tensor) -> tf.Tensor:
@@ -50,6 +51,7 @@ class Networks:
     spec: NetworkSpec
     edge_weight: float
     is_built_in: bool
+    features: FeatureCritics | None = None
 
     def generate(self, latents: tf.Tensor, labels: tf.Tensor, *, training: bool) -> tf.Tensor:
         """float32 [n, H, W, C], from −1 to 1."""
@@ -59,22 +61,33 @@ class Networks:
         """The space in which distance is measured, and in which the critic is 1-Lipschitz."""
         return _sharpen(images, self.edge_weight) if self.edge_weight else images
 
-    def score(self, views: tf.Tensor, labels: tf.Tensor) -> tf.Tensor:
-        """float32 [n]."""
-        scores = self.critic(self._inputs(views, labels), training=True)
+    def views(self, images: tf.Tensor) -> Views:
+        return [self.critic_view(images), *(self.features.views(images) if self.features else ())]
+
+    def score(self, view: tf.Tensor, labels: tf.Tensor, critic: int = 0) -> tf.Tensor:
+        """float32 [n]. The first critic is that of the pixels."""
+        model = [self.critic, *(self.features.heads if self.features else ())][critic]
+        scores = model(self._inputs(view, labels), training=True)
         return tf.reshape(tf.cast(scores, tf.float32), [-1])
+
+    def scores(self, views: Views, labels: tf.Tensor) -> tf.Tensor:
+        """float32 [critics, n]."""
+        return tf.stack([self.score(view, labels, critic) for critic, view in enumerate(views)])
 
     def weights(self, group: str) -> dict[str, tf.Variable]:
         """Of `generator` or `critic`; with `_fixed` after either, those that are not trained.
 
         A user's own go by position, as Keras numbers unnamed layers across the whole process.
         """
-        model = self.critic if group.startswith("critic") else self.generator
-        some = model.non_trainable_weights if group.endswith("_fixed") else model.trainable_weights
-        return {
-            weight.name.removesuffix(":0") if self.is_built_in else str(index): weight
-            for index, weight in enumerate(some)
-        }
+
+        def named(model: keras.layers.Layer, by_name: bool) -> dict[str, tf.Variable]:
+            some = model.non_trainable_weights if "_fixed" in group else model.trainable_weights
+            return {w.name.removesuffix(":0") if by_name else str(i): w for i, w in enumerate(some)}
+
+        if not group.startswith("critic"):
+            return named(self.generator, self.is_built_in)
+        more = named(self.features, by_name=True) if self.features else {}
+        return named(self.critic, self.is_built_in) | more
 
     def by_name(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         """With names for the positions that the first format of checkpoint has."""
@@ -114,25 +127,24 @@ def find_builder(network: str, generation: int | None = None) -> Callable[[Netwo
 
 
 def build(
-    settings: TrainSettings,
+    recipe: Recipe,
     shape: ImageShape,
     classes: int,
     precision: str,
-    generation: int | None = None,
+    backbone: Backbone | None = None,
 ) -> Networks:
-    policy = "mixed_bfloat16" if precision == "bfloat16" else "float32"
-    clipping = settings.constraint == "weight_clipping"
-    spec = NetworkSpec(shape, settings.latent_size, classes, settings.width, policy, clipping)
-    builder = find_builder(settings.network, generation)
-    edge_weight = recipe.edge_weight(settings, recipe.design_for(settings, generation))
+    """With feature critics only if it is given their `backbone`."""
+    settings, policy = recipe.settings, "mixed_bfloat16" if precision == "bfloat16" else "float32"
+    spec = NetworkSpec(shape, recipe.latent_size, classes, recipe.width, policy, recipe.clipping)
+    builder = find_builder(settings.network, recipe.generation)
     keras.utils.set_random_seed(settings.seed)
     try:
         generator, critic = builder(spec)
         if not (isinstance(generator, keras.Model) and isinstance(critic, keras.Model)):
             raise TypeError("it must return two tf_keras models")
-        networks = Networks(
-            generator, critic, spec, edge_weight, settings.network in catalog.BUILT_IN_NETWORKS
-        )
+        is_built_in = settings.network in catalog.BUILT_IN_NETWORKS
+        features = FeatureCritics(spec, backbone) if backbone else None
+        networks = Networks(generator, critic, spec, recipe.edge_weight, is_built_in, features)
         # Subclassed models make their weights when they are first called.
         labels = tf.zeros([2], tf.int32)
         if not generator.built:

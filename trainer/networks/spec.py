@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from trainer.recipe import ImageShape
+ImageShape = tuple[int, int, int]  # height, width, channels
 
 _SMALLEST_MAP = 8  # px; feature maps halve until they are no larger
 

@@ -12,7 +12,6 @@ import tensorflow as tf
 
 from trainer.data import TrainingData
 from trainer.recipe import Recipe
-from trainer.settings import TrainSettings
 from trainer.step.augment import DRAWS_PER_IMAGE
 
 STEPS_AHEAD = 8  # enough to ride out a moment in which the host is busy with other work
@@ -37,11 +36,11 @@ def _key(recipe: Recipe, stream: str, index: tf.Tensor) -> tf.Tensor:
     return tf.stack([tf.constant(stream_number, tf.int64), index])
 
 
-def _penalised(settings: TrainSettings, updates: int, key: tf.Tensor) -> tf.Tensor:
+def _penalised(recipe: Recipe, key: tf.Tensor) -> tf.Tensor:
     """Every k-th example, from a random first one, so that no replica gets more than its share."""
-    every = min(settings.penalty_every, settings.batch_size)
-    first = tf.random.stateless_uniform([updates, 1], key, 0, every, tf.int32)
-    chosen = tf.cast(tf.equal(tf.range(settings.batch_size) % every, first), tf.float32)
+    every = min(recipe.settings.penalty_every, recipe.batch_size)
+    first = tf.random.stateless_uniform([recipe.critic_steps, 1], key, 0, every, tf.int32)
+    chosen = tf.cast(tf.equal(tf.range(recipe.batch_size) % every, first), tf.float32)
     return chosen / tf.reduce_mean(chosen, 1, keepdims=True)
 
 
@@ -49,18 +48,18 @@ def _batch(
     recipe: Recipe, images: tf.Tensor, labels: tf.Tensor, step: tf.Tensor, rows: tf.Tensor
 ) -> Batch:
     """The examples at positions `rows` of the step's global batch."""
-    settings, updates = recipe.settings, recipe.critic_steps
+    updates = recipe.critic_steps
 
     def uniform(stream: str, *shape: int, **bounds: object) -> tf.Tensor:
-        size = [updates + 1, settings.batch_size, *shape]
+        size = [updates + 1, recipe.batch_size, *shape]
         drawn = tf.random.stateless_uniform(size, _key(recipe, stream, step), **bounds)
         return tf.gather(drawn, rows, axis=1)
 
     picks = uniform("picks", minval=0, maxval=tf.shape(images)[0], dtype=tf.int32)
     latents = tf.random.stateless_normal(
-        [updates + 1, settings.batch_size, settings.latent_size], _key(recipe, "latents", step)
+        [updates + 1, recipe.batch_size, recipe.latent_size], _key(recipe, "latents", step)
     )
-    penalised = _penalised(settings, updates, _key(recipe, "penalised", step))
+    penalised = _penalised(recipe, _key(recipe, "penalised", step))
     return Batch(
         images=tf.gather(images, picks[:updates]),
         flips=uniform("flips")[:updates],
@@ -78,8 +77,8 @@ def _windows(data: TrainingData, recipe: Recipe) -> tuple[int, int]:
     megabytes = sum(counts) * math.prod(data.train.shape) / 2**20
     windows = min(len(counts), math.ceil(megabytes / recipe.settings.memory_mb))
     if windows == 1:
-        return 1, _FOREVER // recipe.settings.batch_size
-    images_per_step = recipe.settings.batch_size * recipe.critic_steps
+        return 1, _FOREVER // recipe.batch_size
+    images_per_step = recipe.batch_size * recipe.critic_steps
     return windows, math.ceil(sum(counts) / windows / images_per_step)
 
 
@@ -87,7 +86,7 @@ def replica_batches(
     data: TrainingData, recipe: Recipe, first_step: int, context: tf.distribute.InputContext
 ) -> tf.data.Dataset:
     """From `first_step` on, one Batch for each of this worker's replicas in turn."""
-    per_replica = context.get_per_replica_batch_size(recipe.settings.batch_size)
+    per_replica = context.get_per_replica_batch_size(recipe.batch_size)
     local_replicas = context.num_replicas_in_sync // context.num_input_pipelines
     first_replica = context.input_pipeline_id * local_replicas
     windows, window_steps = _windows(data, recipe)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from trainer.networks.pair import to_unit_range
+from trainer.networks.pair import Views, to_unit_range
 from trainer.step import losses
 from trainer.step.augment import augment, mirrored
 from trainer.step.batches import Batch
@@ -15,7 +15,7 @@ from trainer.step.model import Gan
 
 
 class Figures(NamedTuple):
-    """Means over one replica's examples."""
+    """Means over one replica's examples, and over the critics."""
 
     critic_loss: tf.Tensor
     critic_loss_squared: tf.Tensor
@@ -23,6 +23,12 @@ class Figures(NamedTuple):
     penalty: tf.Tensor
     gradient_norm: tf.Tensor
     generator_loss: tf.Tensor
+
+
+class _Gradients(NamedTuple):
+    critics: list[tf.Tensor]
+    shares: tf.Tensor  # of all Figures but the last
+    generator: tuple[list[tf.Tensor], tf.Tensor] | None  # and its loss, where samples are shared
 
 
 class Step:
@@ -40,18 +46,17 @@ class Step:
         )
 
     def __call__(self, batch: Batch) -> Figures:
-        gan = self._gan
-        critic_shares = []
+        gan, critic_shares = self._gan, []
         for row in range(gan.recipe.critic_steps):
-            gradients, shares = self._critic_gradients(Batch(*(part[row] for part in batch)))
-            weights = gan.networks.critic.trainable_weights
-            gan.critic_optimizer.apply_gradients(zip(gradients, weights, strict=True))
+            found = self._critic_gradients(Batch(*(part[row] for part in batch)))
+            weights = list(gan.networks.weights("critic").values())
+            gan.critic_optimizer.apply_gradients(zip(found.critics, weights, strict=True))
             if gan.recipe.clipping:
                 clip = gan.recipe.settings.clip
                 _assign(weights, losses.clipped, [(clip,)] * len(weights))
-            critic_shares.append(shares)
+            critic_shares.append(found.shares)
 
-        gradients, loss = self._generator_gradients(
+        gradients, loss = found.generator or self._generator_gradients(
             batch.latents[-1], batch.labels[-1], batch.draws[-1]
         )
         weights = gan.networks.generator.trainable_weights
@@ -64,49 +69,62 @@ class Step:
         return Figures(*(share * replicas for share in shares))
 
 
-def _shown_to_critic(gan: Gan, images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
-    return gan.networks.critic_view(augment(images, draws, gan.recipe.augment))
+def _views(gan: Gan, images: tf.Tensor, draws: tf.Tensor) -> Views:
+    return gan.networks.views(augment(images, draws, gan.recipe.augment))
 
 
-def _penalty(gan: Gan, row: Batch, real: tf.Tensor, fake: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+def _penalty(gan: Gan, row: Batch, real: Views, fake: Views) -> tuple[tf.Tensor, tf.Tensor]:
     """Each example's gradient norm and penalty, times its weight; most weights are zero."""
     count = row.mix.shape[0]
     weights, chosen = tf.math.top_k(
         row.penalised, math.ceil(count / gan.recipe.settings.penalty_every)
     )
-    *ends, labels = (tf.gather(part, chosen) for part in (real, fake, row.mix, row.labels))
-    norms = losses.gradient_norms(
-        lambda x: gan.networks.score(x, labels), losses.interpolate(*ends)
-    )
+    mix, labels = tf.gather(row.mix, chosen), tf.gather(row.labels, chosen)
+    norms = []  # [critics, chosen], each in its own space
+    for critic, ends in enumerate(zip(real, fake, strict=True)):
+        points = losses.interpolate(*(tf.gather(end, chosen) for end in ends), mix)
+        score = functools.partial(gan.networks.score, labels=labels, critic=critic)
+        norms.append(losses.gradient_norms(score, tf.stop_gradient(points)))
     places = tf.one_hot(chosen, count) * weights[:, None]  # [chosen, n]
     return tuple(
-        tf.reduce_sum(places * figure[:, None], 0)
-        for figure in (norms, losses.gradient_penalty(norms))
+        tf.reduce_sum(places * tf.reduce_mean(figure, 0)[:, None], 0)
+        for figure in (tf.stack(norms), losses.gradient_penalty(tf.stack(norms)))
     )
 
 
-def _critic_gradients(gan: Gan, row: Batch) -> tuple[list[tf.Tensor], tf.Tensor]:
-    networks, batch_size = gan.networks, gan.recipe.settings.batch_size
+def _critic_gradients(gan: Gan, row: Batch) -> _Gradients:
+    networks, recipe = gan.networks, gan.recipe
+    share = functools.partial(losses.replica_share, global_batch_size=recipe.batch_size)
     real = to_unit_range(row.images)
-    if gan.recipe.settings.flip:  # here, since the host would take longer than a TPU's whole step
+    if recipe.settings.flip:  # here, since the host would take longer than a TPU's whole step
         real = mirrored(real, row.flips)
-    real = _shown_to_critic(gan, real, row.draws[:, 0])
-    fake = networks.generate(row.latents, row.labels, training=True)
-    fake = _shown_to_critic(gan, fake, row.draws[:, 1])
+    real = _views(gan, real, row.draws[:, 0])
 
     with tf.GradientTape() as tape:
-        scores = networks.score(tf.concat([real, fake], 0), tf.tile(row.labels, [2]))
-        gap = losses.wasserstein_gap(*tf.split(scores, 2))
-        if gan.recipe.clipping:
+        fake = _views(
+            gan, networks.generate(row.latents, row.labels, training=True), row.draws[:, 1]
+        )
+        if recipe.shares_samples:  # apart, so that only the samples get a gradient
+            scores = [networks.scores(views, row.labels) for views in (real, fake)]
+        else:
+            both = [tf.concat(pair, 0) for pair in zip(real, fake, strict=True)]
+            scores = tf.split(networks.scores(both, tf.tile(row.labels, [2])), 2, axis=1)
+        gap = tf.reduce_mean(losses.wasserstein_gap(*scores), 0)
+        if recipe.clipping:
             norms = penalty = tf.zeros_like(gap)
         else:
             norms, penalty = _penalty(gan, row, real, fake)
         per_example = gan.penalty_weight * penalty - gap
-        loss = losses.replica_share(per_example, batch_size)
+        loss = share(per_example)
 
-    watched = (tf.square(per_example), gap, penalty, norms)
-    shares = tf.stack([loss, *(losses.replica_share(figure, batch_size) for figure in watched)])
-    return tape.gradient(loss, networks.critic.trainable_weights), shares
+    shares = tf.stack([loss, *map(share, (tf.square(per_example), gap, penalty, norms))])
+    critics = list(networks.weights("critic").values())
+    if not recipe.shares_samples:
+        return _Gradients(tape.gradient(loss, critics), shares, None)
+    # The generator wants to raise just what the critics lower, so one backward pass serves both.
+    gradients, raising = tape.gradient(loss, (critics, networks.generator.trainable_weights))
+    generator_loss = share(losses.generator_loss(tf.reduce_mean(scores[1], 0)))
+    return _Gradients(gradients, shares, ([-one for one in raising], generator_loss))
 
 
 def _generator_gradients(
@@ -114,9 +132,9 @@ def _generator_gradients(
 ) -> tuple[list[tf.Tensor], tf.Tensor]:
     networks = gan.networks
     with tf.GradientTape() as tape:
-        fake = _shown_to_critic(gan, networks.generate(latents, labels, training=True), draws[:, 1])
-        per_example = losses.generator_loss(networks.score(fake, labels))
-        loss = losses.replica_share(per_example, gan.recipe.settings.batch_size)
+        fake = _views(gan, networks.generate(latents, labels, training=True), draws[:, 1])
+        per_example = losses.generator_loss(tf.reduce_mean(networks.scores(fake, labels), 0))
+        loss = losses.replica_share(per_example, gan.recipe.batch_size)
     return tape.gradient(loss, networks.generator.trainable_weights), loss
 
 

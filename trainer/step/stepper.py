@@ -75,7 +75,10 @@ class Stepper:
 
         def from_first_replica() -> tf.Tensor:
             context = tf.distribute.get_replica_context()
-            weights = networks.generator.trainable_weights + networks.critic.trainable_weights
+            weights = [
+                *networks.weights("generator").values(),
+                *networks.weights("critic").values(),
+            ]
             own = tf.concat([tf.reshape(weight, [-1]) for weight in weights], 0)
             is_first = tf.equal(context.replica_id_in_sync_group, 0)
             first = context.all_reduce("SUM", tf.where(is_first, own, 0.0))

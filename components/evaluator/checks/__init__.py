@@ -16,6 +16,7 @@ RULES = {
     "data": Rule("data", None),
     "quality": Rule("distances", "distance.quality"),
     "baseline": Rule("rivalry", "distance.baseline"),
+    "second_opinion": Rule("opinion", "opinion.second_opinion"),
     "realism": Rule("pixels", "samples.realism"),
     "coverage": Rule("pixels", "samples.coverage"),
     "memorization": Rule("pixels", "samples.memorization"),

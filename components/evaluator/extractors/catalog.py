@@ -2,7 +2,6 @@
 
 import hashlib
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
@@ -12,24 +11,26 @@ from components.evaluator.extractors import torch_file
 from components.settings import GateSettings
 from trainer import progress
 from trainer.errors import InputError, WganError
+from trainer.networks.pretrained import hub
 
 _DIGITS = 12  # of a file's SHA-256
 
 
 @dataclass(frozen=True)
 class Kind:
-    module: str  # beside this one, with a `features` function
+    module: str  # with a `features` function
     side: int  # px
     repository: str
     telltale: str  # a weight that only this network has
 
 
+SECOND_OPINION = "dinov2_84"  # a seventh of the tokens, and so of the time
+_INCEPTION = "timm/inception_v3.tv_in1k"
 KINDS = {
-    "inception": Kind(
-        "inception", 299, "timm/inception_v3.tv_in1k", "Mixed_7c.branch_pool.bn.bias"
-    ),
-    "resnet18": Kind("resnet", 112, "timm/resnet18.a1_in1k", "layer4.1.bn2.bias"),
-    "dinov2": Kind("dinov2", 224, "facebook/dinov2-small", "embeddings.cls_token"),
+    "inception": Kind(f"{__package__}.inception", 299, _INCEPTION, "Mixed_7c.branch_pool.bn.bias"),
+    "resnet18": Kind("trainer.networks.pretrained.resnet", 112, hub.RESNET, "layer4.1.bn2.bias"),
+    "dinov2": Kind(f"{__package__}.dinov2", 224, hub.DINOV2, "embeddings.cls_token"),
+    SECOND_OPINION: Kind(f"{__package__}.dinov2", 84, hub.DINOV2, "embeddings.cls_token"),
 }
 
 
@@ -65,6 +66,11 @@ def settle(settings: GateSettings) -> Choice:
     return choice
 
 
+def second_opinion() -> Choice:
+    path = _download(SECOND_OPINION)
+    return Choice(SECOND_OPINION, None, _digest(storage.read(path)), "float32")
+
+
 def _from_hub(settings: GateSettings) -> Choice:
     name = "inception" if settings.extractor == "auto" else settings.extractor
     try:
@@ -84,7 +90,7 @@ def _from_file(path: str, settings: GateSettings) -> Choice:
         raise InputError(f"gate.weights: {path} is not a file.")
     content = storage.read(path)
     weights = _parse(path, content)
-    wanted = list(KINDS) if settings.extractor == "auto" else [str(settings.extractor)]
+    wanted = [n for n in KINDS if settings.extractor in ("auto", n) and n != SECOND_OPINION]
     if settings.extractor == "auto" and settings.max_fid != "auto":
         wanted = ["inception"]
     for name in wanted:
@@ -113,29 +119,11 @@ def _parse(path: str, content: bytes) -> dict[str, np.ndarray]:
 
 
 def _download(name: str) -> str:
-    import huggingface_hub  # slow to import, and not needed with a local file
-
-    repository, file_name = KINDS[name].repository, "model.safetensors"
-    cached = huggingface_hub.try_to_load_from_cache(repository, file_name)
-    if is_cached := isinstance(cached, str):
-        if _is_as_published(cached):
-            return str(cached)
-        progress.warn(f"The weights in {cached} are damaged, so they are fetched again.")
-    try:
-        path = str(huggingface_hub.hf_hub_download(repository, file_name, force_download=is_cached))
-    except Exception as error:  # the hub's client passes on its HTTP library's errors
-        raise WganError(
-            f"The weights of the {name} extractor could not be fetched from {repository} on "
-            f"huggingface.co ({type(error).__name__}). Download {file_name} elsewhere and name it "
-            "in gate.weights, or choose another gate.extractor."
-        ) from error
-    if not _is_as_published(path):
-        raise WganError(f"{path} is damaged though just fetched. Check the disk, and run again.")
-    return path
-
-
-def _is_as_published(path: str) -> bool:
-    """Its cache names each download by the hub's SHA-256, except where it cannot make links."""
-    blobs = Path(path).parents[2].glob("blobs/" + "[0-9a-f]" * 64)
-    published = {blob.name[:_DIGITS] for blob in blobs}
-    return not published or _digest(storage.read(path)) in published
+    advice = (
+        f"Download {hub.FILE_NAME} elsewhere and name it in gate.weights, or choose another "
+        "gate.extractor."
+        if name != SECOND_OPINION
+        else "The second_opinion check needs them. Copy them into HF_HOME, or train with "
+        "train.features=none."
+    )
+    return hub.fetch(KINDS[name].repository, advice)

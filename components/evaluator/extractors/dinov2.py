@@ -5,8 +5,8 @@ import math
 import numpy as np
 import tensorflow as tf
 
-from components.evaluator.extractors import layers
-from components.evaluator.extractors.layers import Weights
+from trainer.networks.pretrained import layers
+from trainer.networks.pretrained.layers import Weights
 
 _HEAD_SIZE = 64
 _EPSILON = 1e-6
@@ -64,7 +64,7 @@ def _attend(x: tf.Tensor, weights: Weights, name: str) -> tf.Tensor:
 
 
 def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
-    """[n, 224, 224, 3] in [0, 1] to [n, 384]."""
+    """[n, side, side, 3] in [0, 1] to [n, 384]; the side is a multiple of 14."""
     assert dtype == tf.float32
     x = _embed((images - layers.IMAGENET_MEAN) / layers.IMAGENET_DEVIATION, weights)
     for index in range(sum(name.endswith("layer_scale1.lambda1") for name in weights)):

@@ -8,7 +8,7 @@ import numpy as np
 import tensorflow as tf
 
 from components.evaluator.extractors.catalog import KINDS, Choice
-from components.evaluator.extractors.layers import Weights
+from trainer.networks.pretrained.layers import Weights
 
 
 class Extractor:
@@ -16,7 +16,7 @@ class Extractor:
         self, name: str, weights: Weights, batch_size: int = 32, precision: str = "float32"
     ) -> None:
         self._side, self._batch_size = KINDS[name].side, batch_size
-        network = importlib.import_module(f"{__package__}.{KINDS[name].module}")
+        network = importlib.import_module(KINDS[name].module)
         self._features = tf.function(
             lambda images: network.features(images, weights, tf.as_dtype(precision)),
             input_signature=[tf.TensorSpec([None, self._side, self._side, 3])],

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import tensorflow as tf
 
-from components.evaluator.extractors import layers
-from components.evaluator.extractors.layers import Weights
+from trainer.networks.pretrained import layers
+from trainer.networks.pretrained.layers import Weights
 
 _EPSILON = 1e-3
 _CANONICAL_CLASSES = 1008

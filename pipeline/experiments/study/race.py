@@ -28,8 +28,8 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
 
 
 def settings(chosen: dict[str, Any], seconds: float, **more: Any) -> TrainSettings:
-    """Without self-correction, which has rules for the penalty only."""
-    shared = {"batch_size": 32, "minutes": seconds / 60, "self_correct": False}
+    """Without self-correction and feature critics, which only the penalty has."""
+    shared = {"batch_size": 32, "minutes": seconds / 60, "self_correct": False, "generation": 1}
     return TrainSettings.model_validate(shared | chosen | more)
 
 

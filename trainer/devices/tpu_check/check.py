@@ -4,7 +4,7 @@ import math
 import re
 from typing import Any
 
-from trainer import progress
+from trainer import progress, recipe
 from trainer.data import TrainingData
 from trainer.devices import strategy
 from trainer.devices.rehearsal.bridge import bridge
@@ -22,7 +22,10 @@ _CHIPS_ON_A_HOST = 8
 def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> dict[str, Any]:
     """The figures are for one chip. `compiles` and `fits` are None where nothing could tell."""
     placement = strategy.rehearsal(math.gcd(topology.chips, _CHIPS_ON_A_HOST))
-    _, gan = assemble(data, settings, placement, sized_for_this_machine=False)
+    sizes = recipe.choose(
+        settings, data.train.shape, sum(data.train.counts), "tpu", replicas=topology.chips
+    )
+    _, gan = assemble(data, settings, placement, None, sizes.chosen, sized_for_this_machine=False)
     result: dict[str, Any] = {
         "topology": topology.name,
         "replicas": topology.chips,
@@ -30,7 +33,7 @@ def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> di
         "step": (
             f"{gan.recipe.critic_steps} critic updates, a generator update and the average, in "
             f"{gan.recipe.precision}, on {topology.chips} replicas of "
-            f"{settings.batch_size // topology.chips} images, with gradients summed across them"
+            f"{sizes.batch_size // topology.chips} images, with gradients summed across them"
         ),
         "problem": None,
         **dict.fromkeys(_FIGURES),

@@ -6,7 +6,7 @@ from tensorflow.compiler.tf2xla.ops.gen_xla_ops import xla_all_reduce
 from trainer import recipe
 from trainer.data import TrainingData
 from trainer.loop import model_labels
-from trainer.networks import pair
+from trainer.networks import features, pair
 from trainer.step.batches import replica_batches
 from trainer.step.model import Gan
 from trainer.step.orthogonal import GradientsAndVariables
@@ -24,11 +24,10 @@ def lower(data: TrainingData, plan: recipe.Recipe, replicas: int) -> bytes:
         group = [list(range(replicas))]
         return [(xla_all_reduce(g, group, "Add", "CrossReplica"), v) for g, v in pairs]
 
-    settings = plan.settings
-    classes = len(model_labels(data, settings))
-    gan = Gan(
-        pair.build(settings, data.train.shape, classes, plan.precision), plan, sum_over_replicas
-    )
+    classes = len(model_labels(data, plan.settings))
+    backbone = features.measured_on(data) if plan.features != "none" else None
+    networks = pair.build(plan, data.train.shape, classes, plan.precision, backbone)
+    gan = Gan(networks, plan, sum_over_replicas)
     context = tf.distribute.InputContext(num_replicas_in_sync=replicas)
     batch = next(iter(replica_batches(data, plan, 0, context)))
     step = tf.function(Step(gan).__call__, jit_compile=True, autograph=False)

@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 from trainer.errors import InputError
-from trainer.settings import uneven_batch
+from trainer.settings import Auto, uneven_batch
 
 _GIB = 2**30
 _GENERATIONS = {  # libtpu's name for it, memory per chip, dimensions
@@ -39,6 +39,6 @@ class Topology:
         size = chips * 2 if dimensions == 3 else chips  # those generations are sold by the core
         return cls(match[0], chips, f"{family}-{size}", memory)
 
-    def require_even_split(self, batch_size: int) -> None:
-        if batch_size % self.chips:
-            raise InputError(uneven_batch(batch_size, self.chips))
+    def require_even_split(self, batch_size: int | Auto) -> None:
+        if problem := uneven_batch(batch_size, self.chips):
+            raise InputError(problem)

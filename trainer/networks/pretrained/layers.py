@@ -1,5 +1,6 @@
 """Inference layers over PyTorch-named weights, shared by the convolutional extractors."""
 
+import contextlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -25,6 +26,7 @@ def conv_norm(
     epsilon: float,
     stride: int = 1,
     padded: bool = True,
+    in_graph: bool = False,
 ) -> tf.Tensor:
     """A convolution with the batch normalisation after it folded into its kernel."""
     scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + epsilon)
@@ -33,7 +35,8 @@ def conv_norm(
     if padded and stride > 1:
         x = pad(x, kernel.shape[0] // 2, kernel.shape[1] // 2)
     padding = "SAME" if padded and stride == 1 else "VALID"
-    with tf.init_scope():  # inside the graph, each pass of its optimizer would copy them
+    # In the graph, each pass of its optimizer copies them; outside, a TPU is sent them each step.
+    with contextlib.nullcontext() if in_graph else tf.init_scope():
         kernel, bias = (tf.constant(part.astype(x.dtype.as_numpy_dtype)) for part in (kernel, bias))
     return tf.nn.bias_add(tf.nn.conv2d(x, kernel, stride, padding), bias)
 

@@ -1,0 +1,47 @@
+"""What a training run in the pipeline starts from, and which run it is."""
+
+import hashlib
+
+from components import model_folder, storage
+from components.served_model.snapshot import Served
+from components.training.earlier import checkpoint_at
+from trainer import progress
+from trainer.data import TrainingData
+from trainer.loop import opening
+from trainer.loop.checkpoints import LATEST
+from trainer.loop.opening import Surroundings
+from trainer.networks.pretrained import hub
+from trainer.settings import TrainSettings, digest
+
+
+def run_key(data: TrainingData, settings: TrainSettings, served: Served | None, runs: str) -> str:
+    """Each config and data set trains in its own folder, so none resumes another by accident."""
+    identity = opening.run_identity(data, settings)
+    if path := settings.warm_start_path:  # which may hold another model by now
+        return digest([identity, hashlib.sha256(storage.read(checkpoint_at(path))).hexdigest()])
+    first = digest(opening.as_first_released(identity))
+    is_served = served and model_folder.holds(served.folder, first)
+    is_known = is_served or storage.is_file(storage.join(runs, first, LATEST))
+    return first if is_known else digest(identity)
+
+
+def surroundings(settings: TrainSettings, served: Served | None, runs: str) -> Surroundings:
+    checkpoint = title = None
+    if title := settings.warm_start_path:
+        checkpoint = checkpoint_at(title)
+    elif settings.warm_start:
+        if served and storage.is_file(path := storage.join(served.folder, model_folder.CHECKPOINT)):
+            checkpoint, title = path, served.title
+        else:
+            progress.warn(
+                "train.warm_start: no checkpoint is served yet, so training starts afresh."
+            )
+    # The served model's clients may send latent vectors.
+    latent_size = served and served.facts(model_folder.DESCRIPTION).get("latent_size")
+    return Surroundings(
+        warm_start=checkpoint,
+        warm_start_title=title,
+        other_runs=[storage.join(runs, key) for key in storage.children(runs)],
+        preferred={"latent_size": latent_size} if latent_size else {},
+        needs_with_features=[hub.DINOV2],  # for the gate's second opinion
+    )

@@ -1,0 +1,51 @@
+"""ResNet-18 (He et al. 2016) up to its pooled features, over timm's weights."""
+
+import functools
+from collections.abc import Callable
+
+import tensorflow as tf
+
+from trainer.networks.pretrained import layers
+from trainer.networks.pretrained.layers import Weights
+
+Conv = Callable[..., tf.Tensor]  # `layers.conv_norm` with its weights
+
+_EPSILON = 1e-5
+
+
+def _stem(images: tf.Tensor, conv: Conv, dtype: tf.DType) -> tf.Tensor:
+    x = tf.cast((images - layers.IMAGENET_MEAN) / layers.IMAGENET_DEVIATION, dtype)
+    x = tf.nn.relu(conv(x, conv="conv1", norm="bn1", stride=2))
+    return tf.nn.max_pool2d(layers.pad(x, 1, 1), 3, 2, "VALID")  # zeros never win after a ReLU
+
+
+def _block(x: tf.Tensor, conv: Conv, stage: int, block: int) -> tf.Tensor:
+    name, stride = f"layer{stage}.{block}", 2 if stage > 1 and block == 0 else 1
+
+    def layer(x: tf.Tensor, kernel: str, norm: str, stride: int) -> tf.Tensor:
+        return conv(x, conv=f"{name}.{kernel}", norm=f"{name}.{norm}", stride=stride)
+
+    shortcut = x if stride == 1 else layer(x, "downsample.0", "downsample.1", stride)
+    x = tf.nn.relu(layer(x, "conv1", "bn1", stride))
+    return tf.nn.relu(layer(x, "conv2", "bn2", 1) + shortcut)
+
+
+def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
+    """[n, H, W, 3] in [0, 1] to [n, 512]."""
+    conv = functools.partial(layers.conv_norm, weights=weights, epsilon=_EPSILON)
+    x = _stem(images, conv, dtype)
+    for stage in range(1, 5):
+        x = _block(_block(x, conv, stage, 0), conv, stage, 1)
+    return layers.pooled(x)
+
+
+def stages(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> list[tf.Tensor]:
+    """[n, H, W, 1 or 3] in [0, 1] to maps at a 4th, an 8th and a 16th of that size.
+
+    Each stage's second block only refines its first, and is left out to halve the time.
+    """
+    conv = functools.partial(layers.conv_norm, weights=weights, epsilon=_EPSILON, in_graph=True)
+    maps = [_stem(images, conv, dtype)]
+    for stage in range(1, 4):
+        maps.append(_block(maps[-1], conv, stage, 0))
+    return maps[1:]
