@@ -32,7 +32,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# CIFAR and FLOWERS name the photographs; docs/speed.md says which.
 bench: install .tools/peers/installed
+	$(if $(and $(CIFAR),$(FLOWERS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR= and FLOWERS=.")
 	$(BIN)/python -m benchmarks.speed
 
 lock: $(UV)

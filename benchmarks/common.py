@@ -1,14 +1,20 @@
-"""Data from Debian's `dataset-fashion-mnist` and `ruby-gemojione`, and Markdown tables."""
+"""Data from Debian's `dataset-fashion-mnist` and `ruby-gemojione`, kept results, and tables."""
 
 import gzip
-from collections.abc import Iterable, Sequence
+import json
+import re
+import sys
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 WORK = Path("build/benchmarks").absolute()  # finished runs stay here, so a benchmark resumes
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 EMOJI = "/usr/share/rubygems-integration/all/gems/gemojione-*/assets/png/*.png"
+PEERS_PYTHON = ".tools/peers/bin/python"
+PAGE = Path("docs/speed.md")
 
 
 def fashion(split: str) -> tuple[np.ndarray, np.ndarray]:
@@ -19,6 +25,25 @@ def fashion(split: str) -> tuple[np.ndarray, np.ndarray]:
     )
     pixels = np.frombuffer(images, np.uint8, offset=16).reshape(-1, 28, 28, 1)
     return pixels, np.frombuffer(labels, np.uint8, offset=8)
+
+
+def kept(folder: str, name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
+    """None if it is neither measured yet nor asked for on the command line."""
+    name = "-".join(map(str, (name, *arguments)))
+    path = WORK / folder / f"{name}.json"
+    if not path.exists() and name.startswith(tuple(sys.argv[1:]) or ""):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(json.dumps(measure(*arguments)))
+        print(name, path.read_text(), file=sys.stderr, flush=True)
+    return json.loads(path.read_text()) if path.exists() else None
+
+
+def rewrite(name: str, paragraphs: Iterable[str]) -> None:
+    """Replaces what stands between this benchmark's markers in the page."""
+    start, end = f"<!-- written by benchmarks.{name} -->", "<!-- end -->"
+    block = "\n\n".join([start, *paragraphs, end])
+    PAGE.write_text(re.sub(f"{start}.*?{end}", lambda _: block, PAGE.read_text(), flags=re.DOTALL))
+    print(block)
 
 
 def _row(cells: Iterable[object]) -> str:

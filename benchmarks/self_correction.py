@@ -46,7 +46,13 @@ def main(seeds: list[int]) -> None:
     real = frechet.Moments.of(features(fashion("t10k")[0][:SAMPLES]))
 
     def outcome(start: str, seed: int, correct: bool) -> str:
-        shared = {"steps": STEPS, "batch_size": 32, "seed": seed, "self_correct": correct}
+        shared = {
+            "generation": 1,
+            "steps": STEPS,
+            "batch_size": 32,
+            "seed": seed,
+            "self_correct": correct,
+        }
         folder = WORK / "self-correction" / f"{start}-{seed}-{correct}"
         observer = NanInjector() if "NaN" in start else None
         try:

@@ -1,12 +1,15 @@
 """A data set with the means to train on it and to put any candidate through the gate."""
 
 import contextlib
+import functools
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from benchmarks.common import EMOJI, WORK
 from components import image_records, model_folder, storage
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
@@ -18,6 +21,7 @@ from components.training.run import training_data
 from components.transform.transform import transform
 from components.verdict import Verdict
 from pipeline.local.preparation import prepare
+from pipeline.sample import ARCHIVE
 from trainer import loop, record
 from trainer.data import TrainingData
 from trainer.settings import TrainSettings
@@ -49,15 +53,17 @@ class Keeper:
         if not storage.is_file(f"{model}/{model_folder.RECORD}"):
             data = data or training_data(self.dataset)
             with contextlib.suppress(loop.TrainingFailed):
-                loop.train(
-                    data, TrainSettings(batch_size=32, **settings), folder, observer=observer
-                )
+                loop.train(data, TrainSettings(**settings), folder, observer=observer)
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")
         return model
 
-    def collection(self, images: np.ndarray) -> Collection:
-        path, decoded = self.folder / "samples.npy", str(self.folder / "decoded")
-        np.save(path, images)
+    def timed(self, seconds: int, seed: int = 0, generation: int = 2) -> str:
+        name = f"generation-{generation}-{seconds}s-seed-{seed}"
+        return self.train(name, minutes=seconds / 60, seed=seed, generation=generation)
+
+    def collection(self, images: np.ndarray, labels: np.ndarray | None = None) -> Collection:
+        path, decoded = self.folder / "samples.npz", str(self.folder / "decoded")
+        np.savez(path, images=images, **{} if labels is None else {"labels": labels})
         data, shape = DataSettings(path=str(path)), self.dataset.shape
         ingest(data, shape[0], BeamSettings(), decoded)
         fitted = str(self.folder / "fitted")
@@ -67,12 +73,26 @@ class Keeper:
         return Collection(dataset, dataset.used())
 
     def judge(
-        self, candidate: str | np.ndarray, baseline: str | None = None, **case: Any
+        self, candidate: str | np.ndarray | Collection, baseline: str | None = None, **case: Any
     ) -> Verdict:
-        source = candidate if isinstance(candidate, str) else self.collection(candidate)
+        source = self.collection(candidate) if isinstance(candidate, np.ndarray) else candidate
         served = Served(baseline, 1) if baseline else None
         return judge(
             Case(source, case.pop("reference", self.reference), served, **case),
             self.gate,
             self.bench,
         )
+
+
+_AT_HAND = {
+    "fashion": DataSettings(path=str(ARCHIVE)),
+    "emoji-32": DataSettings(path=EMOJI, size=32),
+    "emoji-64": DataSettings(path=EMOJI, size=64),
+}
+
+
+@functools.cache
+def keeper_of(name: str) -> Keeper:
+    """Any other data set's path is in the variable of its name, such as CIFAR or FLOWERS."""
+    data = _AT_HAND.get(name) or DataSettings(path=os.path.abspath(os.environ[name.upper()]))
+    return Keeper(data, WORK / name, GateSettings(extractor="resnet18"))

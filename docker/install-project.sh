@@ -12,6 +12,11 @@ from components.evaluator.extractors.catalog import settle
 from components.settings import GateSettings
 print(settle(GateSettings(extractor=sys.argv[1])).title)" "$extractor"
 done
+if [ "$#" -gt 0 ]; then  # what the feature critics and the second opinion need
+    python -c "
+from trainer.networks.pretrained import hub
+assert hub.has_all([hub.RESNET, hub.DINOV2])"
+fi
 
 # Kubeflow's launcher writes to these, at the root of the file system.
 mkdir -p /gcs /s3 /minio

@@ -52,7 +52,8 @@ def write_images(folder, images, labels=None):
 def tiny(**changes):
     """Settings under which a step takes milliseconds."""
     small = {"steps": 6, "steps_per_call": 2, "batch_size": 8, "width": 4, "latent_size": 8}
-    return TrainSettings(**small | {"device": "cpu", "critic_steps": 1, "augment": ()} | changes)
+    plain = {"device": "cpu", "critic_steps": 1, "augment": (), "features": "none"}
+    return TrainSettings(**small | plain | changes)
 
 
 def wgan(*arguments, cwd=None, **options):

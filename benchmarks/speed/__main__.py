@@ -3,27 +3,18 @@
 python -m benchmarks.speed [NAME ...]    # only measurements whose names start so, such as scoring
 """
 
-import json
-import sys
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Mapping
 from typing import Any
 
-from benchmarks.common import WORK
+from benchmarks import common
 from benchmarks.speed import demo, keras_example, page, throughput, training
 from trainer import progress
 
 BUDGETS, SEEDS = (5, 30, 45, 60, 90, 300), (0, 1, 2)  # seconds
 
 
-def kept(name: str, measure: Callable[..., Any], *arguments: Any) -> Any:
-    """None if it is neither measured nor asked for."""
-    name = "-".join(map(str, (name, *arguments)))
-    path = WORK / "speed" / f"{name}.json"
-    if not path.exists() and name.startswith(tuple(sys.argv[1:]) or ""):
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(measure(*arguments)))
-        print(name, path.read_text(), file=sys.stderr, flush=True)
-    return json.loads(path.read_text()) if path.exists() else None
+kept = functools.partial(common.kept, "speed")
 
 
 def present(results: Mapping[Any, Any]) -> dict[Any, Any]:

@@ -7,13 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.common import table
+from benchmarks.common import rewrite, table
 from benchmarks.speed.training import Curve
 from components.report.plotting import BLUE, GREY, ORANGE, new_axes, svg
 
-PAGE, PLOT = Path("docs/speed.md"), Path("docs/quality-against-time.svg")
-_START, _END = "<!-- written by make bench -->", "<!-- end -->"
-
+PLOT = Path("docs/quality-against-time.svg")
 PAPER, KERAS = "the paper's recipe", "the Keras example"
 _COLOURS = {PAPER: ORANGE, KERAS: GREY}
 
@@ -103,6 +101,4 @@ def _plot(results: Results) -> bytes:
 
 def write(results: Results) -> None:
     PLOT.write_bytes(_plot(results))
-    block = "\n\n".join([_START, *_sections(results), _END])
-    PAGE.write_text(re.sub(f"{_START}.*{_END}", lambda _: block, PAGE.read_text(), flags=re.DOTALL))
-    print(block)
+    rewrite("speed", _sections(results))

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
-from benchmarks.common import WORK
+from benchmarks.common import PEERS_PYTHON, WORK
 from benchmarks.speed.pace import per_second
 from benchmarks.speed.training import PLAIN
 from components.evaluator.extractors.catalog import KINDS
@@ -17,16 +17,16 @@ from trainer import recipe
 from trainer.data import TrainingData
 from trainer.devices import strategy
 from trainer.networks import pair
+from trainer.networks.catalog import FIRST_SIZES
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan
 from trainer.step.stepper import Stepper
 
-_PEERS_PYTHON = ".tools/peers/bin/python"
 _STEPS_PER_CALL, _IMAGES_PER_CALL = 5, 32
 
 
 def _pytorch(*arguments: object) -> dict[str, Any]:
-    command = [_PEERS_PYTHON, "-m", "benchmarks.speed.pytorch", *map(str, arguments)]
+    command = [PEERS_PYTHON, "-m", "benchmarks.speed.pytorch", *map(str, arguments)]
     return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout)
 
 
@@ -35,7 +35,7 @@ def _our_steps(shape: tuple[int, int, int], settings: TrainSettings) -> dict[str
     placement = strategy.place(settings)
     plan = recipe.choose(settings, shape, recipe.SMALL_DATA_SET, "cpu")
     with placement.strategy.scope():
-        gan = Gan(pair.build(settings, shape, 0, plan.precision), plan)
+        gan = Gan(pair.from_recipe(plan, shape, 0, plan.precision), plan)
     stepper = Stepper(gan, TrainingData.from_arrays(images), placement)
     stepper.seek(0)
     return {
@@ -45,10 +45,11 @@ def _our_steps(shape: tuple[int, int, int], settings: TrainSettings) -> dict[str
 
 
 def steps(side: int, channels: int) -> dict[str, float]:
-    """`plain` does just what the peer does; `defaults` has the whole recipe."""
-    shape, usual = (side, side, channels), TrainSettings()
+    """`plain` does just what the peer does; `defaults` has the first generation's whole recipe."""
+    shape, usual = (side, side, channels), TrainSettings(generation=1)
     plain, defaults = (_our_steps(shape, one) for one in (TrainSettings(**PLAIN), usual))
-    peer = _pytorch("steps", side, channels, usual.width, usual.latent_size, usual.batch_size)
+    batch, width, latent = FIRST_SIZES
+    peer = _pytorch("steps", side, channels, width, latent, batch)
     if peer["weights"] != plain["weights"]:
         sys.exit("The networks in benchmarks/speed/pytorch.py are no longer the built-in ones.")
     return {"peer": peer["rate"], "plain": plain["rate"], "defaults": defaults["rate"]}

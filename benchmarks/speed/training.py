@@ -1,4 +1,4 @@
-"""Quality against training time, for our defaults and for the paper's recipe on our networks."""
+"""Quality against training time, for the first generation and the paper's recipe on its networks."""
 
 import functools
 import tempfile
@@ -24,7 +24,13 @@ from trainer.step.model import Gan
 Curve = list[tuple[float, float]]  # seconds of training, and the distance then
 
 PEER_LOOKS = (90, 180, 360, 720)  # seconds
-PLAIN = {"optimizer": "adam", "edge_weight": 0, "penalty_every": 1, "self_correct": False}
+PLAIN = {
+    "generation": 1,
+    "optimizer": "adam",
+    "edge_weight": 0,
+    "penalty_every": 1,
+    "self_correct": False,
+}
 PAPER = PLAIN | {"critic_steps": 5, "learning_rate": 1e-4, "decay": 0, "batch_size": 64}
 
 
@@ -38,7 +44,7 @@ def sample() -> np.ndarray:
 
 def ours(seconds: float, seed: int) -> float:
     """A run of its own for each budget, since the learning rate falls to zero at its end."""
-    settings = TrainSettings(minutes=seconds / 60, seed=seed)
+    settings = TrainSettings(minutes=seconds / 60, seed=seed, generation=1)
     with tempfile.TemporaryDirectory() as folder:
         model = loop.train(TrainingData.from_arrays(sample()), settings, folder).model
         return quality.distance(Generator(model).images(range(quality.SAMPLES)))

@@ -73,7 +73,9 @@ class Yardstick:
             if is_end or (is_due and event["seconds"] >= due):
                 with tf.device("/CPU:0"):
                     shape = self._data.train.shape
-                    networks[:] = networks or [pair.build(gan.recipe, shape, classes, "float32")]
+                    networks[:] = networks or [
+                        pair.from_recipe(gan.recipe, shape, classes, "float32")
+                    ]
                     networks[0].load(gan.read(), averaged=True)
                     failed = event.get("outcome", "completed") != "completed"
                     distances.append(math.inf if failed else self._distance(networks[0]))

@@ -1,6 +1,6 @@
 """`python front.py PORT` is Google's HTTPS address, and passes each request on to the emulator.
 
-TensorFlow starts an upload with `Transfer-Encoding: identity`, which any server written in Go refuses.
+TensorFlow starts an upload with `Transfer-Encoding: identity`, which Go's HTTP server refuses.
 """
 
 import contextlib

@@ -4,10 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from components.evaluator.extractors import catalog
-from components.settings import GateSettings
 from tests.cloud.emulator import run_isolated
 from tests.support import require_tool
+from trainer.networks.pretrained import hub
 
 pytestmark = pytest.mark.slow
 
@@ -20,5 +19,5 @@ def test_data_leases_and_killed_pushes_on_gs(tmp_path):
 
 def test_the_first_night_on_a_rehearsed_tpu(tmp_path):
     require_tool("kfp", "installed")
-    catalog.settle(GateSettings(extractor="resnet18"))  # downloads its weights while it can
+    assert hub.has_all([hub.RESNET, hub.DINOV2])  # downloads them while it can
     run_isolated(HERE / "isolated_night.py", tmp_path)

@@ -50,7 +50,9 @@ def assert_draws_the_same(folder, kind, content):
 @pytest.mark.parametrize("design", catalog.DESIGNS, ids=str)
 def test_every_design_draws_the_same_in_both_runtimes(tmp_path, design, shape, labels):
     network, generation = design
-    networks = pair.build(tiny(network=network), shape, len(labels), "float32", generation)
+    networks = pair.build(
+        tiny(network=network, generation=generation), shape, len(labels), "float32"
+    )
     chance = np.random.default_rng(0)
     for weight in networks.generator.weights:  # some start at zero, and would hide their op
         weight.assign_add(chance.normal(0, 0.02, weight.shape))

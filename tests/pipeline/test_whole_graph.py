@@ -23,7 +23,7 @@ from tests.support import failed, fashion, statuses, wgan_json, write_images
 CONFIG = """
 name: shop
 data: {path: images, size: 16}
-train: {steps: 400, width: 8, batch_size: 16, replicas: 2, conditional: true}
+train: {steps: 400, width: 8, batch_size: 16, features: none, replicas: 2, conditional: true}
 gate: {extractor: resnet18, samples: 60, max_fid: 500, skip: [realism, coverage]}
 """
 # One call has no time to decay its rate or to average, so it starts low.

@@ -14,7 +14,7 @@ from trainer.networks import catalog
 from trainer.settings import TrainSettings
 
 # The weight is far too low, so that the controller's state matters to the result.
-LONGER = {"steps": 24, "penalty_weight": 0.01, "learning_rate": 5e-3}
+LONGER = {"steps": 24, "penalty_weight": 0.01, "learning_rate": 5e-3, "features": "resnet18"}
 
 
 def saved(folder):
@@ -105,28 +105,26 @@ def test_a_resumed_run_keeps_its_generation_and_recipe_after_an_upgrade(tmp_path
         )
     assert "generator/mapping/kernel" in saved(tmp_path).arrays
 
-    second = catalog.Design("tests.trainer.own_networks:plain", "sgd", 0.1, 3, edge_weight=0)
-    monkeypatch.setitem(catalog.DESIGNS, ("convolutional", 2), second)
-    monkeypatch.setattr(recipe, "SMALL_DATA_SET", 0)
+    third = catalog.Design("tests.trainer.own_networks:plain", "sgd", 0.1, 3, edge_weight=0)
+    monkeypatch.setitem(catalog.DESIGNS, ("convolutional", 3), third)
     assert recipe.choose(settings, (16, 16, 3), 40, "cpu").chosen["optimizer"] == "sgd"
-    for folder, warm_start, augment in (
-        (tmp_path, None, ("translation",)),
-        (tmp_path / "warm", str(tmp_path / checkpoints.LATEST), ()),
-    ):
+    for folder, earlier in ((tmp_path, None), (tmp_path / "warm", tmp_path / checkpoints.LATEST)):
         with pytest.raises(Stop) as stop:
             observer = at_first_call(lambda _, gan: gan.recipe)
-            loop.train(data, settings, folder, warm_start=warm_start, observer=observer)
+            loop.train(
+                data, settings, folder, warm_start=earlier and str(earlier), observer=observer
+            )
         plan = stop.value.args[0]
-        assert (plan.generation, plan.optimizer, plan.critic_steps) == (1, "orthogonal", 2)
-        assert (plan.edge_weight, plan.augment) == (1, augment)
+        assert (plan.generation, plan.optimizer, plan.critic_steps) == (2, "orthogonal", 1)
+        assert (plan.edge_weight, plan.augment) == (1, ("translation",))
 
 
 def test_a_later_setting_changes_a_runs_identity_only_when_it_is_used():
     class Later(TrainSettings):
-        features: str = "auto"
+        flavour: str = "auto"
 
     assert Later().identity() == TrainSettings().identity()
-    assert Later(features="none").identity() == TrainSettings().identity() | {"features": "none"}
+    assert Later(flavour="none").identity() == TrainSettings().identity() | {"flavour": "none"}
 
 
 def test_a_warm_start_keeps_what_was_learned_and_makes_room_for_a_new_class(tmp_path):

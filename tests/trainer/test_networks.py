@@ -5,16 +5,16 @@ import tensorflow as tf
 from tests.support import tiny
 from trainer.errors import InputError
 from trainer.networks import pair
+from trainer.networks.catalog import DESIGNS
 from trainer.networks.verify import verify
-from trainer.settings import BUILT_IN_NETWORKS
 
 OWN = "tests.trainer.own_networks:"
 
 
-@pytest.mark.parametrize("network", BUILT_IN_NETWORKS)
+@pytest.mark.parametrize(("network", "generation"), DESIGNS)
 @pytest.mark.parametrize("shape", [(16, 16, 1), (28, 28, 1), (21, 50, 3), (256, 256, 3)])
-def test_networks_fit_the_images_and_keep_examples_apart(network, shape):
-    networks = pair.build(tiny(network=network), shape, 3, "float32")
+def test_networks_fit_the_images_and_keep_examples_apart(network, generation, shape):
+    networks = pair.build(tiny(network=network, generation=generation), shape, 3, "float32")
     labels = tf.constant([0, 1, 2])
     latents = tf.random.stateless_normal([3, 8], [0, 0])
     images = networks.generate(latents, labels, training=True)

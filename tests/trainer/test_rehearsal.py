@@ -29,6 +29,7 @@ CONFIGS = {
     "changes",
     [
         *(pytest.param(changes, id=name) for name, changes in CONFIGS.items()),
+        pytest.param({"generation": 1}, id="first", marks=pytest.mark.slow),
         pytest.param({"network": "residual"}, id="residual", marks=pytest.mark.slow),
     ],
 )
@@ -42,7 +43,7 @@ def test_it_traces_and_the_bridge_leaves_nothing_to_the_host(changes):
 
 
 def test_it_moves_the_weights_as_a_plain_cpu_does():
-    settings = tiny(precision="float32", **CONFIGS["conditional"])
+    settings = tiny(precision="float32", features="resnet18", **CONFIGS["conditional"])
     plain, rehearsed = rig.moves(settings), rig.moves(settings, placement=strategy.rehearsal(4))
     np.testing.assert_allclose(rehearsed[1], plain[1], rtol=1e-3, atol=1e-4)
     for network in ("generator/", "critic/", "average/"):

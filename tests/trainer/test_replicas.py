@@ -13,28 +13,33 @@ from trainer.devices import strategy
 from trainer.errors import InputError
 from trainer.loop import checkpoints
 from trainer.record import Record
-from trainer.settings import BUILT_IN_NETWORKS
 from trainer.step.orthogonal import Orthogonal
 
 SHARED = rig.AT_REST | {"augment": True, "flip": True, "critic_steps": 2}
+RECIPES = {
+    "default": {"features": "resnet18", "critic_steps": 1},
+    "alternating": {"features": "resnet18"},
+    "first": {"generation": 1},
+    "residual": {"network": "residual"},
+}
 
 
 @functools.cache
-def one_step(network, conditional, replicas):
-    return rig.moves(tiny(network=network, conditional=conditional, replicas=replicas, **SHARED))
+def one_step(recipe, conditional, replicas):
+    return rig.moves(tiny(conditional=conditional, replicas=replicas, **SHARED | RECIPES[recipe]))
 
 
 @pytest.mark.parametrize(
-    ("network", "conditional", "replicas"),
+    ("recipe", "conditional", "replicas"),
     [
-        pytest.param(*case, marks=[] if case == ("convolutional", True, 4) else [pytest.mark.slow])
-        for network in BUILT_IN_NETWORKS
-        for conditional in (False, True)
-        for case in ((network, conditional, replicas) for replicas in (2, 4, 8))
+        pytest.param(*case, marks=[] if case == ("default", True, 4) else [pytest.mark.slow])
+        for recipe in RECIPES
+        for case in ((recipe, False, 2), (recipe, True, 4), (recipe, False, 8))
     ],
 )
-def test_replicas_sum_to_the_gradients_and_losses_of_one(network, conditional, replicas):
-    one, several = (one_step(network, conditional, count) for count in (1, replicas))
+def test_replicas_sum_to_the_gradients_and_losses_of_one(recipe, conditional, replicas):
+    one, several = (one_step(recipe, conditional, count) for count in (1, replicas))
+    assert any("features" in name for name in one[0]) == ("features" in RECIPES[recipe])
     rig.assert_same_gradients(rig.gradients(one[0]), several[0])
     np.testing.assert_allclose(several[1], one[1], rtol=1e-4, atol=1e-5)
 
@@ -99,19 +104,12 @@ def run_two_workers(folder, changes):
     return Record.decode((folder / "record.jsonl").read_bytes())
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
-    ("network", "conditional"),
-    [
-        ("convolutional", False),
-        pytest.param("convolutional", True, marks=pytest.mark.slow),
-        pytest.param("residual", False, marks=pytest.mark.slow),
-        pytest.param("residual", True, marks=pytest.mark.slow),
-    ],
+    ("recipe", "conditional"), [("default", True), ("first", False), ("residual", True)]
 )
-def test_two_worker_processes_sum_to_the_gradients_and_losses_of_one(
-    tmp_path, network, conditional
-):
-    changes = SHARED | {"network": network, "conditional": conditional, "self_correct": False}
+def test_two_worker_processes_sum_to_the_gradients_and_losses_of_one(tmp_path, recipe, conditional):
+    changes = SHARED | RECIPES[recipe] | {"conditional": conditional, "self_correct": False}
     changes |= {"steps": 2, "steps_per_call": 1}
     record = run_two_workers(tmp_path / "two", changes)
     alone = loop.train(rig.small_data(), tiny(**changes), tmp_path / "one").record

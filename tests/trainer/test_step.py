@@ -93,15 +93,9 @@ def test_xla_is_the_default_on_accelerators_only():
     assert chosen == {"cpu": False, "gpu": True, "tpu": True}
 
 
-@pytest.mark.parametrize(
-    ("network", "conditional", "replicas"),
-    [
-        pytest.param(network, conditional, replicas, marks=[] if quick else [pytest.mark.slow])
-        for network in BUILT_IN_NETWORKS
-        for conditional, replicas in ((False, 1), (True, 2))
-        for quick in [network == "convolutional" and conditional]
-    ],
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("network", BUILT_IN_NETWORKS)
+@pytest.mark.parametrize(("conditional", "replicas"), [(False, 1), (True, 2)])
 def test_xla_gives_the_uncompiled_result(network, conditional, replicas):
     shared = {"network": network, "conditional": conditional, "augment": True, **SGD}
     compiled = tiny(xla=True, replicas=replicas, **shared)

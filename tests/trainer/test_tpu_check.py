@@ -23,7 +23,7 @@ def test_topologies():
 
 def test_every_gradient_of_every_update_is_summed_across_replicas():
     hlo = lowering.lower(
-        small_data(), recipe.choose(tiny(critic_steps=2), (16, 16, 3), 40, "tpu"), 4
+        small_data(), recipe.choose(tiny(critic_steps=2, generation=1), (16, 16, 3), 40, "tpu"), 4
     )
     instructions = [
         i for c in hlo_pb2.HloModuleProto.FromString(hlo).computations for i in c.instructions

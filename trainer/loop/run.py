@@ -111,12 +111,12 @@ def assemble(
     with tf.device("/CPU:0"):
         backbone = features.measured_on(data) if plan.features != "none" else None
         with memory.weights_counted(plan):
-            on_host = pair.build(plan, shape, classes, "float32", backbone)
+            on_host = pair.from_recipe(plan, shape, classes, "float32", backbone)
         verify(on_host, replicas)
         if sized_for_this_machine:
             memory.require_room(on_host, plan, placement)
     with placement.strategy.scope():
-        return on_host, Gan(pair.build(plan, shape, classes, plan.precision, backbone), plan)
+        return on_host, Gan(pair.from_recipe(plan, shape, classes, plan.precision, backbone), plan)
 
 
 def _restore(gan: Gan, state: Checkpoint) -> Arrays:

@@ -15,7 +15,8 @@ from trainer.networks import catalog
 from trainer.networks.features import Backbone, FeatureCritics
 from trainer.networks.layers import Models
 from trainer.networks.spec import NetworkSpec
-from trainer.recipe import ImageShape, Recipe
+from trainer.recipe import ImageShape, Recipe, choose
+from trainer.settings import TrainSettings
 
 Views = list[tf.Tensor]  # of some images, one for each critic
 
@@ -126,7 +127,12 @@ def find_builder(network: str, generation: int | None = None) -> Callable[[Netwo
         ) from error
 
 
-def build(
+def build(settings: TrainSettings, shape: ImageShape, classes: int, precision: str) -> Networks:
+    """Without feature critics, and with the sizes that a CPU would get."""
+    return from_recipe(choose(settings, shape, 0, "cpu"), shape, classes, precision)
+
+
+def from_recipe(
     recipe: Recipe,
     shape: ImageShape,
     classes: int,

@@ -182,7 +182,7 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
     settings = ["kubeflow.tpu=null", "kubeflow.volume=disk", f"kubeflow.mount={tmp_path}"]
     settings += [f"serving.path={tmp_path}/serving", f"kubeflow.webhook={webhook.url}"]
     backend = Backend(package.compiled(example(*settings)), tmp_path)
-    small = ["train.steps=2", "train.width=4", "train.batch_size=8", "data.size=16"]
+    small = ["train.steps=2", "train.width=4", "train.features=none", "data.size=16"]
     given = {
         "data_path": f"{tmp_path}/images.npy",
         "overrides": [*small, "gate.extractor=resnet18"],

@@ -26,7 +26,7 @@ def lower(data: TrainingData, plan: recipe.Recipe, replicas: int) -> bytes:
 
     classes = len(model_labels(data, plan.settings))
     backbone = features.measured_on(data) if plan.features != "none" else None
-    networks = pair.build(plan, data.train.shape, classes, plan.precision, backbone)
+    networks = pair.from_recipe(plan, data.train.shape, classes, plan.precision, backbone)
     gan = Gan(networks, plan, sum_over_replicas)
     context = tf.distribute.InputContext(num_replicas_in_sync=replicas)
     batch = next(iter(replica_batches(data, plan, 0, context)))

@@ -1,0 +1,1 @@
+"""Photographs: the default recipe beside the first generation and two peers."""

@@ -1,0 +1,41 @@
+"""The DINOv2 distance to unseen real images, less what training images score."""
+
+import functools
+
+import numpy as np
+
+from benchmarks.zoo_keeper import Keeper
+from components.evaluator import image_sets
+from components.evaluator.extractors import catalog, extractor
+from components.evaluator.maths import frechet
+from components.evaluator.scoring import Collection
+from components.generator import Generator
+
+_MOST_SAMPLES = 1_000
+
+
+def _moments(images: np.ndarray) -> frechet.Moments:
+    return frechet.Moments.of(extractor.load(catalog.second_opinion())(images))
+
+
+class Ruler:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self.count = min(_MOST_SAMPLES, len(keeper.reference.held_out.rows))
+
+    def _real(self, images: Collection) -> frechet.Moments:
+        return _moments(self._keeper.pixels(image_sets.subsample(images.rows, self.count)))
+
+    @functools.cached_property
+    def _unseen(self) -> frechet.Moments:
+        return self._real(self._keeper.reference.held_out)
+
+    @functools.cached_property
+    def floor(self) -> float:
+        return frechet.distance(self._unseen, self._real(self._keeper.reference.training))
+
+    def excess(self, samples: np.ndarray | str) -> float:
+        """Of images, or of a model's."""
+        if isinstance(samples, str):
+            samples = Generator(samples).images(range(self.count))
+        return frechet.distance(self._unseen, _moments(samples[: self.count])) - self.floor

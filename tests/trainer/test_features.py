@@ -1,0 +1,80 @@
+"""The critics of a frozen network's features, and the step that serves all critics at once."""
+
+import logging.handlers
+
+import pytest
+import tensorflow as tf
+
+from tests.support import tiny
+from tests.trainer import rig
+from trainer import loop, progress, recipe
+from trainer.devices import strategy
+from trainer.loop import opening
+from trainer.networks import features
+from trainer.networks.pair import to_unit_range
+from trainer.networks.pretrained import hub
+from trainer.settings import TrainSettings
+from trainer.step.batches import replica_batches
+
+
+def test_one_backward_pass_gives_each_critic_its_own_loss_and_the_generator_their_mean():
+    """Against the losses written out, each with a gradient tape of its own."""
+    settings = tiny(features="resnet18", conditional=True, penalty_every=1, **rig.AT_REST)
+    data = rig.small_data()
+    gan, stepper = rig.assemble(settings, data)
+    batch = next(iter(replica_batches(data, gan.recipe, 0, tf.distribute.InputContext())))
+    networks, labels, mix = gan.networks, batch.labels[0], batch.mix[0][:, None, None, None]
+
+    with tf.GradientTape(persistent=True) as tape:
+        real = networks.views(to_unit_range(batch.images[0]))
+        fake = networks.views(networks.generate(batch.latents[0], labels, training=True))
+        losses = {"critic": 0, "generator": 0}
+        for critic, (ours, theirs) in enumerate(zip(fake, real, strict=True)):
+            between = tf.stop_gradient(ours + mix * (theirs - ours))
+            with tf.GradientTape() as inner:
+                inner.watch(between)
+                heights = networks.score(between, labels, critic)
+            slopes = tf.norm(tf.reshape(inner.gradient(heights, between), [8, -1]), axis=1)
+            scores = [networks.score(view, labels, critic) for view in (ours, theirs)]
+            losses["critic"] += tf.reduce_mean(scores[0] - scores[1] + 10 * (slopes - 1) ** 2) / 4
+            losses["generator"] -= tf.reduce_mean(scores[0]) / 4
+    expected = {
+        f"{group}_m/{name}": gradient.numpy()
+        for group, loss in losses.items()
+        for name, gradient in tape.gradient(loss, networks.weights(group)).items()
+    }
+    stepper.run(1)
+    assert len(real) == 4
+    rig.assert_same_gradients(expected, gan.read())
+
+
+@pytest.fixture
+def no_hub(monkeypatch):
+    def refuse(repository, advice):
+        raise hub.NotFetched(f"No {repository}. {advice}")
+
+    monkeypatch.setattr(hub, "fetch", refuse)
+    monkeypatch.setattr(features, "weights", features.weights.__wrapped__)
+
+
+def test_without_the_weights_auto_warns_and_a_named_network_fails(no_hub, tmp_path):
+    heard, settings = logging.handlers.BufferingHandler(9), tiny(features="auto")
+    progress.LOGGER.addHandler(heard)
+    saver, place = loop.run.Saver(str(tmp_path), 1), strategy.place(settings)
+    state = opening.first_state(rig.small_data(), settings, place, saver, opening.Surroundings())
+    progress.LOGGER.removeHandler(heard)
+    assert state.position.chosen["features"] == "none"
+    assert "sees only pixels" in heard.buffer[0].getMessage()
+    with pytest.raises(hub.NotFetched, match=r"train\.features=none"):
+        loop.train(rig.small_data(), tiny(features="resnet18"), tmp_path)
+
+
+def test_sizes_follow_the_device_the_images_and_the_amount_of_data():
+    def chosen(side, images, device, replicas=1):
+        return recipe.choose(TrainSettings(), (side, side, 3), images, device, None, replicas)
+
+    laptop, tpu = chosen(64, 50_000, "cpu"), chosen(64, 50_000, "tpu")
+    assert laptop.width < chosen(64, 2_000, "tpu").width < tpu.width
+    assert laptop.batch_size < chosen(256, 50_000, "tpu").batch_size < tpu.batch_size
+    assert (tpu.augment, chosen(64, 2_000, "tpu").augment) == ((), ("translation",))
+    assert chosen(64, 2_000, "cpu", replicas=3).batch_size % 3 == 0
