@@ -22,7 +22,14 @@ from trainer.step.replica import Figures
 from trainer.step.stepper import Stepper
 
 STEP_SECONDS, WRITE_SECONDS, STEPS = 0.028, 5, 4_000
-ON_CPUS = {"device": "cpu", "replicas": 4, "steps_per_call": 100, "steps": STEPS}
+# With the sizes that `auto` gives a TPU.
+ON_CPUS = {
+    "device": "cpu",
+    "replicas": 4,
+    "steps_per_call": 100,
+    "latent_size": 128,
+    "steps": STEPS,
+}
 
 calls: list[tuple[float, float]] = []  # when each began and ended
 written: list[tuple[str, int]] = []
@@ -61,7 +68,7 @@ def slow_write(path: str, content: bytes) -> None:
 def main() -> None:
     progress.LOGGER.disabled = True
     config = reading.load(str(Path(__file__).parents[1] / "examples/nightly-tpu.yaml"))
-    settings, side = config.train.model_copy(update=ON_CPUS), config.data.size
+    settings, side = config.train.model_copy(update=ON_CPUS), int(config.data.size)
     strategy.place(settings)
     images = np.random.default_rng(0).integers(0, 256, (6_000, side, side, 3), np.uint8)
     with (

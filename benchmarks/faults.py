@@ -33,3 +33,16 @@ def spoiled(good: np.ndarray, training: np.ndarray) -> dict[str, tuple[str, np.n
         "blurred": ("realism", _bytes(blurred)),
         "colours swapped": ("realism", good[..., ::-1] if channels == 3 else 255 - good),
     }
+
+
+def mislabelled(labels: np.ndarray) -> dict[str, np.ndarray]:
+    random = np.random.default_rng(0)
+    names, numbers = np.unique(labels, return_inverse=True)
+    first, second = random.choice(len(names), 2, replace=False)
+    swap = np.arange(len(names))
+    swap[[first, second]] = second, first
+    return {
+        f"{names[first]} and {names[second]} swapped": names[swap[numbers]],
+        "labels off by one": names[(numbers + 1) % len(names)],
+        "labels shuffled": random.permutation(labels),
+    }

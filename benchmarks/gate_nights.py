@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.common import print_header, print_row
-from benchmarks.gate_zoo import healthy_model, keeper_of
+from benchmarks.gate_zoo import SEEDS, healthy_model
+from benchmarks.zoo_keeper import keeper_of
 from components.evaluator.checks import distance
 from components.evaluator.evidence import Rivalry
 from components.evaluator.extractors import extractor
@@ -14,7 +15,7 @@ from components.generator import Generator
 from components.settings import GateSettings
 from trainer import progress
 
-NIGHTS, SAMPLES, POOL, REPEATS, TRAINING_SEEDS = 30, 400, 4_000, 3, 5
+NIGHTS, SAMPLES, POOL, REPEATS = 30, 400, 4_000, 3
 SLIDE_PER_NIGHT = 0.02  # the share of samples that a worse model takes over
 
 
@@ -51,7 +52,7 @@ def main() -> None:
 
     good = pool(healthy_model(keeper, "fashion", 0), POOL)
     worse = pool(str(keeper.folder / "runs/shorter/model"), POOL // 2)
-    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(TRAINING_SEEDS)]
+    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(SEEDS)]
 
     def mixed(night: int) -> np.ndarray:
         count = round(SAMPLES * SLIDE_PER_NIGHT * night)

@@ -1,24 +1,25 @@
 """Puts healthy and broken candidates through the gate at its defaults, and prints who is blocked.
 
-python -m benchmarks.gate_zoo fashion|emoji-32|emoji-64 [healthy] [samples] [missing] [runs]
+python -m benchmarks.gate_zoo DATA [PART ...]
+
+DATA is named as in zoo_keeper.keeper_of, and a PART as in PARTS below.
 """
 
 import dataclasses
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
-from benchmarks.common import EMOJI, WORK, fashion, print_header, print_row
-from benchmarks.faults import spoiled
-from benchmarks.zoo_keeper import Keeper
-from components.evaluator.scoring import PIXEL_SAMPLES, Collection
-from components.generator import Generator
-from components.settings import DataSettings, GateSettings
+from benchmarks import flatterer
+from benchmarks.artifacts import ARTIFACTS, with_artifact
+from benchmarks.common import print_header, print_row
+from benchmarks.faults import mislabelled, spoiled
+from benchmarks.zoo_keeper import Keeper, keeper_of
+from components.evaluator import image_sets
+from components.evaluator.scoring import PIXEL_SAMPLES, Collection, Reference
 from components.verdict import Verdict
-from pipeline.sample import ARCHIVE
 from trainer import progress
 from trainer.data import TrainingData
 from trainer.devices import strategy
@@ -26,41 +27,27 @@ from trainer.record import Event
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan
 
-
-class Zoo(NamedTuple):
-    data: DataSettings
-    seeds: int  # healthy ones
-    steps: int
-
-
-ZOOS = {
-    "fashion": Zoo(DataSettings(path=str(ARCHIVE), labels="none"), 10, 1_500),
-    "emoji-32": Zoo(DataSettings(path=EMOJI, size=32), 3, 2_500),
-    "emoji-64": Zoo(DataSettings(path=EMOJI, size=64), 1, 1_200),
-}
+SECONDS = {"fashion": 60}  # that a healthy model trains for; any other gets the default's 600
+SEEDS = 3
 FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
 
 Judged = tuple[str, str, Verdict]  # the candidate, the check that should block it, the verdict
 
 
-def keeper_of(zoo: str) -> Keeper:
-    return Keeper(ZOOS[zoo].data, WORK / zoo, GateSettings(extractor="resnet18"))
-
-
 def healthy_model(keeper: Keeper, zoo: str, seed: int) -> str:
-    return keeper.train(f"seed-{seed}", steps=ZOOS[zoo].steps, seed=seed)
+    return keeper.timed(SECONDS.get(zoo, 600), seed)
+
+
+def _fresh(keeper: Keeper) -> tuple[np.ndarray, np.ndarray, Reference]:
+    """Images and labels that stand in for a perfect model's, and the real images without them."""
+    rows = keeper.reference.training.rows
+    rows, count = image_sets.subsample(rows, len(rows)), min(PIXEL_SAMPLES, len(rows) // 3)
+    rest = dataclasses.replace(keeper.reference, training=Collection(keeper.dataset, rows[:-count]))
+    return keeper.pixels(rows[-count:]), np.array([row.label for row in rows[-count:]]), rest
 
 
 def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    if zoo == "fashion":
-        yield "fresh real images", "", keeper.judge(fashion("t10k")[0][:PIXEL_SAMPLES])
-    else:  # there are no more emoji, so half of the held-out ones stand in
-        rows = keeper.reference.held_out.rows
-        rest = dataclasses.replace(
-            keeper.reference, held_out=Collection(keeper.dataset, rows[1::2])
-        )
-        yield "fresh real images", "", keeper.judge(keeper.pixels(rows[::2]), reference=rest)
-    for seed in range(ZOOS[zoo].seeds):
+    for seed in range(SEEDS):
         yield f"healthy, seed {seed}", "", keeper.judge(healthy_model(keeper, zoo, seed))
 
 
@@ -76,22 +63,42 @@ def nudge_second_replica(event: Event, gan: Gan) -> None:
 
 
 def samples(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    good = Generator(healthy_model(keeper, zoo, 0)).images(range(PIXEL_SAMPLES))
-    training = keeper.pixels(keeper.reference.training.rows)
-    for name, (check, images) in spoiled(good, training).items():
-        yield name, check, keeper.judge(images)
+    good, _, rest = _fresh(keeper)
+    yield "fresh real images", "", keeper.judge(good, reference=rest)
+    for name, (check, images) in spoiled(good, keeper.pixels(rest.training.rows)).items():
+        yield name, check, keeper.judge(images, reference=rest)
+
+
+def artifacts(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    """At their strongest; benchmarks/artifact_strengths.py has the rest."""
+    good, _, rest = _fresh(keeper)
+    for name, (_, strengths) in ARTIFACTS.items():
+        images = with_artifact(good, name, strengths[-1])
+        yield name, "artifacts", keeper.judge(images, reference=rest)
+
+
+def labels(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    if keeper.dataset.labels:
+        good, names, rest = _fresh(keeper)
+        for name, wrong in {"right labels": names, **mislabelled(names)}.items():
+            check = "" if wrong is names else "labels"
+            yield name, check, keeper.judge(keeper.collection(good, wrong), reference=rest)
 
 
 def missing(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    """A model that is trained without the trousers, or without the flags."""
-    if zoo == "fashion":
-        images, classes = (array[:10_000] for array in fashion("train"))
-        rest = images[classes != 1]
-    else:
+    """Each class in turn, or the flags among the emoji."""
+    good, names, rest = _fresh(keeper)
+    if zoo.startswith("emoji"):
         rows = keeper.reference.training.rows
-        rest = keeper.pixels([row for row in rows if not Path(row.name).name.startswith(FLAG)])
-    model = keeper.train("no-class", TrainingData.from_arrays(rest), steps=ZOOS[zoo].steps)
-    yield "a class missing", "coverage", keeper.judge(model)
+        kept = keeper.pixels([row for row in rows if not Path(row.name).name.startswith(FLAG)])
+        model = keeper.train("no-flags", TrainingData.from_arrays(kept))
+        yield "no flags", "coverage", keeper.judge(model)
+    for name in keeper.dataset.labels:
+        yield f"no {name}", "coverage", keeper.judge(good[names != name], reference=rest)
+
+
+def flatter(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    yield "trained to please ResNet-18", "second_opinion", keeper.judge(flatterer.model(keeper))
 
 
 def runs(keeper: Keeper, zoo: str) -> Iterator[Judged]:
@@ -102,11 +109,13 @@ def runs(keeper: Keeper, zoo: str) -> Iterator[Judged]:
         ("a diverged critic", "convergence", 200, {"learning_rate": 0.06, "self_correct": False}),
     ):
         yield name, check, keeper.judge(keeper.train(name, steps=steps, **settings))
-    shorter, served = keeper.train("shorter", steps=400), healthy_model(keeper, zoo, 0)
+    shorter, served = keeper.train("shorter", steps=200), healthy_model(keeper, zoo, 0)
     yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=served)
 
 
-PARTS = {part.__name__: part for part in (healthy, samples, missing, runs)}
+PARTS = {
+    part.__name__: part for part in (healthy, samples, artifacts, labels, missing, runs, flatter)
+}
 
 
 def main(zoo: str, *parts: str) -> None:

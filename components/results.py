@@ -43,6 +43,8 @@ class Metrics(Result):
     recall: float | None = None
     density: float | None = None
     coverage: float | None = None
+    utility: float | None = None  # on held-out images, of a classifier fitted on samples alone
+    real_utility: float | None = None  # of one fitted on as many real images
     by_class: dict[str, dict[str, Any]] = Field({}, repr=False)
 
 
@@ -90,8 +92,14 @@ class Judgement(Result):
         return [check for check in self.checks if check.status == "failed"]
 
     @property
+    def near_limit(self) -> list[str]:
+        """The checks that it only just passed."""
+        return [check.name for check in self.checks if check.is_near_limit]
+
+    @property
     def headline(self) -> str:
-        aside = f" Turned off: {', '.join(self.turned_off)}." if self.turned_off else ""
+        asides = {"Near its limit": self.near_limit * self.blessed, "Turned off": self.turned_off}
+        aside = "".join(f" {what}: {', '.join(names)}." for what, names in asides.items() if names)
         blocked = f"Blocked by {', '.join(check.name for check in self.failed)}"
         return f"{'Blessed' if self.blessed else blocked}{self._consequence()}.{aside}"
 

@@ -10,6 +10,9 @@ FORMAT = 1
 FILE_NAME = "verdict.json"
 BLESSED, NOT_BLESSED = "BLESSED", "NOT_BLESSED"  # TFX's marker files
 INFRA_BLESSED, INFRA_NOT_BLESSED = "INFRA_BLESSED", "INFRA_NOT_BLESSED"
+WARNING = "Warning: "  # begins the message of a pass that the user should know of
+_IS_NEAR = " is near its limit."
+_NEAR = 0.8  # of the way to a limit
 
 
 @dataclass(frozen=True)
@@ -33,29 +36,45 @@ class Check:
         return cls.not_run(name, "Turned off by gate.skip.")
 
     @classmethod
-    def at_most(cls, name: str, value: float, limit: float, saw: str, fix: str) -> "Check":
-        return cls._judged(name, value, limit, value <= limit, saw, fix)
+    def at_most(
+        cls, name: str, value: float, limit: float, saw: str, fix: str, near: float | None = None
+    ) -> "Check":
+        """A pass above `near` is a warning. By default, that is most of the way from 0."""
+        is_near = value > (near_to(limit, 0) if near is None else near)
+        return cls._judged(name, value, limit, value <= limit, is_near, saw, fix)
 
     @classmethod
     def at_least(cls, name: str, value: float, limit: float, saw: str, fix: str) -> "Check":
-        return cls._judged(name, value, limit, value >= limit, saw, fix)
+        return cls._judged(name, value, limit, value >= limit, _NEAR * value < limit, saw, fix)
 
     @classmethod
     def _judged(
-        cls, name: str, value: float, limit: float, holds: bool, saw: str, fix: str
+        cls, name: str, value: float, limit: float, holds: bool, is_near: bool, saw: str, fix: str
     ) -> "Check":
         if not math.isfinite(value + limit):
             return cls.failed(name, "Its figure is NaN or infinite, so it cannot be judged.")
-        if holds:
-            return cls(name, "passed", value, limit, saw)
-        return cls(name, "failed", value, limit, f"{saw} {fix}")
+        if holds and not is_near:
+            return cls(name, "passed", float(value), float(limit), saw)
+        start = f"{WARNING}{name}{_IS_NEAR} " if holds else ""
+        status: Any = "passed" if holds else "failed"
+        return cls(name, status, float(value), float(limit), f"{start}{saw} {fix}")
+
+    @property
+    def is_near_limit(self) -> bool:
+        return self.message.startswith(f"{WARNING}{self.name}{_IS_NEAR}")
+
+
+def near_to(limit: float, ideal: float) -> float:
+    return ideal + _NEAR * (limit - ideal)
 
 
 def nearest_its_limit(parts: list[Check]) -> Check:
-    """Of the parts of one check, each with an upper limit, the one to report."""
+    """Of the parts of one check, the one to report."""
 
-    def closeness(check: Check) -> tuple[bool, float]:
-        return check.status == "failed", (check.value or 0) / (check.limit or 1)
+    def closeness(check: Check) -> tuple[bool, bool, float]:
+        failed, value, limit = check.status == "failed", check.value or 0, check.limit or 0
+        room = abs(limit - value) / max(abs(limit), abs(value), 1e-12)
+        return failed, check.is_near_limit, room if failed else -room
 
     return max(parts, key=closeness)
 

@@ -1,4 +1,4 @@
-"""Quality against training time, for the first generation and the paper's recipe on its networks."""
+"""Quality against training time, for the first generation and for the paper's recipe."""
 
 import functools
 import tempfile

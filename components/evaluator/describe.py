@@ -12,7 +12,7 @@ from components.evaluator.described import Described, write_arrays
 from components.evaluator.extractors import extractor
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.image_sets import Block
-from components.evaluator.maths import pixels
+from components.evaluator.maths import pixels, traces
 from components.generator import BrokenModel, NotFinite
 from components.settings import BeamSettings
 from trainer import progress
@@ -26,6 +26,7 @@ class ImageSet:
     blocks: Sequence[Block]
     with_features: bool = True
     with_pixels: bool = True
+    with_traces: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,6 +40,7 @@ class _Job:
     block: Block
     choice: Choice | None  # None when no features are wanted
     with_pixels: bool
+    with_traces: bool
     cache: str | None
     path: str
     share_done: float
@@ -69,6 +71,8 @@ def _describe(job: _Job) -> None:
                 part |= _features(images, job.choice, job.cache)
             if job.with_pixels:
                 part |= pixels.describe(np.stack(images))
+            if job.with_traces:
+                part |= {name: total[None] for name, total in traces.sums(np.stack(images)).items()}
             parts.append(part)
     except BrokenModel as error:  # a broken model is a verdict, not a crash
         report = {"reason": str(error), "not_finite": isinstance(error, NotFinite)}
@@ -102,7 +106,8 @@ def describe(
             done += cost(images, block)
             path = storage.join(folder, name, f"{number:05d}.npz")
             wanted = choice if images.with_features else None
-            jobs[name].append(_Job(block, wanted, images.with_pixels, cache, path, done / total))
+            more = images.with_pixels, images.with_traces
+            jobs[name].append(_Job(block, wanted, *more, cache, path, done / total))
     beam_jobs.run_each(beam, "Describe", _describe, [job for some in jobs.values() for job in some])
 
     results = {name: _collect(some) for name, some in jobs.items()}

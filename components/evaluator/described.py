@@ -2,7 +2,7 @@
 
 import io
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -62,6 +62,10 @@ class Described:
 
     def read(self, name: str) -> np.ndarray:
         return np.concatenate(list(self.parts(name)))
+
+    def means(self, names: Sequence[str]) -> dict[str, np.ndarray]:
+        """Of arrays that hold a sum for each batch of images, and so only of whole files."""
+        return {name: self.read(name).sum(0) / len(self) for name in names}
 
     def pick(self, name: str, rows: np.ndarray) -> np.ndarray:
         """Those rows in that order, without ever holding the others."""

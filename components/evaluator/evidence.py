@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
+import numpy as np
 from pydantic import BaseModel, BeforeValidator
 
 from components.verdict import Check
@@ -19,6 +20,9 @@ class Absent(NamedTuple):
 
     def as_check(self, name: str) -> Check:
         return Check.failed(name, self.why) if self.blocks else Check.not_run(name, self.why)
+
+
+NO_SAMPLES = Absent("There are no samples to judge.")
 
 
 class Distances(NamedTuple):
@@ -60,6 +64,29 @@ class Pixels(NamedTuple):
     color_shift: Share
     thinnest_region: Share
     copies: Share
+
+
+class Coverage(NamedTuple):
+    thinnest_region: Share
+    recognition: "Recognition | Absent"
+
+
+class Artifact(NamedTuple):
+    """One of `traces.MEASURES`, against training images."""
+
+    size: float
+    where: tuple[float, ...]
+    real: float  # what held-out images score
+
+
+class Recognition(NamedTuple):
+    """What a classifier, fitted on training images, takes other images for."""
+
+    classes: list[str]
+    real: np.ndarray  # counts of held-out images, [label, taken for]
+    taken_for: np.ndarray  # counts of all samples, [class]
+    samples: np.ndarray | None = None  # as `real`, if they have labels
+    utility: float | None = None  # on held-out images, of a classifier fitted on samples alone
 
 
 class Progress(BaseModel, extra="allow"):
@@ -119,6 +146,9 @@ class Evidence:
     rivalry: Rivalry | Absent
     opinion: Opinion | Absent
     pixels: Pixels | Absent
+    artifacts: Mapping[str, Artifact] | Absent
+    coverage: Coverage | Absent
+    recognition: Recognition | Absent
     metrics: Mapping[str, float] | Absent  # all of the candidate's, by their names in `--json`
     training: Training | Absent
     numbers: Numbers

@@ -10,12 +10,15 @@ from components.evaluator import checks, image_sets, opinion, readings, scoring
 from components.evaluator.checks import distance
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.evidence import (
+    NO_SAMPLES,
     Absent,
+    Coverage,
     Distances,
     Evidence,
     Numbers,
     Opinion,
     Pixels,
+    Recognition,
     Rivalry,
     Share,
     Training,
@@ -25,8 +28,6 @@ from components.served_model.snapshot import Served
 from components.settings import GateSettings
 from components.verdict import Check, Verdict
 from trainer.record import Record
-
-_NO_SAMPLES = Absent("There are no samples to judge.")
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,9 @@ def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
     if isinstance(rivalry := evidence.rivalry, Rivalry):
         metrics["tolerance"] = distance.tolerance(rivalry, settings)
         metrics["slide"] = distance.slide_after(rivalry, settings)
+    if isinstance(found := evidence.recognition, Recognition) and found.utility is not None:
+        metrics["utility"] = found.utility
+        metrics["real_utility"] = float(found.real.trace() / found.real.sum())
     if isinstance(case.candidate, str) and (ends := case.reference.readings[case.candidate].range):
         metrics["output_range"] = list(ends)
     # Turning checks off never lets through a model that gives no images at all.
@@ -95,9 +99,12 @@ def _gather(case: Case, scores: Scores) -> Evidence:
         data=case.data_check or Absent("Only a pipeline run has earlier data."),
         distances=_distances(scores),
         rivalry=_rivalry(case, scores),
-        opinion=_NO_SAMPLES,
-        pixels=_pixels(own) if own else _NO_SAMPLES,
-        metrics=own or _NO_SAMPLES,
+        opinion=NO_SAMPLES,
+        pixels=_pixels(own) if own else NO_SAMPLES,
+        artifacts=scores.artifacts,
+        coverage=Coverage(_pixels(own).thinnest_region, scores.recognition) if own else NO_SAMPLES,
+        recognition=scores.recognition,
+        metrics=own or NO_SAMPLES,
         training=record,
         numbers=Numbers(record, not (fault and fault.not_finite), weights),
         serving=Absent("Only a pipeline run checks the export."),
@@ -157,7 +164,7 @@ def _pixels(figures: dict[str, float]) -> Pixels:
 
 def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     if scores.results is None:
-        return _NO_SAMPLES
+        return NO_SAMPLES
     fault = scores.broken.get(BASELINE)
     if not fault and BASELINE not in scores.results.overall:
         return Absent("There is no served model to compare with yet.")

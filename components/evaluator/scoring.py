@@ -4,11 +4,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from components import deletion, storage
-from components.evaluator import analysis, image_sets
+from components.evaluator import analysis, findings, image_sets
 from components.evaluator.analysis import Results
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
 from components.evaluator.describe import Broken, ImageSet, describe
 from components.evaluator.described import Described
+from components.evaluator.evidence import NO_SAMPLES, Absent, Artifact, Recognition
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.image_sets import Block
 from components.evaluator.inspection import Inspection
@@ -86,6 +87,20 @@ class Workbench:
 class Scores:
     results: Results | None  # None when the candidate gives no samples
     broken: dict[str, Broken] = field(default_factory=dict)  # by model
+    artifacts: dict[str, Artifact] | Absent = NO_SAMPLES
+    recognition: Recognition | Absent = NO_SAMPLES
+
+
+def _traced(reference: Reference, candidate: Collection | str) -> dict[str, ImageSet]:
+    """No more held-out images than samples, or their noise would set too low a limit."""
+    count = findings.TRACED_IMAGES
+    samples = reference.samples(candidate, count)
+    blocks = {
+        "traced_training": reference.training.blocks(count),
+        "traced_held_out": reference.held_out.blocks(sum(block.count for block in samples)),
+        "traced_samples": samples,
+    }
+    return {name: ImageSet(some, False, False, with_traces=True) for name, some in blocks.items()}
 
 
 def sample_count(
@@ -122,6 +137,7 @@ def score_candidate(
         "more_samples": reference.samples(models[CANDIDATE], pixel_count),
     }
     sets |= {name: ImageSet(blocks, with_features=False) for name, blocks in pixel_sets.items()}
+    sets |= (traced := _traced(reference, models[CANDIDATE]))
 
     with deletion.scratch(bench.scratch_folder):
         described = bench.describe(sets)
@@ -133,7 +149,9 @@ def score_candidate(
         pairs = {name: Pair(sound["real"], sound[name]) for name in scored}
         known, unseen, samples = (sound[name] for name in pixel_sets)
         inspection = Inspection(known, unseen, samples, reference.held_out_was_seen)
-        return Scores(bench.analyse(Comparison(pairs, inspection)), broken)
+        artifacts = findings.artifacts(*(sound[name] for name in traced))
+        recognition = findings.classes(sound[FLOOR], sound["real"], sound[CANDIDATE])
+        return Scores(bench.analyse(Comparison(pairs, inspection)), broken, artifacts, recognition)
 
 
 def score_collections(

@@ -1,4 +1,4 @@
-"""The report's pictures: samples of each source, and samples beside their nearest real images."""
+"""The report's pictures: samples of each source and class, and the ones worth a closer look."""
 
 import contextlib
 from collections.abc import Sequence
@@ -6,10 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
+from components.evaluator import image_sets
 from components.evaluator.image_sets import Block
-from components.evaluator.maths import pixels
+from components.evaluator.maths import pixels, traces
 from components.evaluator.maths.neighbours import nearest
 from components.evaluator.scoring import Collection, Reference
+from components.generator import Reading
 from trainer import pictures
 from trainer.errors import InputError
 
@@ -18,14 +20,16 @@ Source = Collection | str  # generated images, or a SavedModel's folder
 _LARGEST_TILE = 96  # px; with the counts below, even noise keeps the page under 5 MB
 _GRID_SIDE = 480  # px
 _SEARCHED, _SHOWN = 256, 12
+_CLASSES, _ROW, _LARGEST_CLASS_TILE = 12, 5, 64
+_CLOSE = 32  # px
 
 
 def _load(blocks: Sequence[Block]) -> np.ndarray:
     return np.stack([record.pixels for block in blocks for record in block.load()])
 
 
-def _tiled(images: np.ndarray, columns: int | None = None) -> bytes:
-    grid, scale = pictures.grid(images, columns), _LARGEST_TILE / max(images.shape[1:3])
+def _tiled(images: np.ndarray, columns: int | None = None, tile: int = _LARGEST_TILE) -> bytes:
+    grid, scale = pictures.grid(images, columns), tile / max(images.shape[1:3])
     if scale < 1:
         size = round(grid.shape[1] * scale), round(grid.shape[0] * scale)
         grid = np.atleast_3d(np.asarray(Image.fromarray(grid.squeeze()).resize(size)))
@@ -42,12 +46,14 @@ def grids(reference: Reference, sources: dict[str, Source]) -> dict[str, bytes]:
     return found
 
 
-def nearest_pairs(reference: Reference, candidate: Source) -> list[bytes]:
-    """The samples that lie nearest to a training image, each as a PNG of the two."""
+def nearest_and_furthest(
+    reference: Reference, candidate: Source
+) -> tuple[list[bytes], list[bytes]]:
+    """The samples that lie nearest to a training image, each beside it, and those furthest."""
     try:
         samples = _load(reference.samples(candidate, _SEARCHED))
     except InputError:
-        return []
+        return [], []
     thumbnails = pixels.shrink(samples, pixels.THUMBNAIL_SIDE)
     distances, matches = np.full(len(samples), np.inf), np.zeros_like(samples)
     seen = reference.held_out.blocks() if reference.held_out_was_seen else []
@@ -58,4 +64,56 @@ def nearest_pairs(reference: Reference, candidate: Source) -> list[bytes]:
         is_nearer = found[:, 0] < distances
         distances[is_nearer] = found[is_nearer, 0]
         matches[is_nearer] = known[places[is_nearer, 0] % len(known)]
-    return [_tiled(np.stack([samples[i], matches[i]]), 2) for i in distances.argsort()[:_SHOWN]]
+    order = distances.argsort()
+    pairs = [_tiled(np.stack([samples[i], matches[i]]), 2) for i in order[:_SHOWN]]
+    return pairs, [_tiled(samples[[i]]) for i in order[::-1][:_SHOWN]]
+
+
+def by_class(reference: Reference, candidate: Source) -> dict[str, tuple[bytes, bytes]]:
+    """A row of real images and a row of samples, for samples that have the data's labels."""
+    real, found = reference.training, {}
+    with contextlib.suppress(InputError):
+        if isinstance(candidate, str):
+            drawn = set(reference.generator(candidate).labels)
+        else:
+            drawn = {row.label or "" for row in candidate.rows}
+        for name in sorted(drawn & {row.label for row in real.rows if row.label})[:_CLASSES]:
+            if isinstance(candidate, str):
+                own = image_sets.generated(candidate, Reading(), [name] * _ROW, real.dataset.shape)
+            else:
+                own = _of_class(candidate, name)
+            found[name] = _row(_of_class(real, name)), _row(own)
+    return found
+
+
+def _of_class(images: Collection, name: str) -> list[Block]:
+    return Collection(images.dataset, [row for row in images.rows if row.label == name]).blocks(
+        _ROW
+    )
+
+
+def _row(blocks: Sequence[Block]) -> bytes:
+    return _tiled(_load(blocks), _ROW, _LARGEST_CLASS_TILE)
+
+
+def shared(reference: Reference, candidate: Source) -> dict[str, bytes]:
+    """What the `artifacts` check looks at."""
+    real, samples = (
+        _load(reference.samples(s, _SEARCHED)) for s in (reference.training, candidate)
+    )
+    own, known = traces.of(samples), traces.of(real)
+    waves = np.sqrt(traces.waves(own, known))
+    centred = np.fft.fftshift(np.hstack([np.roll(waves[::-1, :0:-1], 1, 0), waves]), 0)
+
+    def grey(levels: np.ndarray, white: float) -> np.ndarray:
+        return (255 * levels / max(white, levels.max())).astype(np.uint8)[..., None]
+
+    found = {
+        "A real image, close up": real[0, :_CLOSE, :_CLOSE],
+        "A sample, close up": samples[0, :_CLOSE, :_CLOSE],
+        "The mean real image": real.mean(0).astype(np.uint8),
+        "The mean sample": samples.mean(0).astype(np.uint8),
+        "Fixed marks": grey(traces.marks(own, known), 60),
+        "Extra frequencies: a dot is a pattern, a haze is noise": grey(centred, 20),
+    }
+    return {title: pictures.png(image) for title, image in found.items()}

@@ -3,10 +3,8 @@
 import logging
 from collections.abc import Iterable
 
-from components.verdict import Check
+from components.verdict import WARNING, Check
 from trainer import progress
-
-_OF_A_CHECK = "Warning: "
 
 
 class Listener(logging.Handler):
@@ -23,6 +21,6 @@ class Listener(logging.Handler):
 def sentences(of_data: Iterable[str] = (), checks: Iterable[Check] = ()) -> list[str]:
     listeners = [one for one in progress.LOGGER.handlers if isinstance(one, Listener)]
     heard = [message for listener in listeners for message in listener.heard]
-    of_checks = [c.message[len(_OF_A_CHECK) :] for c in checks if c.message.startswith(_OF_A_CHECK)]
+    of_checks = [c.message[len(WARNING) :] for c in checks if c.message.startswith(WARNING)]
     told = [*of_data, *(message[0].upper() + message[1:] for message in of_checks), *heard]
     return list(dict.fromkeys(map(progress.inert, told)))

@@ -27,13 +27,19 @@ def render(
     elif case.baseline:
         sources["Baseline"] = case.baseline
     record = _training_record(case.candidate)
+    pairs, strangest = exhibits.nearest_and_furthest(case.reference, case.candidate)
+    seen = [c for c in result.checks if c.name == "artifacts" and c.value is not None]
+    is_marked = any(check.status == "failed" or check.is_near_limit for check in seen)
     return templates.render(
         "page.html",
         run=result,
         data=data,
         origin=provenance,
         grids=exhibits.grids(case.reference, sources),
-        pairs=exhibits.nearest_pairs(case.reference, case.candidate),
+        shared=exhibits.shared(case.reference, case.candidate) if is_marked else {},
+        classes=exhibits.by_class(case.reference, case.candidate),
+        strangest=strangest,
+        pairs=pairs,
         record=record,
         curves=charts.training(record) if record else {},
         trend=charts.trend([*earlier_runs, result]) if isinstance(result, RunRecord) else None,

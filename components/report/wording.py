@@ -25,12 +25,20 @@ def distance(metrics: Metrics) -> str:
 
 
 def other_metrics(metrics: Metrics) -> dict[str, str]:
-    shares = ("precision", "recall", "density", "coverage")
+    shares = {name: getattr(metrics, name) for name in ("precision", "recall", "density")}
+    shares["reach"] = metrics.coverage  # which would be taken for the check of that name
     return {
         "distance, 95% interval": " to ".join(map(figure, metrics.frechet_interval)),
         "KID": f"{figure(metrics.kid)} ± {figure(metrics.kid_error)}",
-        **{name: figure(getattr(metrics, name)) for name in shares},
+        **{name: figure(share) for name, share in shares.items()},
     }
+
+
+def utility(metrics: Metrics) -> str:
+    return (
+        f"A classifier fitted on samples alone gets {metrics.utility:.0%} of held-out images "
+        f"right, and one fitted on real images {metrics.real_utility:.0%}."
+    )
 
 
 def skip_reasons(skipped: list[Skipped]) -> str:

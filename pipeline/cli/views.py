@@ -41,9 +41,12 @@ def verdict(console: Console, result: Judgement) -> None:
         table.add_row(check.name, status, *figures, check.message)
     console.print(table)
     print_warnings(console, result.warnings)
-    console.print(result.headline, style="bold green" if result.blessed else "bold red")
+    colour = "red" if not result.blessed else "yellow" if result.near_limit else "green"
+    console.print(result.headline, style=f"bold {colour}")
     if result.metrics.frechet is not None:
         console.print(wording.distance(result.metrics))
+    if result.metrics.utility is not None:
+        console.print(wording.utility(result.metrics))
 
 
 def run(console: Console, result: RunRecord) -> None:

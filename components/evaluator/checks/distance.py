@@ -2,12 +2,15 @@
 
 from components.evaluator.evidence import Distances, Rivalry
 from components.settings import GateSettings
-from components.verdict import Check
+from components.verdict import Check, near_to
 
 _QUALITY_SHARE = 1 / 3  # of the way from the floor to a Gaussian's distance
 _STANDARD_ERRORS = 2.5
 _ROUNDING = 1e-6  # a distance below this is zero
 _MOST_SLIDE = 1.5  # tolerances that a run of pushes may lose in all
+
+LONGER = "Train for longer (train.minutes or train.steps)."
+LONGER_OR_ACCEPT = "Train for longer, or raise gate.tolerance if the loss is acceptable."
 
 
 def senseless(distances: Distances) -> str | None:
@@ -35,8 +38,7 @@ def quality(distances: Distances, settings: GateSettings) -> Check:
         saw += f" and Gaussian noise with their colours {gaussian:.1f}"
     else:
         limit = settings.max_fid
-    fix = "The samples are too far from the data: train for longer (train.minutes or train.steps)."
-    return Check.at_most("quality", distance, limit, f"{saw}.", fix)
+    return Check.at_most("quality", distance, limit, f"{saw}.", LONGER, near_to(limit, floor))
 
 
 def tolerance(rivalry: Rivalry, settings: GateSettings) -> float:
@@ -52,12 +54,20 @@ def slide_after(rivalry: Rivalry, settings: GateSettings) -> float:
     return max(0.0, rivalry.slide + loss / whole) if whole > 0 else 0.0
 
 
+def better_or_worse(rivalry: Rivalry) -> str:
+    loss = rivalry.candidate - rivalry.baseline
+    return f"it is {'worse' if loss > 0 else 'better'} by {abs(loss):.3g}"
+
+
 def baseline(rivalry: Rivalry, settings: GateSettings) -> Check:
     own, served, _, slide, title, aside = rivalry
     whole = tolerance(rivalry, settings)
     limit = whole * min(1.0, max(0.0, _MOST_SLIDE - slide))
-    saw = f"It scores {own:.1f}, and {title} scores {served:.1f} on the same images and seeds."
+    saw = (
+        f"It scores {own:.1f}, and {title} scores {served:.1f} on the same images and seeds: "
+        f"{better_or_worse(rivalry)}."
+    )
     if limit < whole:
         saw += f" Earlier pushes have used up {whole - limit:.2g} of the tolerance."
-    fix = "It is worse: train for longer, or raise gate.tolerance if the loss is acceptable."
-    return Check.at_most("baseline", own - served, limit, f"{saw} {aside}".strip(), fix)
+    saw = f"{saw} {aside}".strip()
+    return Check.at_most("baseline", own - served, limit, saw, LONGER_OR_ACCEPT)

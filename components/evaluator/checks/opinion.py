@@ -3,7 +3,7 @@
 from components.evaluator.checks import distance
 from components.evaluator.evidence import Opinion, Rivalry
 from components.settings import GateSettings
-from components.verdict import Check, nearest_its_limit
+from components.verdict import Check, near_to, nearest_its_limit
 
 # Of the way from the floor to a Gaussian's distance. DINOv2 is far harder to please: a model of
 # pixels alone that just meets `quality`'s third stands here.
@@ -29,8 +29,7 @@ def _quality(opinion: Opinion, settings: GateSettings) -> Check:
         f"Under DINOv2, which training never saw, the distance is {own:.0f}; real images score "
         f"{floor:.0f} and Gaussian noise {gaussian:.0f}."
     )
-    fix = "The samples are too far from the data: train for longer (train.minutes or train.steps)."
-    return Check.at_most("second_opinion", own, limit, saw, fix)
+    return Check.at_most("second_opinion", own, limit, saw, distance.LONGER, near_to(limit, floor))
 
 
 def _baseline(first: Rivalry, second: Rivalry, settings: GateSettings) -> Check:
@@ -38,7 +37,7 @@ def _baseline(first: Rivalry, second: Rivalry, settings: GateSettings) -> Check:
     limit = second.error * distance.tolerance(first, settings) / max(first.error, 1e-12)
     saw = (
         f"Under DINOv2, which training never saw, it scores {second.candidate:.0f} and "
-        f"{first.title} scores {second.baseline:.0f}."
+        f"{first.title} scores {second.baseline:.0f}: {distance.better_or_worse(second)}."
     )
-    fix = "It is worse: train for longer, or raise gate.tolerance if the loss is acceptable."
-    return Check.at_most("second_opinion", second.candidate - second.baseline, limit, saw, fix)
+    loss = second.candidate - second.baseline
+    return Check.at_most("second_opinion", loss, limit, saw, distance.LONGER_OR_ACCEPT)

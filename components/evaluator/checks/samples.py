@@ -1,9 +1,10 @@
 """The checks on the samples' pixels. Each default limit is what held-out images score, plus the
 margin that separates an imperfect model from a broken one (benchmarks/gate_zoo.py)."""
 
-from components.evaluator.evidence import Pixels, Share
+from components.evaluator.checks import labels
+from components.evaluator.evidence import Coverage, Pixels, Share
 from components.settings import GateSettings
-from components.verdict import Check, nearest_its_limit
+from components.verdict import Check, near_to, nearest_its_limit
 from trainer.settings import Auto
 
 _JUNK_MARGIN, _BLURRED_MARGIN, _COLOR_MARGIN, _COPIES_MARGIN = 0.04, 0.3, 0.08, 0.04
@@ -20,7 +21,9 @@ def _few(name: str, share: Share, stated: float | Auto, margin: float, of: str, 
             f"{saw} That leaves no limit that a model could miss. Check that the held-out images "
             "are of the same kind as the training images.",
         )
-    return Check.at_most(name, share.samples, limit, saw, fix)
+    return Check.at_most(
+        name, share.samples, limit, saw, fix, near_to(limit, min(limit, share.real))
+    )
 
 
 def realism(pixels: Pixels, settings: GateSettings) -> Check:
@@ -33,7 +36,7 @@ def realism(pixels: Pixels, settings: GateSettings) -> Check:
         _few(
             "realism", pixels.blurred, settings.max_blurred, _BLURRED_MARGIN,
             "samples have less detail than nearly all real images",
-            "They are blurred: train for longer, or raise train.edge_weight.",
+            "Against blur, train for longer, or raise train.edge_weight.",
         ),
         _few(
             "realism", pixels.color_shift, settings.max_color_shift, _COLOR_MARGIN,
@@ -43,20 +46,21 @@ def realism(pixels: Pixels, settings: GateSettings) -> Check:
     ])  # fmt: skip
 
 
-def coverage(pixels: Pixels, settings: GateSettings) -> Check:
-    own, real, _ = pixels.thinnest_region
+def coverage(found: Coverage, settings: GateSettings) -> Check:
+    own, real, _ = found.thinnest_region
     automatic = _THINNEST_REGION_SHARE * min(real, _THINNEST_REGION_CAP)
-    return Check.at_least(
+    by_pixels = Check.at_least(
         "coverage",
         own,
         automatic if settings.min_coverage == "auto" else settings.min_coverage,
         f"The least visited part of the data gets {own:.0%} of its share of samples "
         f"({real:.0%} for held-out images).",
-        "Part of the data is missing from the samples: train for longer, or set train.conditional.",
+        "Train for longer, or set train.conditional.",
     )
+    return nearest_its_limit([by_pixels, *labels.rarest_class(found.recognition, settings)])
 
 
 def memorization(pixels: Pixels, settings: GateSettings) -> Check:
     of = "samples sit very close to one training image"
-    fix = "It copies its training data: add images, set train.augment, or train less."
+    fix = "Against copying, add images, set train.augment, or train less."
     return _few("memorization", pixels.copies, settings.max_copies, _COPIES_MARGIN, of, fix)

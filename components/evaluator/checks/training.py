@@ -55,11 +55,12 @@ def lipschitz(run: Training, settings: GateSettings) -> Check:
     norms, estimates, weights = _last_quarter(np.reshape(figures, (-1, 3))).T
     # W is the distance itself: the critic's estimate over its slope.
     norm, expected = norms.mean(), np.mean(1 + np.maximum(estimates, 0) / norms / (2 * weights))
+    error = abs(norm - expected) / expected
     return Check.at_most(
         "lipschitz",
-        float(abs(norm - expected) / expected),
+        error,
         settings.max_norm_error,
-        f"The critic's gradient norm ended at {norm:.2f}, and should be near {expected:.2f}.",
+        f"The critic's gradient norm ended at {norm:.2f}, {error:.1%} off the due {expected:.2f}.",
         "Train for longer, or lower train.learning_rate.",
     )
 
@@ -73,25 +74,18 @@ def _trend(run: Training, settings: GateSettings) -> list[Check]:
     early = _smoothed(estimates, min(window, _PEAK_REPORTS))[: len(estimates) // 4]
     peak = max(np.abs(early).max(), 1e-12)
     lowest = _smoothed(estimates[early.argmax() :], window).min()
-    rise = max(late.mean() - lowest, -late.mean(), 0) / peak
-    swing = late.std() / peak
+    climb = max(late.mean() - lowest, -late.mean(), 0)
+    level = f"The Wasserstein estimate ended at {late.mean():.3g}"
+    how = f"below zero by {climb:.3g}" if climb == -late.mean() else f"{climb:.3g} above its low"
     fix = "Lower train.learning_rate, or raise train.critic_steps."
-    level = f"The Wasserstein estimate ended at {late.mean():.3g}, from an early peak of {peak:.3g}"
+
+    def of_peak(size: float, limit: float, saw: str) -> Check:
+        saw = f"{level}, {saw}, which is {size / peak:.1%} of its early peak of {peak:.3g}."
+        return Check.at_most("convergence", size / peak, limit, saw, fix)
+
     return [
-        Check.at_most(
-            "convergence",
-            float(rise),
-            settings.max_rise,
-            f"{level} and a low of {lowest:.3g}.",
-            fix,
-        ),
-        Check.at_most(
-            "convergence",
-            float(swing),
-            settings.max_swing,
-            f"{level}, and swings by {late.std():.2g}.",
-            fix,
-        ),
+        of_peak(climb, settings.max_rise, how),
+        of_peak(late.std(), settings.max_swing, f"and swings by {late.std():.2g}"),
     ]
 
 
@@ -105,11 +99,13 @@ def _overfit(run: Training, settings: GateSettings) -> list[Check]:
         last.wasserstein_train_error, last.wasserstein_held_out_error
     )
     # Above 1, the critic takes unseen real images for less real than the generator's.
-    gap = np.maximum(train - held_out - noise, 0) / max(abs(train), noise, 1e-12)
+    scale = max(abs(train), noise, 1e-12)
+    gap = np.maximum(train - held_out - noise, 0) / scale
     saw = (
-        f"The critic estimates {train:.3g} on training images and {held_out:.3g} on held-out ones."
+        f"The critic estimates {train:.3g} on training images and {held_out:.3g} on held-out ones. "
+        f"Less {noise:.2g} for sampling noise, the gap is {gap:.1%} of {scale:.3g}."
     )
-    fix = "It has learned the training images by heart: add data, set train.augment, or train less."
+    fix = "Against learning images by heart, add data, set train.augment, or train less."
     return [Check.at_most("convergence", float(gap), settings.max_overfit, saw, fix)]
 
 

@@ -18,10 +18,11 @@ from components.evaluator.gate import Case
 from components.evaluator.maths import copying, pixels
 from components.evaluator.maths.regions import Regions
 from components.generator import Generator
+from components.report import notices
 from components.served_model.snapshot import Served
 from components.settings import DataSettings, GateSettings
 from components.verdict import Check
-from tests.support import failed, fashion, statuses
+from tests.support import failed, fashion, run_record, statuses
 from trainer import record
 
 IMAGES, LABELS = fashion()
@@ -61,11 +62,18 @@ def test_fresh_real_images_pass_and_what_cannot_apply_is_not_run(keeper):
     verdict = keeper.judge(FRESH)
     passed = {name for name, status in statuses(verdict.checks).items() if status == "passed"}
     assert verdict.blessed
-    assert passed == {"quality", "realism", "coverage", "memorization"}
+    assert passed == {"quality", "realism", "artifacts", "coverage", "memorization"}
+    assert not any(check.is_near_limit for check in verdict.checks)
 
 
 @pytest.mark.parametrize(
-    "fault", ["collapsed to five modes", "a tenth copied", "a tenth black", "blurred"]
+    "fault",
+    [
+        "a tenth copied",
+        "a tenth black",
+        pytest.param("collapsed to five modes", marks=pytest.mark.slow),
+        pytest.param("blurred", marks=pytest.mark.slow),
+    ],
 )
 def test_a_fault_is_named_by_its_check(keeper, fault):
     check, images = spoiled(FRESH, keeper.pixels(keeper.reference.training.rows))[fault]
@@ -226,3 +234,11 @@ def test_a_class_that_shares_only_its_outline_is_missed_when_it_is_gone():
     regions = Regions(drawn(2000, 0.2, 0))
     assert regions.thinnest(drawn(2000, 0.2, 1)) > 0.6
     assert regions.thinnest(drawn(2000, 0, 2)) < 0.3
+
+
+def test_a_pass_near_its_limit_says_so_with_what_to_try():
+    near, far = (Check.at_most("quality", value, 10, "It saw.", "Train on.") for value in (9, 2))
+    assert near.message == "Warning: quality is near its limit. It saw. Train on."
+    record = run_record(checks=[near], warnings=notices.sentences(checks=[near, far]))
+    assert record.headline == "Blessed, and pushed as version 1. Near its limit: quality."
+    assert record.warnings == ["Quality is near its limit. It saw. Train on."]

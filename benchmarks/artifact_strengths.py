@@ -1,0 +1,73 @@
+"""The weakest strength at which `artifacts` blocks each fault in real images, and its false alarms.
+
+python -m benchmarks.artifact_strengths DATA ...    # names as in zoo_keeper.keeper_of
+"""
+
+import sys
+from collections import Counter
+from collections.abc import Iterator
+
+import numpy as np
+
+from benchmarks.artifacts import ARTIFACTS, with_artifact
+from benchmarks.common import table
+from benchmarks.zoo_keeper import Keeper, keeper_of
+from components.evaluator import findings, image_sets
+from components.evaluator.checks.artifacts import artifacts
+from components.evaluator.findings import TRACED_IMAGES
+from components.evaluator.maths import traces
+from components.generator import Generator
+from components.verdict import Check
+from trainer import progress
+
+DRAWS, SPOILED = 20, 300
+
+
+class Judge:
+    """Half of the training images, at most, are the known ones, and the rest are fresh."""
+
+    def __init__(self, keeper: Keeper) -> None:
+        training, held_out = keeper.reference.training.rows, keeper.reference.held_out.rows
+        images = keeper.pixels(image_sets.subsample(training, 3 * TRACED_IMAGES))
+        known, self.fresh = np.split(images, [min(TRACED_IMAGES, len(images) // 2)])
+        self._known, self._settings = traces.of(known), keeper.gate
+        self._held_out = keeper.pixels(image_sets.subsample(held_out, TRACED_IMAGES))
+        self._unseen: dict[int, traces.Traces] = {}
+
+    def __call__(self, samples: np.ndarray) -> Check:
+        if (count := len(samples)) not in self._unseen:
+            self._unseen[count] = traces.of(self._held_out[:count])
+        found = findings.measured(self._known, self._unseen[count], traces.of(samples))
+        return artifacts(found, self._settings)
+
+
+def _tally(checks: list[Check]) -> str:
+    counts = Counter("warned of" if check.is_near_limit else check.status for check in checks)
+    return ", ".join(f"{count} {what}" for what, count in counts.most_common())
+
+
+def column(name: str) -> Iterator[str]:
+    keeper, chance = keeper_of(name), np.random.default_rng(0)
+    judge = Judge(keeper)
+    for fault, (_, strengths) in ARTIFACTS.items():
+        checks = ((s, judge(with_artifact(judge.fresh[:SPOILED], fault, s))) for s in strengths)
+        yield next((f"{s:g}" for s, check in checks if check.status == "failed"), "missed")
+    counts = [50, 100, 200, 400] * (DRAWS // 4)
+    yield _tally([judge(chance.permutation(judge.fresh)[:count]) for count in counts])
+    for generation in (2, 1):
+        models = sorted(keeper.folder.glob(f"runs/generation-{generation}-*/model"))
+        checks = {m: judge(Generator(str(m)).images(range(TRACED_IMAGES))) for m in models}
+        for model, check in checks.items():
+            print(name, model.parent.name, check.status, check.message, file=sys.stderr)
+        yield _tally(list(checks.values()))
+
+
+def main(names: list[str]) -> None:
+    progress.LOGGER.disabled = True
+    rows = [f"{fault} {', '.join(f'{s:g}' for s in ARTIFACTS[fault][1])}" for fault in ARTIFACTS]
+    rows += ["fresh real images", "models of generation 2", "models of generation 1"]
+    print(table(["", *names], zip(rows, *map(column, names), strict=True)))
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
