@@ -9,6 +9,7 @@ import resource
 import sys
 import tempfile
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -30,6 +31,17 @@ def made_up(folder: str, count: int, features: int, seed: int, shift: float = 0)
         write_arrays(path, {"features": values, "labels": random.choice(list("abcdefghij"), rows)})
         counts[path] = rows
     return Described.of(counts)
+
+
+def _best_possible() -> float:
+    """Two threads' time over one's, for plain matrix products. Cores that share units give 1."""
+    matrix, seconds = np.ones((3_000, 3_000), np.float32), []
+    for workers in (1, 2):
+        with ThreadPoolExecutor(workers) as pool:
+            started = time.monotonic()
+            list(pool.map(lambda _: (matrix @ matrix).sum(), range(12)))
+            seconds.append(time.monotonic() - started)
+    return seconds[1] / seconds[0]
 
 
 def main(count: int = 20_000, features: int = 2_048) -> None:
@@ -55,6 +67,7 @@ def main(count: int = 20_000, features: int = 2_048) -> None:
     one, two = figures
     assert all(math.isclose(one[name], two[name], rel_tol=1e-6) for name in one), figures
     print("Both give the same figures:", one)
+    print(f"Plain matrix products take {_best_possible():.2f} of one thread's time on two.")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,8 @@ def _suggested(trial: optuna.Trial, usual: dict[str, Any]) -> dict[str, Any]:
 def search(
     yardstick: Yardstick, settings: TrainSettings, budget: Budget, path: str
 ) -> dict[str, Any]:
-    usual = _starting_point(TrainSettings(constraint=settings.constraint, network=settings.network))
+    kind = settings.model_dump(include={"constraint", "network", "generation"})
+    usual = _starting_point(TrainSettings(**kind))
     study = _opened(path)
     known = [trial.params for trial in _completed(study)]
     known += [
