@@ -88,9 +88,9 @@ class GateSettings(Section):
     max_junk: Share | Auto = "auto"
     max_blurred: Share | Auto = "auto"
     max_color_shift: Share | Auto = "auto"
-    max_artifacts: Positive = 1  # times each default margin
+    max_artifacts: Positive | Auto = "auto"  # times each default margin
     min_coverage: Share | Auto = "auto"
-    min_recognition: Share = 0.15
+    min_recognition: Share | Auto = "auto"
     max_copies: Share | Auto = "auto"
     max_norm_error: Positive = 0.25
     max_swing: Positive = 0.25

@@ -83,7 +83,8 @@ def test_a_checkpoint_from_mid_run_takes_the_step_that_the_release_took(home, fa
         safetensors.numpy.load_file(home / run / "checkpoint.safetensors")
         for run in ("stopped", "finished")
     )
-    result = train(small_data(), tiny(**facts["alone"]), home / "stopped", observer=remember)
+    settings = tiny(features="auto", **facts["alone"])
+    result = train(small_data(), settings, home / "stopped", observer=remember)
     assert (result.resumed_from_step, result.record.end["step"]) == (3, 4)
     ours, theirs = (
         np.concatenate([(arrays[name] - before[name]).ravel() for name in reached])

@@ -39,6 +39,11 @@ def test_a_seed_gives_the_same_image_whatever_else_is_in_the_batch(trained):
         np.testing.assert_array_equal(draw(trained[0], [seed], [1])["image"][0], image)
 
 
+def test_tensorflow_can_optimise_a_conditional_generator(trained, capfd):
+    tf.function(trained[1].generate)(tf.zeros([2, 8]), tf.constant([0, 1]), training=False)
+    assert "failed" not in capfd.readouterr().err
+
+
 def test_png_holds_the_same_image(trained):
     (png,) = draw(trained[0], [5], [2], "png")["png_bytes"].numpy()
     np.testing.assert_array_equal(

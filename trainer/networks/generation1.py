@@ -21,6 +21,7 @@ from trainer.networks.layers import (
     pixel_norm,
     projected,
     shares,
+    style_of,
 )
 from trainer.networks.spec import NetworkSpec
 
@@ -36,10 +37,7 @@ _STYLE_GAIN = 0.5
 
 def _generator(spec: NetworkSpec, grow: Grow) -> keras.Model:
     inputs = inputs_of(spec, (spec.latent_size,))
-    x = Dense(spec, _GENERATOR_UNITS * spec.width, name="mapping")(inputs[0])
-    if spec.classes:
-        x += Dense(spec, _GENERATOR_UNITS * spec.width, fan_in=1, name="label")(inputs[1])
-    style = pixel_norm(tf.nn.relu(x))
+    style = style_of(spec, inputs, _GENERATOR_UNITS * spec.width)
 
     def styled(x: tf.Tensor, level: int) -> tf.Tensor:
         """Scales each channel over the whole image (Karras et al. 2020)."""

@@ -14,6 +14,7 @@ from trainer.networks.layers import (
     inputs_of,
     pixel_norm,
     shares,
+    style_of,
 )
 from trainer.networks.spec import NetworkSpec
 
@@ -32,10 +33,7 @@ def _channels(spec: NetworkSpec, side: int) -> int:
 
 def _generator(spec: NetworkSpec) -> keras.Model:
     inputs = inputs_of(spec, (spec.latent_size,))
-    x = Dense(spec, _STYLE_UNITS * spec.width, name="mapping")(inputs[0])
-    if spec.classes:
-        x += Dense(spec, _STYLE_UNITS * spec.width, fan_in=1, name="label")(inputs[1])
-    style = pixel_norm(tf.nn.relu(x))
+    style = style_of(spec, inputs, _STYLE_UNITS * spec.width)
 
     height, width, _ = spec.image_shape
     doublings = max(1, int(math.log2(max(height, width) / _FIRST_MAP)))

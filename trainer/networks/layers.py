@@ -108,6 +108,16 @@ def inputs_of(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
     return [keras.Input(shape)] + ([keras.Input([spec.classes])] if spec.classes else [])
 
 
+def style_of(spec: NetworkSpec, inputs: list[tf.Tensor], units: int) -> tf.Tensor:
+    """[n, units], from a generator's latent vector and label."""
+    x = Dense(spec, units, name="mapping")(inputs[0])
+    if not spec.classes:
+        return pixel_norm(tf.nn.relu(x))
+    x += Dense(spec, units, fan_in=1, name="label")(inputs[1])
+    # The twos keep oneDNN from fusing this sum with the ReLU, which fails and costs every fusion.
+    return pixel_norm(tf.nn.relu(2 * x) / 2)
+
+
 def projected(
     spec: NetworkSpec, x: tf.Tensor, inputs: list[tf.Tensor], name: str = ""
 ) -> tf.Tensor:

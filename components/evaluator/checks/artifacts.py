@@ -35,20 +35,25 @@ def _seen(name: str, found: Artifact) -> str:
 
 
 def limit(name: str, real: float, settings: GateSettings) -> float:
-    return math.hypot(settings.max_artifacts * _MARGINS[name], _NOISE * real)
+    scale = 1 if settings.max_artifacts == "auto" else settings.max_artifacts
+    return math.hypot(scale * _MARGINS[name], _NOISE * real)
 
 
 def artifacts(found: Mapping[str, Artifact], settings: GateSettings) -> Check:
     """One fault may show in several statistics. The sentence has them all, the value's first."""
+    if "realism" in settings.skip and settings.max_artifacts == "auto":
+        return Check.off_with("artifacts", "realism", "max_artifacts")
     limits = {name: limit(name, one.real, settings) for name, one in found.items()}
     nears = {
         name: max(_WARNED_OF * most, min(most, _NOISE * found[name].real))
         for name, most in limits.items()
     }
 
-    def gravity(name: str) -> tuple[bool, bool, float]:
+    def gravity(name: str) -> tuple[bool, bool, bool, float]:
+        """A mark comes first, since its sharp outline shows in the other statistics."""
         size = found[name].size
-        return not size <= limits[name], size > nears[name], size / limits[name]
+        fails = not size <= limits[name]
+        return fails, size > nears[name], fails and name == "mark", size / limits[name]
 
     worst, *others = sorted(found, key=gravity, reverse=True)
     seen = [_seen(name, found[name]) for name in (worst, *(n for n in others if gravity(n)[1]))]

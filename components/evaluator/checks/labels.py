@@ -8,6 +8,7 @@ from components.verdict import Check, nearest_its_limit
 
 _FEWEST = 8  # images of a class, on each side, for it to be judged on its own
 _CLEAR = 3  # standard errors
+_LEAST_LEAD = 0.15  # of held-out images'
 _LEAST_SHARE = 0.3  # of its due, that a class must get
 _FIX = (
     "Check that each sample has the label that it was drawn for; train for longer, or join "
@@ -38,7 +39,8 @@ def _kept(saw: str, lead: float, error: float, real_lead: float, settings: GateS
     """The samples' lead over chance, as a share of real images', with the benefit of the doubt."""
     kept = (lead + error) / real_lead
     saw += f" With {error:.0%} added for sampling noise, that is {kept:.0%} of their lead."
-    return Check.at_least("labels", kept, settings.min_recognition, saw, _FIX)
+    least = _LEAST_LEAD if settings.min_recognition == "auto" else settings.min_recognition
+    return Check.at_least("labels", kept, least, saw, _FIX)
 
 
 def _overall(real: np.ndarray, samples: np.ndarray, settings: GateSettings) -> list[Check]:
@@ -86,6 +88,8 @@ def _each_class(found: Recognition, samples: np.ndarray, settings: GateSettings)
 def labels(found: Recognition, settings: GateSettings) -> Check:
     if found.samples is None:
         return Check.not_run("labels", "The samples have none of the data's labels.")
+    if "coverage" in settings.skip and settings.min_recognition == "auto":
+        return Check.off_with("labels", "coverage", "min_recognition")
     parts = _overall(found.real, found.samples, settings)
     if parts := parts + _each_class(found, found.samples, settings):
         return nearest_its_limit(parts)

@@ -48,7 +48,7 @@ def test_every_fault_blocks_at_its_strongest(name):
     [
         ("checkerboard, ± levels", 6, "repeats every 1.4 px"),
         ("noise, levels", 12, "share noise"),
-        ("white blot, opacity", 0.5, "at row 11, column 11"),
+        ("white blot, opacity", 0.5, "share a fixed mark"),
         ("highlights cut, at level", 160, "at level 162"),
     ],
 )
@@ -56,6 +56,17 @@ def test_the_sentence_says_what_it_saw(name, strength, words):
     check = judged(with_artifact(patches(2), name, strength))
     assert words in check.message
     assert f"{check.value:.1f}" in check.message or f"{check.value:.0%}" in check.message
+
+
+def test_a_mark_is_placed_within_the_blot():
+    blotted = traces.of(with_artifact(patches(2), "white blot, opacity", 0.5))
+    assert np.hypot(*np.subtract(traces.mark(blotted, real(0)).where, 32 / 3)) < 32 / 12
+
+
+def test_it_goes_off_with_realism_unless_its_limit_is_stated():
+    noisy = with_artifact(patches(2), "noise, levels", 24)
+    assert judged(noisy, skip="realism").status == "not_run"
+    assert judged(noisy, skip="realism", max_artifacts=1).status == "failed"
 
 
 def test_a_weak_fault_is_a_warning_and_the_limit_can_be_moved():
