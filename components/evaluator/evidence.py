@@ -85,6 +85,7 @@ class Recognition(NamedTuple):
     classes: list[str]
     real: np.ndarray  # counts of held-out images, [label, taken for]
     taken_for: np.ndarray  # counts of all samples, [class]
+    mistaken_for: np.ndarray  # the share of held-out images taken for each class, without its own
     samples: np.ndarray | None = None  # as `real`, if they have labels
     utility: float | None = None  # on held-out images, of a classifier fitted on samples alone
 

@@ -34,24 +34,28 @@ def _among(images: Labelled, classes: np.ndarray) -> Labelled:
 
 
 def classes(training: Described, held_out: Described, samples: Described) -> Recognition | Absent:
-    names = np.setdiff1d(training.read("labels"), [""])
+    known = _labelled(training)
+    names = np.setdiff1d(known.labels, [""])
     if len(names) < 2:
         return Absent("The data has no classes.")
-    known, unseen = (_among(_labelled(images), names) for images in (training, held_out))
+    known, unseen = _among(known, names), _among(_labelled(held_out), names)
     if len(names) > min(_MOST_CLASSES, len(known.labels) / 2) or not len(unseen.labels):
         return Absent("Too few of the real images that were scored belong to each class.")
     own = _labelled(samples)
-    of_unseen, of_own = recognition.predictions(known, unseen.features, own.features)
+    scored = recognition.scores(known, unseen.features, own.features)
+    of_unseen, of_own = (names[one.argmax(1)] for one in scored)
     has_class = np.isin(own.labels, names)
     found = Recognition(
         names.tolist(),
         real=recognition.confusion(unseen.labels, of_unseen, names),
         taken_for=recognition.confusion(of_own, of_own, names).diagonal(),
+        mistaken_for=recognition.mistaken_for(scored[0], unseen.labels, names),
     )
     if not has_class.any():
         return found
-    (taught,) = recognition.predictions(_among(own, names), unseen.features)
+    teacher = _among(own, names)
+    (taught,) = recognition.scores(teacher, unseen.features)
     return found._replace(
         samples=recognition.confusion(own.labels[has_class], of_own[has_class], names),
-        utility=float(np.mean(taught == unseen.labels)),
+        utility=float(np.mean(np.unique(teacher.labels)[taught.argmax(1)] == unseen.labels)),
     )

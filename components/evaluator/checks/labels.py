@@ -98,17 +98,21 @@ def labels(found: Recognition, settings: GateSettings) -> Check:
 
 def rarest_class(found: Recognition | Absent, settings: GateSettings) -> list[Check]:
     """A part of `coverage`: pixels cannot tell that one of two look-alike classes is missing."""
-    if isinstance(found, Absent) or not (judged := _told_apart(found.real)).any():
+    if isinstance(found, Absent):
         return []
     due, due_variance = _rates(found.real.sum(0), found.real.sum())
+    none = found.mistaken_for
+    if not (judged := _told_apart(found.real) & (due > none)).any():
+        return []
     got, got_variance = _rates(found.taken_for, found.taken_for.sum())
     errors = np.sqrt(got_variance + _LEAST_SHARE**2 * due_variance)
-    shares = np.where(judged, (got + errors) / np.maximum(due, 1e-9), np.inf)
+    shares = np.where(judged, (got + errors - none) / np.maximum(due - none, 1e-9), np.inf)
     rarest = shares.argmin()
     saw = (
         f"A classifier of real images takes {got[rarest]:.1%} of samples for "
-        f"{found.classes[rarest]}, and {due[rarest]:.1%} of held-out images. With "
-        f"{errors[rarest]:.1%} added for sampling noise, that is {shares[rarest]:.0%} of its share."
+        f"{found.classes[rarest]}. For held-out images it is {due[rarest]:.1%}, or "
+        f"{none[rarest]:.1%} with that class removed. With {errors[rarest]:.1%} added for "
+        f"sampling noise, the samples have {shares[rarest]:.0%} of its share."
     )
     least = _LEAST_SHARE if settings.min_coverage == "auto" else settings.min_coverage
     fix = "Train for longer, or set train.conditional."
