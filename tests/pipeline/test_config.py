@@ -133,7 +133,7 @@ def test_yes_and_off_are_flags(load):
     ("in_file", "override", "blamed"),
     [
         ("seed: 1", "train.steps=0", ["--set: train.steps is 0"]),
-        ("seed: 1", "train.replicas=3", ["--set: train.batch_size (64)"]),
+        ("batch_size: 64", "train.replicas=3", ["--set: train.batch_size (64)"]),
         ("seed: -1", "train.steps=5", ["c.yaml: train.seed is -1"]),
         ("seed: -1", "train.seed=-2", ["--set: train.seed is -2"]),
         ("seed: -1", "gate.sample=5", ["c.yaml: train.seed is -1", "--set: gate.sample is not"]),

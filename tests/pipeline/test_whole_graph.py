@@ -177,7 +177,7 @@ def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(worse):
     done, before, after = worse
     assert done.returncode == 3
     assert "Blocked by baseline" in done.stdout
-    assert "It is worse" in " ".join(done.stdout.split())
+    assert "it is worse by" in " ".join(done.stdout.split())
     stages = [
         line[:15].strip() for line in done.stderr.splitlines() if not line.startswith(("Step", " "))
     ]

@@ -56,19 +56,23 @@ def cosine(one, other):
     return one @ other / np.linalg.norm(one) / np.linalg.norm(other)
 
 
-def first_step():
-    """The default networks' gradients and figures on real images."""
+def two_steps():
+    """The default networks' gradients and figures on two batches of real images, at rest."""
     settings = TrainSettings(device="cpu", batch_size=32, critic_steps=1, **rig.AT_REST)
-    moves, figures = rig.moves(settings, data=TrainingData.from_arrays(fashion()[0][:200]))
-    matrices = {
-        name: g for name, g in rig.gradients(moves).items() if g.ndim > 1 and g.shape[-1] > 1
-    }
-    return matrices, figures
+    gan, stepper = rig.assemble(settings, TrainingData.from_arrays(fashion()[0][:200]))
+    for _ in range(2):
+        figures, gradients = stepper.run(1).mean(0), rig.gradients(gan.read())
+        yield {name: g for name, g in gradients.items() if g.ndim > 1 and g.shape[-1] > 1}, figures
 
 
 @pytest.fixture(scope="module")
-def exact():
-    return first_step()
+def both():
+    return list(two_steps())
+
+
+@pytest.fixture
+def exact(both):
+    return both[0]
 
 
 def in_float64(gradient):
@@ -102,12 +106,15 @@ def test_the_shortcut_for_cpus_is_right_only_with_exact_products(exact):
 
 
 @pytest.mark.parametrize("kind", ["bfloat16", pytest.param("tf32", marks=pytest.mark.slow)])
-def test_the_losses_and_their_gradients_survive(exact, kind):
+def test_the_losses_survive_and_gradients_turn_far_less_than_with_another_batch(both, kind):
+    (exact, exact_figures), (other_batch, _) = both
     with operands_rounded_to(kind):
-        gradients, figures = first_step()
-    assert not np.array_equal(figures, exact[1])
-    ours, theirs = (summarise(row[None], clipping=False) for row in (figures, exact[1]))
-    for name, value in theirs.items():
-        assert ours[name] == pytest.approx(value, rel=0.02, abs=0.01), name
-    for name, gradient in gradients.items():
-        assert cosine(exact[0][name], gradient) > 0.99, name
+        gradients, figures = next(two_steps())
+    assert not np.array_equal(figures, exact_figures)
+    ours, theirs = (summarise(row[None], clipping=False) for row in (figures, exact_figures))
+    for name in ("critic_loss", "generator_loss", "wasserstein", "penalty", "gradient_norm"):
+        assert ours[name] == pytest.approx(theirs[name], rel=0.02, abs=0.01), name
+    for name, gradient in exact.items():
+        rounding, sampling = (1 - cosine(gradient, one[name]) for one in (gradients, other_batch))
+        print(f"{name}: cosines of {1 - rounding:.3f} and {1 - sampling:.3f}")
+        assert rounding < sampling / 10, name

@@ -81,8 +81,8 @@ def _penalty(gan: Gan, row: Batch, real: Views, fake: Views) -> tuple[tf.Tensor,
     )
     mix, labels = tf.gather(row.mix, chosen), tf.gather(row.labels, chosen)
     norms = []  # [critics, chosen], each in its own space
-    for critic, ends in enumerate(zip(real, fake, strict=True)):
-        points = losses.interpolate(*(tf.gather(end, chosen) for end in ends), mix)
+    for critic, (reals, fakes) in enumerate(zip(real, fake, strict=True)):
+        points = losses.interpolate(tf.gather(reals, chosen), tf.gather(fakes, chosen), mix)
         score = functools.partial(gan.networks.score, labels=labels, critic=critic)
         norms.append(losses.gradient_norms(score, tf.stop_gradient(points)))
     places = tf.one_hot(chosen, count) * weights[:, None]  # [chosen, n]

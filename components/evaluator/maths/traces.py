@@ -21,8 +21,8 @@ _MORE_POWER = 1.5  # times the data's; up to here, a frequency is merely well us
 _FEWEST_CYCLES = 3  # across the image; slower waves are its content
 _TYPICAL_TO_MEAN = 1.78  # of an exponentially distributed power
 # Brightness and two colour differences, each scaled so that their powers add up to a channel's.
-_OPPONENTS = (
-    np.float32([[1, 1, 1], [1, 0, -1], [1, -2, 1]]) / np.float32([9, 6, 18])[:, None] ** 0.5
+_OPPONENTS = np.array(
+    [[1, 1, 1], [1, 0, -1], [1, -2, 1]] / np.sqrt([[9], [6], [18]]), dtype=np.float32
 )
 
 
@@ -45,7 +45,7 @@ def _sums(images: np.ndarray) -> dict[str, np.ndarray]:
     levels = np.moveaxis(images, 3, 1).astype(np.float32, order="C")  # [n, C, H, W]
     planes = np.einsum("kc,nchw->nkhw", _OPPONENTS, levels) if levels.shape[1] == 3 else levels
     tones = _tones(images)
-    around = scipy.ndimage.convolve1d(tones, np.float32([1, 2, 3, 2, 1]) / 9, mode="reflect")
+    around = scipy.ndimage.convolve1d(tones, np.array([1, 2, 3, 2, 1]) / 9, mode="reflect")
     each = {
         "level": levels,
         "level_squared": np.square(levels),
