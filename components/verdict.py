@@ -11,7 +11,7 @@ FILE_NAME = "verdict.json"
 BLESSED, NOT_BLESSED = "BLESSED", "NOT_BLESSED"  # TFX's marker files
 INFRA_BLESSED, INFRA_NOT_BLESSED = "INFRA_BLESSED", "INFRA_NOT_BLESSED"
 WARNING = "Warning: "  # begins the message of a pass that the user should know of
-_IS_NEAR = " is near its limit."
+_IS_NEAR = WARNING + "the {} check is near its limit. "
 _NEAR = 0.8  # of the way to a limit
 
 
@@ -61,13 +61,13 @@ class Check:
             return cls.failed(name, "Its figure is NaN or infinite, so it cannot be judged.")
         if holds and not is_near:
             return cls(name, "passed", float(value), float(limit), saw)
-        start = f"{WARNING}{name}{_IS_NEAR} " if holds else ""
+        start = _IS_NEAR.format(name) if holds else ""
         status: Any = "passed" if holds else "failed"
         return cls(name, status, float(value), float(limit), f"{start}{saw} {fix}")
 
     @property
     def is_near_limit(self) -> bool:
-        return self.message.startswith(f"{WARNING}{self.name}{_IS_NEAR}")
+        return self.message.startswith(_IS_NEAR.format(self.name))
 
 
 def near_to(limit: float, ideal: float) -> float:

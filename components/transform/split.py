@@ -43,7 +43,7 @@ def two_labels(rows: Sequence[Row]) -> list[str]:
     other = min(torn)
     first = kept[other.content_hash]
     return [
-        f"{len({row.content_hash for row in torn}):,} of the images appear under two labels, such "
+        f"There are two labels on {len({row.content_hash for row in torn}):,} of the images, such "
         f"as {first.name} ({first.label}) and {other.name} ({other.label}). The first by name is "
         "used. Remove the wrong one, or leave it out with data.exclude."
     ]

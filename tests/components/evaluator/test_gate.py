@@ -238,7 +238,7 @@ def test_a_class_that_shares_only_its_outline_is_missed_when_it_is_gone():
 
 def test_a_pass_near_its_limit_says_so_with_what_to_try():
     near, far = (Check.at_most("quality", value, 10, "It saw.", "Train on.") for value in (9, 2))
-    assert near.message == "Warning: quality is near its limit. It saw. Train on."
+    assert near.message == "Warning: the quality check is near its limit. It saw. Train on."
     record = run_record(checks=[near], warnings=notices.sentences(checks=[near, far]))
     assert record.headline == "Blessed, and pushed as version 1. Near its limit: quality."
-    assert record.warnings == ["Quality is near its limit. It saw. Train on."]
+    assert record.warnings == ["The quality check is near its limit. It saw. Train on."]
