@@ -8,6 +8,7 @@ REUSED = ("ImageIngest/decoded", "ImageTransform/examples")  # the others never 
 
 _EXECUTION = re.compile(r"[1-9]\d{0,14}")
 _SHARD = r"(-\d{5}-of-\d{5})?(\.tfrecord)?"
+_SCRATCH = r"\w+/\d{5}\.npz(\.json)?"
 FILES = "|".join(
     (
         r"(index|warnings|dataset|served|verdict|run|seal)\.json|parts/\d{5}\.json",
@@ -15,7 +16,8 @@ FILES = "|".join(
         r"Split-all/(FeatureStats|SchemaDiff)\.pb",
         rf"Format-Serving/({model_folder.FILES})",
         rf"(metrics|plots|attributions|validations){_SHARD}|eval_config\.json",
-        r"scratch/\w+/\d{5}\.npz|(.+/)?beam-temp-[^/]+-[0-9a-f]{32}/[^/]+",
+        rf"scratch/{_SCRATCH}",
+        r"(.+/)?beam-temp-[^/]+-[0-9a-f]{32}/[^/]+",
         r"(INFRA_)?(NOT_)?BLESSED|specimens\.npz|report\.html|samples\.png|executor_output\.pb",
     )
 )
@@ -43,6 +45,11 @@ def last_execution(root: str) -> int:
 
 def proof(folder: str) -> deletion.Proof:
     return deletion.by_name(folder, _EXECUTION.pattern, FILES)
+
+
+def scratch(folder: str) -> deletion.Proof:
+    """The features and thumbnails that a killed gate left, which are far larger than a verdict."""
+    return deletion.by_name(storage.join(folder, "scratch"), "scratch", _SCRATCH)
 
 
 def is_sealed(folder: str) -> bool:

@@ -140,6 +140,8 @@ def _of_artifacts(root: str) -> Iterator[Series]:
             is_whole = artifacts.is_sealed if kind == "images" else _holds_a_model
             yield "scratch", [proof for proof in proofs if not is_whole(proof.path)]
             proofs = [proof for proof in proofs if is_whole(proof.path)]
+        elif output == "GanEvaluator/evaluation":
+            yield "scratch", list(filter(None, map(artifacts.scratch, folders)))
         yield kind or "verdicts and reports", proofs
 
 

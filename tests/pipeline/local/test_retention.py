@@ -56,6 +56,16 @@ def test_a_failed_run_prunes_too_and_its_remains_push_out_nothing_whole(work):
     assert (len(os.listdir(work / "logs")), len(os.listdir(work / "training/shop"))) == (100, 5)
 
 
+def test_a_killed_gates_scratch_goes_at_once_and_a_foreign_file_in_it_stays(work):
+    nights(work, 1)
+    folder = f"{ARTIFACTS}/GanEvaluator/evaluation/2"
+    names = ["eval_config.json", "scratch/notes.txt"]
+    ours = ["scratch/real/00000.npz", "scratch/real/00000.npz.json"]
+    put(work, *(f"{folder}/{name}" for name in names + ours))
+    with retention.upheld(work, CONFIG, is_exclusive=True):
+        assert sorted(storage.names_under(work / folder)) == names
+
+
 def test_class_folders_are_never_taken_for_old_training_runs(work):
     classes = [f"training/shop/{label}/samples/00000001.png" for label in range(10)]
     put(work, *classes)
