@@ -18,7 +18,8 @@ from tests.support import ROOT, statuses, wgan_json
 CONFIG = """
 name: shop
 data: {{path: {bucket}/photos.zip, size: 16}}
-train: {{steps: 1600, batch_size: 32, width: 16, latent_size: 64, checkpoint_seconds: 5}}
+train: {{steps: 1000, critic_steps: 2, batch_size: 32, width: 16, latent_size: 64,
+  checkpoint_seconds: 5}}
 gate: {{extractor: resnet18, samples: 300}}
 serving: {{path: {bucket}/serving}}
 kubeflow:
