@@ -15,10 +15,11 @@ from pipeline.sample import ARCHIVE
 from tests.cloud.emulator import PORT
 from tests.support import ROOT, statuses, wgan_json
 
+# Generation 1, since `coverage` often blocks the second on this data (docs/benchmarks.md).
 CONFIG = """
 name: shop
 data: {{path: {bucket}/photos.zip, size: 16}}
-train: {{steps: 1000, critic_steps: 2, batch_size: 32, width: 16, latent_size: 64,
+train: {{steps: 1600, generation: 1, batch_size: 32, width: 16, latent_size: 64,
   checkpoint_seconds: 5}}
 gate: {{extractor: resnet18, samples: 300}}
 serving: {{path: {bucket}/serving}}
@@ -61,7 +62,6 @@ def test_a_preempted_trainer_resumes_its_model_is_pushed_and_the_next_night_is_q
     (first,) = history.recent(serving, 5)
     assert (first.verdict, first.model) == ("blessed", f"{bucket}/serving/shop/1")
     assert (first.turned_off, statuses(first.checks)["replicas"]) == ([], "passed")
-    assert statuses(first.checks)["second_opinion"] == "passed"
     assert 0 < first.training.resumed_from_step < first.training.steps
     assert model_folder.is_as_pushed(first.model)
     events = map(json.loads, storage.read(f"{first.model}/{model_folder.RECORD}").splitlines())
