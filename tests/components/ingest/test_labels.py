@@ -159,7 +159,7 @@ def test_flags_for_many_findings_are_no_classes_in_any_split(tmp_path, read):
 def test_one_image_under_two_labels_is_a_warning(tmp_path, read):
     write_images(tmp_path, [*IMAGES[:3], IMAGES[0]], "aabb")
     (warning,) = read(tmp_path).warnings
-    assert "two labels, such as a/00000.png (a) and b/00003.png (b)" in warning
+    assert "two labels on 1 of the images, such as a/00000.png (a) and b/00003.png (b)" in warning
 
 
 @pytest.mark.parametrize(
