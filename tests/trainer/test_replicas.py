@@ -20,7 +20,9 @@ RECIPES = {
     "default": {"features": "resnet18", "critic_steps": 1},
     "alternating": {"features": "resnet18"},
     "first": {"generation": 1},
-    "residual": {"network": "residual"},
+    # At its real width. Over four channels some pixel is nearly zero in all, and normalising it
+    # magnifies rounding several hundred times.
+    "residual": {"network": "residual", "width": 16},
 }
 
 
