@@ -26,7 +26,7 @@ def _features(images: tf.Tensor) -> tf.Tensor:
 
 def _distance(real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
     means = [tf.reduce_mean(one, 0) for one in (real, fake)]
-    a, b = ((one - mean) / len(one) ** 0.5 for one, mean in zip((real, fake), means, strict=True))
+    a, b = ((x - mean) / x.shape[0] ** 0.5 for x, mean in zip((real, fake), means, strict=True))
     product = tf.matmul(b, a, transpose_b=True)
     _, left, right = tf.linalg.svd(tf.stop_gradient(product))
     shared = tf.reduce_sum(product * tf.matmul(left, right, transpose_b=True))

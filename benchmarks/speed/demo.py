@@ -8,11 +8,8 @@ import time
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from benchmarks.common import WORK
 from benchmarks.speed import quality
-from components.evaluator.extractors import catalog, extractor
 from components.generator import Generator
 
 _SCORED_SETS = 4  # held-out images, samples, the floor's training images and the Gaussian's
@@ -31,26 +28,16 @@ def _run(workdir: str) -> tuple[dict[str, Any], float, float]:
     return json.loads(result), time.monotonic() - started, int(kilobytes) * 1024 / 1e9
 
 
-def _second_opinions_seconds(samples: np.ndarray, count: int) -> float:
-    extract = extractor.load(catalog.second_opinion())
-    extract(samples[:count])  # tracing is not extraction
-    started = time.monotonic()
-    extract(samples[:count])
-    return _SCORED_SETS * (time.monotonic() - started)
-
-
 def measure() -> dict[str, float]:
     workdir = str(WORK / "speed/demo")
     shutil.rmtree(workdir, ignore_errors=True)
     result, seconds, gigabytes = _run(workdir)
     _, again, _ = _run(workdir)
     samples = Generator(result["model"]).images(range(quality.SAMPLES))
-    opinion = result["metrics"]["second_opinion"]
     return {
         "seconds": seconds,
         "training": result["training"]["seconds"],
         "scored_images": _SCORED_SETS * result["metrics"]["samples"],
-        "second_opinion": _second_opinions_seconds(samples, opinion["samples"]),
         "again": again,
         "gigabytes": gigabytes,
         **{one: quality.distance(samples, one) for one in ("float32", "bfloat16")},

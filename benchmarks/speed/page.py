@@ -43,7 +43,7 @@ def _headlines(results: Results) -> Iterator[tuple[str, float]]:
     if not ((demo := results.demo) and "resnet18" in results.scoring):
         return
     extraction = demo["scored_images"] / results.scoring["resnet18"]["float32"]
-    rest = demo["seconds"] - demo["training"] - extraction - demo["second_opinion"]
+    rest = demo["seconds"] - demo["training"] - extraction
     yield "the demo's seconds outside training and feature extraction", rest
     yield "seconds for a rerun with nothing changed", demo["again"]
     yield "the demo's peak memory, in GB", demo["gigabytes"]

@@ -6,10 +6,11 @@ import click
 
 from pipeline.cli import options
 
-# A fixed number of steps, so that a slower machine gets the same model.
+# A fixed number of steps, so that a slower machine gets as good a model. The first generation,
+# because the second covers this data so unevenly that the gate often blocks it.
 DEMO_SETTINGS: dict[str, Any] = {
     "name": "fashion-mnist",
-    "train": {"steps": 2000, "batch_size": 32},
+    "train": {"steps": 2000, "batch_size": 32, "generation": 1},
     "gate": {"extractor": "resnet18", "samples": 1000},
 }
 
