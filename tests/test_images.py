@@ -117,7 +117,7 @@ def test_the_tpu_image_trains_on_a_cpu_and_refuses_an_absent_tpu(build, tmp_path
 def test_the_suite_passes_in_the_newer_image(build):
     run = build("newer")
     # Only what the image leaves out is mounted, so that the tests import the installed packages.
-    names = ("tests", "benchmarks", "examples", "pyproject.toml")
+    names = ("tests", "benchmarks", "examples", "docs", "pyproject.toml")
     mounted = [f"--volume={ROOT / name}:/home/wgan/{name}:ro" for name in names]
     done = run(
         "pytest", "-m", "not slow", "-n2", "--dist=loadfile", "--disable-warnings", options=mounted

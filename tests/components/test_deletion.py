@@ -2,11 +2,11 @@ import ast
 import os
 import re
 import shutil
+from pathlib import Path
 
 import pytest
 
 from components import deletion, model_folder, storage
-from tests.support import ROOT
 
 KEY = "0123456789abcdef0123"
 
@@ -29,10 +29,11 @@ def test_nothing_else_in_the_source_deletes():
         r"(os|gfile|fs)\.(remove|removedirs)|.*\b(rmtree|rmdir|unlink|rm|rm_dir)"
         r"|.*(?<!np)\.delete(_(blobs?|objects?|batch|files|paths|tree))?"
     )
+    root = Path(deletion.__file__).parents[1]  # a checkout, or site-packages
     found = {
-        (str(path.relative_to(ROOT)), ast.unparse(node))
+        (str(path.relative_to(root)), ast.unparse(node))
         for package in ("wgan", "pipeline", "components", "trainer")
-        for path in (ROOT / package).rglob("*.py")
+        for path in (root / package).rglob("*.py")
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Call) and deletes.fullmatch(ast.unparse(node.func))
     }

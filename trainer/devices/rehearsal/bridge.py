@@ -8,7 +8,12 @@ from typing import Any
 import tensorflow as tf
 
 _TASK = "/job:localhost/replica:0/task:0/device:"
-_PIPELINE = "tf-cluster-tpu-bridge-v2"  # the passes after it are not exposed to Python
+# Its name differs between the two stacks. The passes after it are not exposed to Python.
+_PIPELINE = (
+    "tf-cluster-tpu-bridge-v2"
+    if tf.__version__.startswith("2.16.")
+    else "tf-replicated-clustering-bridge-v2"
+)
 
 
 @dataclass(frozen=True)
