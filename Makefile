@@ -24,7 +24,7 @@ test: install
 	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile 2>&1
 
 test-slow: install .tools/peers/installed .tools/seaweedfs .tools/fake-gcs-server .tools/kfp/installed
-	$(BIN)/pytest -m slow 2>&1
+	$(BIN)/pytest -m slow -n 2 --dist loadfile 2>&1
 
 lint: install
 	$(BIN)/ruff check .
