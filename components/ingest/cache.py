@@ -2,6 +2,7 @@
 
 Workers write packs of outcomes, and the launcher a catalog of which packs hold which units. Each
 file is named by the hash of its content, and one that does not match its name is as good as absent.
+Every night hashes all of it twice, so the hash is a quick one, against damage and not forgery.
 """
 
 import contextlib
@@ -19,6 +20,7 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from components import deletion, storage
 from components.ingest import values
@@ -42,7 +44,7 @@ Pack = tuple[str, Sequence[int]]  # its name, and its units' short keys
 def _save(folder: str, suffix: str, header: Any, body: list[Any], known: Sequence[str] = ()) -> str:
     """A line of JSON, and then the bytes of the arrays in `body`."""
     content = b"".join([json.dumps({"format": FORMAT, **header}).encode(), b"\n", *body])
-    name = f"{hashlib.sha256(content).hexdigest()[:32]}.{suffix}"
+    name = f"{xxhash.xxh128_hexdigest(content)}.{suffix}"
     if name not in known:
         with contextlib.suppress(OSError):  # a cache that cannot be written only costs time
             storage.write(storage.join(folder, name), content)
@@ -54,7 +56,7 @@ def _load(folder: str, name: str) -> dict[str, Any] | None:
         content = storage.read(storage.join(folder, name))
     except OSError:
         return None
-    if hashlib.sha256(content).hexdigest()[:32] != name[:32]:
+    if xxhash.xxh128_hexdigest(content) != name[:32]:
         return None
     end = content.index(b"\n")
     return json.loads(content[:end]) | {"body": np.frombuffer(content, np.uint8, offset=end + 1)}
