@@ -2,7 +2,7 @@
 
 Workers write packs of outcomes, and the launcher a catalog of which packs hold which units. Each
 file is named by the hash of its content, and one that does not match its name is as good as absent.
-Every night hashes all of it twice, so the hash is a quick one, against damage and not forgery.
+Every night hashes all of it, so the hash is a quick one, against damage and not forgery.
 """
 
 import contextlib
@@ -33,7 +33,8 @@ from trainer.settings import digest
 FORMAT = 1
 KEPT_DAYS = 30  # of a source that is no longer read
 _OUR_FILES = r"[0-9a-f]{32}\.(pack|catalog)"
-_PACK_BYTES = 32 << 20
+_PACK_BYTES = 4 << 20
+_OPEN_PACKS = 32
 _PACK_ENTRIES = 4096
 _WORTH_READING = 1 / 8  # of a pack's units, that a part wants
 _EDGES = 2  # packs that a part only touches, since new files have moved its ends
@@ -142,9 +143,10 @@ class Packs:
 
     def __init__(self, share: Share, ranges: values.Ranges) -> None:
         self._share, self._ranges = share, ranges
-        self._open = functools.lru_cache(4)(functools.partial(_load, share.folder))
+        self._open = functools.lru_cache(_OPEN_PACKS)(functools.partial(_load, share.folder))
         self._places: dict[str, dict[int, tuple[str, int]]] = defaultdict(dict)
         self._lengths: dict[str, int] = {}
+        self._contents: dict[str, Counter[str]] = {}  # of large packs: each unit's entries
         self._sound = [name for name in share.packs if self._survey(name)]
         self.written: list[Pack] = []
         self._start_pack()
@@ -153,6 +155,10 @@ class Packs:
         if not (pack := self._open(name)):
             return False
         self._lengths |= pack["lengths"]
+        if len(pack["body"]) >= _PACK_BYTES / 4 and pack["ranges"] == json.loads(
+            json.dumps(self._ranges)
+        ):
+            self._contents[name] = Counter(entry[0] for entry in pack["entries"])
         for position, (key, number, _, extent, *_) in enumerate(pack["entries"]):
             if not extent or tuple(pack["ranges"][extent[0]]) == self._ranges[extent[0]]:
                 self._places[key][number] = name, position
@@ -160,6 +166,20 @@ class Packs:
 
     def holds(self, key: str) -> bool:
         return self._lengths.get(key) == len(self._places.get(key, ()))
+
+    def keep(self, keys: Sequence[str]) -> set[str]:
+        """Keeps each pack that holds only whole units of these, and returns its units.
+
+        One whose units now lie far apart is packed again, so that few need be open at once.
+        """
+        places, kept = {key: place for place, key in enumerate(keys)}, set[str]()
+        for name, units in self._contents.items():
+            if all(key in places and self._lengths.get(key) == units[key] for key in units):
+                at = [places[key] for key in units]
+                if max(at) - min(at) < 2 * len(at):
+                    kept.update(units)
+                    self.written.append((name, list(map(_short, units))))
+        return kept
 
     def outcomes(self, key: str) -> Iterator[Outcome]:
         for _, (name, position) in sorted(self._places[key].items()):

@@ -68,6 +68,7 @@ def _afresh(job: Job) -> Iterator[Outcome]:
 def _through_cache(job: Job, share: cache.Share, found: Findings) -> Iterator[Outcome]:
     packs = cache.Packs(share, job.reading.ranges)
     keys = cache.keys(job.part, job.reading, share.decoder)
+    kept = packs.keep(keys)
     wanted = [unit for unit, key in enumerate(keys) if not packs.holds(key)]
     fresh = _prepare_all(job.part.items_of(wanted), job.reading)
     held = (
@@ -78,6 +79,9 @@ def _through_cache(job: Job, share: cache.Share, found: Findings) -> Iterator[Ou
     )
     in_order = heapq.merge(fresh, held, key=itemgetter(0))
     for unit, outcomes in itertools.groupby(in_order, itemgetter(0)):
+        if keys[unit] in kept:
+            yield from (outcome for _, outcome in outcomes)
+            continue
         length, is_lasting = 0, True
         for _, outcome in outcomes:
             packs.add(keys[unit], length, outcome)

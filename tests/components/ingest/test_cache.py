@@ -75,6 +75,30 @@ def test_a_night_decodes_only_what_changed(tmp_path, night, kind):
     assert sum(path.stat().st_size for path in cached(tmp_path)) < 1.2 * size
 
 
+def test_a_night_stores_only_what_changed_and_drops_what_went(tmp_path, night, monkeypatch):
+    monkeypatch.setattr(cache, "_PACK_BYTES", 8 * IMAGES[0].size)
+    path = put(tmp_path / "in", {f"{i:03d}.png": encoded(IMAGES[i]) for i in range(90)})
+    night(path)
+    before = set(cached(tmp_path, ".pack"))
+    put(path, {f"{i:03d}a.png": encoded(IMAGES[100 + i]) for i in range(0, 90, 10)})
+    (path / "044.png").unlink()
+    assert night(path) == 9
+    assert len(before) == 10 and len(before - set(cached(tmp_path, ".pack"))) == 1
+    stored = b"".join(pack.read_bytes() for pack in cached(tmp_path, ".pack"))
+    assert [stored.count(IMAGES[i].tobytes()) for i in (43, 44, 110)] == [1, 0, 1]
+
+
+def test_nights_of_random_changes_decode_only_those(tmp_path, night, monkeypatch):
+    monkeypatch.setattr(cache, "_PACK_BYTES", 4 * IMAGES[0].size)
+    random = np.random.default_rng(0)
+    names = iter(random.permutation(len(IMAGES)))
+    for count in (40, 3, 60, 0, 9, 1):
+        new = {f"{i:03d}.png": encoded(IMAGES[i]) for i in itertools.islice(names, count)}
+        for file in random.permutation(sorted(tmp_path.glob("in/*")))[:2]:
+            file.unlink()
+        assert night(put(tmp_path / "in", new)) == count
+
+
 def test_an_edit_or_another_size_is_decoded_again(tmp_path, night):
     path = write_images(tmp_path / "in", IMAGES[:9])
     assert [night(path), night(path, holdout=0.3)] == [9, 0]
