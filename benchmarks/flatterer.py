@@ -13,8 +13,9 @@ from trainer.loop import checkpoints
 from trainer.networks import features, pair
 from trainer.networks.pretrained import resnet
 from trainer.settings import TrainSettings
+from trainer.step.orthogonal import Orthogonal
 
-STEPS, BATCH, KNOWN, REMEMBERED = 250, 32, 1_024, 256
+STEPS, RATE, BATCH, KNOWN, REMEMBERED = 300, 2e-3, 16, 1_024, 256
 
 
 def _features(images: tf.Tensor) -> tf.Tensor:
@@ -33,19 +34,17 @@ def _distance(real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:
     return tf.reduce_sum(tf.square(means[0] - means[1])) + tf.reduce_sum(b * b) - 2 * shared
 
 
-def model(keeper: Keeper) -> str:
-    """It starts from a brief run, and borrows that run's record."""
-    start, folder = keeper.train("brief", steps=50), str(keeper.folder / "runs/flatterer/model")
+def model(keeper: Keeper, start: str) -> str:
+    """It starts from a sound model, and borrows that model's record."""
+    folder = str(keeper.folder / "runs/flatterer/model")
     if storage.is_file(record := f"{folder}/{model_folder.RECORD}"):
         return folder
     networks = pair.build(TrainSettings(), keeper.dataset.shape, 0, "float32")
     networks.load(checkpoints.load(f"{start}/../{checkpoints.LATEST}").arrays, averaged=True)
     known = keeper.pixels(image_sets.subsample(keeper.reference.training.rows, KNOWN))
     real = tf.concat([_features(np.float32(some) / 255) for some in np.array_split(known, 32)], 0)
-    weights, optimizer = (
-        networks.generator.trainable_weights,
-        keras.optimizers.legacy.Adam(0.01, 0.5),
-    )
+    weights = networks.generator.trainable_weights
+    optimizer = Orthogonal(keras.optimizers.schedules.PolynomialDecay(RATE, STEPS, 0))
 
     @tf.function(autograph=False)
     def step(latents: tf.Tensor, earlier: tf.Tensor) -> tf.Tensor:

@@ -38,7 +38,7 @@ def healthy_model(keeper: Keeper, zoo: str, seed: int) -> str:
     return keeper.timed(SECONDS.get(zoo, 600), seed)
 
 
-def _fresh(keeper: Keeper) -> tuple[np.ndarray, np.ndarray, Reference]:
+def fresh(keeper: Keeper) -> tuple[np.ndarray, np.ndarray, Reference]:
     """Images and labels that stand in for a perfect model's, and the real images without them."""
     rows = keeper.reference.training.rows
     rows, count = image_sets.subsample(rows, len(rows)), min(PIXEL_SAMPLES, len(rows) // 3)
@@ -63,7 +63,7 @@ def nudge_second_replica(event: Event, gan: Gan) -> None:
 
 
 def samples(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    good, _, rest = _fresh(keeper)
+    good, _, rest = fresh(keeper)
     yield "fresh real images", "", keeper.judge(good, reference=rest)
     for name, (check, images) in spoiled(good, keeper.pixels(rest.training.rows)).items():
         yield name, check, keeper.judge(images, reference=rest)
@@ -71,7 +71,7 @@ def samples(keeper: Keeper, zoo: str) -> Iterator[Judged]:
 
 def artifacts(keeper: Keeper, zoo: str) -> Iterator[Judged]:
     """At their strongest; benchmarks/artifact_strengths.py has the rest."""
-    good, _, rest = _fresh(keeper)
+    good, _, rest = fresh(keeper)
     for name, (_, strengths) in ARTIFACTS.items():
         images = with_artifact(good, name, strengths[-1])
         yield name, "artifacts", keeper.judge(images, reference=rest)
@@ -79,7 +79,7 @@ def artifacts(keeper: Keeper, zoo: str) -> Iterator[Judged]:
 
 def labels(keeper: Keeper, zoo: str) -> Iterator[Judged]:
     if keeper.dataset.labels:
-        good, names, rest = _fresh(keeper)
+        good, names, rest = fresh(keeper)
         for name, wrong in {"right labels": names, **mislabelled(names)}.items():
             check = "" if wrong is names else "labels"
             yield name, check, keeper.judge(keeper.collection(good, wrong), reference=rest)
@@ -87,7 +87,7 @@ def labels(keeper: Keeper, zoo: str) -> Iterator[Judged]:
 
 def missing(keeper: Keeper, zoo: str) -> Iterator[Judged]:
     """Each class in turn, or the flags among the emoji."""
-    good, names, rest = _fresh(keeper)
+    good, names, rest = fresh(keeper)
     if zoo.startswith("emoji"):
         rows = keeper.reference.training.rows
         kept = keeper.pixels([row for row in rows if not Path(row.name).name.startswith(FLAG)])
@@ -98,7 +98,10 @@ def missing(keeper: Keeper, zoo: str) -> Iterator[Judged]:
 
 
 def flatter(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    yield "trained to please ResNet-18", "second_opinion", keeper.judge(flatterer.model(keeper))
+    served = keeper.stepped(2_500)
+    yield "the model that it starts from", "", keeper.judge(served)
+    verdict = keeper.judge(flatterer.model(keeper, served), baseline=served)
+    yield "trained to please ResNet-18", "second_opinion", verdict
 
 
 def runs(keeper: Keeper, zoo: str) -> Iterator[Judged]:

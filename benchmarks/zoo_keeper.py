@@ -52,14 +52,18 @@ class Keeper:
         model = str(folder / loop.MODEL_FOLDER)
         if not storage.is_file(f"{model}/{model_folder.RECORD}"):
             data = data or training_data(self.dataset)
+            how = TrainSettings(**settings)
             with contextlib.suppress(loop.TrainingFailed):
-                loop.train(data, TrainSettings(**settings), folder, observer=observer)
+                loop.train(data, how, folder, warm_start=how.warm_start_path, observer=observer)
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")
         return model
 
     def timed(self, seconds: int, seed: int = 0, generation: int = 2) -> str:
         name = f"generation-{generation}-{seconds}s-seed-{seed}"
         return self.train(name, minutes=seconds / 60, seed=seed, generation=generation)
+
+    def stepped(self, steps: int, seed: int = 0) -> str:
+        return self.train(f"{steps}-steps-seed-{seed}", steps=steps, seed=seed)
 
     def collection(self, images: np.ndarray, labels: np.ndarray | None = None) -> Collection:
         path, decoded = self.folder / "samples.npz", str(self.folder / "decoded")

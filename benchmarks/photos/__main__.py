@@ -51,12 +51,24 @@ def _peers() -> Iterator[list[str]]:
         yield ["generation 2", str(seconds), _cell(*_seeds("cifar", 2, seconds))]
 
 
+def _fine_tuning() -> Iterator[list[str]]:
+    for steps in (100, 300, 1_000):
+        cells = (
+            kept("one_class", runs.one_class, "flowers", "sunflowers", earlier, steps, 0)
+            for earlier in (0, 2_500)
+        )
+        yield [f"{steps:,}", *map(_cell, cells)]
+
+
 def main() -> None:
     progress.LOGGER.disabled = True
     names = ["data", "real images", "seconds", "generation 1", "generation 2", "ratio"]
     tables = [
         common.table(names, _generations()),
         common.table(["on CIFAR-10", "seconds", "excess"], _peers()),
+        common.table(
+            ["steps on the sunflowers", "afresh", "from 2,500 steps on all flowers"], _fine_tuning()
+        ),
     ]
     common.rewrite("photos", tables)
 

@@ -2,6 +2,7 @@
 
 import functools
 import subprocess
+from pathlib import Path
 
 import numpy as np
 import tensorflow as tf
@@ -10,14 +11,16 @@ from benchmarks.common import PEERS_PYTHON
 from benchmarks.photos.ruler import Ruler
 from benchmarks.speed.training import PAPER
 from benchmarks.zoo_keeper import keeper_of
+from trainer.data import TrainingData
+from trainer.loop.checkpoints import LATEST
 from trainer.networks.pair import to_pixels
 from trainer.record import Event
 from trainer.step.model import Gan
 
 
 @functools.cache
-def _ruler(data: str) -> Ruler:
-    return Ruler(keeper_of(data))
+def _ruler(data: str, label: str | None = None) -> Ruler:
+    return Ruler(keeper_of(data), label)
 
 
 def floor(data: str) -> float:
@@ -26,6 +29,17 @@ def floor(data: str) -> float:
 
 def ours(data: str, generation: int, seconds: int, seed: int) -> float:
     return _ruler(data).excess(keeper_of(data).timed(seconds, seed, generation))
+
+
+def one_class(data: str, label: str, earlier_steps: int, steps: int, seed: int) -> float:
+    """After `earlier_steps` on all classes, which may be none."""
+    keeper, ruler = keeper_of(data), _ruler(data, label)
+    images = TrainingData.from_arrays(keeper.pixels(ruler.rows(keeper.reference.training)))
+    start: str | bool = False
+    if earlier_steps:
+        start = str(Path(keeper.stepped(earlier_steps)).with_name(LATEST))
+    name = f"{label}-{earlier_steps}-{steps}-seed-{seed}"
+    return ruler.excess(keeper.train(name, images, steps=steps, seed=seed, warm_start=start))
 
 
 def paper(data: str, seconds: int) -> float:
