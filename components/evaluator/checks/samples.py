@@ -55,7 +55,8 @@ def coverage(found: Coverage, settings: GateSettings) -> Check:
         automatic if settings.min_coverage == "auto" else settings.min_coverage,
         f"The least visited part of the data gets {own:.0%} of its share of samples "
         f"({real:.0%} for held-out images).",
-        "Train for longer, set train.conditional, or try train.generation=1.",
+        "Train for longer, or set train.conditional. On objects against a plain ground, "
+        "train.generation=1 spreads its samples more evenly than 2.",
     )
     return nearest_its_limit([by_pixels, *labels.rarest_class(found.recognition, settings)])
 
