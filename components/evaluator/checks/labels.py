@@ -108,12 +108,13 @@ def rarest_class(found: Recognition | Absent, settings: GateSettings) -> list[Ch
     errors = np.sqrt(got_variance + _LEAST_SHARE**2 * due_variance)
     shares = np.where(judged, (got + errors - none) / np.maximum(due - none, 1e-9), np.inf)
     rarest = shares.argmin()
+    share = max(shares[rarest], 0.0)  # samples may look less like a class than the other classes do
     saw = (
         f"A classifier of real images takes {got[rarest]:.1%} of samples for "
         f"{found.classes[rarest]}. For held-out images it is {due[rarest]:.1%}, or "
         f"{none[rarest]:.1%} with that class removed. With {errors[rarest]:.1%} added for "
-        f"sampling noise, the samples have {shares[rarest]:.0%} of its share."
+        f"sampling noise, the samples have {share:.0%} of its share."
     )
     least = _LEAST_SHARE if settings.min_coverage == "auto" else settings.min_coverage
     fix = "Train for longer, or set train.conditional."
-    return [Check.at_least("coverage", shares[rarest], least, saw, fix)]
+    return [Check.at_least("coverage", share, least, saw, fix)]

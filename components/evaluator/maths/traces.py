@@ -3,6 +3,7 @@
 Each is blind to a smooth lack of detail, which makes a model rough but not faulty.
 """
 
+import math
 from collections.abc import Mapping
 from typing import NamedTuple
 
@@ -42,17 +43,18 @@ def of(images: np.ndarray) -> Traces:
 
 
 def _sums(images: np.ndarray) -> dict[str, np.ndarray]:
-    levels = np.moveaxis(images, 3, 1).astype(np.float32, order="C")  # [n, C, H, W]
+    channels = np.ascontiguousarray(np.moveaxis(images, 3, 1))  # [n, C, H, W]
+    levels = channels.astype(np.float32)
     planes = np.einsum("kc,nchw->nkhw", _OPPONENTS, levels) if levels.shape[1] == 3 else levels
-    tones = _tones(images)
+    tones = _tones(channels)
     around = scipy.ndimage.convolve1d(tones, np.array([1, 2, 3, 2, 1]) / 9, mode="reflect")
     each = {
         "level": levels,
         "level_squared": np.square(levels),
         # In logarithms: what all images share shows best in the quiet ones.
         "spectrum": np.log(_power(planes, (2, 3)) + _QUIET),
-        "edge_rows": _edge_power(levels),
-        "edge_columns": _edge_power(levels.swapaxes(2, 3)),
+        "edge_rows": _edge_power(channels),
+        "edge_columns": _edge_power(channels.swapaxes(2, 3)),
         "tones": tones.mean(1),
         "unevenness": np.abs(tones - around).sum(2).mean(1) / 2,
     }
@@ -68,20 +70,20 @@ def _power(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     return (np.square(waves.real) + np.square(waves.imag)) / np.square(window).sum()
 
 
-def _edge_power(levels: np.ndarray) -> np.ndarray:
+def _edge_power(channels: np.ndarray) -> np.ndarray:
     """[n, frequencies]: how the strength of edges swings from one row to the next."""
-    if levels.shape[2] < 4:
-        return np.zeros((len(levels), 1))
-    strength = np.log1p(np.abs(np.diff(levels, axis=2)).mean(1)).mean(2)
-    return _power(strength, (1,))
+    if channels.shape[2] < 4:
+        return np.zeros((len(channels), 1))
+    steps = np.abs(np.diff(channels.astype(np.int16, order="C"), axis=2)).sum(1, np.int16)
+    logarithms = np.log1p(np.arange(255 * channels.shape[1] + 1, dtype="f") / channels.shape[1])
+    return _power(logarithms.take(steps).mean(2), (1,))  # a table is several times quicker
 
 
-def _tones(images: np.ndarray) -> np.ndarray:
+def _tones(channels: np.ndarray) -> np.ndarray:
     """[n, C, tones]: each channel's histogram."""
-    count, height, width, channels = images.shape
-    bins = np.arange(count * channels).reshape(count, 1, 1, channels) * _TONES
-    counts = np.bincount((bins + images // _LEVELS_A_TONE).ravel(), minlength=bins.size * _TONES)
-    return counts.reshape(count, channels, _TONES).astype(np.float32) / (height * width)
+    planes = (channels // _LEVELS_A_TONE).reshape(math.prod(channels.shape[:2]), -1)
+    counts = np.array([np.bincount(plane, minlength=_TONES) for plane in planes], np.float32)
+    return counts.reshape(*channels.shape[:2], _TONES) / planes.shape[1]
 
 
 def marks(own: Traces, real: Traces) -> np.ndarray:

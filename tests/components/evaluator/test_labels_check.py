@@ -60,3 +60,11 @@ def test_samples_without_labels_are_still_held_to_every_class(found):
     assert rule.labels(evidence, GateSettings()).status == "not_run"
     (check,) = rule.rarest_class(evidence, GateSettings())
     assert (check.status, "for truck" in check.message) == ("failed", True)
+
+
+def test_a_class_that_nothing_resembles_has_none_of_its_share_and_not_less(found):
+    evidence = found(EVEN, NAMES[EVEN])._replace(
+        taken_for=np.array([1500, 0, 0, 0, 0]), mistaken_for=np.full(5, 0.1)
+    )
+    (check,) = rule.rarest_class(evidence, GateSettings())
+    assert (check.value, "have 0% of its share" in check.message) == (0, True)
