@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.common import print_header, print_row
-from benchmarks.gate_zoo import SEEDS, healthy_model
+from benchmarks.gate_zoo import healthy_model
 from benchmarks.zoo_keeper import keeper_of
 from components.evaluator.checks import distance
 from components.evaluator.evidence import Rivalry
@@ -52,7 +52,7 @@ def main() -> None:
 
     good = pool(healthy_model(keeper, "fashion", 0), POOL)
     worse = pool(str(keeper.folder / "runs/shorter/model"), POOL // 2)
-    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(SEEDS)]
+    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(5)]
 
     def mixed(night: int) -> np.ndarray:
         count = round(SAMPLES * SLIDE_PER_NIGHT * night)

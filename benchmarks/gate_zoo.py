@@ -27,8 +27,8 @@ from trainer.record import Event
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan
 
-SECONDS = {"fashion": 60}  # that a healthy model trains for; any other gets the default's 600
-SEEDS = 3
+SECONDS = {"fashion": 60, "hands": 300}  # for a healthy model; any other gets the default's 600
+SEEDS = {"hands": 6}  # any other gets 3
 FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
 
 Judged = tuple[str, str, Verdict]  # the candidate, the check that should block it, the verdict
@@ -47,7 +47,7 @@ def fresh(keeper: Keeper) -> tuple[np.ndarray, np.ndarray, Reference]:
 
 
 def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    for seed in range(SEEDS):
+    for seed in range(SEEDS.get(zoo, 3)):
         yield f"healthy, seed {seed}", "", keeper.judge(healthy_model(keeper, zoo, seed))
 
 
