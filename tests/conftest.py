@@ -7,7 +7,6 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
 
 import hypothesis
 
-from trainer.devices import strategy
 from trainer.settings import TrainSettings
 
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None)
@@ -16,4 +15,7 @@ hypothesis.settings.load_profile("quick")
 
 def pytest_sessionstart():
     """The first op fixes a process's devices, so they are set before any test is imported."""
+    # Not at the top, where pytest would hold back TensorFlow's log lines until after its count.
+    from trainer.devices import strategy
+
     strategy.place(TrainSettings(device="cpu", replicas=8))
