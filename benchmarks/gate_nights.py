@@ -16,6 +16,7 @@ from components.settings import GateSettings
 from trainer import progress
 
 NIGHTS, SAMPLES, POOL, REPEATS = 30, 400, 4_000, 3
+TRAINING_SEEDS = 5
 SLIDE_PER_NIGHT = 0.02  # the share of samples that a worse model takes over
 
 
@@ -52,7 +53,7 @@ def main() -> None:
 
     good = pool(healthy_model(keeper, "fashion", 0), POOL)
     worse = pool(str(keeper.folder / "runs/shorter/model"), POOL // 2)
-    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(5)]
+    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(TRAINING_SEEDS)]
 
     def mixed(night: int) -> np.ndarray:
         count = round(SAMPLES * SLIDE_PER_NIGHT * night)
