@@ -2,15 +2,17 @@
 
 import logging.handlers
 
+import numpy as np
 import pytest
 import tensorflow as tf
 
 from tests.support import tiny
 from tests.trainer import rig
 from trainer import loop, progress, recipe
+from trainer.data import TrainingData
 from trainer.devices import strategy
 from trainer.loop import opening
-from trainer.networks import features
+from trainer.networks import features, pair
 from trainer.networks.pair import to_unit_range
 from trainer.networks.pretrained import hub
 from trainer.settings import TrainSettings
@@ -46,6 +48,18 @@ def test_one_backward_pass_gives_each_critic_its_own_loss_and_the_generator_thei
     stepper.run(1)
     assert len(real) == 4
     rig.assert_same_gradients(expected, gan.read())
+
+
+@pytest.mark.parametrize("shape", [(64, 64, 3), (97, 131, 1), (256, 256, 3)])
+def test_no_critic_drowns_the_others_as_images_grow(shape):
+    images = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
+    plan = recipe.choose(tiny(features="resnet18", edge_weight=0), shape, 2, "cpu")
+    backbone = features.measured_on(TrainingData.from_arrays(images))
+    networks = pair.from_recipe(plan, shape, 0, "float32", backbone)
+    views = networks.views(to_unit_range(images))
+    norms = [np.linalg.norm(view[0]) for view in views]
+    assert max(norms) < 4 * min(norms)
+    assert networks.scores(views, None).shape == (4, 2)
 
 
 @pytest.fixture

@@ -29,6 +29,35 @@ def test_networks_fit_the_images_and_keep_examples_apart(network, generation, sh
     assert not np.allclose(networks.generate(latents, labels[::-1], training=True), images)
 
 
+def drawing(weights):
+    """The default generator at 64 px, with some weights multiplied."""
+    networks = pair.build(tiny(), (64, 64, 3), 0, "float32")
+    for name, factor in weights.items():
+        weight = networks.weights("generator")[name]
+        weight.assign(weight * factor)
+    return lambda latents: networks.generate(latents, None, training=False).numpy()
+
+
+LATENTS = np.random.default_rng(0).normal(size=(16, 8)).astype(np.float32)
+
+
+def test_large_weights_do_not_burn_the_colours_out():
+    assert np.mean(np.abs(drawing({"up0/kernel": 1000})(LATENTS)) > 0.99) < 0.05
+
+
+def test_a_flat_map_gets_texture_that_does_not_repeat():
+    middles = drawing({"map/kernel": 0})(LATENTS)[:, 16:48, 16:48]
+    spread = middles.std((1, 2)).mean()
+    assert spread > 0.05
+    for period in (8, 16):
+        assert (middles[:, period:] - middles[:, :-period]).std((1, 2)).mean() > spread
+
+
+def test_a_walk_between_latents_has_no_jumps():
+    draw = drawing({})
+    assert np.abs(draw(LATENTS + 1e-4) - draw(LATENTS)).max() < 0.05
+
+
 def test_the_critic_view_loses_nothing():
     networks = pair.build(tiny(), (6, 6, 1), 0, "float32")
     matrix = networks.critic_view(tf.reshape(tf.eye(36), [36, 6, 6, 1])).numpy().reshape(36, 36)

@@ -39,7 +39,7 @@ def _second_augment(task: Task) -> tuple[str, ...]:
 
 def _second_sizes(task: Task) -> Sizes:
     if task.on_cpu:  # many small steps beat few large ones
-        return Sizes(16 if task.side < 192 else 8, 16, 64)
+        return Sizes(16 if task.side < 96 else 8, 16, 64)
     width = 32 if task.images < SMALL_DATA_SET else 64
     return Sizes(256 if task.side < 96 else 128 if task.side < 192 else 64, width, 128)
 

@@ -6,6 +6,7 @@ no second derivative passes through the ResNet. Checkpoints depend on the consta
 
 import functools
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,8 @@ from trainer.networks.spec import NetworkSpec
 _MEASURED_PIXELS = 2**18  # of real images, for each channel's mean and deviation
 _NORM = 25  # of each standardised map, so that one penalty weight suits them all
 _SMALLEST_MAP = 4
+_HALVED_FROM = 96  # px; the backbone then takes in whole shapes, for a quarter of the work
+_PIXELS_WEIGH_FULLY_TO = 64  # px
 
 
 @dataclass(frozen=True)
@@ -37,10 +40,20 @@ def weights() -> Weights:
     return safetensors.numpy.load_file(hub.fetch(hub.RESNET, advice))
 
 
+def _shrinkage(shape: Sequence[int]) -> int:
+    return 2 if math.prod(shape[:2]) >= _HALVED_FROM**2 else 1
+
+
+def _stages(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> list[tf.Tensor]:
+    if (factor := _shrinkage(images.shape[1:])) > 1:
+        images = tf.nn.avg_pool2d(images, factor, factor, "SAME")
+    return resnet.stages(images, weights, dtype)
+
+
 def measured_on(data: TrainingData) -> Backbone:
     count = max(16, _MEASURED_PIXELS // math.prod(data.train.shape[:2]))
     images = data.some(data.train, min(count, 256))[0].astype(np.float32) / 255
-    maps = [one.numpy() for one in resnet.stages(tf.constant(images), weights(), tf.float32)]
+    maps = [one.numpy() for one in _stages(tf.constant(images), weights(), tf.float32)]
     deviations = [one.std((0, 1, 2)) for one in maps]
     scales = [
         # A channel that this data hardly excites is not blown up.
@@ -56,7 +69,10 @@ class FeatureCritics(keras.layers.Layer):
     def __init__(self, spec: NetworkSpec, backbone: Backbone) -> None:
         super().__init__()
         dtype = tf.as_dtype(keras.mixed_precision.Policy(spec.dtype).compute_dtype)
-        self._stages = functools.partial(resnet.stages, weights=backbone.weights, dtype=dtype)
+        self._stages = functools.partial(_stages, weights=backbone.weights, dtype=dtype)
+        # Distance in pixels grows with an image's side, and would drown these critics' own.
+        side = math.sqrt(math.prod(spec.image_shape[:2]))
+        self.pixel_scale = min(1, _PIXELS_WEIGH_FULLY_TO / side)
         self._offsets, self._scales = (
             [
                 tf.Variable(values, False, name=f"features{stage}_{name}", dtype=tf.float32)
@@ -75,7 +91,8 @@ class FeatureCritics(keras.layers.Layer):
 
 
 def _head(spec: NetworkSpec, stage: int, channels: int) -> keras.Model:
-    sides = (math.ceil(side / 2 ** (stage + 1)) for side in spec.image_shape[:2])
+    stride = 2 ** (stage + 1) * _shrinkage(spec.image_shape)
+    sides = (math.ceil(side / stride) for side in spec.image_shape[:2])
     inputs, name, width = inputs_of(spec, (*sides, channels)), f"features{stage}_", 4 * spec.width
     x = folded(Conv(spec, width, 1, name=f"{name}mix")(inputs[0]))
     texture = tf.cast(tf.reduce_mean(x, [1, 2]), tf.float32)

@@ -1,13 +1,16 @@
 """The second generation's generator, for photographs. Checkpoints hold weights by these names."""
 
+import functools
 import math
 from dataclasses import replace
 
+import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
 from trainer.networks import generation1
 from trainer.networks.layers import (
+    RELU_GAIN,
     Dense,
     Models,
     SmoothDoublingConv,
@@ -21,9 +24,13 @@ from trainer.networks.spec import NetworkSpec
 _FIRST_MAP = 4  # px at least, along the longer side
 _STYLE_UNITS = 8  # per unit of width
 _CHANNELS = {4: 4, 8: 3, 16: 1.5, 32: 1, 64: 1, 128: 0.5}  # per unit of width, by a map's side
-_STYLE_GAIN, _SHADING_GAIN = 0.5, 0.2
-# Smoothing inner maps too would leave the generator unable to draw texture.
-_NEAREST, _BILINEAR = (1, 1), (1, 3, 3, 1)
+_STYLE_GAIN, _SHADING_GAIN, _GRAIN_GAIN = 0.5, 0.2, 0.2
+_NEAREST = functools.partial(SmoothDoublingConv, taps=(1, 1))
+# The usual gain suits noise. Maps are smoother, and would grow.
+_BILINEAR = functools.partial(SmoothDoublingConv, taps=(1, 3, 3, 1), gain=0.6 * RELU_GAIN)
+_NEAREST_DOUBLINGS = 2  # the first ones, which draw shapes; later ones would hatch the image
+_GRAIN_LATENTS, _GRAIN_PACE = 4, 3  # radians per unit of each
+_LARGEST_AMOUNTS = 2  # their root mean square at a pixel; past it, shading burns out in blots
 
 
 def _channels(spec: NetworkSpec, side: int) -> int:
@@ -40,16 +47,40 @@ def _generator(spec: NetworkSpec) -> keras.Model:
     sides = [math.ceil(side / 2**doublings) for side in (height, width)]
     shape = (*sides, _channels(spec, max(sides)))
     x = tf.reshape(Dense(spec, math.prod(shape), name="map")(style), [-1, *shape])
-    for level in reversed(range(doublings)):
-        x = pixel_norm(tf.nn.relu(x)) if level else tf.nn.relu(x)
-        scales = 1 + Dense(spec, x.shape[3], _STYLE_GAIN, name=f"style{level}")(style)
-        x *= tf.reshape(scales, [-1, 1, 1, x.shape[3]])
-        outputs = _channels(spec, 2 * max(x.shape[1:3])) if level else max(8, spec.width // 2)
-        x = SmoothDoublingConv(spec, outputs, _NEAREST if level else _BILINEAR, name=f"up{level}")(
-            x
-        )
-    x = tf.cast(_painted(spec, x, style), tf.float32)
+    for level in reversed(range(1, doublings)):
+        x = _styled(spec, pixel_norm(tf.nn.relu(x)), style, level)
+        outputs, done = _channels(spec, 2 * max(x.shape[1:3])), doublings - level
+        doubling = _NEAREST if done <= _NEAREST_DOUBLINGS else _BILINEAR
+        x = doubling(spec, outputs, name=f"up{level}")(x)
+        if done > 1:
+            strengths = _by_channel(spec, x, style, _GRAIN_GAIN, f"grain{level}")
+            x += strengths * tf.cast(_grain(inputs[0], *x.shape[1:3]), x.dtype)
+    last = _BILINEAR(spec, max(8, spec.width // 2), name="up0")
+    x = tf.cast(_painted(spec, last(_styled(spec, tf.nn.relu(x), style, 0)), style), tf.float32)
     return keras.Model(inputs, tf.tanh(x[:, :height, :width]))
+
+
+def _by_channel(
+    spec: NetworkSpec, x: tf.Tensor, style: tf.Tensor, gain: float, name: str
+) -> tf.Tensor:
+    """[n, 1, 1, the channels of x]."""
+    return tf.reshape(Dense(spec, x.shape[3], gain, name=name)(style), [-1, 1, 1, x.shape[3]])
+
+
+def _styled(spec: NetworkSpec, x: tf.Tensor, style: tf.Tensor, level: int) -> tf.Tensor:
+    return x * (1 + _by_channel(spec, x, style, _STYLE_GAIN, f"style{level}"))
+
+
+def _grain(latents: tf.Tensor, height: int, width: int) -> tf.Tensor:
+    """[n, height, width, 1] of noise, from which to draw texture that does not repeat.
+
+    It is a smooth function of the latent vector, so that an image still depends on that alone.
+    """
+    latents = latents[:, :_GRAIN_LATENTS]
+    random = np.random.RandomState(0)  # unlike default_rng's, its stream is promised not to change
+    paces = random.normal(0, _GRAIN_PACE, (latents.shape[1], height * width)).astype(np.float32)
+    phases = random.uniform(0, 2 * math.pi, height * width).astype(np.float32)
+    return tf.reshape(tf.sin(tf.matmul(latents, paces) + phases), [-1, height, width, 1])
 
 
 def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tensor:
@@ -57,6 +88,8 @@ def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tens
     (_, height, width, colours), channels = amounts.shape, spec.image_shape[2]
     # Pixels go last, since sums along so short a last axis are twice as slow.
     amounts = tf.transpose(tf.reshape(amounts, [-1, height * width, colours]), [0, 2, 1])
+    power = tf.reduce_mean(tf.square(amounts), 1, keepdims=True)
+    amounts *= tf.math.rsqrt(1 + power / _LARGEST_AMOUNTS**2)
 
     def mixed(name: str, gain: float, parts: tf.Tensor) -> tf.Tensor:
         palette = Dense(spec, colours * channels, gain, name=name)(style)

@@ -63,7 +63,10 @@ class Networks:
         return _sharpen(images, self.edge_weight) if self.edge_weight else images
 
     def views(self, images: tf.Tensor) -> Views:
-        return [self.critic_view(images), *(self.features.views(images) if self.features else ())]
+        pixels = self.critic_view(images)
+        if not self.features:
+            return [pixels]
+        return [pixels * self.features.pixel_scale, *self.features.views(images)]
 
     def score(self, view: tf.Tensor, labels: tf.Tensor, critic: int = 0) -> tf.Tensor:
         """float32 [n]. The first critic is that of the pixels."""
