@@ -52,10 +52,10 @@ def _peers() -> Iterator[list[str]]:
 
 
 def _fine_tuning() -> Iterator[list[str]]:
-    for steps in (100, 300, 1_000):
+    for steps in (100, 300):
         cells = (
             kept("one_class", runs.one_class, "flowers", "sunflowers", earlier, steps, 0)
-            for earlier in (0, 2_500)
+            for earlier in (0, 600)
         )
         yield [f"{steps:,}", *map(_cell, cells)]
 
@@ -67,7 +67,7 @@ def main() -> None:
         common.table(names, _generations()),
         common.table(["on CIFAR-10", "seconds", "excess"], _peers()),
         common.table(
-            ["steps on the sunflowers", "afresh", "from 2,500 steps on all flowers"], _fine_tuning()
+            ["steps on the sunflowers", "afresh", "from ten minutes on all flowers"], _fine_tuning()
         ),
     ]
     common.rewrite("photos", tables)

@@ -31,14 +31,14 @@ def ours(data: str, generation: int, seconds: int, seed: int) -> float:
     return _ruler(data).excess(keeper_of(data).timed(seconds, seed, generation))
 
 
-def one_class(data: str, label: str, earlier_steps: int, steps: int, seed: int) -> float:
-    """After `earlier_steps` on all classes, which may be none."""
+def one_class(data: str, label: str, earlier_seconds: int, steps: int, seed: int) -> float:
+    """After `earlier_seconds` on all classes, which may be none."""
     keeper, ruler = keeper_of(data), _ruler(data, label)
     images = TrainingData.from_arrays(keeper.pixels(ruler.rows(keeper.reference.training)))
     start: str | bool = False
-    if earlier_steps:
-        start = str(Path(keeper.stepped(earlier_steps)).with_name(LATEST))
-    name = f"{label}-{earlier_steps}-{steps}-seed-{seed}"
+    if earlier_seconds:
+        start = str(Path(keeper.timed(earlier_seconds)).with_name(LATEST))
+    name = f"{label}-{earlier_seconds}-{steps}-seed-{seed}"
     return ruler.excess(keeper.train(name, images, steps=steps, seed=seed, warm_start=start))
 
 
