@@ -8,6 +8,7 @@ from trainer.networks import catalog
 from trainer.networks.catalog import SMALL_DATA_SET as SMALL_DATA_SET
 from trainer.networks.catalog import Design, Task
 from trainer.networks.spec import ImageShape as ImageShape
+from trainer.networks.spec import side_of
 from trainer.settings import TrainSettings
 
 T = TypeVar("T")
@@ -98,7 +99,7 @@ def choose(
 ) -> Recipe:
     generation = generation or catalog.generation(settings.network, settings.generation)
     design = _design(settings, generation)
-    task = Task(math.sqrt(shape[0] * shape[1]), images, device == "cpu")
+    task = Task(side_of(shape), images, device == "cpu")
     sizes = design.sizes(task)
     critic_steps: int = _or(settings.critic_steps, design.critic_steps)
     rate: float = _or(settings.learning_rate, design.learning_rate)

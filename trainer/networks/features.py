@@ -18,7 +18,7 @@ from trainer.data import TrainingData
 from trainer.networks.layers import Conv, Dense, centred, folded, inputs_of, projected
 from trainer.networks.pretrained import hub, resnet
 from trainer.networks.pretrained.layers import Weights
-from trainer.networks.spec import NetworkSpec
+from trainer.networks.spec import NetworkSpec, side_of
 
 _MEASURED_PIXELS = 2**18  # of real images, for each channel's mean and deviation
 _NORM = 25  # of each standardised map, so that one penalty weight suits them all
@@ -41,7 +41,7 @@ def weights() -> Weights:
 
 
 def _shrinkage(shape: Sequence[int]) -> int:
-    return 2 if math.prod(shape[:2]) >= _HALVED_FROM**2 else 1
+    return 2 if side_of(shape) >= _HALVED_FROM else 1
 
 
 def _stages(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> list[tf.Tensor]:
@@ -71,8 +71,7 @@ class FeatureCritics(keras.layers.Layer):
         dtype = tf.as_dtype(keras.mixed_precision.Policy(spec.dtype).compute_dtype)
         self._stages = functools.partial(_stages, weights=backbone.weights, dtype=dtype)
         # Distance in pixels grows with an image's side, and would drown these critics' own.
-        side = math.sqrt(math.prod(spec.image_shape[:2]))
-        self.pixel_scale = min(1, _PIXELS_WEIGH_FULLY_TO / side)
+        self.pixel_scale = min(1, _PIXELS_WEIGH_FULLY_TO / side_of(spec.image_shape))
         self._offsets, self._scales = (
             [
                 tf.Variable(values, False, name=f"features{stage}_{name}", dtype=tf.float32)

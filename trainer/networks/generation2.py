@@ -14,6 +14,7 @@ from trainer.networks.layers import (
     Dense,
     Models,
     SmoothDoublingConv,
+    damping,
     inputs_of,
     pixel_norm,
     shares,
@@ -88,8 +89,7 @@ def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tens
     (_, height, width, colours), channels = amounts.shape, spec.image_shape[2]
     # Pixels go last, since sums along so short a last axis are twice as slow.
     amounts = tf.transpose(tf.reshape(amounts, [-1, height * width, colours]), [0, 2, 1])
-    power = tf.reduce_mean(tf.square(amounts), 1, keepdims=True)
-    amounts *= tf.math.rsqrt(1 + power / _LARGEST_AMOUNTS**2)
+    amounts *= damping(amounts, _LARGEST_AMOUNTS)
 
     def mixed(name: str, gain: float, parts: tf.Tensor) -> tf.Tensor:
         palette = Dense(spec, colours * channels, gain, name=name)(style)

@@ -150,10 +150,15 @@ def pixel_norm(x: tf.Tensor) -> tf.Tensor:
     return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-6)
 
 
+def damping(x: tf.Tensor, bound: float) -> tf.Tensor:
+    """The factor that holds the root mean square over axis 1 under `bound`; near 1 well below."""
+    return tf.math.rsqrt(1 + tf.reduce_mean(tf.square(x), 1, keepdims=True) / bound**2)
+
+
 def shares(x: tf.Tensor) -> tf.Tensor:
     """A softmax over axis 1. Its inputs' root mean square is held under 4.5, or it would saturate
     for good at a high learning rate."""
-    powers = tf.exp(1.5 * x * tf.math.rsqrt(1 + tf.reduce_mean(tf.square(x), 1, keepdims=True) / 9))
+    powers = tf.exp(1.5 * x * damping(x, 3))
     return powers / tf.reduce_sum(powers, 1, keepdims=True)
 
 

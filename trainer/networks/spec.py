@@ -1,11 +1,17 @@
 """What a network builder is told."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 ImageShape = tuple[int, int, int]  # height, width, channels
 
 _SMALLEST_MAP = 8  # px; feature maps halve until they are no larger
+
+
+def side_of(shape: Sequence[int]) -> float:
+    """px, of a square with the area of this height and width."""
+    return math.sqrt(shape[0] * shape[1])
 
 
 @dataclass(frozen=True)
