@@ -26,15 +26,17 @@ CONFIGS = {
 
 
 @pytest.mark.parametrize(
-    "changes",
+    ("changes", "side"),
     [
-        *(pytest.param(changes, id=name) for name, changes in CONFIGS.items()),
-        pytest.param({"generation": 1}, id="first", marks=pytest.mark.slow),
-        pytest.param({"network": "residual"}, id="residual", marks=pytest.mark.slow),
+        *(pytest.param(changes, 16, id=name) for name, changes in CONFIGS.items()),
+        pytest.param({"generation": 1}, 16, id="first", marks=pytest.mark.slow),
+        pytest.param({"network": "residual"}, 16, id="residual", marks=pytest.mark.slow),
+        pytest.param({}, 256, id="largest", marks=pytest.mark.slow),
     ],
 )
-def test_it_traces_and_the_bridge_leaves_nothing_to_the_host(changes):
-    _, stepper = rig.assemble(TrainSettings(**changes), placement=strategy.rehearsal(4))
+def test_it_traces_and_the_bridge_leaves_nothing_to_the_host(changes, side):
+    data = rig.small_data(shape=(side, side, 3))
+    _, stepper = rig.assemble(TrainSettings(**changes), data, strategy.rehearsal(4))
     many_steps, comparison = (bridge(traced, 4) for traced in stepper.traces())
     assert many_steps == Bridged(
         programs=2, on_host=frozenset()

@@ -7,6 +7,7 @@ from tests.trainer.rig import (
     AT_REST,
     assemble,
     assert_same_moves,
+    gradients,
     moves,
     small_data,
 )
@@ -101,6 +102,18 @@ def test_xla_gives_the_uncompiled_result(network, conditional, replicas):
     shared["width"] = 16  # the real one: pixel norm over four channels magnifies rounding
     compiled = tiny(xla=True, replicas=replicas, **shared)
     assert_same_moves(moves(tiny(**shared)), moves(compiled))
+
+
+@pytest.mark.slow
+def test_xla_gives_the_uncompiled_gradients_of_large_images():
+    """The feature critics see these at half their size, and an odd side is padded."""
+    shared = {"features": "resnet18", "width": 16, "batch_size": 4, **AT_REST}
+    data = small_data(shape=(97, 128, 3))
+    plain, compiled = (moves(tiny(xla=xla, **shared), data=data) for xla in (False, True))
+    np.testing.assert_allclose(compiled[1], plain[1], rtol=1e-3, atol=1e-4)
+    for name, gradient in gradients(plain[0]).items():
+        apart = np.linalg.norm(compiled[0][name] - gradient)
+        assert apart <= 0.01 * np.linalg.norm(gradient) + 1e-6, name
 
 
 def test_flips_mirror_about_half_of_the_real_images():
