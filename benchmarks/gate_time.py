@@ -4,7 +4,6 @@ python -m benchmarks.gate_time DATA [EXTRACTOR]
 """
 
 import contextlib
-import dataclasses
 import statistics
 import sys
 import time
@@ -16,8 +15,6 @@ from benchmarks.gate_zoo import fresh
 from benchmarks.zoo_keeper import keeper_of
 from components.evaluator import findings, scoring
 from components.evaluator.evidence import Absent
-from components.evaluator.extractors import catalog
-from components.settings import GateSettings
 from trainer import progress
 
 ROUNDS = 3
@@ -36,9 +33,7 @@ def without_the_checks() -> Iterator[None]:
 
 def main(data: str, extractor: str = "auto") -> None:
     progress.LOGGER.disabled = True
-    keeper = keeper_of(data)
-    choice = catalog.settle(GateSettings.model_validate({"extractor": extractor}))
-    keeper.bench = dataclasses.replace(keeper.bench, choice=choice)
+    keeper = keeper_of(data, extractor)
     images, labels, rest = fresh(keeper)
     candidate = keeper.collection(images, labels)
 
@@ -55,7 +50,7 @@ def main(data: str, extractor: str = "auto") -> None:
             without.append(seconds())
     more, less = map(statistics.median, (whole, without))
     print_header(["extractor", "without", "with", "added"])
-    print_row([choice.name, f"{less:.1f}", f"{more:.1f}", f"{more / less - 1:.0%}"])
+    print_row([keeper.bench.choice.name, f"{less:.1f}", f"{more:.1f}", f"{more / less - 1:.0%}"])
 
 
 if __name__ == "__main__":

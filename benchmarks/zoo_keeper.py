@@ -96,7 +96,7 @@ _AT_HAND = {
 
 
 @functools.cache
-def keeper_of(name: str) -> Keeper:
+def keeper_of(name: str, extractor: str = "resnet18") -> Keeper:
     """Any other data set's path is in the variable of its name, such as CIFAR or FLOWERS."""
     data = _AT_HAND.get(name) or DataSettings(path=os.path.abspath(os.environ[name.upper()]))
-    return Keeper(data, WORK / name, GateSettings(extractor="resnet18"))
+    return Keeper(data, WORK / name, GateSettings.model_validate({"extractor": extractor}))

@@ -11,7 +11,7 @@ from benchmarks.photos import runs
 from trainer import progress
 
 SEEDS, PEER_SECONDS = (0, 1, 2), 720
-SHORT = (24, 40)  # seconds, on CIFAR-10
+SHORT = PEER_SECONDS // 30  # on CIFAR-10
 BESIDE_THE_FIRST = {"cifar": (180, 600), "flowers": (180, 600), "fashion": (60,), "emoji-32": (60,)}
 
 kept = functools.partial(common.kept, "photos")
@@ -47,8 +47,7 @@ def _peers() -> Iterator[list[str]]:
         _cell(kept("paper", runs.paper, "cifar", PEER_SECONDS)),
     ]
     yield ["DCGAN", str(PEER_SECONDS), _cell(kept("dcgan", runs.dcgan, "cifar", PEER_SECONDS))]
-    for seconds in SHORT:
-        yield ["generation 2", str(seconds), _cell(*_seeds("cifar", 2, seconds))]
+    yield ["generation 2", str(SHORT), _cell(*_seeds("cifar", 2, SHORT))]
 
 
 def _fine_tuning() -> Iterator[list[str]]:
