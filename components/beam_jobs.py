@@ -5,6 +5,7 @@ of TFX before every step.
 """
 
 import contextlib
+import logging
 import pickle
 import zlib
 from collections.abc import Callable, Iterator, Sequence
@@ -15,6 +16,7 @@ from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms import environments
 
+from components import credentials
 from components.settings import BeamSettings
 from trainer.devices import tpu_host
 
@@ -23,9 +25,18 @@ Job = TypeVar("Job")
 _NEVER_MS = 10**9
 
 
+def _redact(record: logging.LogRecord) -> bool:
+    record.msg, record.args = credentials.redacted(record.getMessage()), ()
+    return True
+
+
+# Beam quotes the options that it does not know.
+logging.getLogger(PipelineOptions.__module__).addFilter(_redact)
+
+
 @contextlib.contextmanager
 def new_pipeline(settings: BeamSettings) -> Iterator[beam.Pipeline]:
-    options = PipelineOptions(list(settings.args))
+    options = PipelineOptions(credentials.resolved(credentials.by_reference(settings.args)))
     runner = options.get_all_options().get("runner") or "DirectRunner"
     # In newer Beam, DirectRunner means Prism, a binary that it downloads at run time.
     is_direct = runner.lower() in ("directrunner", "direct")

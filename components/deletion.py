@@ -69,7 +69,8 @@ def by_manifest(folder: str) -> Proof:
     name, listed = posixpath.basename(folder), manifest.get("files")
     if not isinstance(listed, dict) or (name.isdigit() and name != str(manifest.get("version"))):
         return Proof()
-    proof = _within(folder, lambda inner: inner in listed or inner == model_folder.MANIFEST)
+    ours = {*listed, model_folder.MANIFEST, manifest.get("report")}
+    proof = _within(folder, ours.__contains__)
     # The graph goes first, so that half a model never counts as whole, and the proof goes last.
     turn = {model_folder.GRAPH: -1, model_folder.MANIFEST: 1}
     files = sorted(proof.files, key=lambda file: turn.get(storage.relative(file.path, folder), 0))

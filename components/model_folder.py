@@ -1,5 +1,6 @@
 """What a model's folder holds beside the SavedModel itself."""
 
+import contextlib
 import hashlib
 from typing import Any
 
@@ -37,7 +38,10 @@ def read(folder: str, name: str) -> dict[str, Any]:
     """One of the JSON files; empty for a model that was made elsewhere and has none."""
     path = storage.join(folder, name)
     newest = description.FORMAT if name == DESCRIPTION else FORMAT
-    return storage.read_versioned(path, newest) if storage.is_file(path) else {}
+    try:
+        return storage.read_versioned(path, newest)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError):
+        return {}
 
 
 def write(folder: str, name: str, content: dict[str, Any]) -> None:
@@ -59,11 +63,12 @@ def labels(folder: str) -> list[str]:
 
 def file_hashes(folder: str) -> dict[str, str]:
     """Of all but the manifest, which holds these."""
-    return {
-        name: hashlib.sha256(storage.read(storage.join(folder, name))).hexdigest()
-        for name in storage.names_under(folder)
-        if name != MANIFEST
-    }
+    hashes = {}
+    for name in storage.names_under(folder):
+        with contextlib.suppress(FileNotFoundError):  # pruned since it was listed
+            if name != MANIFEST:
+                hashes[name] = hashlib.sha256(storage.read(storage.join(folder, name))).hexdigest()
+    return hashes
 
 
 def is_as_pushed(folder: str) -> bool:

@@ -6,8 +6,9 @@ import re
 from collections.abc import Callable
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter, WrapValidator, field_validator
+from pydantic import AfterValidator, Field, TypeAdapter, WrapValidator, field_validator
 
+from components import credentials
 from components.evaluator.checks import RULES
 from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Share
 
@@ -19,10 +20,16 @@ def _black_then_white(given: Any, validate: Callable[[Any], Any]) -> Any:
     raise ValueError("should be auto, or black and then white, such as [0, 4095] or [-1, 1]")
 
 
+def no_credential(text: str) -> str:
+    if credentials.in_url(text):
+        raise ValueError(f"should hold no credential. {credentials.ADVICE}")
+    return text
+
+
 CHECK_NAMES = tuple(RULES)
 CheckName: Any = Literal[CHECK_NAMES]
 
-Text = Annotated[str, Field(min_length=1)]
+Text = Annotated[str, Field(min_length=1), AfterValidator(no_credential)]
 NotNegative = Annotated[Number, Field(ge=0)]
 BlackAndWhite = Annotated[tuple[Number, Number] | Auto, WrapValidator(_black_then_white)]
 _SIDE: TypeAdapter[int] = TypeAdapter(Annotated[Integer, Field(ge=16, le=256)])
@@ -114,8 +121,9 @@ class GateSettings(Section):
 
 class ServingSettings(Section):
     path: Text | None = None  # None is WORKDIR/serving
-    keep: Count = 5
-    approval: bool = False  # a blessed model is staged, and served only by `wgan promote`
+    # None leaves these two as the serving folder has them.
+    keep: Count | None = None
+    approval: bool | None = None  # a blessed model is staged, and served only by `wgan promote`
 
 
 class BeamSettings(Section):
@@ -136,4 +144,5 @@ class BeamSettings(Section):
             raise ValueError(
                 "should not put --temp_location on s3://, which TensorFlow cannot read"
             )
+        no_credential(cls.model_construct(args=args).temp_location or "")
         return args

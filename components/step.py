@@ -9,6 +9,8 @@ from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.types import Channel
 
+from components import credentials
+from components.settings import BeamSettings
 from trainer.settings import Section
 
 # As a parameter, it keeps a step out of TFX's cache.
@@ -20,7 +22,10 @@ def encoded(kind: type[Section], settings: Any, **fields: Any) -> Any:
     if isinstance(settings, str):
         settings = kind.model_validate_json(settings)
     if isinstance(settings, Section | dict):
-        return kind.model_validate(settings).model_dump_json(**fields)
+        section = kind.model_validate(settings)
+        if isinstance(section, BeamSettings):  # ML Metadata stores every parameter
+            section = BeamSettings(args=tuple(credentials.by_reference(section.args)))
+        return section.model_dump_json(**fields)
     return settings  # a runtime parameter; TFX refuses anything else
 
 

@@ -16,6 +16,7 @@ from collections.abc import Iterator
 from stat import S_ISREG
 from typing import IO, Any, NamedTuple
 
+from components import credentials
 from trainer.errors import InputError
 from trainer.files import write_atomically
 from trainer.record import finite_or_none
@@ -35,6 +36,8 @@ def is_remote(path: str) -> bool:
 
 
 def _scheme(path: str) -> str:
+    if credentials.in_url(path):
+        raise InputError(f"{credentials.redacted(path)} holds a credential. {credentials.ADVICE}.")
     if not path.startswith(("gs://", "s3://")):
         raise InputError(f"{path}: only local, gs:// and s3:// paths are supported.")
     return path[:2]
@@ -223,7 +226,10 @@ def children(folder: str) -> list[str]:
     """The names of the files and folders directly in it; none if it is no folder."""
     if is_remote(folder):
         return sorted({name.split("/")[0] for name in names_under(folder)})
-    return sorted(os.listdir(folder)) if os.path.isdir(folder) else []
+    try:
+        return sorted(os.listdir(folder))
+    except (FileNotFoundError, NotADirectoryError):
+        return []
 
 
 def copy_folder(source: str, target: str) -> None:

@@ -71,7 +71,15 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         "serving_folder": run.serving_folder,
         "provenance": provenance,
     }
-    pusher = GatedPusher(**judged, keep=config.serving.keep, approval=config.serving.approval)
+    pusher = GatedPusher(
+        **judged,
+        keep=config.serving.keep,
+        approval=config.serving.approval,
+        examples=examples,
+        gate=gate,
+        beam=beam,
+        cache_folder=cache,
+    )
     report = Report(
         **judged,
         examples=examples,

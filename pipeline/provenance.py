@@ -4,6 +4,7 @@ import platform
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
+from components.credentials import scrubbed
 from pipeline.config import Config
 
 _PACKAGES = ("wgan-pipeline", "tensorflow", "tensorflow-tpu", "tfx", "apache-beam")
@@ -30,5 +31,5 @@ def of(config: Config, run_id: str) -> dict[str, Any]:
         "code_version": code_version(),
         "versions": versions(),
         # That section has no bearing on the model, and a webhook's address is a secret.
-        "config": config.model_dump(mode="json", exclude={"kubeflow", "webhook"}),
+        "config": scrubbed(config.model_dump(mode="json", exclude={"kubeflow", "webhook"})),
     }

@@ -80,6 +80,7 @@ class Cleaned(Result):
 class Version(Result):
     version: int
     model: str
+    report: str | None  # without its pictures of the data
     withdrawn: bool
     pushed_at: str | None
     run_id: str | None
@@ -161,8 +162,15 @@ class PastRun(Result):
         return "unchanged" if self.unchanged else "blessed, not pushed"
 
 
+class Policy(Result):
+    approval: bool
+    keep: int
+    follows_rollback: bool  # models then wait for approval too, until one is promoted
+
+
 class Status(Shown):
     serving: str
+    policy: Policy = Field(repr=False)
     served_version: int | None
     model: str | None
     versions: list[Version] = Field(repr=False)  # oldest first, like the runs
@@ -177,3 +185,10 @@ class Rollback(Shown):
     model: str
     restored_version: int
     withdrawn_versions: list[int]
+
+    @property
+    def headline(self) -> str:
+        return (
+            f"The model of version {self.restored_version} is served again, "
+            f"as version {self.version}."
+        )

@@ -39,18 +39,29 @@ def running(command, port, log):
 
 
 @contextlib.contextmanager
-def webhook():
-    """It keeps the bodies in `told`, and refuses the first."""
+def webhook(*statuses):
+    """It answers with `statuses` first, and keeps the bodies that it then takes in `told`."""
+    answers = iter(statuses)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
-            server.told.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
-            self.send_response(204 if len(server.told) > 1 else 503)
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if (status := next(answers, 204)) == 204:
+                server.told.append(body)
+            self.send_response(status)
+            self.send_header("Location", "/moved")
             self.end_headers()
 
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+
+        def log_message(self, *_):
+            pass
+
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.told, server.url = [], f"http://127.0.0.1:{server.server_port}/Secret"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+        server.told, server.url = [], f"http://127.0.0.1:{server.server_port}/Planted-hook"
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server
         finally:

@@ -5,14 +5,17 @@ from typing import Any
 
 from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArtifact, Parameter
 from tfx.types import Channel
-from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing, PushedModel
+from tfx.types.standard_artifacts import Examples, InfraBlessing, Model, ModelBlessing, PushedModel
 
-from components import model_folder
-from components.pusher.push import Candidate, push
+from components import model_folder, storage
+from components.pusher.push import Candidate, Outdated, Push, push
+from components.pusher.rejudge import Rejudge
 from components.registry.folder import ServingFolder
-from components.settings import ServingSettings
-from components.step import Step
+from components.settings import BeamSettings, GateSettings, ServingSettings
+from components.step import Step, encoded
 from trainer import progress
+
+_MOST_REJUDGINGS = 3
 
 
 def execute(
@@ -20,17 +23,34 @@ def execute(
     blessing: InputArtifact[ModelBlessing],
     pushed: OutputArtifact[PushedModel],
     serving_folder: Parameter[str],
-    keep: Parameter[int],
     provenance: Parameter[str],
+    gate: Parameter[str],
+    beam: Parameter[str],
     infra_blessing: InputArtifact[InfraBlessing] = None,
-    approval: Parameter[bool] = False,
+    examples: InputArtifact[Examples] = None,
+    keep: Parameter[int] = None,
+    approval: Parameter[bool] = None,
+    cache_folder: Parameter[str] = None,
 ) -> None:
     serving, folder = ServingFolder(serving_folder), model_folder.in_artifact(model.uri)
     training = model_folder.read(folder, model_folder.TRAINING)
     known = ("data_fingerprint", "started_from", "total_steps")
     facts = json.loads(provenance) | {name: training.get(name) for name in known}
-    tried = infra_blessing and infra_blessing.uri
-    outcome = push(Candidate(folder, blessing.uri, tried, facts), serving, keep, approval)
+    candidate = Candidate(folder, blessing.uri, infra_blessing and infra_blessing.uri, facts)
+    outcome = Push(None, "the served model kept changing while this one was judged")
+    for attempt in range(1, _MOST_REJUDGINGS + 2):
+        try:
+            outcome = push(candidate, serving, keep, approval)
+            break
+        except Outdated:
+            if not examples:
+                raise
+        if attempt <= _MOST_REJUDGINGS:
+            progress.tell("The served model has changed, so the candidate is judged again.")
+            again = storage.join(pushed.uri, f"rejudged-{attempt}")
+            Rejudge(examples, model, serving_folder, gate, beam, cache_folder).into(again)
+            candidate = Candidate(folder, f"{again}/blessing", f"{again}/infra_blessing", facts)
+            pushed.set_string_custom_property("rejudged", f"rejudged-{attempt}")
     # The first three are the properties that TFX's own Pusher sets.
     pushed.set_int_custom_property("pushed", int(outcome.version is not None))
     if outcome.version is not None:
@@ -48,7 +68,8 @@ def execute(
 class GatedPusher(Step, runs=execute):
     """`provenance` is whatever else the version's manifest should hold.
 
-    With `approval`, a blessed model is staged, and served only by `wgan promote`.
+    `keep` and `approval` change the serving folder's policy. Given `examples`, it judges the model
+    again, under `gate`, if another has been served since the evaluator looked.
     """
 
     USUAL_INPUTS = {"model_blessing": "blessing"}
@@ -58,14 +79,23 @@ class GatedPusher(Step, runs=execute):
         self,
         *,
         serving_folder: str,
-        keep: int = ServingSettings().keep,
-        approval: bool = False,
+        keep: int | None = None,
+        approval: bool | None = None,
         provenance: dict[str, Any] | str = "{}",
+        gate: GateSettings | str = GateSettings(),
+        beam: BeamSettings | str = BeamSettings(),
+        cache_folder: str | None = None,
         **inputs: Channel,
     ) -> None:
         if isinstance(keep, int):
             ServingSettings(keep=keep)  # refuses 0
-        facts = json.dumps(provenance) if isinstance(provenance, dict) else provenance
         super().__init__(
-            serving_folder=serving_folder, keep=keep, approval=approval, provenance=facts, **inputs
+            serving_folder=serving_folder,
+            keep=keep,
+            approval=approval,
+            provenance=json.dumps(provenance) if isinstance(provenance, dict) else provenance,
+            gate=encoded(GateSettings, gate),
+            beam=encoded(BeamSettings, beam),
+            cache_folder=cache_folder,
+            **inputs,
         )

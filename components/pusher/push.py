@@ -4,13 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from components import model_folder, storage
-from components.registry import rejections, staged
+from components.registry import policy, rejections, staged
 from components.registry.folder import ServingFolder
 from components.verdict import BLESSED, INFRA_BLESSED, Verdict
 from trainer.errors import WganError
 from trainer.settings import digest
 
 _WAITS = "it waits for approval"
+
+
+class Outdated(WganError):
+    """Another model has been served since this candidate was judged."""
 
 
 @dataclass(frozen=True)
@@ -28,39 +32,50 @@ class Push:
     staged: str | None = None  # the id under which it waits
 
 
-def push(candidate: Candidate, serving: ServingFolder, keep: int, approval: bool = False) -> Push:
-    """With `approval`, the model is only staged."""
+def push(
+    candidate: Candidate,
+    serving: ServingFolder,
+    keep: int | None = None,
+    approval: bool | None = None,
+) -> Push:
+    """`keep` and `approval` change the folder's policy, which may let the model only be staged."""
     model, hashes = candidate.model, model_folder.file_hashes(candidate.model)
     scored = _blessing(candidate.blessing, BLESSED, hashes)
     infra = candidate.infra_blessing
     tried = _blessing(infra, INFRA_BLESSED, hashes) if infra else Verdict([])
+    identity, run_id = model_folder.identity(model), candidate.provenance.get("run_id")
     with serving.changing() as change:
+        rules = policy.update(serving, approval, keep)
         if not (scored and tried):
+            verdicts = map(Verdict.load, filter(None, (candidate.blessing, infra)))
+            failed = [c.name for one in verdicts for c in one.checks if c.status == "failed"]
+            change.mark_blocked(identity, run_id, failed)
             change.clean(keep=None)
             return Push(None, "the gate blocked the model")
-        served, identity = serving.served(), model_folder.identity(model)
-        waiting = staged.ready(serving, identity) if approval else None
+        served, must_wait = serving.served(), rules.approval or policy.follows_rollback(serving)
+        waiting = staged.ready(serving, identity) if must_wait else None
         if served and model_folder.holds(serving.version_path(served), identity):
             outcome = Push(None, f"version {served} is already this model")
         elif serving.is_withdrawn(model):
             outcome = Push(None, "the model of this data and these settings was rolled back")
-        elif waiting and waiting.run_id == candidate.provenance.get("run_id"):  # a second try
+        elif waiting and waiting.run_id == run_id:  # a second try
             outcome = Push(None, _WAITS, waiting.run_id)
         elif waiting or rejections.of(serving, identity):
             outcome = Push(None, staged.held_back(serving, identity))
         elif scored.knows_served and served != scored.baseline_version:
-            raise WganError(
+            raise Outdated(
                 f"Nothing was pushed: {serving.path} changed to version {served} while this "
                 "candidate was being judged. Run again to compare with it."
             )
         else:
             manifest = scored.joined(tried).summary() | candidate.provenance
             manifest |= {"files": hashes, "replaces": served, "identity": identity}
-            if approval:
-                outcome = Push(None, _WAITS, change.stage(model, manifest, keep))
+            if must_wait:
+                why = _WAITS if rules.approval else f"{_WAITS} after a rollback"
+                outcome = Push(None, why, change.stage(model, manifest, rules.keep))
             else:
                 outcome = Push(change.add(model, manifest))
-        change.clean(keep)
+        change.clean(rules.keep)
     return outcome
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from components.registry import rejections, staged
+from components.registry import policy, rejections, staged
 from components.registry.change import Change
 from components.registry.folder import ServingFolder
 from components.registry.staged import Staged
@@ -35,8 +35,9 @@ def promote(serving: ServingFolder, run_id: str | None, by: str | None = None) -
             )
         who, when, served = by or _user(), _now(), serving.served()
         facts = {"approved_by": who, "approved_at": when, "replaces": served}
+        keep = policy.update(serving, None, None).keep
         number = change.add(chosen.path, chosen.manifest | facts)
-        change.tidy(chosen.manifest["staged"]["keep"])
+        change.tidy(keep)
     return Promotion(chosen.run_id, number, serving.version_path(number), served, who, when)
 
 
@@ -48,6 +49,7 @@ def reject(
             zip(rejections.FIELDS, (chosen.run_id, reason, by or _user(), _now()), strict=True)
         )
         change.confirm_lock()
+        policy.update(serving, None, None)  # while the staged model still shows it
         rejections.write(serving, chosen.identity, facts)
         change.tidy(keep=None)
     return facts

@@ -3,18 +3,20 @@
 import contextlib
 import datetime
 import hashlib
+import itertools
 import os
 import uuid
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
 import filelock
 
-from components import deletion, model_folder, storage
+from components import credentials, deletion, model_folder, storage
 from components.model_folder import GRAPH, MANIFEST
-from components.registry import history, lease, retention, staged
-from components.registry.folder import ServingFolder
+from components.registry import history, lease, reports, retention, staged
+from components.registry.folder import HIGHEST_NUMBER, ServingFolder
 from components.registry.version import Version
 from trainer import progress
 from trainer.errors import WganError
@@ -31,6 +33,19 @@ def begin(serving: ServingFolder) -> Iterator["Change"]:
             yield change
     except OSError as error:
         raise WganError(f"{serving.path} could not be changed: {error}") from error
+
+
+def heal(serving: ServingFolder) -> None:
+    """Every command calls this, since TensorFlow Serving loads the highest number, whatever it is.
+
+    It takes the lock only if that is not the served version.
+    """
+    if max(serving.numbers(), default=0) > (serving.served() or 0) and any(serving.ours()):
+        try:
+            with begin(serving) as change:
+                change.heal()
+        except WganError as error:  # as for someone who may only read the folder
+            progress.warn(str(error))
 
 
 @contextlib.contextmanager
@@ -65,20 +80,49 @@ class Change:
         return str(facts["run_id"])
 
     def attach_report(self, run_id: str, page: str) -> None:
-        """Unless someone has already decided on that model."""
+        """To that run's model, wherever it is by now. A rejected one is nowhere."""
+        folders = [one.path for one in staged.waiting(self.serving) if one.run_id == run_id]
+        folders += [one.path for one in self.serving.pushed() if one.run_id == run_id]
+        for folder in folders:
+            reports.copy(page, storage.join(folder, reports.PAGE))
+
+    def mark_blocked(self, identity: str, run_id: str | None, checks: list[str]) -> None:
+        """A later run has judged that model again, so it may not be promoted."""
         for one in staged.waiting(self.serving):
-            if one.run_id == run_id:
-                storage.copy(page, one.report)
+            if one.identity == identity:
+                facts = one.manifest["staged"] | {"blocked": {"run_id": run_id, "checks": checks}}
+                model_folder.write(one.path, MANIFEST, one.manifest | {"staged": facts})
+
+    def heal(self) -> None:
+        """Makes the served version the highest number again, and touches no one else's files."""
+        self.clean(keep=None)
+        newest = next(self.serving.pushed(), None)
+        if newest and newest.damage():
+            self.mend(newest)
+        # An older model never takes a damaged one's place unasked: that would lower the bar.
+        if not (newest and newest.manifest) or newest.damage():
+            return
+        if newest.number < (highest := max(self.serving.numbers())) < HIGHEST_NUMBER:
+            number = self.add(newest.path, newest.manifest | {"replaces": newest.number})
+            progress.warn(
+                f"{self.serving.version_path(highest)} was not pushed by this pipeline, and "
+                f"TensorFlow Serving would load it. It is left alone, and the model of version "
+                f"{newest.number} is served as version {number}."
+            )
 
     def _place(self, model: str, manifest: dict[str, Any], target: str) -> None:
-        manifest = {"identity": model_folder.identity(model)} | manifest
-        names = sorted(manifest["files"], key=lambda name: (name == GRAPH, name))
+        facts = {"identity": model_folder.identity(model), "report": reports.PAGE}
+        manifest = credentials.scrubbed(facts | manifest)  # an earlier release's may hold one
+        names = sorted(manifest["files"].keys() - {GRAPH})
         # Its own folder, because a holder that stalled may still be writing to another.
         staging = storage.join(self.serving.path, f".staging-{uuid.uuid4().hex}")
         try:
             model_folder.write(staging, MANIFEST, manifest)
-            self._copy(names, model, staging)
-            self._publish([MANIFEST, *names], staging, target)
+            self._copy([*names, GRAPH], model, staging)
+            if storage.is_file(page := storage.join(model, reports.PAGE)):
+                reports.copy(page, storage.join(staging, reports.PAGE))
+                names.append(reports.PAGE)
+            self._publish(names, staging, target)
         except BaseException:
             with contextlib.suppress(Exception):  # the first error is the one to report
                 self.clean(keep=None)
@@ -96,6 +140,10 @@ class Change:
 
     def clean(self, keep: int | None) -> None:
         """Removes what a killed push left and what has expired. None keeps every version."""
+        for newest in itertools.islice(self.serving.ours(), 1):
+            # TensorFlow Serving gives up on a number that it has failed to load, so it stays used.
+            if newest.is_leftover:
+                storage.write_json(self.serving.spare_path(newest.number), {"format": FORMAT})
         for proof in retention.expired(self.serving, keep):
             self.confirm_lock()
             deletion.remove(proof)
@@ -109,6 +157,9 @@ class Change:
             elif model_folder.read_if_sound(version.path, MANIFEST) != version.manifest:
                 model_folder.write(version.path, MANIFEST, version.manifest)
                 progress.warn(f"The manifest of {version.path} was damaged, and is restored.")
+        for one in staged.ours(self.serving):
+            if reports.shows_data(one.report):  # as staged before 0.3.0
+                reports.copy(one.report, one.report)
         for newest in pushed[:1]:
             for identity, number in newest.manifest.get("withdraws", {}).items():
                 if not storage.is_file(self._mark(identity)):
@@ -132,13 +183,18 @@ class Change:
         return storage.join(self.serving.withdrawals_path, f"{identity}.json")
 
     def _copy(self, names: list[str], source: str, target: str) -> None:
-        for name in names:
-            self.confirm_lock()
-            storage.copy(storage.join(source, name), storage.join(target, name))
+        """All at once."""
+        self.confirm_lock()
+        paths = ([storage.join(folder, name) for name in names] for folder in (source, target))
+        with ThreadPoolExecutor(storage.READS_AT_ONCE) as pool:
+            list(pool.map(storage.copy, *paths))
 
     def _publish(self, names: list[str], staging: str, target: str) -> None:
-        if storage.is_remote(target):  # no folder can be renamed, but a copy within it is quick
-            self._copy(names, staging, target)
+        if storage.is_remote(target):
+            # No folder can be renamed, so it is incomplete for three round trips within the store.
+            # The manifest proves the rest to be ours, and no server loads it without the graph.
+            for some in ([MANIFEST], names, [GRAPH]):
+                self._copy(some, staging, target)
             return
         for top, _, files in os.walk(staging):
             for name in (*files, "."):

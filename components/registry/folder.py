@@ -13,12 +13,17 @@ from components.registry.version import Version
 if TYPE_CHECKING:
     from components.registry.change import Change
 
+HIGHEST_NUMBER = 10**18 - 1
 _NUMBER = r"[0-9]{1,18}"  # TensorFlow Serving ignores every name that is not an int64
 
 
 @dataclass(frozen=True)
 class ServingFolder:
     path: str
+
+    @property
+    def name(self) -> str:
+        return self.path.rstrip("/").rsplit("/", 1)[-1]
 
     def version_path(self, version: int) -> str:
         return storage.join(self.path, str(version))
@@ -99,7 +104,7 @@ class ServingFolder:
             if version is None:
                 what = "was not pushed by this pipeline, and is left alone. Move it elsewhere"
             elif version.is_leftover:
-                what = "is a push that has not finished. The next run clears it away"
+                what = "is a push that has not finished"
             elif version.is_servable:
                 continue
             else:

@@ -6,6 +6,8 @@ from components.results import RunRecord
 from trainer import progress
 
 FORMAT = 1
+_RUNS_SEARCHED = 20
+RECORD = "run.json"  # its copy in the report's artifact
 
 
 def write(path: str, record: RunRecord) -> None:
@@ -24,14 +26,33 @@ def load(serving: ServingFolder, run_id: str) -> RunRecord:
     return read(_path(serving, run_id))
 
 
-def recent(serving: ServingFolder, count: int) -> list[RunRecord]:
+def run_ids(serving: ServingFolder) -> list[str]:
     """Oldest first."""
     names = storage.names_under(serving.runs_path)
-    run_ids = [name.removesuffix(".json") for name in names if name.endswith(".json")]
+    return [name[:-5] for name in names if name.endswith(".json") and not name.startswith(".")]
+
+
+def recent(serving: ServingFolder, count: int) -> list[RunRecord]:
+    """Oldest first."""
+    return _sound(serving, run_ids(serving)[-count:])
+
+
+def of_kubeflow_run(serving: ServingFolder, kubeflow_run: str) -> RunRecord | None:
+    records = reversed(recent(serving, _RUNS_SEARCHED))
+    return next((record for record in records if record.kubeflow_run == kubeflow_run), None)
+
+
+def since(serving: ServingFolder, run_id: str) -> list[RunRecord]:
+    return _sound(serving, [later for later in run_ids(serving) if later > run_id])
+
+
+def _sound(serving: ServingFolder, run_ids: list[str]) -> list[RunRecord]:
     records = []
-    for run_id in [run_id for run_id in run_ids if not run_id.startswith(".")][-count:]:
+    for run_id in run_ids:
         try:
             records.append(load(serving, run_id))
+        except FileNotFoundError:  # pruned since it was listed
+            continue
         except (ValueError, KeyError, TypeError):
             progress.warn(f"{_path(serving, run_id)} is damaged, and is left out.")
     return records

@@ -7,7 +7,7 @@ from components import deletion, model_folder, storage
 from components.deletion import Proof
 from components.registry import staged
 from components.registry.folder import ServingFolder
-from components.report import PAGE
+from components.registry.reports import PAGE
 
 KEPT_RUNS = 400  # over a year of nights
 KEPT_WITHDRAWALS = 100
@@ -20,6 +20,9 @@ def expired(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
     for name in serving.names():
         if name == ".staging" or re.fullmatch(_STAGING, name):
             yield staging(storage.join(serving.path, name))
+    if not storage.is_remote(serving.path):  # where a killed write leaves a file
+        for folder in (serving.path, storage.join(serving.path, ".manifests")):
+            yield from deletion.newest_first(folder, deletion.PARTIAL)
     yield from _staged(serving, keep)  # before the versions that show them to be promoted
     yield from _versions(serving, keep)
     yield from _runs(serving)

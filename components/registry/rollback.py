@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from components.registry import policy
 from components.registry.folder import ServingFolder
 from components.registry.version import Version
 from trainer.errors import InputError
@@ -29,6 +30,7 @@ def roll_back(serving: ServingFolder, wanted: int | None) -> Rollback:
             "replaces": newest.number,
             "withdraws": {version.identity: version.number for version in since},
         }
+        policy.update(serving, None, None)  # while the newest version still shows it
         number = change.add(target.path, target.manifest | facts)
     return Rollback(number, serving.version_path(number), target.number, [v.number for v in since])
 

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from components import model_folder, storage
-from components.registry import rejections, version
+from components.registry import history, rejections, version
 from components.registry.folder import ServingFolder
-from components.report import PAGE
+from components.registry.reports import PAGE
 from trainer.settings import digest
 
 _NAME = r"(?!\d+$)[A-Za-z0-9][\w.-]{0,99}"  # never a number, which means a version
@@ -48,6 +48,16 @@ class Staged:
             return f"The served model has changed since it was judged: {then}."
         if damaged := self.damage():
             return f"It has changed since it was blessed ({', '.join(damaged)})."
+        if later := self.manifest["staged"].get("blocked") or self._blocked_on_record(serving):
+            run = f"Run {later['run_id']}" if later["run_id"] else "A later run"
+            return f"{run} judged it again, and it was blocked by {', '.join(later['checks'])}."
+        return None
+
+    def _blocked_on_record(self, serving: ServingFolder) -> dict[str, Any] | None:
+        """Before 0.3.0, only the later run's record told."""
+        for record in history.since(serving, self.run_id):
+            if record.training.run_key == self.identity and not record.blessed:
+                return {"run_id": record.run_id, "checks": [one.name for one in record.failed]}
         return None
 
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from components import storage
-from components.registry import history, rejections, staged
+from components.registry import history, policy, rejections, reports, staged
 from components.registry.folder import ServingFolder
 from components.registry.version import Version
 from components.results import RunRecord
@@ -20,6 +20,18 @@ _METRICS = ("extractor", "samples", "frechet", "floor")
 
 
 def of(serving: ServingFolder, runs: int) -> dict[str, Any]:
+    """It takes no lock, which a reader may be unable to, and so looks again after a change."""
+    while True:
+        before, found = _places(serving), _look(serving, runs)
+        if _places(serving) == before:
+            return found
+
+
+def _places(serving: ServingFolder) -> tuple[list[int], list[int], list[str]]:
+    return serving.numbers(), serving.versions(), storage.children(serving.staged_path)
+
+
+def _look(serving: ServingFolder, runs: int) -> dict[str, Any]:
     served, withdrawn = serving.served(), serving.withdrawn()
     versions = [_version(one, withdrawn) for one in serving.ours() if one.is_servable][::-1]
     rejected = rejections.recent(serving, runs)
@@ -29,6 +41,8 @@ def of(serving: ServingFolder, runs: int) -> dict[str, Any]:
         "serving": serving.path,
         "served_version": served,
         "model": serving.version_path(served) if served else None,
+        "policy": policy.of(serving)._asdict()
+        | {"follows_rollback": policy.follows_rollback(serving)},
         "versions": versions,
         "staged": [_staged(one, serving) for one in staged.waiting(serving)],
         "rejected": rejected,
@@ -41,6 +55,7 @@ def _version(version: Version, withdrawn: set[str]) -> dict[str, Any]:
     return {
         "version": version.number,
         "model": version.path,
+        "report": _report(version.path),
         "withdrawn": version.identity in withdrawn,
         **_picked(version.manifest, _OF_A_VERSION),
         "metrics": _picked(version.manifest.get("metrics", {}), _METRICS),
@@ -51,12 +66,16 @@ def _staged(one: staged.Staged, serving: ServingFolder) -> dict[str, Any]:
     return {
         "run_id": one.run_id,
         "model": one.path,
-        "report": one.report if storage.is_file(one.report) else None,
+        "report": _report(one.path),
         "staged_at": one.at,
         "baseline_version": one.manifest.get("replaces"),
         "obstacle": one.obstacle(serving),
         "metrics": _picked(one.manifest.get("metrics", {}), (*_METRICS, "baseline")),
     }
+
+
+def _report(folder: str) -> str | None:
+    return page if storage.is_file(page := storage.join(folder, reports.PAGE)) else None
 
 
 def _run(record: RunRecord, decisions: dict[str | None, str]) -> dict[str, Any]:

@@ -41,6 +41,12 @@ class Version:
         return str(self.manifest.get("identity") or model_folder.identity(self.path))
 
     @property
+    def run_id(self) -> str | None:
+        """Under which it was staged, or else of its run."""
+        run_id: str | None = self.manifest.get("staged", self.manifest).get("run_id")
+        return run_id
+
+    @property
     def is_leftover(self) -> bool:
         """Of a push that was killed: the graph arrives last, and the spare after that."""
         return not (self.has_spare or model_folder.is_whole(self.path))

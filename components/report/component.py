@@ -15,7 +15,9 @@ from components.evaluator.scoring import Reference
 from components.generator import Reading
 from components.registry import history
 from components.registry.folder import ServingFolder
-from components.report import PAGE, RECORD, notices, page
+from components.registry.history import RECORD
+from components.registry.reports import PAGE
+from components.report import notices, page
 from components.results import DataSummary, RunRecord, Training
 from components.served_model import snapshot
 from components.transform.dataset import Dataset
@@ -46,11 +48,15 @@ def Report(
     provenance: Parameter[str],
 ) -> None:
     dataset, candidate = Dataset.load(examples.uri), model_folder.in_artifact(model.uri)
-    verdict = Verdict.load(blessing.uri).joined(Verdict.load(infra_blessing.uri))
+    inputs = {"served": served, "anomalies": anomalies, "blessing": blessing}
+    uris = {name: one.uri for name, one in (inputs | {"infra_blessing": infra_blessing}).items()}
+    if again := pushed.get_string_custom_property("rejudged"):
+        uris = {name: storage.join(pushed.uri, again, name) for name in uris}
+    verdict = Verdict.load(uris["blessing"]).joined(Verdict.load(uris["infra_blessing"]))
     training = model_folder.read(candidate, model_folder.TRAINING) or dict(_UNTRAINED)
     training.pop("format", None)
     version = pushed.get_string_custom_property("pushed_version")
-    data = DataSummary(**dataset.summary() | Verdict.load(anomalies.uri).metrics)
+    data = DataSummary(**dataset.summary() | Verdict.load(uris["anomalies"]).metrics)
     origin = json.loads(provenance)
     record = RunRecord(
         **verdict.summary(),
@@ -69,11 +75,11 @@ def Report(
     )
     serving = ServingFolder(serving_folder)
     earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r.run_id != record.run_id]
-    case = Case(candidate, Reference.of(dataset), snapshot.load(served.uri))
+    case = Case(candidate, Reference.of(dataset), snapshot.load(uris["served"]))
     storage.write(record.report, page.render(record, data, origin, case, earlier))
-    if record.staged:
+    if record.staged or record.pushed_version:
         with serving.changing() as change:
-            change.attach_report(record.staged, record.report)
+            change.attach_report(record.staged or record.run_id, record.report)
     history.write(storage.join(report.uri, RECORD), record)
     history.save(serving, record)
     progress.finish("Report", record.report)

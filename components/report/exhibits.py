@@ -22,6 +22,7 @@ _GRID_SIDE = 480  # px
 _SEARCHED, _SHOWN = 256, 12
 _CLASSES, _ROW, _LARGEST_CLASS_TILE = 12, 5, 64
 _CLOSE = 32  # px
+OF_DATA = _REAL, _REAL_CLOSE, _REAL_MEAN = "Real", "A real image, close up", "The mean real image"
 
 
 def _load(blocks: Sequence[Block]) -> np.ndarray:
@@ -40,7 +41,7 @@ def grids(reference: Reference, sources: dict[str, Source]) -> dict[str, bytes]:
     """A PNG for each source that gives images. The checks say why another does not."""
     side = min(max(reference.training.dataset.shape[:2]), _LARGEST_TILE)
     count, found = min(8, _GRID_SIDE // side) ** 2, {}
-    for title, source in {"Real": reference.training, **sources}.items():
+    for title, source in {_REAL: reference.training, **sources}.items():
         with contextlib.suppress(InputError):
             found[title] = _tiled(_load(reference.samples(source, count)))
     return found
@@ -109,9 +110,9 @@ def shared(reference: Reference, candidate: Source) -> dict[str, bytes]:
         return (255 * levels / max(white, levels.max())).astype(np.uint8)[..., None]
 
     found = {
-        "A real image, close up": real[0, :_CLOSE, :_CLOSE],
+        _REAL_CLOSE: real[0, :_CLOSE, :_CLOSE],
         "A sample, close up": samples[0, :_CLOSE, :_CLOSE],
-        "The mean real image": real.mean(0).astype(np.uint8),
+        _REAL_MEAN: real.mean(0).astype(np.uint8),
         "The mean sample": samples.mean(0).astype(np.uint8),
         "Fixed marks": grey(traces.marks(own, known), 60),
         "Extra frequencies: a dot is a pattern, a haze is noise": grey(centred, 20),

@@ -40,6 +40,7 @@ def render(
         classes=exhibits.by_class(case.reference, case.candidate),
         strangest=strangest,
         pairs=pairs,
+        of_data=exhibits.OF_DATA,
         record=record,
         curves=charts.training(record) if record else {},
         trend=charts.trend([*earlier_runs, result]) if isinstance(result, RunRecord) else None,

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from components import model_folder, storage
+from components.registry.change import heal
 from components.registry.folder import ServingFolder
 from components.registry.version import Version
 from trainer import progress
@@ -29,6 +30,7 @@ class Served:
 
 def take(serving: ServingFolder, uri: str) -> int | None:
     """Never an older version in place of a damaged one, which would lower the bar."""
+    heal(serving)
     version = next(serving.pushed(), None)
     if version:
         _copy(serving, version, model_folder.in_artifact(uri))

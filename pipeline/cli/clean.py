@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 @click.option("--config", metavar="FILE", help="Also clean this config's Beam --temp_location.")
 @options.in_session
 def clean(session: "options.Session", dry_run: bool, config: str | None) -> None:
-    """Free what can be made again. Served models, checkpoints and recent reports stay."""
+    """Free what can be made again, and every copy of your images. Models and verdicts stay."""
     from pipeline.local import retention
 
     settings = session.config(config) if config else None

@@ -58,9 +58,11 @@ def on_serving_folder(command: Command) -> Command:
     @in_session
     @functools.wraps(command)
     def run(session: Any, name: str | None, config: str | None, **own: Any) -> None:
+        from components.registry.change import heal
         from pipeline.local import served
 
         serving = served.serving_folder(session.workdir, config, name, own.get("model"))
+        heal(serving)
         command(session, serving, **own)
 
     return run

@@ -36,5 +36,6 @@ def _run(session: "options.Session", data_or_config: str, defaults: dict[str, An
     from pipeline.cli import views
     from pipeline.local import commands
 
-    if result := commands.run(session, session.config(data_or_config, defaults)):
+    config = commands.config_to_run(data_or_config, session.overrides, defaults)
+    if result := commands.run(session, config):
         session.report(result, views.run)

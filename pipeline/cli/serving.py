@@ -34,7 +34,7 @@ def rollback(session: "Session", serving: "ServingFolder", version: int | None) 
     from pipeline.cli import serving_views
     from pipeline.local import commands
 
-    session.report(commands.rollback(serving, version), serving_views.rollback)
+    session.report(commands.rollback(serving, version, _webhook()), serving_views.rollback)
 
 
 @click.command()
@@ -46,7 +46,7 @@ def promote(session: "Session", serving: "ServingFolder", run: str | None, by: s
     from pipeline.cli import serving_views
     from pipeline.local import commands
 
-    session.report(commands.promote(serving, run, by), serving_views.decision)
+    session.report(commands.promote(serving, run, by, _webhook()), serving_views.decision)
 
 
 @click.command()
@@ -65,4 +65,10 @@ def reject(
     from pipeline.cli import serving_views
     from pipeline.local import commands
 
-    session.report(commands.reject(serving, run, reason, by), serving_views.decision)
+    session.report(commands.reject(serving, run, reason, by, _webhook()), serving_views.decision)
+
+
+def _webhook() -> str | None:
+    from pipeline.local import commands
+
+    return commands.webhook_in(click.get_current_context().params["config"])

@@ -46,6 +46,9 @@ def status(console: Console, result: Status) -> None:
     else:
         hint = "" if result.runs or result.staged else f" {served.HOW_TO_SERVE}"
         console.print(f"No model is served in {result.serving}.{hint}", soft_wrap=True)
+    if result.policy.approval or result.policy.follows_rollback:
+        why = "" if result.policy.approval else "Since the rollback, "
+        console.print(f"{why}blessed models wait for `wgan promote`.".capitalize())
     for staged in reversed(result.staged):
         _staged(console, staged)
     if result.runs:
@@ -75,15 +78,12 @@ def _staged(console: Console, one: Staged) -> None:
 
 
 def rollback(console: Console, result: Rollback) -> None:
-    console.print(
-        f"The model of version {result.restored_version} is served again, "
-        f"as version {result.version}.",
-        style="bold",
-    )
+    console.print(result.headline, style="bold")
     if withdrawn := ", ".join(map(str, result.withdrawn_versions)):
         console.print(
             f"Withdrawn: version {withdrawn}. Only `wgan rollback VERSION` brings it back."
         )
+    console.print("Runs now stage their models, until `wgan promote` serves one.")
 
 
 def serve(console: Console, result: dict[str, Any]) -> None:

@@ -33,7 +33,7 @@ class Session(Job):
         as_json: bool = False,
         verbose: bool = False,
     ) -> None:
-        self._overrides, self._as_json = overrides, as_json
+        self.overrides, self._as_json = overrides, as_json
         self.out, self._err = _console_on_copy_of(1), _console_on_copy_of(2)
         self._display = ProgressDisplay(self._err)
         super().__init__(workdir, self._display, verbose)
@@ -54,7 +54,7 @@ class Session(Job):
         sys.exit(BAD_INPUT if isinstance(failure, InputError) else FAILED)
 
     def config(self, data_or_config: str, defaults: dict[str, Any] | None = None) -> Config:
-        return reading.load(data_or_config, self._overrides, defaults)
+        return reading.load(data_or_config, self.overrides, defaults)
 
     def report(self, result: Reported, view: Callable[[Console, Reported], None]) -> None:
         """Prints the result, and exits with 3 if it is a blocking verdict."""

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
+from components import credentials
 from components.settings import BeamSettings, DataSettings, GateSettings, ServingSettings
 from pipeline.kubeflow.settings import KubeflowSettings, Url
 from trainer.settings import Section, TrainSettings
@@ -20,7 +21,14 @@ class Config(Section):
     serving: ServingSettings = ServingSettings()
     beam: BeamSettings = BeamSettings()
     kubeflow: KubeflowSettings = KubeflowSettings()
-    webhook: Url | None = None
+    webhook: Url | None = Field(None, repr=False)
+
+    @field_validator("train")
+    @classmethod
+    def _no_credential(cls, train: TrainSettings) -> TrainSettings:
+        if credentials.in_url(train.warm_start_path or ""):
+            raise ValueError(f"train.warm_start holds a credential. {credentials.ADVICE}")
+        return train
 
     @property
     def kubeflow_name(self) -> str:

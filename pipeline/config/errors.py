@@ -9,6 +9,7 @@ from typing import Any, get_args
 import pydantic
 from pydantic_core import ErrorDetails
 
+from components import credentials
 from pipeline.config import Config
 from trainer.settings import Section
 
@@ -35,8 +36,14 @@ def _nearest(key: str) -> str | None:
     return best if likeness(best) > 0.65 else None
 
 
+def _shown(key: str, value: Any) -> str:
+    if key.split(".")[0] in ("webhook", "beam"):
+        return "not shown here, as it may be secret"
+    return reprlib.repr(credentials.scrubbed(value))
+
+
 def _sentence(key: str, details: list[ErrorDetails]) -> str:
-    kind, given = details[0]["type"], reprlib.repr(details[0]["input"])
+    kind, given = details[0]["type"], _shown(key, details[0]["input"])
     if kind == "extra_forbidden":
         nearest = _nearest(key)
         hint = f"Did you mean {nearest}?" if nearest else "docs/configuration.md lists them."

@@ -1,7 +1,9 @@
 """Builds a Config from a YAML file, a dict or a data path, and the changes made to it."""
 
+import contextlib
 import copy
 import os
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -35,6 +37,18 @@ def load(source: str | Tree, overrides: Overrides = (), defaults: Tree | None = 
     tree = copy.deepcopy(defaults or {})
     tree.setdefault("data", {})["path"] = source
     return from_tree(tree, overrides, "the settings")
+
+
+def stated(source: str | Tree, overrides: Overrides, key: str) -> str | None:
+    """A top-level setting's text, as far as it can be read from a config that is refused."""
+    tree: Tree = {}
+    with contextlib.suppress(InputError):
+        if isinstance(source, str):
+            tree = _read(source) if is_config_file(source) else {}
+        else:
+            _change(tree, source, "")
+        _change(tree, overrides, "")
+    return value if isinstance(value := tree.get(key), str) else None
 
 
 def from_tree(tree: Tree, overrides: Overrides, origin: str) -> Config:
@@ -82,7 +96,7 @@ def _tidy(key: str, value: Any) -> Any:
 def _change(tree: Tree, overrides: Overrides, option: str) -> None:
     if not isinstance(overrides, Mapping):
         for override in overrides:
-            _set(tree, *_parsed(override), f"{option} {override}")
+            _set(tree, *_parsed(override), f"{option} {_name_in(override)}")
         return
     flat: Tree = {}
     for name, value in overrides.items():  # {"train": {"steps": 5}} means {"train.steps": 5}
@@ -92,16 +106,21 @@ def _change(tree: Tree, overrides: Overrides, option: str) -> None:
         _set(tree, name, flat[name], f"{name} in {option}")
 
 
+def _name_in(override: str) -> str:
+    """For messages, which never quote a value that may be secret."""
+    return re.split(r"[=:\s]", override.strip())[0]
+
+
 def _parsed(override: str) -> tuple[str, Any]:
     name, equals, raw = override.partition("=")
     if not equals:
         raise InputError(
-            f"--set {override}: write it as section.key=value, such as train.steps=500."
+            f"--set {_name_in(override)}: write it as section.key=value, such as train.steps=500."
         )
     key = name.strip().lower().split(".")[-1]
     is_list = key == "args" or (key == "exclude" and raw[:1] in ("[", ""))
     is_text = key in FREE_TEXT and not is_list and raw != "null"
-    return name, raw if is_text else parse(raw, f"--set {override}", key)
+    return name, raw if is_text else parse(raw, f"--set {_name_in(override)}", key)
 
 
 def _set(tree: Tree, name: str, value: Any, origin: str) -> None:

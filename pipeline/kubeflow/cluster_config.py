@@ -2,10 +2,10 @@
 
 import re
 
-from components import storage
+from components import credentials, storage
+from components.registry.folder import ServingFolder
 from pipeline.config import Config
-from pipeline.kubeflow.entry import SECRET_FOLDER
-from pipeline.kubeflow.settings import KubeflowSettings
+from pipeline.kubeflow.settings import SECRET_FOLDER, KubeflowSettings
 from trainer.errors import InputError
 from trainer.settings import uneven_batch
 
@@ -46,6 +46,26 @@ def checked(config: Config) -> Config:
     _require_mountable(settings)
     train = config.train.model_copy(update={"device": _device(config)})
     return config.model_copy(update={"train": train})
+
+
+def require_no_secrets(config: Config) -> None:
+    """Whoever can see the cluster's pages can read a package and a run's parameters."""
+    if config.webhook:
+        raise InputError(
+            "webhook is a secret, and a package is not. Put the address in the Kubernetes secret "
+            "that kubeflow.secret names, under the key WGAN_WEBHOOK, and remove webhook from the "
+            "config or give --set webhook=null."
+        )
+    for flag in credentials.secret_flags(config.beam.args):
+        raise InputError(
+            f"{flag} in beam.args may hold a secret, and a package is no place for one. Put its "
+            "value in the Kubernetes secret that kubeflow.secret names, under a key such as "
+            f"BEAM_SECRET, and write {flag}=${{BEAM_SECRET}}."
+        )
+
+
+def serving_folder(config: Config) -> ServingFolder:
+    return ServingFolder(storage.join(str(config.serving.path), config.name))
 
 
 def state_folder(config: Config) -> str:

@@ -32,6 +32,7 @@ def checked(config: Config, path: str, *required: str) -> Config:
 
 
 def compile_to(job: Job, config: Config, config_file: str, out: str) -> dict[str, Any]:
+    cluster_config.require_no_secrets(config)
     preflight.require_writable(os.path.dirname(out), "--out")
     if os.path.isdir(out) or os.path.realpath(out) == os.path.realpath(config_file):
         raise InputError(f"--out {out}: name a file, and not the config.")
@@ -43,6 +44,7 @@ def compile_to(job: Job, config: Config, config_file: str, out: str) -> dict[str
 
 
 def run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
+    cluster_config.require_no_secrets(config)
     with job.temporary_log():
         from pipeline.kubeflow import connection, runs
 
@@ -59,6 +61,8 @@ def run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
 
 
 def schedule(job: Job, config: Config, only_list: bool, pause: bool) -> dict[str, Any]:
+    if not (only_list or pause):
+        cluster_config.require_no_secrets(config)
     with job.temporary_log():
         from pipeline.kubeflow import connection, schedules
 

@@ -1,6 +1,7 @@
-"""What the compiled tasks call. A package outlives a release, so these signatures must stay."""
+"""What the compiled tasks call, in the image that the package names."""
 
 import contextlib
+import json
 import logging
 import os
 import sys
@@ -9,11 +10,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from components import credentials, storage
+from pipeline.config import reading
+from pipeline.kubeflow.settings import GOOGLE_KEY, SECRET_FOLDER
 from trainer import progress
 from trainer.errors import InputError, WganError
 
-SECRET_FOLDER = "/var/secrets/wgan"
-GOOGLE_KEY = "key.json"
+ERROR_FILE = "WGAN_ERROR_FILE"  # names where a step leaves its error for `notify`
 
 
 @contextlib.contextmanager
@@ -24,12 +27,23 @@ def _task() -> Iterator[None]:
     try:
         yield
     except WganError as error:
-        print(progress.inert(f"Error: {error}"), file=sys.stderr)
+        _note(str(error))
+        print(_shown(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
-    except Exception:
-        sys.exit(progress.inert(traceback.format_exc()))
+    except Exception as error:
+        _note(f"{type(error).__name__}: {error}"[:300])
+        sys.exit(_shown(traceback.format_exc()))
     finally:
         progress.LOGGER.removeHandler(handler)
+
+
+def _shown(text: str) -> str:
+    return progress.inert(credentials.redacted(text))
+
+
+def _note(error: str) -> None:
+    with contextlib.suppress(Exception):  # the store may be what has failed
+        storage.write_json(os.environ[ERROR_FILE], {"format": 1, "error": _shown(error)})
 
 
 def secret_variables(folder: Path) -> dict[str, str]:
@@ -47,8 +61,9 @@ def plan(
     data_path: str,
     overrides: Sequence[str],
     kubeflow_run: str,
-    may_repeat: bool = False,
+    may_repeat: bool,
 ) -> dict[str, str]:
+    _note("")
     from pipeline.kubeflow import plan
 
     return plan.plan(config, data_path, overrides, kubeflow_run, may_repeat)
@@ -71,7 +86,18 @@ def results(report: Any, metrics: Any, page: Any) -> str:
 
 
 @_task()
-def alert(verdict: str, webhook: str, fail_when_blocked: bool) -> None:
-    from pipeline.kubeflow import outcome
+def alert(verdict: str) -> None:
+    if (told := json.loads(verdict))["verdict"] == "blocked":
+        raise WganError(told["text"])
 
-    outcome.alert(verdict, webhook, fail_when_blocked)
+
+@_task()
+def notify(config: str, overrides: Sequence[str], kubeflow_run: str) -> None:
+    from pipeline.kubeflow import cluster_config, outcome
+
+    tree, serving, last_error = json.loads(config), None, ""
+    with contextlib.suppress(InputError):  # `plan` has refused these overrides too
+        serving = cluster_config.serving_folder(reading.from_tree(tree, overrides, ""))
+    with contextlib.suppress(Exception):
+        last_error = storage.read_versioned(os.environ[ERROR_FILE], 1)["error"]
+    outcome.notify(serving.name if serving else tree["name"], serving, kubeflow_run, last_error)

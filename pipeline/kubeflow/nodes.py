@@ -6,7 +6,6 @@ from typing import Any
 from tfx.dsl.components.base.base_component import BaseComponent
 
 from components import storage
-from components.registry.folder import ServingFolder
 from pipeline import graph
 from pipeline.config import Config
 from pipeline.kubeflow import cluster_config, parameters
@@ -15,14 +14,10 @@ from pipeline.kubeflow import cluster_config, parameters
 def of(config: Config, provenance: dict[str, Any], fingerprint: str) -> dict[str, BaseComponent]:
     """By step name, such as `image_ingest`, with each after those that it needs."""
     state, shared = cluster_config.state_folder(config), _shared_folder(config)
-    serving = serving_folder(config).path
+    serving = cluster_config.serving_folder(config).path
     training = storage.join(state, "training", config.name)
     run = graph.Run(provenance, shared or state, training, serving, fingerprint)
     return {step_name(node.id): node for node in graph.build(config, run).components}
-
-
-def serving_folder(config: Config) -> ServingFolder:
-    return ServingFolder(storage.join(str(config.serving.path), config.name))
 
 
 def step_name(node_id: str) -> str:

@@ -1,16 +1,17 @@
-"""A run's last two steps. One shows the verdict in Kubeflow's pages, and one raises the alarm.
+"""A run's last steps: its verdict in Kubeflow's pages, the alarm, and the word to the webhook.
 
-They are two because a step that fails uploads nothing.
+The first two are apart because a step that fails uploads nothing.
 """
 
-import json
+import contextlib
 import math
 from typing import Any
 
 from components import storage
 from components.registry import history
 from components.registry.folder import ServingFolder
-from components.report import PAGE, RECORD
+from components.registry.history import RECORD
+from components.registry.reports import PAGE
 from components.results import RunRecord
 from pipeline import webhook
 from pipeline.kubeflow import artifact_folder
@@ -19,7 +20,7 @@ from trainer.errors import WganError
 
 
 def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
-    """Fills KFP's Metrics and HTML artifacts, and returns what a webhook is told."""
+    """Fills KFP's Metrics and HTML artifacts, and returns the verdict for `alert`."""
     content = artifact_folder.load(report)[1]
     record = history.read(storage.join(content, RECORD)).relocated(artifact_folder.lasting_uri)
     name = record.config["name"]
@@ -37,14 +38,17 @@ def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
 
 
 def announced(record: RunRecord) -> dict[str, Any]:
-    """Logs the verdict, and returns what a webhook is told."""
-    told = webhook.message(record)
+    told = webhook.verdict(record)
     progress.finish("Verdict", told["text"])
-    return told
+    return {"verdict": record.verdict, "text": told["text"]}
 
 
-def alert(verdict: str, url: str, fail_when_blocked: bool) -> None:
-    told = json.loads(verdict)
-    webhook.tell(url, told)
-    if fail_when_blocked and told["verdict"] == "blocked":
-        raise WganError(told["text"])
+def notify(name: str, serving: ServingFolder | None, kubeflow_run: str, last_error: str) -> None:
+    """The exit handler. A run that has filed no record has failed, whatever ended it."""
+    record = None
+    with contextlib.suppress(OSError, WganError):  # an unreadable store is then the failure
+        record = serving and history.of_kubeflow_run(serving, kubeflow_run)
+    cause = last_error or "A step ended without a word, as when memory runs out. See its log."
+    failure = webhook.failure(name, cause, kubeflow_run=kubeflow_run)
+    if warning := webhook.tell(None, webhook.verdict(record) if record else failure):
+        raise WganError(warning)

@@ -3,6 +3,7 @@
 TFX's own Kubeflow runner writes for Vertex AI; open-source KFP 2 refuses its output.
 """
 
+import contextlib
 import tempfile
 from typing import Any
 
@@ -11,11 +12,12 @@ from kfp import compiler, dsl
 from components import storage
 from pipeline import provenance
 from pipeline.config import Config
-from pipeline.kubeflow import nodes, parameters, placement, tasks
+from pipeline.kubeflow import cluster_config, nodes, parameters, placement, tasks
 
 
 def compiled(config: Config) -> bytes:
     """YAML. `config` has passed `cluster_config.checked`."""
+    cluster_config.require_no_secrets(config)
     pipeline = _pipeline(config)
     placement.lengthen_retries(pipeline.pipeline_spec)
     with tempfile.NamedTemporaryFile(suffix=".yaml") as file:
@@ -27,10 +29,7 @@ def _pipeline(config: Config) -> Any:
     settings, image = config.kubeflow, str(config.kubeflow.image)
     # Only the graph's shape counts here. The plan step builds it again with the run's own values.
     graph = nodes.of(config, provenance.of(config, run_id=""), fingerprint="")
-    only_for_the_client: dict[str, Any] = {
-        "webhook": True,
-        "kubeflow": {"host", "schedule", "webhook", "root_keys"},
-    }
+    only_for_the_client = {"kubeflow": {"host", "schedule", "root_keys"}}
     embedded = parameters.encode(config.model_dump(mode="json", exclude=only_for_the_client))
     # Before kfp 2.16, `kfp.local` runs no condition, so a package has one only where it saves much.
     may_repeat = config.train.device != "cpu"
@@ -43,22 +42,32 @@ def _pipeline(config: Config) -> Any:
             data_path: The images.
             overrides: Changes to settings, such as ["train.minutes=30"].
         """
-        plan = tasks.plan(image, list(graph), may_repeat)(
-            config=embedded,
-            data_path=data_path,
-            overrides=overrides,
-            kubeflow_run=dsl.PIPELINE_JOB_ID_PLACEHOLDER,
-        )
-        placement.place(plan, "plan", config)
-        if not may_repeat:
-            _add_work(plan, graph, config)
-            return
-        with dsl.If(plan.outputs[tasks.HAS_WORK] == "yes", name="something new"):
-            _add_work(plan, graph, config)
-        with dsl.If(plan.outputs[tasks.HAS_WORK] == "no", name="nothing new"):
-            _add_alert(plan.outputs["verdict"], config)
+        run = {
+            "config": embedded,
+            "overrides": overrides,
+            "kubeflow_run": dsl.PIPELINE_JOB_ID_PLACEHOLDER,
+        }
+        with _notifying(run, config):
+            plan = tasks.plan(image, list(graph), may_repeat)(data_path=data_path, **run)
+            placement.place(plan, "plan", config)
+            if not may_repeat:
+                _add_work(plan, graph, config)
+                return
+            with dsl.If(plan.outputs[tasks.HAS_WORK] == "yes", name="something new"):
+                _add_work(plan, graph, config)
+            if settings.fail_when_blocked:
+                with dsl.If(plan.outputs[tasks.HAS_WORK] == "no", name="nothing new"):
+                    _add_alert(plan.outputs["verdict"], config)
 
     return wgan
+
+
+def _notifying(run: dict[str, Any], config: Config) -> contextlib.AbstractContextManager[Any]:
+    if not config.kubeflow.secret:  # the only place that a webhook's address can come from
+        return contextlib.nullcontext()
+    task = tasks.notify(str(config.kubeflow.image))(**run)
+    placement.place(task, "notify", config)
+    return dsl.ExitHandler(task, name="night")
 
 
 def _add_work(plan: dsl.PipelineTask, graph: dict[str, Any], config: Config) -> None:
@@ -74,14 +83,9 @@ def _add_work(plan: dsl.PipelineTask, graph: dict[str, Any], config: Config) -> 
     made["results"] = tasks.results(image)(report=made["report"].outputs["report"])
     for step, task in made.items():
         placement.place(task, step, config)
-    _add_alert(made["results"].outputs["verdict"], config)
+    if config.kubeflow.fail_when_blocked:
+        _add_alert(made["results"].outputs["verdict"], config)
 
 
 def _add_alert(verdict: Any, config: Config) -> None:
-    settings = config.kubeflow
-    task = tasks.alert(str(settings.image))(
-        verdict=verdict,
-        webhook=settings.webhook or config.webhook or "",
-        fail_when_blocked=settings.fail_when_blocked,
-    )
-    placement.place(task, "alert", config)
+    placement.place(tasks.alert(str(config.kubeflow.image))(verdict=verdict), "alert", config)

@@ -5,15 +5,18 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from pipeline.config import Config
-from pipeline.kubeflow.entry import GOOGLE_KEY, SECRET_FOLDER
-from pipeline.kubeflow.settings import Gpu, Tpu
+from pipeline.kubeflow.cluster_config import state_folder
+from pipeline.kubeflow.entry import ERROR_FILE
+from pipeline.kubeflow.settings import GOOGLE_KEY, SECRET_FOLDER, Gpu, Tpu
 
 _USUAL = {"cpu": 1, "memory": "4Gi", "retries": 2}
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "trainer": {"cpu": 4, "memory": "16Gi", "retries": 10},  # each pre-emption takes a retry
     "gan_evaluator": {"cpu": 4, "memory": "8Gi"},
+    "gated_pusher": {"memory": "8Gi"},  # it may have to run the gate again
     "results": {"memory": "1Gi"},
-    "alert": {"memory": "1Gi", "retries": 0},  # it fails on purpose, and must tell only once
+    "alert": {"memory": "1Gi", "retries": 0},  # it fails on purpose
+    "notify": {"memory": "1Gi"},
 }
 _RETRY_WINDOW_SECONDS = 365 * 24 * 3600
 # Set on the trainer alone: with these, TensorFlow looks for a TPU when it is imported.
@@ -35,6 +38,7 @@ def place(task: dsl.PipelineTask, step: str, config: Config) -> None:
         task.set_retry(chosen["retries"], backoff_duration="30s", backoff_factor=1)
     if settings.secret:
         _with_secret(task, settings.secret, settings.keys_on_the_pod)
+        task.set_env_variable(ERROR_FILE, f"{state_folder(config)}/errors/{config.name}.json")
     if settings.volume:
         kubernetes.mount_pvc(task, settings.volume, settings.mount)
     if step == "trainer" and settings.tpu:

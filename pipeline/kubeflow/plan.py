@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 
+from components.registry.change import heal
 from pipeline.config import Config, reading
 from pipeline.kubeflow import cluster_config, nodes, outcome, parameters, repeat
 from pipeline.local import overlap, preflight, unchanged
@@ -17,13 +18,13 @@ def plan(
     """Each node by its step's name, `has_work` as yes or no, and without work the `verdict`."""
     for override in overrides:
         if override.strip().lower().startswith("kubeflow"):
-            raise InputError(f"{override}: the kubeflow settings are fixed when compiling.")
-        if override.strip().lower().startswith("webhook"):
-            raise InputError("The webhook is fixed when compiling, and no run can override it.")
+            raise InputError("The kubeflow settings are fixed when compiling, and not overridden.")
     tree = json.loads(compiled)
     tree["data"]["path"] = data_path
     config = cluster_config.checked(reading.from_tree(tree, overrides, "the run's parameters"))
+    cluster_config.require_no_secrets(config)
     _require_volume(config)
+    heal(serving := cluster_config.serving_folder(config))
     state = Workdir(cluster_config.state_folder(config))
     overlap.check(state, config, "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root")
     fingerprint = preflight.check_run(config).fingerprint
@@ -33,7 +34,7 @@ def plan(
         "image": config.kubeflow.image,
     }
     steps = nodes.of(preflight.settled(config), origin, fingerprint)
-    record = repeat.recorded(nodes.serving_folder(config), origin) if may_repeat else None
+    record = repeat.recorded(serving, origin) if may_repeat else None
     return {name: nodes.describe(node, config) for name, node in steps.items()} | {
         "has_work": "no" if record else "yes",
         "verdict": parameters.encode(record and outcome.announced(record)),

@@ -15,7 +15,6 @@ from trainer.errors import WganError
 
 _ENDED = ("SUCCEEDED", "FAILED", "SKIPPED", "CANCELED")
 _LONGEST_PAUSE_SECONDS = 15
-_RUNS_SEARCHED = 20
 
 
 def start(
@@ -36,8 +35,7 @@ def start(
 def wait(client: kfp.Client, run: dict[str, Any], serving: ServingFolder) -> dict[str, Any]:
     """Adds the run's record. A finished run may be a blocked one, so its state is not enough."""
     state = _final_state(client, run["kubeflow_run"])
-    records = history.recent(serving, _RUNS_SEARCHED)
-    record = next((one for one in records if one.kubeflow_run == run["kubeflow_run"]), None)
+    record = history.of_kubeflow_run(serving, run["kubeflow_run"])
     if record and (state == "SUCCEEDED" or not record.blessed):
         return record.to_dict() | run | {"state": state}
     if state != "SUCCEEDED":

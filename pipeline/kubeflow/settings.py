@@ -4,12 +4,14 @@ import math
 import re
 from typing import Annotated
 
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
-from components.settings import Text
+from components.settings import Text, no_credential
 from pipeline.kubeflow import cron
 from trainer.settings import Auto, Count, Integer, Positive, Section
 
+SECRET_FOLDER = "/var/secrets/wgan"
+GOOGLE_KEY = "key.json"
 _MOST_CHIPS_ON_A_HOST = 8
 _USUAL_ROOT_KEYS = {"gs": ("key.json",), "s3": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
 
@@ -61,6 +63,7 @@ class Steps(Section):
     report: StepSettings = StepSettings()
     results: StepSettings = StepSettings()
     alert: StepSettings = StepSettings()
+    notify: StepSettings = StepSettings()
 
 
 class Tpu(Section):
@@ -105,7 +108,11 @@ class KubeflowSettings(Section):
     mount: Annotated[str, _like(r"(/[^/]+)+", "/mnt/wgan")] = "/mnt/wgan"
 
     fail_when_blocked: bool = False
-    webhook: Url | None = None
+
+    @field_validator("image", "root", "host")
+    @classmethod
+    def _no_credential(cls, text: str | None) -> str | None:
+        return text and no_credential(text)
 
     @property
     def keys_on_the_pod(self) -> tuple[str, ...]:

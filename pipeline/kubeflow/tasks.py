@@ -43,10 +43,12 @@ def results(image: str) -> Any:
 
 
 def alert(image: str) -> Any:
-    arguments = ["verdict: str", "webhook: str", "fail_when_blocked: bool"]
-    return _component(
-        "alert", arguments, ["entry.alert(verdict, webhook, fail_when_blocked)"], image
-    )
+    return _component("alert", ["verdict: str"], ["entry.alert(verdict)"], image)
+
+
+def notify(image: str) -> Any:
+    arguments = ["config: str", "overrides: list", "kubeflow_run: str"]
+    return _component("notify", arguments, ["entry.notify(config, overrides, kubeflow_run)"], image)
 
 
 def _component(

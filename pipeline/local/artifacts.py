@@ -44,7 +44,7 @@ def last_execution(root: str) -> int:
 
 
 def proof(folder: str) -> deletion.Proof:
-    return deletion.by_name(folder, _EXECUTION.pattern, FILES)
+    return deletion.by_name(folder, _EXECUTION.pattern, rf"(rejudged-\d/\w+/)?({FILES})")
 
 
 def scratch(folder: str) -> deletion.Proof:

@@ -6,25 +6,50 @@ Each finds what it can wrong before it loads a framework, so its imports come in
 import dataclasses
 from typing import Any
 
-from components import storage
+from components import credentials, storage
 from components.ingest.sources.find import find
-from components.registry import approval
+from components.registry import approval, history
 from components.registry import status as registry_status
+from components.registry.change import heal
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from components.report import notices
 from components.results import DataSummary, RunRecord
 from pipeline import provenance, webhook
-from pipeline.config import Config
+from pipeline.config import Config, reading
 from pipeline.local import overlap, preflight, retention, served, unchanged
 from pipeline.local.job import Job
 from pipeline.results import GateResult, Promotion, Rejection, Rollback, Score, Status
 from trainer.devices import cluster
 from trainer.devices.tpu_check.topology import Topology
+from trainer.errors import InputError
+
+
+def config_to_run(
+    source: str | reading.Tree, overrides: reading.Overrides, defaults: reading.Tree | None = None
+) -> Config:
+    """A night whose config is refused has failed too."""
+    try:
+        return reading.load(source, overrides, defaults)
+    except InputError as error:
+        url, name = (reading.stated(source, overrides, key) for key in ("webhook", "name"))
+        name = name or Config.model_fields["name"].default
+        webhook.tell(url, webhook.failure(name, credentials.redacted(str(error))))
+        raise
 
 
 def run(job: Job, config: Config) -> RunRecord | None:
     """None on a worker other than the chief, which only helps to train."""
+    with webhook.told_of_failure(config.webhook, config.name, job.run_id, job.explain):
+        record = _run(job, config)
+    if record and (warning := webhook.tell(config.webhook, webhook.verdict(record))):
+        record = record.model_copy(update={"warnings": [*record.warnings, warning]})
+        history.save(job.workdir.serving(config), record)
+    return record
+
+
+def _run(job: Job, config: Config) -> RunRecord | None:
+    heal(job.workdir.serving(config))
     overlap.check(job.workdir, config)
     workdir, source = job.workdir, preflight.check_run(config)
     if not cluster.membership().is_chief:
@@ -43,7 +68,6 @@ def run(job: Job, config: Config) -> RunRecord | None:
             from pipeline.local import runner
 
             record = runner.run(config, workdir, origin, source.fingerprint)
-    webhook.tell(config.webhook, webhook.message(record))
     return record
 
 
@@ -97,19 +121,38 @@ def status(serving: ServingFolder, runs: int) -> Status:
     return Status(**registry_status.of(serving, runs))
 
 
-def rollback(serving: ServingFolder, version: int | None) -> Rollback:
+def rollback(serving: ServingFolder, version: int | None, url: str | None = None) -> Rollback:
+    """`url` is the webhook's, here and in the next two."""
     served.model(serving)
-    return Rollback(**dataclasses.asdict(roll_back(serving, version)))
+    result = Rollback(**dataclasses.asdict(roll_back(serving, version)))
+    webhook.tell(
+        url, webhook.event("rolled_back", serving.name, result.headline, **result.to_dict())
+    )
+    return result
 
 
-def promote(serving: ServingFolder, run_id: str | None, by: str | None) -> Promotion:
-    return Promotion(**dataclasses.asdict(approval.promote(serving, run_id, by)))
+def promote(
+    serving: ServingFolder, run_id: str | None, by: str | None, url: str | None = None
+) -> Promotion:
+    result = Promotion(**dataclasses.asdict(approval.promote(serving, run_id, by)))
+    webhook.tell(url, webhook.event("promoted", serving.name, result.headline, **result.to_dict()))
+    return result
 
 
 def reject(
-    serving: ServingFolder, run_id: str | None, reason: str | None, by: str | None
+    serving: ServingFolder,
+    run_id: str | None,
+    reason: str | None,
+    by: str | None,
+    url: str | None = None,
 ) -> Rejection:
-    return Rejection(**approval.reject(serving, run_id, reason, by))
+    result = Rejection(**approval.reject(serving, run_id, reason, by))
+    webhook.tell(url, webhook.event("rejected", serving.name, result.headline, **result.to_dict()))
+    return result
+
+
+def webhook_in(config: str | reading.Tree | None) -> str | None:
+    return reading.load(config).webhook if config else None
 
 
 def tpu_check(job: Job, config: Config, topology: str) -> dict[str, Any]:

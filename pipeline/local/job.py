@@ -13,7 +13,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 
-from components import deletion
+from components import credentials, deletion
 from components.ingest.sources.find import find
 from components.report import notices
 from pipeline.config import Config
@@ -90,17 +90,18 @@ class Job:
         if isinstance(error, WganError) and not (
             self._is_stopping and isinstance(error, InputError)
         ):
+            error.args = (credentials.redacted(str(error)),)
             return error
         if self._is_stopping or isinstance(error, KeyboardInterrupt):
             return Interrupted("Stopped. Run the same command to go on.")
-        details = progress.inert("".join(traceback.format_exception(error)))
+        details = progress.inert(credentials.redacted("".join(traceback.format_exception(error))))
         where = f"\nThe log has the details: {self._log_path}" if self._log_path else ""
         try:
             if self._log_path or self._verbose:
                 os.write(2, details.encode())
         except OSError:
             where = ""
-        summary = (str(error).strip().splitlines() or [""])[-1][:300]
+        summary = (credentials.redacted(str(error)).strip().splitlines() or [""])[-1][:300]
         summary = f"{type(error).__name__}: {summary}"
         if any(words in details for words in _NO_SPACE) or self._log_has_no_room():
             return WganError(

@@ -21,7 +21,8 @@ from trainer.errors import InputError
 
 _IN_SERVING = r"\d+|runs|withdrawn|rejected|staged|\..+"
 _SERVING_FILES = (
-    rf"\d+/({model_folder.FILES})|(runs|withdrawn|rejected)/[\w-]+\.json|(staged/|\.).+"
+    rf"\d+/({model_folder.FILES}|report\.html)"
+    r"|(runs|withdrawn|rejected)/[\w-]+\.json|(staged/|\.).+"
 )
 
 

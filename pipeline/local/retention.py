@@ -1,6 +1,8 @@
 """How long each thing in the work folder stays. docs/files.md gives the same table."""
 
 import contextlib
+import itertools
+import posixpath
 import re
 import time
 from collections.abc import Iterator
@@ -8,6 +10,8 @@ from collections.abc import Iterator
 from components import damage, deletion, model_folder, storage
 from components.deletion import DIGEST, Proof, newest_first
 from components.ingest import cache
+from components.registry import reports, staged
+from components.registry.folder import ServingFolder
 from components.training import folders as training
 from pipeline.config import Config
 from pipeline.local import artifacts
@@ -71,7 +75,7 @@ def upheld(workdir: Workdir, config: Config, *, is_exclusive: bool) -> Iterator[
 
 
 def clean(workdir: Workdir, config: Config | None = None, dry_run: bool = False) -> Cleaned:
-    """Removes what is past its retention, and all that the next run makes again by itself."""
+    """Removes what is past its retention, and all that a run makes again, and every real image."""
     if not workdir.is_ours:
         raise InputError(f"{workdir.path} is not a work folder. Name one with --workdir.")
     roots = {workdir.path, workdir.shared(config) if config else workdir.path}
@@ -81,13 +85,40 @@ def clean(workdir: Workdir, config: Config | None = None, dry_run: bool = False)
         expired = _expired(workdir, roots, names, kept)
         for _, proof in [] if dry_run else expired:
             deletion.remove(proof)
-    freed = [
-        Freed(kind=kind, path=proof.path, bytes=proof.size)
-        for kind, proof in expired
-        if proof.files
-    ]
+        freed = [
+            Freed(kind=kind, path=proof.path, bytes=proof.size)
+            for kind, proof in expired
+            if proof.files
+        ]
+        gone = {file.path for _, proof in expired for file in proof.files}
+        pages = (page for page in _pages(workdir, roots, names) if page not in gone)
+        freed += [_remove_data(page, dry_run) for page in pages if reports.shows_data(page)]
     total = sum(one.bytes for one in freed)
     return Cleaned(workdir=workdir.path, dry_run=dry_run, bytes=total, removed=freed)
+
+
+def _pages(workdir: Workdir, roots: set[str], names: set[str]) -> Iterator[str]:
+    yield from (proof.path for proof in newest_first(workdir / "reports", rf"{RUN_ID}\.html"))
+    for root, name in itertools.product(roots, names):
+        for folder in artifacts.outputs(f"{root}/artifacts/{name}").get("Report/report", []):
+            yield storage.join(folder, reports.PAGE)
+    for name in storage.children(workdir / "serving"):  # as staged before 0.3.0
+        yield from (one.report for one in staged.ours(ServingFolder(workdir / f"serving/{name}")))
+
+
+def _remove_data(page: str, dry_run: bool) -> Freed:
+    """A photo that its owner has deleted must not live on in a report."""
+    before, folder = storage.read(page), posixpath.dirname(page)
+    after = reports.without_data(before)
+    if not dry_run:
+        was_sound = damage.is_sound(folder, "The next run writes a new report.")
+        if storage.is_file(page):  # and was not set aside just now
+            storage.write(page, after)
+        else:
+            deletion.remove(deletion.by_name(page + damage.SET_ASIDE, ".+"))
+        if was_sound:
+            damage.seal(folder)
+    return Freed(kind="real images in reports", path=page, bytes=max(0, len(before) - len(after)))
 
 
 def _expired(

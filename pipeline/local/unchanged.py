@@ -6,7 +6,8 @@ from typing import Any
 from components import damage, model_folder, storage
 from components.registry import history, staged
 from components.registry.folder import ServingFolder
-from components.report import RECORD, notices
+from components.registry.history import RECORD
+from components.report import notices
 from components.results import RunRecord
 from components.training.earlier import checkpoint_at
 from pipeline import provenance

@@ -14,6 +14,7 @@ import pytest
 from components import model_folder, storage
 from components.pusher.push import push
 from components.registry import lease
+from components.registry.approval import promote
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from components.verdict import Check
@@ -121,7 +122,7 @@ def test_a_full_disk_leaves_the_served_model_whole(serving, candidate, monkeypat
         patched.setattr(storage, "write", until_full)
         push(second, serving, 5)
     assert served_name(serving) == "a"
-    assert serving.names() == {"1", ".lock", ".manifests"}
+    assert serving.names() == {"1", ".lock", ".manifests", ".policy.json"}
     assert push(second, serving, 5).version == 2
 
 
@@ -135,7 +136,7 @@ def test_a_push_killed_at_any_step_leaves_a_whole_model_and_the_next_cleans_up(t
         found.append(served_name(serving))
         assert serving.numbers()[-1] == serving.served()  # TensorFlow Serving takes the highest
         push_all(serving, candidate, "b", keep=1)
-        assert serving.names() == {"2", ".lock", ".manifests"}
+        assert serving.names() == {"2", ".lock", ".manifests", ".policy.json"}
         assert (served_name(serving), serving.numbers()) == ("b", [2])
         if code == 0:
             break
@@ -154,7 +155,9 @@ def test_rollbacks_go_further_back_and_withdrawn_models_stay_out(serving, candid
     assert (roll_back(serving, None).restored_version, served_name(serving)) == (1, "a")
     with pytest.raises(InputError, match="no earlier model"):
         roll_back(serving, None)
-    assert push_all(serving, candidate, "dbc", keep=1) == [6, None, None]
+    assert push_all(serving, candidate, "dbc", keep=1) == [None, None, None]
+    assert (promote(serving, None).run_id, serving.versions()) == ("d", [6])
+    assert push_all(serving, candidate, "bce") == [None, None, 7]
 
 
 def test_a_withdrawn_model_returns_when_it_is_named(serving, candidate):

@@ -11,6 +11,7 @@ import pytest
 from components import model_folder, storage
 from components.pusher.push import push
 from components.registry import history, retention, status
+from components.registry.approval import promote
 from components.registry.folder import ServingFolder
 from components.registry.rollback import roll_back
 from components.served_model import snapshot
@@ -36,12 +37,15 @@ def serving(tmp_path):
 
 @pytest.fixture
 def night(tmp_path, serving):
-    """Looks up the baseline and pushes, as a run does."""
+    """Looks up the baseline and pushes, as a run does. What a rollback holds back is promoted."""
     counter = itertools.count()
 
     def run(name, keep=9, **checks):
         baseline = snapshot.take(serving, str(tmp_path / f"served-{next(counter)}"))
-        return push(make_believe(tmp_path / name, baseline, **checks), serving, keep).version
+        outcome = push(make_believe(tmp_path / name, baseline, **checks), serving, keep)
+        return (
+            promote(serving, outcome.staged).pushed_version if outcome.staged else outcome.version
+        )
 
     return run
 
@@ -60,12 +64,13 @@ def test_numbered_folders_of_others_are_neither_versions_nor_deleted(serving, ni
     (root / "12").mkdir()
     theirs = {k: v for k, v in contents(root).items() if v == b"mine" or k[:2] in ("7/", "8/")}
 
-    assert (serving.versions(), night("a")) == ([1], None)
+    assert serving.versions() == [1]
     assert "2024 was not pushed by this pipeline" in status.of(serving, 1)["warnings"][-1]
+    assert (night("a"), serving.versions()) == (None, [1, 2025])  # above what a server would load
     assert night("b", keep=1, check=Check.failed("quality", "")) is None
-    assert night("b", keep=1) == 2025  # or TensorFlow Serving would never load it
-    assert night("c", keep=1) == 2026
-    assert (serving.versions(), serving.concerns()) == ([2026], [])
+    assert night("b", keep=1) == 2026
+    assert night("c", keep=1) == 2027
+    assert (serving.versions(), serving.concerns()) == ([2027], [])
     assert theirs.items() <= contents(root).items()
     assert (root / "12").is_dir()
     assert list(contents(root / "1")) == ["notes.txt"]
@@ -77,7 +82,7 @@ def test_the_first_releases_versions_and_leftovers_are_pruned(serving, night):
     shutil.copytree(serving.version_path(2), f"{serving.path}/.staging")
     half_pushed(serving, 3)
     assert night("c", keep=1) == 4
-    assert serving.names() == {"4", ".lock", ".manifests"}
+    assert serving.names() == {"4", ".lock", ".manifests", ".policy.json"}
 
 
 @pytest.mark.parametrize("spoil", SPOILERS.values(), ids=SPOILERS)

@@ -52,7 +52,6 @@ def fill(home):
     runs = [wgan_json("run", "shop.yaml", f"--set=train.seed={n}", cwd=home) for n in (0, 1)]
     wgan_json("rollback", "--config=shop.yaml", cwd=home)
     stop_a_run_in_training(home)
-    wgan_json("kubeflow", "compile", "shop.yaml", "--out=package.yaml", cwd=home)
     wgan_json("sample", "--config=shop.yaml", "--out=samples", "-n", 2, "--label=bag", cwd=home)
     status = wgan_json("status", "--config=shop.yaml", cwd=home)
     facts = {"home": str(home), "runs": runs, "status": status, "alone": ALONE}

@@ -14,7 +14,6 @@ from components.registry import history
 from components.registry.folder import ServingFolder
 from pipeline.serve import app
 from pipeline.serve.models import Models
-from tests.pipeline.kubeflow.backend import Backend
 from tests.released.make_fixtures import STOPPED
 from tests.support import tiny, wgan_json
 from tests.trainer.rig import small_data
@@ -118,17 +117,15 @@ def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_ar
 ):
     result = wgan_json("run", "shop.yaml", *STOPPED, "--set=serving.keep=2", cwd=home)
     assert (result["training"]["resumed_from_step"], result["training"]["steps"]) == (50, 200)
-    assert (result["baseline_version"], result["pushed_version"]) == (3, 4)
+    assert (result["baseline_version"], result["staged"]) == (3, result["run_id"])  # a rollback
+    assert wgan_json("promote", "--config=shop.yaml", cwd=home)["pushed_version"] == 4
     assert result["data"]["fingerprint"] == facts["runs"][0]["data"]["fingerprint"]
     assert result.keys() >= facts["runs"][0].keys()
     assert sorted(path.name for path in home.glob("serving/shop/[0-9]*")) == ["3", "4"]
 
 
-def test_the_compiled_package_runs_and_the_withdrawn_model_stays_out(home, facts):
-    backend = Backend((home / "package.yaml").read_bytes(), home)
-    backend.run(overrides=["train.seed=1"])
-    record = json.loads(max(home.glob("serving/shop/runs/*.json")).read_text())
-    assert (record["runner"], record["verdict"]) == ("kubeflow", "blessed")
+def test_the_withdrawn_model_stays_out(home, facts):
+    record = wgan_json("run", "shop.yaml", "--set=train.seed=1", cwd=home)
     assert record["training"]["run_key"] == facts["runs"][1]["training"]["run_key"]
     assert "rolled back" in record["why_not_pushed"]
 

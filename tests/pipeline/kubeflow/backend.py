@@ -6,9 +6,11 @@ Each task gets a fresh disk with its inputs downloaded, input artifacts come wit
 
 import graphlib
 import json
+import os
 import shutil
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import yaml
 from kfp.dsl import executor
@@ -22,14 +24,23 @@ class Backend:
     def __init__(self, package, folder):
         self.spec, *_ = yaml.safe_load_all(package)
         self.folder, self.tasks = folder, self.spec["root"]["dag"]["tasks"]
-        self.parameters, self.metadata = {}, {}
+        self.parameters, self.metadata, self.exit_tasks = {}, {}, []
+        if handled := self.spec["components"].get("comp-exit-handler-1"):
+            del self.tasks["exit-handler-1"]
+            self.exit_tasks = list(self.tasks)
+            self.tasks |= handled["dag"]["tasks"]
 
     def run(self, **given):
         defaults = self.spec["root"]["inputDefinitions"]["parameters"]
         arguments = {name: one["defaultValue"] for name, one in defaults.items()} | given
         needs = {name: task.get("dependentTasks", []) for name, task in self.tasks.items()}
-        for name in graphlib.TopologicalSorter(needs).static_order():
-            self.run_task(name, arguments)
+        needs = {name: some for name, some in needs.items() if name not in self.exit_tasks}
+        try:
+            for name in graphlib.TopologicalSorter(needs).static_order():
+                self.run_task(name, arguments)
+        finally:
+            for name in self.exit_tasks:
+                self.run_task(name, arguments)
 
     def stored(self, task, output):
         return self.folder / "bucket" / task / output
@@ -72,7 +83,9 @@ class Backend:
             ]
             functions = {}
             exec(container["command"][-1], functions)
-            executor.Executor(payload, functions[container["args"][-1]]).execute()
+            variables = {one["name"]: one["value"] for one in container.get("env", [])}
+            with mock.patch.dict(os.environ, variables):
+                executor.Executor(payload, functions[container["args"][-1]]).execute()
 
             self.metadata[name] = json.loads(Path(disk, "output_metadata.json").read_text())
             written = {key: path.read_text() for key, path in files.items() if path.exists()}
@@ -87,7 +100,7 @@ class Backend:
         if "runtimeValue" in source:
             constant = source["runtimeValue"]["constant"]
             return "kfp-run-7" if constant == "{{$.pipeline_job_uuid}}" else constant
-        return arguments[source["componentInputParameter"]]
+        return arguments[source["componentInputParameter"].removeprefix("pipelinechannel--")]
 
     def download(self, source, path):
         shutil.copytree(self.stored(source["producerTask"], source["outputArtifactKey"]), path)

@@ -50,12 +50,13 @@ def test_a_first_run_pushes_and_a_worse_one_is_blocked_with_the_local_runners_fi
     assert first["data"] == here["data"]
 
 
-def test_a_run_stages_its_model_which_is_promoted_once_the_run_is_gone(tmp_path):
+def test_a_run_stages_its_model_which_is_promoted_once_the_run_is_gone(tmp_path, monkeypatch):
     write_images(tmp_path / "images", fashion()[0][:300])
     config = nights.TINY.replace("keep: 2", "approval: true, path: serving")
-    config += f"kubeflow: {{image: unused, volume: disk, mount: {tmp_path}}}\n"
+    config += f"kubeflow: {{image: unused, volume: disk, mount: {tmp_path}, secret: keys}}\n"
     with servers.webhook() as webhook:
-        (tmp_path / "shop.yaml").write_text(f"{config}webhook: {webhook.url}")
+        monkeypatch.setenv("WGAN_WEBHOOK", webhook.url)  # as the secret would
+        (tmp_path / "shop.yaml").write_text(config)
         wgan_json("kubeflow", "compile", "shop.yaml", "--out", "package.yaml", cwd=tmp_path)
         local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(tmp_path / "root"))
         components.load_component_from_file(str(tmp_path / "package.yaml"))()

@@ -33,7 +33,7 @@ def compiled(*overrides):
         | placed.get(f"exec-{name}", {})
         for component in (spec["root"], *spec["components"].values())
         for name, task in component.get("dag", {}).get("tasks", {}).items()
-        if not name.startswith("condition")
+        if not name.startswith(("condition", "exit-handler"))
     }
 
 
@@ -45,7 +45,9 @@ def steps():
 def test_the_package_has_the_graphs_own_nodes_and_edges(steps):
     graph = nodes.of(example(), {"run_id": "", "code_version": ""}, "")
     assert (
-        set(steps) - {"alert_2"} == {*graph, "plan", "results", "alert"} == set(Steps.model_fields)
+        set(steps) - {"alert_2"}
+        == {*graph, "plan", "results", "alert", "notify"}
+        == set(Steps.model_fields)
     )
     for name, node in graph.items():
         needs = {task.replace("-", "_") for task in steps[name].get("dependentTasks", [])}
@@ -85,7 +87,7 @@ def test_argo_can_parse_every_retry_and_allows_it_after_a_long_training(steps):
         )
         assert last_wait <= 600
         assert int(policy["backoffMaxDuration"][:-1]) > 30 * 24 * 3600  # from the first pod
-    assert len(policies) == 11
+    assert len(policies) == 12
 
 
 def test_the_launcher_finds_the_roots_credentials_on_every_pod(steps):
@@ -98,7 +100,7 @@ def test_the_launcher_finds_the_roots_credentials_on_every_pod(steps):
     for step in on_s3.values():
         variables = [one["envVar"] for one in step["secretAsEnv"][0]["keyToEnv"]]
         assert variables == ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
-    assert "env" not in compiled("kubeflow.secret=keys", "kubeflow.root_keys=[]")["plan"]
+    assert google not in compiled("kubeflow.secret=keys", "kubeflow.root_keys=[]")["plan"]["env"]
 
 
 def test_resources_caches_and_mounts(steps):
@@ -172,16 +174,30 @@ def test_the_launchers_paths_are_recorded_as_uris():
 
 
 @pytest.fixture
-def webhook():
+def webhook(monkeypatch):
     with servers.webhook() as server:
+        monkeypatch.setenv("WGAN_WEBHOOK", server.url)  # as the secret would
         yield server
+
+
+def on_a_volume(folder):
+    settings = ["kubeflow.tpu=null", "kubeflow.volume=disk", f"kubeflow.mount={folder}"]
+    settings += [f"serving.path={folder}/serving", "kubeflow.secret=keys"]
+    return Backend(package.compiled(example(*settings)), folder)
+
+
+def test_a_step_that_fails_for_good_is_told_with_its_error(tmp_path, webhook):
+    (tmp_path / "images").mkdir()
+    with pytest.raises(SystemExit):
+        on_a_volume(tmp_path).run(data_path=f"{tmp_path}/images")
+    (told,) = webhook.told
+    assert (told["event"], told["name"], told["kubeflow_run"]) == ("failed", "shoes", "kfp-run-7")
+    assert "images is empty" in told["text"]
 
 
 def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
     np.save(tmp_path / "images.npy", fashion()[0][:500])
-    settings = ["kubeflow.tpu=null", "kubeflow.volume=disk", f"kubeflow.mount={tmp_path}"]
-    settings += [f"serving.path={tmp_path}/serving", f"kubeflow.webhook={webhook.url}"]
-    backend = Backend(package.compiled(example(*settings)), tmp_path)
+    backend = on_a_volume(tmp_path)
     small = ["train.steps=2", "train.width=4", "train.features=none", "data.size=16"]
     given = {
         "data_path": f"{tmp_path}/images.npy",
@@ -191,8 +207,7 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
         backend.run(**given)
     assert "Error: shoes: Blocked by quality" in capsys.readouterr().err
 
-    refused, told = webhook.told
-    assert refused == told
+    (told,) = webhook.told
     assert (told["verdict"], told["model"], told["kubeflow_run"]) == ("blocked", None, "kfp-run-7")
     assert statuses(told["checks"])["serving"] == "passed"
     metrics = backend.metadata["results"]["artifacts"]["metrics"]["artifacts"][0]["metadata"]
@@ -206,17 +221,19 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
         ["kubeflow"],
     )
     assert list(tmp_path.glob("state/training/shoes/*/checkpoint.safetensors"))
-    entry.alert(json.dumps(told), "", fail_when_blocked=False)
+
+    config = backend.value(backend.tasks["plan"]["inputs"]["parameters"]["config"], {})
 
     def plan_again(*more):
-        config = backend.value(backend.tasks["plan"]["inputs"]["parameters"]["config"], {})
         return entry.plan(
             config, given["data_path"], [*given["overrides"], *more], "kfp-run-8", True
         )
 
     quiet = plan_again()
     assert quiet["has_work"] == "no"
-    again = json.loads(quiet["verdict"])
+    assert json.loads(quiet["verdict"])["verdict"] == "blocked"
+    entry.notify(config, given["overrides"], "kfp-run-8")
+    again = webhook.told[-1]
     assert again | {"run_id": ""} == told | {"run_id": "", "kubeflow_run": "kfp-run-8"}
     assert plan_again("train.seed=1")["has_work"] == "yes"
     serving = ServingFolder(f"{tmp_path}/serving/shoes")
