@@ -92,6 +92,8 @@ class GateSettings(Section):
 
     max_fid: Positive | Auto = "auto"
     tolerance: NotNegative | Auto = "auto"
+    second_max_fid: Positive | Auto = "auto"  # these two are second_opinion's, under DINOv2
+    second_tolerance: NotNegative | Auto = "auto"
     max_junk: Share | Auto = "auto"
     max_blurred: Share | Auto = "auto"
     max_color_shift: Share | Auto = "auto"

@@ -36,12 +36,6 @@ class Check:
         return cls.not_run(name, "Turned off by gate.skip.")
 
     @classmethod
-    def off_with(cls, name: str, parent: str, setting: str) -> "Check":
-        """A released config cannot name a later check, so it goes off with the one it extends."""
-        why = f"It extends {parent}, which gate.skip turns off. Set gate.{setting} to keep it."
-        return cls.not_run(name, why)
-
-    @classmethod
     def at_most(
         cls, name: str, value: float, limit: float, saw: str, fix: str, near: float | None = None
     ) -> "Check":

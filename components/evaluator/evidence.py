@@ -43,10 +43,8 @@ class Rivalry(NamedTuple):
 
 
 class Opinion(NamedTuple):
-    """The figures under the gate's own extractor, and then under DINOv2."""
+    """The figures under DINOv2."""
 
-    first_distances: Distances
-    first_rivalry: Rivalry | None
     distances: Distances
     rivalry: Rivalry | None
     samples: int

@@ -23,6 +23,7 @@ from components.evaluator.evidence import (
     Share,
     Training,
 )
+from components.evaluator.extractors import catalog
 from components.evaluator.scoring import Collection, Reference, Scores, Workbench
 from components.served_model.snapshot import Served
 from components.settings import GateSettings
@@ -43,7 +44,7 @@ class Case:
             return self
         image_sets.open_generator.cache_clear()  # a path may hold another model by now
         real, found = self.reference.training, {}
-        if isinstance(self.baseline, Served) and "baseline" not in settings.skip:
+        if isinstance(self.baseline, Served):
             found[self.baseline.folder] = readings.of_baseline(self.baseline.folder, real, settings)
         if isinstance(self.candidate, str):
             found[self.candidate] = readings.of_candidate(self.candidate, real, settings)
@@ -53,19 +54,21 @@ class Case:
 def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
     case = case.read(settings)
     models = {CANDIDATE: case.candidate}
-    if case.baseline and "baseline" not in settings.skip:
+    if case.baseline:  # even if `baseline` is off: second_opinion and the report compare with it
         models[BASELINE] = (
             case.baseline.folder if isinstance(case.baseline, Served) else case.baseline
         )
+    record = _training(case)
+    second_bench = _second_bench(record, settings, bench)  # first, since it may fail to download
     scores = scoring.score_candidate(case.reference, models, settings, bench)
-    evidence, metrics = _gather(case, scores), scoring.metrics(scores.results, bench.choice)
-    if isinstance(second := _opinion(case, models, evidence, settings, bench), Opinion):
+    evidence, metrics = _gather(case, scores, record), scoring.metrics(scores.results, bench.choice)
+    if isinstance(second := _opinion(case, models, scores, settings, second_bench), Opinion):
         baseline = {"baseline": second.rivalry.baseline} if second.rivalry else {}
         own, floor, gaussian = second.distances
         figures = {"frechet": own, "floor": floor, "gaussian": gaussian, "samples": second.samples}
         metrics["second_opinion"] = figures | baseline
     evidence = replace(evidence, opinion=second)
-    if isinstance(rivalry := evidence.rivalry, Rivalry):
+    if isinstance(rivalry := evidence.rivalry, Rivalry) and "baseline" not in settings.skip:
         metrics["tolerance"] = distance.tolerance(rivalry, settings)
         metrics["slide"] = distance.slide_after(rivalry, settings)
     if isinstance(found := evidence.recognition, Recognition) and found.utility is not None:
@@ -90,8 +93,8 @@ def ask(name: str, evidence: Evidence, settings: GateSettings) -> Check:
     return pkgutil.resolve_name(f"{checks.__name__}.{rule.function}")(piece, settings)
 
 
-def _gather(case: Case, scores: Scores) -> Evidence:
-    record, fault = _training(case), scores.broken.get(CANDIDATE)
+def _gather(case: Case, scores: Scores, record: Training | Absent) -> Evidence:
+    fault = scores.broken.get(CANDIDATE)
     model = case.candidate if isinstance(case.candidate, str) and not fault else None
     weights = case.reference.generator(model).weights_are_finite if model else None
     own = scores.results.overall[CANDIDATE] if scores.results else None
@@ -111,24 +114,36 @@ def _gather(case: Case, scores: Scores) -> Evidence:
     )
 
 
-def _opinion(
-    case: Case,
-    models: dict[str, Collection | str],
-    evidence: Evidence,
-    settings: GateSettings,
-    bench: Workbench,
-) -> Opinion | Absent:
-    rivalry = evidence.rivalry if isinstance(evidence.rivalry, Rivalry) else None
-    if not (isinstance(evidence.training, Training) and evidence.training.saw_features):
+def _second_bench(
+    record: Training | Absent, settings: GateSettings, bench: Workbench
+) -> Workbench | Absent:
+    if not (isinstance(record, Training) and record.saw_features):
         return Absent("Training is not known to have seen a pretrained network's features.")
     if bench.choice.name == "dinov2":
         return Absent("The gate's own extractor is DINOv2.")
-    if "second_opinion" in settings.skip or ("quality" in settings.skip and not rivalry):
-        return Absent("It repeats quality and baseline, and neither was run.")
-    if isinstance(evidence.distances, Absent):
-        return Absent("There is no first opinion.")
+    if "second_opinion" in settings.skip:
+        return Absent("Turned off by gate.skip.")
+    return replace(bench, choice=catalog.second_opinion())
+
+
+def _opinion(
+    case: Case,
+    models: dict[str, Collection | str],
+    scores: Scores,
+    settings: GateSettings,
+    bench: Workbench | Absent,
+) -> Opinion | Absent:
+    if isinstance(bench, Absent):
+        return bench
+    if scores.results is None:
+        return NO_SAMPLES
+    if unreadable := _unreadable_baseline(case, scores, "second_opinion"):
+        return unreadable
     count = scoring.sample_count(case.reference, list(models.values()), settings)
-    return opinion.ask(case.reference, models, count, evidence.distances, rivalry, bench)
+    found = opinion.ask(case.reference, models, count, bench)
+    if isinstance(found, Opinion) and found.rivalry and isinstance(case.baseline, Served):
+        return found._replace(rivalry=found.rivalry._replace(title=case.baseline.title))
+    return found
 
 
 def _training(case: Case) -> Training | Absent:
@@ -165,12 +180,10 @@ def _pixels(figures: dict[str, float]) -> Pixels:
 def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     if scores.results is None:
         return NO_SAMPLES
-    fault = scores.broken.get(BASELINE)
-    if not fault and BASELINE not in scores.results.overall:
+    if not case.baseline:
         return Absent("There is no served model to compare with yet.")
-    if reason := fault.reason if fault else _altered(case.baseline):
-        fix = "Restore it, or replace it unseen with gate.skip=baseline."
-        return Absent(f"The model to compare with is unreadable: {reason} {fix}", blocks=True)
+    if unreadable := _unreadable_baseline(case, scores, "baseline"):
+        return unreadable
     if why := distance.senseless(Distances(0, scores.results.overall[FLOOR]["frechet"])):
         return Absent(why, blocks=True)
     own, other = scores.results.overall[CANDIDATE], scores.results.overall[BASELINE]
@@ -182,6 +195,14 @@ def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     then, now = ("×".join(map(str, shape)) for shape in shapes)
     aside = f"That model's {then} images were converted to {now} for scoring." * (then != now)
     return Rivalry(*figures, slide, served.title, aside)
+
+
+def _unreadable_baseline(case: Case, scores: Scores, check: str) -> Absent | None:
+    fault = scores.broken.get(BASELINE)
+    if reason := fault.reason if fault else _altered(case.baseline):
+        fix = f"Restore it, or replace it unseen with {check} in gate.skip."
+        return Absent(f"The model to compare with is unreadable: {reason} {fix}", blocks=True)
+    return None
 
 
 def _altered(baseline: Served | Collection | None) -> str | None:

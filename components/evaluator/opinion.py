@@ -4,7 +4,6 @@ Such a candidate flatters ResNet-18's distance, and probably Inception's (Kynkä
 """
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
@@ -13,10 +12,8 @@ from components.evaluator import image_sets
 from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.describe import Broken, ImageSet
 from components.evaluator.evidence import Absent, Distances, Opinion, Rivalry
-from components.evaluator.extractors import catalog
 from components.evaluator.maths import frechet
 from components.evaluator.scoring import Collection, Reference, Workbench
-from trainer.networks.pretrained.hub import NotFetched
 
 MOST_SAMPLES = 500  # few enough to be quick, and for the launcher to hold
 
@@ -25,14 +22,9 @@ def ask(
     reference: Reference,
     models: dict[str, Collection | str],
     count: int,
-    first: Distances,
-    rivalry: Rivalry | None,
     bench: Workbench,
 ) -> Opinion | Absent:
-    try:
-        bench = replace(bench, choice=catalog.second_opinion())
-    except NotFetched as error:
-        return Absent(str(error), blocks=True)
+    """`bench` has DINOv2 for its extractor."""
     count, training = min(count, MOST_SAMPLES), reference.training
     dataset = training.dataset
     blocks = {
@@ -41,7 +33,7 @@ def ask(
         GAUSSIAN: image_sets.gaussian(dataset.folder, training.rows, dataset.shape, count),
         CANDIDATE: reference.samples(models[CANDIDATE], count),
     }
-    if rivalry:
+    if BASELINE in models:
         blocks[BASELINE] = reference.samples(models[BASELINE], count)
     features = {}
     with deletion.scratch(bench.scratch_folder):
@@ -50,7 +42,7 @@ def ask(
             if isinstance(described, Broken):
                 return Absent(f"The {name} cannot be scored: {described.reason}", blocks=True)
             features[name] = described.read("features")
-    return Opinion(first, rivalry, *_figures(features), count)
+    return Opinion(*_figures(features), count)
 
 
 def _figures(features: dict[str, np.ndarray]) -> tuple[Distances, Rivalry | None]:

@@ -28,7 +28,10 @@ EXAMPLE = ROOT / "examples/tfx_pipeline.py"
 DATA = DataSettings(path="images")
 # So short a run has no chance under the default limits.
 LENIENT = GateSettings(
-    extractor="resnet18", samples=50, max_fid=900, skip=("realism", "coverage", "lipschitz")
+    extractor="resnet18",
+    samples=50,
+    max_fid=900,
+    skip=("realism", "artifacts", "coverage", "labels", "lipschitz"),
 )
 
 

@@ -24,7 +24,8 @@ CONFIG = """
 name: shop
 data: {path: images, size: 16}
 train: {steps: 400, width: 8, batch_size: 16, features: none, replicas: 2, conditional: true}
-gate: {extractor: resnet18, samples: 60, max_fid: 500, skip: [realism, coverage]}
+gate: {extractor: resnet18, samples: 60, max_fid: 500,
+       skip: [realism, artifacts, coverage, labels]}
 """
 # One call has no time to decay its rate or to average, so it starts low.
 WARM_START = [
@@ -109,7 +110,7 @@ def test_the_first_run_is_pushed(home, first):
     assert (first["metrics"]["extractor"], first["metrics"]["samples"]) == ("resnet18", 60)
     assert 0 < first["metrics"]["floor"] < first["metrics"]["frechet"]
     assert first["data"]["used"] == 600
-    assert first["turned_off"] == ["realism", "coverage"]
+    assert first["turned_off"] == ["realism", "artifacts", "coverage", "labels"]
     passed = {name for name, status in statuses(first["checks"]).items() if status == "passed"}
     assert passed == {
         "quality",

@@ -41,8 +41,6 @@ def limit(name: str, real: float, settings: GateSettings) -> float:
 
 def artifacts(found: Mapping[str, Artifact], settings: GateSettings) -> Check:
     """One fault may show in several statistics. The sentence has them all, the value's first."""
-    if "realism" in settings.skip and settings.max_artifacts == "auto":
-        return Check.off_with("artifacts", "realism", "max_artifacts")
     limits = {name: limit(name, one.real, settings) for name, one in found.items()}
     nears = {
         name: max(_WARNED_OF * most, min(most, _NOISE * found[name].real))

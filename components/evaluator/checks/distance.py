@@ -5,15 +5,15 @@ from components.settings import GateSettings
 from components.verdict import Check, near_to
 
 _QUALITY_SHARE = 1 / 3  # of the way from the floor to a Gaussian's distance
-_STANDARD_ERRORS = 2.5
+STANDARD_ERRORS = 2.5
 _ROUNDING = 1e-6  # a distance below this is zero
 _MOST_SLIDE = 1.5  # tolerances that a run of pushes may lose in all
 
 LONGER = "Train for longer (train.minutes or train.steps)."
-LONGER_OR_ACCEPT = "Train for longer, or raise gate.tolerance if the loss is acceptable."
+LONGER_OR_ACCEPT = "Train for longer, or raise gate.{} if the loss is acceptable."
 
 
-def senseless(distances: Distances) -> str | None:
+def senseless(distances: Distances, setting: str = "max_fid") -> str | None:
     """Why these distances cannot be a yardstick for any model."""
     _, floor, gaussian = distances
     if floor < _ROUNDING:
@@ -24,7 +24,7 @@ def senseless(distances: Distances) -> str | None:
     if gaussian is not None and gaussian <= floor:
         return (
             f"Gaussian noise scores {gaussian:.1f}, no worse than real images at {floor:.1f}, so "
-            "there is no limit to set between them. Check the data, or set gate.max_fid."
+            f"there is no limit to set between them. Check the data, or set gate.{setting}."
         )
     return None
 
@@ -42,7 +42,7 @@ def quality(distances: Distances, settings: GateSettings) -> Check:
 
 
 def tolerance(rivalry: Rivalry, settings: GateSettings) -> float:
-    return _STANDARD_ERRORS * rivalry.error if settings.tolerance == "auto" else settings.tolerance
+    return STANDARD_ERRORS * rivalry.error if settings.tolerance == "auto" else settings.tolerance
 
 
 def slide_after(rivalry: Rivalry, settings: GateSettings) -> float:
@@ -70,4 +70,4 @@ def baseline(rivalry: Rivalry, settings: GateSettings) -> Check:
     if limit < whole:
         saw += f" Earlier pushes have used up {whole - limit:.2g} of the tolerance."
     saw = f"{saw} {aside}".strip()
-    return Check.at_most("baseline", own - served, limit, saw, LONGER_OR_ACCEPT)
+    return Check.at_most("baseline", own - served, limit, saw, LONGER_OR_ACCEPT.format("tolerance"))

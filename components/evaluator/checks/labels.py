@@ -88,8 +88,6 @@ def _each_class(found: Recognition, samples: np.ndarray, settings: GateSettings)
 def labels(found: Recognition, settings: GateSettings) -> Check:
     if found.samples is None:
         return Check.not_run("labels", "The samples have none of the data's labels.")
-    if "coverage" in settings.skip and settings.min_recognition == "auto":
-        return Check.off_with("labels", "coverage", "min_recognition")
     parts = _overall(found.real, found.samples, settings)
     if parts := parts + _each_class(found, found.samples, settings):
         return nearest_its_limit(parts)

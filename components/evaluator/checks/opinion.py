@@ -11,19 +11,20 @@ _SHARE = 0.5
 
 
 def second_opinion(opinion: Opinion, settings: GateSettings) -> Check:
-    parts = [] if "quality" in settings.skip else [_quality(opinion, settings)]
-    if opinion.first_rivalry and opinion.rivalry:
-        parts.append(_baseline(opinion.first_rivalry, opinion.rivalry, settings))
+    parts = [_quality(opinion, settings)]
+    if opinion.rivalry:
+        parts.append(_baseline(opinion.rivalry, settings))
     return nearest_its_limit(parts)
 
 
 def _quality(opinion: Opinion, settings: GateSettings) -> Check:
     own, floor, gaussian = opinion.distances
     assert gaussian is not None
-    limit = floor + _SHARE * (gaussian - floor)
-    if settings.max_fid != "auto":  # which may allow more, as a multiple of the floor
-        limit = max(limit, floor * settings.max_fid / opinion.first_distances.floor)
-    elif why := distance.senseless(opinion.distances):
+    if settings.second_max_fid == "auto":
+        limit, yardstick = floor + _SHARE * (gaussian - floor), opinion.distances
+    else:
+        limit, yardstick = settings.second_max_fid, opinion.distances._replace(gaussian=None)
+    if why := distance.senseless(yardstick, "second_max_fid"):
         return Check.failed("second_opinion", f"Under DINOv2: {why}")
     saw = (
         f"Under DINOv2, which training never saw, the distance is {own:.0f}; real images score "
@@ -32,12 +33,12 @@ def _quality(opinion: Opinion, settings: GateSettings) -> Check:
     return Check.at_most("second_opinion", own, limit, saw, distance.LONGER, near_to(limit, floor))
 
 
-def _baseline(first: Rivalry, second: Rivalry, settings: GateSettings) -> Check:
-    # As many standard errors as `baseline` allows.
-    limit = second.error * distance.tolerance(first, settings) / max(first.error, 1e-12)
+def _baseline(rivalry: Rivalry, settings: GateSettings) -> Check:
+    stated = settings.second_tolerance
+    limit = distance.STANDARD_ERRORS * rivalry.error if stated == "auto" else stated
     saw = (
-        f"Under DINOv2, which training never saw, it scores {second.candidate:.0f} and "
-        f"{first.title} scores {second.baseline:.0f}: {distance.better_or_worse(second)}."
+        f"Under DINOv2, which training never saw, it scores {rivalry.candidate:.0f} and "
+        f"{rivalry.title} scores {rivalry.baseline:.0f}: {distance.better_or_worse(rivalry)}."
     )
-    loss = second.candidate - second.baseline
-    return Check.at_most("second_opinion", loss, limit, saw, distance.LONGER_OR_ACCEPT)
+    fix = distance.LONGER_OR_ACCEPT.format("second_tolerance")
+    return Check.at_most("second_opinion", rivalry.candidate - rivalry.baseline, limit, saw, fix)

@@ -63,10 +63,8 @@ def test_a_mark_is_placed_within_the_blot():
     assert np.hypot(*np.subtract(traces.mark(blotted, real(0)).where, 32 / 3)) < 32 / 12
 
 
-def test_it_goes_off_with_realism_unless_its_limit_is_stated():
-    noisy = with_artifact(patches(2), "noise, levels", 24)
-    assert judged(noisy, skip="realism").status == "not_run"
-    assert judged(noisy, skip="realism", max_artifacts=1).status == "failed"
+def test_it_stays_on_without_realism():
+    assert judged(with_artifact(patches(2), "noise, levels", 24), skip="realism").status == "failed"
 
 
 def test_a_weak_fault_is_a_warning_and_the_limit_can_be_moved():

@@ -24,6 +24,7 @@ from components.settings import DataSettings, GateSettings
 from components.verdict import Check
 from tests.support import failed, fashion, run_record, statuses
 from trainer import record
+from trainer.networks.pretrained import hub
 
 IMAGES, LABELS = fashion()
 KNOWN, FRESH, FRESH_LABELS = IMAGES[:4000], IMAGES[4000:5500], LABELS[4000:5500]
@@ -142,6 +143,36 @@ def test_nan_blocks_even_with_its_checks_turned_off(keeper, tmp_path, monkeypatc
     verdict = keeper.judge(foreign_model(tmp_path, scale=np.nan))
     assert failed(verdict.checks) == {"finite", "quality"}
     assert verdict.metrics["frechet"] is None
+
+
+def trained_on_features(folder, images=FRESH):
+    events = [
+        {"event": "start", "format": 1, "settings": {"constraint": "x"}, "saw_features": True},
+        {"event": "end", "outcome": "completed"},
+    ]
+    storage.write(f"{folder}/{model_folder.RECORD}", record.encode(events))
+    return foreign_model(folder, images)
+
+
+def test_second_opinion_compares_with_the_served_model_whatever_else_is_off(
+    keeper, tmp_path, monkeypatch
+):
+    others = tuple(name for name in checks.RULES if name != "second_opinion")
+    gate = GateSettings(samples=50, skip=others, second_max_fid=1e6)
+    monkeypatch.setattr(keeper, "gate", gate)
+    candidate = trained_on_features(tmp_path / "new", FRESH[:2])
+    verdict = keeper.judge(candidate, foreign_model(tmp_path / "old"))
+    assert failed(verdict.checks) == {"second_opinion"}
+    assert "served version 1 scores" in message(verdict, "second_opinion")
+
+
+def test_a_failed_download_is_an_error_and_no_verdict(keeper, tmp_path, monkeypatch):
+    def refuse(repository, advice):
+        raise hub.NotFetched(repository)
+
+    monkeypatch.setattr(hub, "fetch", refuse)
+    with pytest.raises(hub.NotFetched, match="dinov2"):
+        keeper.judge(trained_on_features(tmp_path))
 
 
 def test_a_few_generated_images_lower_every_count_alike(keeper):

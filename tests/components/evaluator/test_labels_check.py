@@ -51,7 +51,8 @@ def test_a_rough_model_passes_though_all_its_features_are_shifted(found):
 )
 def test_wrong_labels_block_and_are_of_less_use(found, drawn):
     evidence = found(drawn, NAMES[EVEN])
-    assert rule.labels(evidence, GateSettings()).status == "failed"
+    for settings in (GateSettings(), GateSettings(skip="coverage")):
+        assert rule.labels(evidence, settings).status == "failed"
     assert evidence.utility < evidence.real.trace() / 1500 - 0.1
 
 

@@ -6,12 +6,9 @@ from components.evaluator.checks.opinion import second_opinion
 from components.evaluator.evidence import Distances, Opinion, Rivalry
 from components.settings import GateSettings
 
-FIRST = Distances(20, 10, 70)
-
 
 def status(own, served=None, **settings):
-    rivalries = (Rivalry(20, 21, 1), Rivalry(own, served, 10)) if served else (None, None)
-    found = Opinion(FIRST, rivalries[0], Distances(own, 200, 2000), rivalries[1], 500)
+    found = Opinion(Distances(own, 200, 2000), served and Rivalry(own, served, 10), 500)
     return second_opinion(found, GateSettings(**settings)).status
 
 
@@ -21,7 +18,14 @@ def test_a_model_that_pleases_only_the_first_network_is_stopped():
 
 def test_it_may_be_no_worse_than_the_served_one_by_as_many_standard_errors():
     assert [status(own, 700) for own in (724, 726)] == ["passed", "failed"]
-    assert status(726, 700, tolerance=3) == "passed"
+
+
+@pytest.mark.parametrize(
+    "other", [{"max_fid": 1e6}, {"tolerance": 1e6}, {"skip": "quality,baseline"}]
+)
+def test_only_its_own_settings_move_it(other):
+    assert (status(1900, **other), status(726, 700, **other)) == ("failed", "failed")
+    assert status(1900, second_max_fid=1901) == status(726, 700, second_tolerance=27) == "passed"
 
 
 def test_the_figures_are_those_of_the_closed_form():

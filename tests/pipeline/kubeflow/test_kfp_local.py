@@ -17,7 +17,8 @@ CONFIG = """
 name: shop
 data: {{path: images, size: 16}}
 train: {{steps: 300, width: 8, batch_size: 16, features: none, conditional: true}}
-gate: {{extractor: resnet18, samples: 60, max_fid: 500, skip: [realism, coverage]}}
+gate: {{extractor: resnet18, samples: 60, max_fid: 500,
+       skip: [realism, artifacts, coverage, labels]}}
 serving: {{path: serving}}
 kubeflow: {{image: unused, volume: disk, mount: {home}}}
 """
