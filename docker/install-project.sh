@@ -15,7 +15,8 @@ done
 if [ "$#" -gt 0 ]; then  # what the feature critics and the second opinion need
     python -c "
 from trainer.networks.pretrained import hub
-assert hub.has_all([hub.RESNET, hub.DINOV2])"
+for repository in (hub.RESNET, hub.DINOV2):
+    hub.fetch(repository, 'build without EXTRACTOR')"
 fi
 
 # Kubeflow's launcher writes to these, at the root of the file system.

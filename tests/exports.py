@@ -6,7 +6,8 @@ from trainer.export import export
 from trainer.networks import pair
 
 
-def exported(folder, labels=(), shape=(16, 16, 3), **settings):
-    export(pair.build(tiny(**settings), shape, len(labels), "float32"), labels, str(folder))
+def exported(folder, labels=(), shape=(16, 16, 3), reserved=(), **settings):
+    networks = pair.build(tiny(**settings), shape, len(labels), "float32")
+    export(networks, labels, str(folder), reserved)
     warm_up.write(str(folder))
     return str(folder)

@@ -3,10 +3,13 @@
 import json
 from collections.abc import Sequence
 
+from trainer.labels import Labels
+
 FORMAT = 1
 FILE_NAME = "assets.extra/model.json"
 
 
-def encode(image_shape: Sequence[int], latent_size: int, labels: Sequence[str]) -> bytes:
-    fields = {"image_shape": image_shape, "latent_size": latent_size, "labels": list(labels)}
-    return json.dumps({"format": FORMAT, **fields}).encode()
+def encode(image_shape: Sequence[int], latent_size: int, labels: Labels) -> bytes:
+    fields = {"image_shape": image_shape, "latent_size": latent_size, "labels": list(labels.names)}
+    reserved = {"reserved": sorted(labels.reserved)} if labels.reserved else {}
+    return json.dumps({"format": FORMAT, **fields, **reserved}).encode()

@@ -1,12 +1,13 @@
 """Writes the averaged generator as a SavedModel that plain TensorFlow can serve."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import tensorflow as tf
 
 from trainer import blocks, description, files
+from trainer.labels import Labels
 from trainer.networks.pair import Networks, to_pixels
 
 _SEED_STREAM = 0x5EED  # the second half of the random key; changing it changes every image
@@ -19,18 +20,16 @@ def latent_of_seed(seed: tf.Tensor, size: int) -> tf.Tensor:
     return tf.random.stateless_normal([size], [seed, _SEED_STREAM])
 
 
-def _refresh_batch_statistics(networks: Networks) -> None:
+def _refresh_batch_statistics(networks: Networks, classes: Labels) -> None:
     """Averaged weights were never run in training, so moving statistics do not fit them."""
-    spec = networks.spec
+    spec, offered = networks.spec, classes.offered or [0]
 
     @tf.function
     def run_batches() -> None:
         for index in tf.range(_STATISTICS_BATCHES):
             latents = tf.random.stateless_normal([64, spec.latent_size], [index, 0])
-            labels = tf.random.stateless_uniform(
-                [64], [index, 1], 0, max(1, spec.classes), tf.int32
-            )
-            networks.generate(latents, labels, training=True)
+            picks = tf.random.stateless_uniform([64], [index, 1], 0, len(offered), tf.int32)
+            networks.generate(latents, tf.gather(offered, picks), training=True)
 
     run_batches()
 
@@ -49,17 +48,30 @@ def _traced(function: Callable[..., Any], first: tf.TensorSpec, classes: int) ->
     return tf.function(function, autograph=False, input_signature=[first, *label])
 
 
-def _plain(networks: Networks) -> Any:
-    """`from_latent` without its loop and its checks, for other runtimes' converters."""
+def _failing_unless_offered(labels: tf.Tensor, classes: Labels) -> tf.Tensor:
+    """Other runtimes have no assertion, but each refuses to gather past the end of a table."""
+    count = len(classes.names)
+    table = [count if number in classes.reserved else number for number in range(count)]
+    numbers = tf.cast(tf.clip_by_value(tf.cast(labels, tf.float32), -1, count), tf.int32)
+    places = tf.gather(tf.constant([count, *table, count]), numbers + 1)
+    return tf.gather(tf.constant(list(range(count))), places)
+
+
+def _plain(networks: Networks, classes: Labels) -> Any:
+    """`from_latent` without its loop and its assertions, for other runtimes' converters."""
 
     def plain(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
+        if label is not None:
+            label = _failing_unless_offered(label, classes)
         return {"image": to_pixels(networks.generate(latent, label, training=False))}
 
     latent = tf.TensorSpec([None, networks.spec.latent_size], tf.float32, "latent")
     return _traced(plain, latent, networks.spec.classes)
 
 
-def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tensor]]]:
+def _signatures(
+    networks: Networks, classes: Labels
+) -> dict[str, Callable[..., dict[str, tf.Tensor]]]:
     spec = networks.spec
     block = tf.TensorSpec([_block_size(networks), *spec.image_shape], tf.uint8)
 
@@ -76,6 +88,10 @@ def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tens
             tf.debugging.assert_equal(tf.size(labels), tf.shape(latents)[0], "Give one label each.")
             known = tf.reduce_all((labels >= 0) & (labels < spec.classes))
             tf.debugging.Assert(known, [f"A label must be from 0 to {spec.classes - 1}."])
+            if reserved := sorted(classes.reserved):
+                is_offered = tf.not_equal(labels[:, None], tf.constant(reserved, tf.int64))
+                why = f"The labels {reserved} are reserved for classes with no training images."
+                tf.debugging.Assert(tf.reduce_all(is_offered), [why])
         return blocks.drawn(draw, block, keys, latents, labels)
 
     def serving_default(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
@@ -101,13 +117,16 @@ def _signatures(networks: Networks) -> dict[str, Callable[..., dict[str, tf.Tens
     }
 
 
-def export(networks: Networks, labels: Sequence[str], folder: str) -> None:
+def export(
+    networks: Networks, labels: Sequence[str], folder: str, reserved: Collection[str] = ()
+) -> None:
     """`networks` are float32, outside any strategy, and hold the weights to serve."""
+    classes = Labels(labels, {number for number, name in enumerate(labels) if name in reserved})
     if networks.generator.non_trainable_weights:
-        _refresh_batch_statistics(networks)
+        _refresh_batch_statistics(networks, classes)
     module = tf.Module()
     module.weights = list(networks.generator.weights)
-    module.plain = _plain(networks)
-    tf.saved_model.save(module, folder, _signatures(networks))
-    content = description.encode(networks.spec.image_shape, networks.spec.latent_size, labels)
+    module.plain = _plain(networks, classes)
+    tf.saved_model.save(module, folder, _signatures(networks, classes))
+    content = description.encode(networks.spec.image_shape, networks.spec.latent_size, classes)
     files.write_atomically(os.path.join(folder, description.FILE_NAME), content)

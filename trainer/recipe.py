@@ -89,6 +89,12 @@ def _design(settings: TrainSettings, generation: int) -> Design:
     return design
 
 
+def sees_features(settings: TrainSettings) -> bool:
+    """Whether a new run has feature critics, which is known before any data is read."""
+    design = _design(settings, catalog.generation(settings.network, settings.generation))
+    return _or(settings.features, design.features) != "none"
+
+
 def choose(
     settings: TrainSettings,
     shape: ImageShape,

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from components import model_folder, storage
+from components import storage
 from components.evaluator.described import read_arrays, write_arrays
 from components.evaluator.scoring import Reference
 from components.generator import BrokenModel
@@ -15,13 +15,15 @@ _COUNT = 8
 
 def save(reference: Reference, model: str, folder: str) -> None:
     """Row i is seed i. A model that gives no images leaves none."""
-    numbers = {name: number for number, name in enumerate(model_folder.labels(model))}
     with contextlib.suppress(BrokenModel):
         records = [one for block in reference.samples(model, _COUNT) for one in block.load()]
-        arrays = {
-            "images": np.stack([record.pixels for record in records]),
-            "labels": np.array([numbers.get(record.label, 0) for record in records]),
-        }
+        classes = reference.generator(model).classes
+        numbers = [
+            classes.for_seed(seed, record.label) if classes.names else 0
+            for seed, record in enumerate(records)
+        ]
+        images = np.stack([record.pixels for record in records])
+        arrays = {"images": images, "labels": np.array(numbers)}
         write_arrays(storage.join(folder, _FILE_NAME), arrays)
 
 

@@ -10,6 +10,7 @@ from components.generator import output_range
 from components.generator.runtimes import BrokenModel, NotFinite, Onnx, SavedModel
 from components.ingest.values import Range, to_bytes
 from trainer.errors import InputError
+from trainer.labels import Labels
 from trainer.recipe import ImageShape
 
 __all__ = ["BrokenModel", "Generator", "NotFinite", "Reading"]
@@ -31,9 +32,8 @@ class Generator:
         self._path = path
         try:
             model_files.refuse_unexported(path)
-            self.labels: list[str] = model_folder.read(path, model_folder.DESCRIPTION).get(
-                "labels", []
-            )
+            self.classes = Labels.of(model_folder.read(path, model_folder.DESCRIPTION))
+            self.labels = self.classes.listed
         except (InputError, ValueError, KeyError, TypeError) as error:
             reason = f"{path}: its {model_folder.DESCRIPTION} is damaged."
             raise BrokenModel(str(error) if isinstance(error, InputError) else reason) from error
@@ -76,7 +76,8 @@ class Generator:
         """[n, H, W, C], in the model's own range."""
         feed = {self._input_name: self._noise(seeds).astype(self._input.dtype)}
         if self._label:
-            numbers = [seed % len(self.labels) for seed in seeds] if labels is None else labels
+            numbers = [*map(self.classes.for_seed, seeds)] if labels is None else labels
+            self.classes.require(numbers)
             feed["label"] = np.array(numbers, self._label.dtype)
         size = self._input.shape[0] or len(seeds)  # a fixed batch is filled up with repeats
         rows = np.arange(-(-len(seeds) // size) * size).reshape(-1, size) % len(seeds)

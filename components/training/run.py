@@ -1,6 +1,7 @@
 """Runs the trainer on a transformed data set, in a folder that outlives the pipeline run."""
 
 import re
+from dataclasses import replace
 
 from components import model_folder, storage
 from components.served_model.snapshot import Served
@@ -9,6 +10,7 @@ from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
 from trainer import loop, progress, record
 from trainer.data import RecordImages, TrainingData
+from trainer.labels import in_order
 from trainer.loop import checkpoints
 from trainer.settings import TrainSettings
 
@@ -28,7 +30,7 @@ def training_data(dataset: Dataset, served: Served | None = None) -> TrainingDat
         return RecordImages(list(shards), list(shards.values()), dataset.shape)
 
     names = {row.label or "" for row in dataset.used()} if dataset.labels else set()
-    labels = (*known_labels, *sorted(names - set(known_labels))) if names else ()
+    labels = (*known_labels, *in_order(names - set(known_labels))) if names else ()
     return TrainingData(
         images(TRAIN), images(HELD_OUT), dataset.fingerprint, labels, dataset.split_rule
     )
@@ -48,7 +50,8 @@ def train_candidate(
         storage.copy(storage.join(served.folder, model_folder.CHECKPOINT), checkpoint)
 
     try:
-        around = start.surroundings(settings, served, runs)
+        reserved = set(data.labels) - {row.label or "" for row in dataset.used(TRAIN)}
+        around = replace(start.surroundings(settings, served, runs), reserved_labels=reserved)
         result = loop.train(data, settings, folder, surroundings=around)
     except loop.TrainingFailed as failure:
         result = failure.result

@@ -7,10 +7,10 @@ from components.served_model.snapshot import Served
 from components.training.earlier import checkpoint_at
 from trainer import progress
 from trainer.data import TrainingData
-from trainer.loop import opening
+from trainer.loop import checkpoints, opening
 from trainer.loop.checkpoints import LATEST
 from trainer.loop.opening import Surroundings
-from trainer.networks.pretrained import hub
+from trainer.loop.saving import PREVIOUS
 from trainer.settings import TrainSettings, digest
 
 
@@ -19,10 +19,19 @@ def run_key(data: TrainingData, settings: TrainSettings, served: Served | None, 
     identity = opening.run_identity(data, settings)
     if path := settings.warm_start_path:  # which may hold another model by now
         return digest([identity, hashlib.sha256(storage.read(checkpoint_at(path))).hexdigest()])
-    first = digest(opening.as_first_released(identity))
-    is_served = served and model_folder.holds(served.folder, first)
-    is_known = is_served or storage.is_file(storage.join(runs, first, LATEST))
-    return first if is_known else digest(identity)
+    keeps_order = served and model_folder.labels(served.folder)
+    for then in opening.as_first_released(identity):
+        may_resume = then["labels"] == identity["labels"] or not keeps_order
+        if may_resume and _is_released_run(digest(then), served, runs):
+            return digest(then)
+    return digest(identity)
+
+
+def _is_released_run(key: str, served: Served | None, runs: str) -> bool:
+    paths = [storage.join(runs, key, name) for name in (LATEST, PREVIOUS)]
+    if served and model_folder.holds(served.folder, key):
+        paths.append(storage.join(served.folder, model_folder.CHECKPOINT))
+    return any(one and one.began_in_first_release for one in map(checkpoints.peek, paths))
 
 
 def surroundings(settings: TrainSettings, served: Served | None, runs: str) -> Surroundings:
@@ -43,5 +52,4 @@ def surroundings(settings: TrainSettings, served: Served | None, runs: str) -> S
         warm_start_title=title,
         other_runs=[storage.join(runs, key) for key in storage.children(runs)],
         preferred={"latent_size": latent_size} if latent_size else {},
-        needs_with_features=[hub.DINOV2],  # for the gate's second opinion
     )

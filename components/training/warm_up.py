@@ -5,17 +5,19 @@ import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
 from components import model_folder, storage
+from trainer.labels import Labels
 
 _BATCH_SIZES = (1, 8)
 
 
 def write(model: str) -> None:
     description = model_folder.read(model, model_folder.DESCRIPTION)
+    offered = Labels.of(description).offered
     with tf.io.TFRecordWriter(storage.join(model, model_folder.WARM_UP)) as writer:
         for count in _BATCH_SIZES:
             seed = {"seed": np.arange(count, dtype=np.int64)}
             latent = {"latent": np.zeros((count, description["latent_size"]), np.float32)}
-            label = {"label": np.zeros(count, np.int64)} if description["labels"] else {}
+            label = {"label": np.full(count, offered[0], np.int64)} if offered else {}
             for name, inputs in (("serving_default", seed), ("png", seed), ("from_latent", latent)):
                 writer.write(_logged_request(name, inputs | label))
 

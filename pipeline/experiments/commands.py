@@ -10,6 +10,7 @@ from pipeline.experiments.tune import tuned_config
 from pipeline.local import preflight
 from pipeline.local.job import Job
 from trainer.errors import InputError
+from trainer.networks import source
 from trainer.settings import digest
 
 
@@ -24,16 +25,18 @@ def tune(
         )
     with job.scratch(config) as scratch, job.workdir.exclusive():
         from pipeline.experiments.tune import search
-        from pipeline.experiments.yardstick import Yardstick
+        from pipeline.experiments.yardstick import Yardstick, extractor_for
         from pipeline.local.preparation import prepare
         from trainer.devices import strategy
 
         strategy.place(config.train)
+        preflight.require_networks(config.train)
+        extractor_for(config.gate)
         dataset = prepare(config.data, config.beam, scratch.folder)
         yardstick = Yardstick(dataset, config.gate)
-        key = digest(
-            [dataset.fingerprint, config.train.identity(), yardstick.choice.title, trial_seconds]
-        )
+        facts = [dataset.fingerprint, config.train.identity(), yardstick.choice.title]
+        own_code = source.fingerprint(config.train.network)
+        key = digest([*facts, trial_seconds] + [own_code] * bool(own_code))
         os.makedirs(job.workdir / "tuning", exist_ok=True)
         journal = job.workdir / f"tuning/{key}.log"
         result = search.search(

@@ -35,6 +35,12 @@ class _Finished(Exception):
     """Leaves the trainer before it exports a model that nobody wants."""
 
 
+def extractor_for(gate: GateSettings) -> catalog.Choice:
+    """Trials are short, so it is the quick one unless the user names another."""
+    is_named = gate.extractor != "auto" or gate.weights
+    return catalog.settle(gate if is_named else GateSettings(extractor="resnet18"))
+
+
 class Yardstick:
     def __init__(self, dataset: Dataset, gate: GateSettings) -> None:
         rows = image_sets.subsample(dataset.used(TRAIN), _MOST_BYTES // math.prod(dataset.shape))
@@ -47,9 +53,7 @@ class Yardstick:
         self._data = TrainingData.from_arrays(
             np.stack([one.pixels for one in training]), [one.label for one in training]
         )
-        # Trials are short, so the quick extractor is used unless the user names another.
-        named = gate.extractor != "auto" or gate.weights
-        self.choice = catalog.settle(gate if named else GateSettings(extractor="resnet18"))
+        self.choice = extractor_for(gate)
         self._features = extractor.load(self.choice)
         self._real = frechet.Moments.of(self._features([one.pixels for one in scored]))
         numbers = {name: number for number, name in enumerate(self._data.labels)}

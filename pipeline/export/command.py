@@ -9,6 +9,7 @@ from pipeline.local import overlap, preflight, source
 from pipeline.local.job import Job
 from pipeline.results import Export
 from trainer.errors import InputError
+from trainer.labels import Labels
 
 KINDS = ("onnx", "tflite")
 FORMAT = 1  # of FILE.json
@@ -33,7 +34,8 @@ def export(
         "format": FORMAT,
         "sha256": hashlib.sha256(converted.content).hexdigest(),
         "version": model.version,
-        **{key: model.description[key] for key in ("image_shape", "latent_size", "labels")},
+        **{key: model.description[key] for key in ("image_shape", "latent_size")},
+        "labels": Labels.of(model.description).listed,
         **{key: model.judged.get(key) for key in _OF_THE_VERDICT},
         **checked,
         "warnings": model.warnings,

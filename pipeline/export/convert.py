@@ -8,6 +8,7 @@ import tensorflow as tf
 from components import model_folder
 from pipeline.export.formats import FORMATS
 from trainer.errors import WganError
+from trainer.labels import Labels
 
 _TOLERANCE = 1  # level of 255
 _IMAGES, _BATCH = 64, 16  # at the least, and one of every class
@@ -60,12 +61,12 @@ def _plain(model: Any) -> Any:
 def _feeds(folder: str) -> list[dict[str, np.ndarray]]:
     """One image alone, and then batches."""
     description = model_folder.read(folder, model_folder.DESCRIPTION)
-    classes = len(description["labels"])
-    count = max(_IMAGES, classes)
+    offered = Labels.of(description).offered
+    count = max(_IMAGES, len(offered))
     shape = count, description["latent_size"]
     latents = np.random.default_rng(0).standard_normal(shape, np.float32)
     inputs: dict[str, np.ndarray] = {"latent": latents}
-    if classes:
-        inputs["label"] = np.arange(count, dtype=np.int64) % classes
+    if offered:
+        inputs["label"] = np.resize(np.array(offered, np.int64), count)
     parts = np.split(np.arange(count), range(1, count, _BATCH))
     return [{name: values[part] for name, values in inputs.items()} for part in parts]

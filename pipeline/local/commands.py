@@ -163,5 +163,6 @@ def tpu_check(job: Job, config: Config, topology: str) -> dict[str, Any]:
         from pipeline.local.preparation import prepare
         from trainer.devices.tpu_check.check import check
 
+        preflight.require_networks(config.train)
         dataset = prepare(config.data, config.beam, scratch.folder)
         return check(training_data(dataset), config.train, target)

@@ -10,7 +10,9 @@ from components.registry.folder import ServingFolder
 from components.training.earlier import checkpoint_at
 from components.transform.split import require_enough
 from pipeline.config import Config
+from trainer import recipe
 from trainer.errors import InputError, WganError
+from trainer.settings import TrainSettings
 
 
 def require_stack() -> None:
@@ -43,16 +45,22 @@ def check_run(config: Config) -> Source:
     return source
 
 
-def settled(config: Config) -> Config:
-    """With its networks found and its extractor chosen. Unlike the rest, this loads TensorFlow."""
-    from components.evaluator.extractors import catalog
+def require_networks(train: TrainSettings) -> None:
+    """Their code, and the weights that they need. It loads TensorFlow."""
     from trainer.networks import features, pair
 
-    pair.find_builder(config.train.network)
-    if config.train.features == "resnet18":
+    pair.find_builder(train.network)
+    if recipe.sees_features(train):
         features.weights()
-        if "second_opinion" not in config.gate.skip:
-            catalog.second_opinion()
+
+
+def settled(config: Config) -> Config:
+    """With its networks found and its extractor chosen. It loads TensorFlow."""
+    from components.evaluator.extractors import catalog
+
+    require_networks(config.train)
+    if recipe.sees_features(config.train) and "second_opinion" not in config.gate.skip:
+        catalog.second_opinion()
     gate = config.gate.model_copy(update={"extractor": catalog.settle(config.gate).name})
     return config.model_copy(update={"gate": gate})
 

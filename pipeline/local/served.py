@@ -48,14 +48,3 @@ def model(serving: ServingFolder) -> str:
         advice = " ".join(serving.concerns()) or usual
         raise InputError(f"No model is served in {serving.path}. {advice}")
     return serving.version_path(version)
-
-
-def label_number(labels: list[str], label: str) -> int:
-    """`label` is a class's name, or else its number."""
-    if not labels:
-        raise InputError("This model takes no label. Train with train.conditional=true.")
-    if label in labels:
-        return labels.index(label)
-    if label.isdecimal() and len(label) < 10 and int(label) < len(labels):
-        return int(label)
-    raise InputError(f"There is no label {label[:80]}: the classes are {', '.join(labels)}.")

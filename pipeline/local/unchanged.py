@@ -12,6 +12,7 @@ from components.results import RunRecord
 from components.training.earlier import checkpoint_at
 from pipeline import provenance
 from pipeline.config import Config
+from trainer.networks import source
 from trainer.settings import digest
 
 
@@ -19,6 +20,8 @@ def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any
     """The run's provenance, with a key to everything that decides its result."""
     facts = provenance.of(config, run_id)
     inputs = [input_fingerprint, facts["config"], facts["versions"]]
+    if own_code := source.fingerprint(config.train.network):
+        inputs.append(own_code)
     if path := config.train.warm_start_path:
         inputs.append(storage.stat(checkpoint_at(path)))
     return facts | {"input_key": digest(inputs)}

@@ -11,13 +11,14 @@ from pipeline.results import Samples
 from pipeline.sampling import folder, manifest
 from pipeline.sampling.plan import Plan
 from pipeline.sampling.request import Request
+from trainer.labels import Labels
 
 
 def sample(job: Job, serving: ServingFolder, request: Request, choice: source.Choice) -> Samples:
     model = source.find(serving, choice)
     if request.frames:
         model.require_latents("--interpolate")
-    labels = model.description.get("labels", [])
+    labels = Labels.of(model.description)
     plan = Plan.of(request, labels, model.version)
     request.require_room(plan.count, model.description.get("image_shape", [1, 1]))
     if request.out:
@@ -29,7 +30,7 @@ def sample(job: Job, serving: ServingFolder, request: Request, choice: source.Ch
         if request.folder:
             stack.enter_context(folder.turn(request.folder))
             target = folder.SampleFolder(request.folder, plan)
-            warnings += target.warnings() + _renamed(labels, plan.classes)
+            warnings += target.warnings() + _renamed(plan)
             result["manifest"] = storage.join(request.folder, manifest.FILE_NAME)
         stack.enter_context(job.temporary_log())
         import numpy as np
@@ -45,13 +46,14 @@ def sample(job: Job, serving: ServingFolder, request: Request, choice: source.Ch
             storage.write(request.out, pictures.png(pictures.grid(np.stack([*images]), columns)))
         else:
             numbers = [plan.label_of(s) for s in plan.seeds for _ in range(request.frames or 1)]
-            result["labels"] = [labels[number] for number in numbers] if labels else None
+            result["labels"] = [labels.names[n] for n in numbers if n is not None] or None
             result["pixels"] = np.stack([*images])
     return Samples(**result, warnings=warnings) if warnings else Samples(**result)
 
 
-def _renamed(labels: list[str], names: list[str]) -> list[str]:
-    changed = [pair for pair in zip(labels, names, strict=True) if pair[0] != pair[1]]
+def _renamed(plan: Plan) -> list[str]:
+    pairs = ((plan.labels.names[number], plan.classes[number]) for number in plan.labels.offered)
+    changed = [(label, name) for label, name in pairs if label != name]
     if not changed:
         return []
     label, name = changed[0]

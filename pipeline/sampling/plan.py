@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pipeline.local import served
 from pipeline.sampling import class_names
 from pipeline.sampling.request import Request
 from trainer.errors import InputError
+from trainer.labels import Labels
 
 
 class Row(NamedTuple):
@@ -21,22 +21,23 @@ class Row(NamedTuple):
 class Plan:
     request: Request
     version: str
+    labels: Labels
     classes: list[str]  # the labels, as folders' names
     seeds: range
     only_label: int | None
 
     @classmethod
-    def of(cls, request: Request, labels: list[str], version: str) -> "Plan":
-        label = None if request.label is None else served.label_number(labels, request.label)
+    def of(cls, request: Request, labels: Labels, version: str) -> "Plan":
+        label = None if request.label is None else labels.number(request.label)
         first, count = request.first_seed, request.seed_count or (8 if request.frames else 64)
         seeds = range(first, first + count)
         if request.per_class:
-            if not labels:
+            if not (offered := labels.offered):
                 raise InputError("This model has no classes. Train with train.conditional=true.")
-            seeds = range(first, first + request.per_class * len(labels))
+            seeds = range(first, first + request.per_class * len(offered))
             if label is not None:  # the seeds that this class has in the whole set
-                seeds = seeds[(label - first) % len(labels) :: len(labels)]
-        return cls(request, version, class_names.of(labels), seeds, label)
+                seeds = seeds[(offered.index(label) - first) % len(offered) :: len(offered)]
+        return cls(request, version, labels, class_names.of(labels.names), seeds, label)
 
     @property
     def count(self) -> int:
@@ -44,7 +45,7 @@ class Plan:
 
     def label_of(self, seed: int) -> int | None:
         if self.only_label is None and self.classes:
-            return seed % len(self.classes)
+            return self.labels.for_seed(seed)
         return self.only_label
 
     def rows(self) -> Iterator[Row]:

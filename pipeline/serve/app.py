@@ -16,6 +16,7 @@ from pipeline.serve import middleware, pages, protocol
 from pipeline.serve.models import Model, Models, NotServed
 from pipeline.serve.monitor import Monitor
 from trainer.errors import InputError
+from trainer.progress import inert
 
 
 def _named_model(request: Request) -> Model:
@@ -40,7 +41,10 @@ def metadata(name: str, model: Named) -> dict[str, Any]:
     }
     return {
         "model_spec": {"name": name, "signature_name": "", "version": str(model.version)},
-        "metadata": {"signature_def": {"signature_def": signatures}, "labels": model.labels},
+        "metadata": {
+            "signature_def": {"signature_def": signatures},
+            "labels": model.classes.listed,
+        },
     }
 
 
@@ -93,7 +97,8 @@ def _refusal(_: Request, error: Exception) -> JSONResponse:
     if isinstance(error, RequestValidationError):
         problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
         return JSONResponse({"error": "; ".join(problems)}, 400)
-    return JSONResponse({"error": str(error)}, 404 if isinstance(error, NotServed) else 400)
+    # It may quote the request, whose JSON can hold what UTF-8 cannot.
+    return JSONResponse({"error": inert(str(error))}, 404 if isinstance(error, NotServed) else 400)
 
 
 def create(models: Models, monitor: Monitor | None = None, origins: Sequence[str] = ()) -> FastAPI:

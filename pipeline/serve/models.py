@@ -19,6 +19,7 @@ from pipeline.serve.limits import MOST_IMAGES, MOST_VALUES
 from pipeline.serve.protocol import Input, Interface
 from trainer import progress
 from trainer.errors import InputError, WganError
+from trainer.labels import Labels
 from trainer.settings import digest
 
 _OLDER_VERSIONS_HELD = 2
@@ -43,7 +44,8 @@ class Model:
         with storage.local_folder(folder) as local:
             self._loaded = tf.saved_model.load(local)
             self.signature_defs = _signature_defs(local)
-            self.labels = model_folder.labels(local)
+            self.classes = Labels.of(model_folder.read_if_sound(local, model_folder.DESCRIPTION))
+        self.labels = [self.classes.names[number] for number in self.classes.offered]  # for pages
         signatures = {
             name: {
                 key: Input(spec.dtype.name, tuple(spec.shape[1:]))
@@ -53,15 +55,17 @@ class Model:
         }
         for name, inputs in signatures.items():  # the first call is the slow one
             zeros = {key: np.zeros((1, *one.shape), one.dtype) for key, one in inputs.items()}
+            if "label" in zeros:
+                zeros["label"] += self.classes.for_seed(0)
             self.predict(name, zeros)
         image = self._loaded.signatures["serving_default"].structured_outputs["image"]
         self.image_shape = [int(side) for side in image.shape[1:]]
         most = min(MOST_IMAGES, MOST_VALUES // math.prod(self.image_shape))
-        self.interface = Interface(signatures, self.labels, most)
+        self.interface = Interface(signatures, self.classes, most)
 
     def predict(self, signature: str, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        if "label" in inputs and not np.isin(inputs["label"], range(len(self.labels))).all():
-            raise InputError(f"A label must be from 0 to {len(self.labels) - 1}.")
+        if "label" in inputs:
+            self.classes.require(inputs["label"].tolist())
         tensors = {name: tf.constant(array) for name, array in inputs.items()}
         try:
             outputs = self._loaded.signatures[signature](**tensors)

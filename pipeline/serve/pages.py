@@ -10,7 +10,6 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from components.report import wording
 from components.results import Metrics
-from pipeline.local.served import label_number
 from pipeline.serve.models import Model, Models
 
 _PER_PAGE = 48
@@ -25,7 +24,7 @@ router = APIRouter()
 def png_of(model: Model, seed: int, label: str) -> bytes:
     inputs = {"seed": np.array([seed], np.int64)}
     if label or model.labels:
-        number = label_number(model.labels, label) if label else seed % len(model.labels)
+        number = model.classes.number(label) if label else model.classes.for_seed(seed)
         inputs["label"] = np.array([number], np.int64)
     (png,) = model.predict("png", inputs)["png_bytes"]
     return bytes(png)
@@ -63,6 +62,6 @@ def _rendered(
     template: str, models: Models, model: Model, seed: int, label: str, **more: object
 ) -> HTMLResponse:
     first = min(seed, _LARGEST_SEED - _PER_PAGE)
-    chosen = model.labels[label_number(model.labels, label)] if label else ""
+    chosen = model.classes.names[model.classes.number(label)] if label else ""
     values = {"name": models.name, "model": model, "seeds": range(first, first + _PER_PAGE)}
     return HTMLResponse(_PAGES.get_template(template).render(**values, label=chosen, **more))

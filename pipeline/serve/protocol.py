@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pipeline.local.served import label_number
 from trainer.errors import InputError
+from trainer.labels import Labels
 
 
 class Input(NamedTuple):
@@ -20,7 +20,7 @@ class Input(NamedTuple):
 @dataclass(frozen=True)
 class Interface:
     signatures: Mapping[str, Mapping[str, Input]]
-    labels: list[str]
+    labels: Labels
     most_images: int
 
 
@@ -57,7 +57,7 @@ def require_count(name: str, count: int, of: Interface) -> None:
 
 
 def label_numbers(labels: list[Any], of: Interface) -> list[Any]:
-    return [label_number(of.labels, one) if isinstance(one, str) else one for one in labels]
+    return [of.labels.number(one) if isinstance(one, str) else one for one in labels]
 
 
 def misfit(name: str, wanted: Input) -> InputError:

@@ -79,7 +79,7 @@ class _Services(
     @_method("metadata")
     def GetModelMetadata(self, request: Any, model: Model, _: Exchange) -> Any:
         labels = struct_pb2.ListValue()
-        labels.extend(model.labels)
+        labels.extend(model.classes.listed)
         signatures = get_model_metadata_pb2.SignatureDefMap(signature_def=model.signature_defs)
         fields = {"signature_def": signatures, "labels": labels}
         if not request.metadata_field or set(request.metadata_field) - set(fields):

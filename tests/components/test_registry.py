@@ -20,6 +20,7 @@ from tests.blessings import half_pushed, make_believe
 from tests.support import wgan
 from trainer import description
 from trainer.errors import InputError, WganError
+from trainer.labels import Labels
 from trainer.settings import digest
 
 SPOILERS = {
@@ -188,7 +189,9 @@ def test_old_runs_and_withdrawals_expire(serving, night):
 
 def test_a_description_is_read_under_its_own_format(tmp_path, monkeypatch):
     monkeypatch.setattr(description, "FORMAT", model_folder.FORMAT + 1)
-    storage.write(f"{tmp_path}/{description.FILE_NAME}", description.encode([8, 8, 1], 4, ["a"]))
+    storage.write(
+        f"{tmp_path}/{description.FILE_NAME}", description.encode([8, 8, 1], 4, Labels(["a"]))
+    )
     assert model_folder.labels(str(tmp_path)) == ["a"]
     monkeypatch.undo()
     with pytest.raises(InputError, match="newer wgan-pipeline"):

@@ -205,10 +205,11 @@ def test_a_vanished_class_blocks_before_training(without_bags):
 
 def test_an_accepted_change_warm_starts_and_labels_keep_their_numbers(first, accepted):
     assert accepted["pushed_version"] == 2
-    descriptions = (
-        Path(one["model"], "assets.extra/model.json").read_text() for one in (first, accepted)
+    before, after = (
+        json.loads(Path(one["model"], "assets.extra/model.json").read_text())
+        for one in (first, accepted)
     )
-    assert len(set(descriptions)) == 1
+    assert after == before | {"reserved": [before["labels"].index("bag")]}
 
 
 def test_after_a_rollback_the_same_run_meets_the_restored_model_and_stays_out(home, after_rollback):

@@ -1,17 +1,13 @@
 """The critics of a frozen network's features, and the step that serves all critics at once."""
 
-import logging.handlers
-
 import numpy as np
 import pytest
 import tensorflow as tf
 
 from tests.support import tiny
 from tests.trainer import rig
-from trainer import loop, progress, recipe
+from trainer import loop, recipe
 from trainer.data import TrainingData
-from trainer.devices import strategy
-from trainer.loop import opening
 from trainer.networks import features, pair
 from trainer.networks.pair import to_unit_range
 from trainer.networks.pretrained import hub
@@ -71,16 +67,11 @@ def no_hub(monkeypatch):
     monkeypatch.setattr(features, "weights", features.weights.__wrapped__)
 
 
-def test_without_the_weights_auto_warns_and_a_named_network_fails(no_hub, tmp_path):
-    heard, settings = logging.handlers.BufferingHandler(9), tiny(features="auto")
-    progress.LOGGER.addHandler(heard)
-    saver, place = loop.run.Saver(str(tmp_path), 1), strategy.place(settings)
-    state = opening.first_state(rig.small_data(), settings, place, saver, opening.Surroundings())
-    progress.LOGGER.removeHandler(heard)
-    assert state.position.chosen["features"] == "none"
-    assert "sees only pixels" in heard.buffer[0].getMessage()
+@pytest.mark.parametrize("wanted", ["auto", "resnet18"])
+def test_without_the_weights_nothing_is_trained(no_hub, tmp_path, wanted):
     with pytest.raises(hub.NotFetched, match=r"train\.features=none"):
-        loop.train(rig.small_data(), tiny(features="resnet18"), tmp_path)
+        loop.train(rig.small_data(), tiny(features=wanted), tmp_path)
+    assert not list(tmp_path.iterdir())
 
 
 def test_sizes_follow_the_device_the_images_and_the_amount_of_data():

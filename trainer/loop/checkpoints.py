@@ -44,6 +44,11 @@ class Position:
     events: list[Event] = field(default_factory=list)
 
     @property
+    def began_in_first_release(self) -> bool:
+        """Which knew no generations. The first event stays, in whatever format it is saved next."""
+        return bool(self.events) and "generation" not in self.events[0]["recipe"]
+
+    @property
     def has_ended(self) -> bool:
         return bool(self.events) and self.events[-1]["event"] == "end"
 

@@ -1,6 +1,6 @@
 """Where a run begins: from its own checkpoint, from another run's, or from nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -11,10 +11,11 @@ from trainer.errors import InputError
 from trainer.loop import checkpoints, longer, warm_start
 from trainer.loop.checkpoints import Checkpoint, Position
 from trainer.loop.saving import Saver
-from trainer.networks import catalog
-from trainer.networks.pretrained import hub
+from trainer.networks import catalog, source
 from trainer.recipe import choose
 from trainer.settings import TrainSettings
+
+_OWN_CODE = "train.network's code"
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Surroundings:
     warm_start_title: str | None = None
     other_runs: Sequence[str] = ()  # folders, of which one may hold this run with a smaller budget
     preferred: Mapping[str, Any] = field(default_factory=dict)  # by setting, where it is `auto`
-    needs_with_features: Sequence[str] = ()  # repositories on the hub
+    reserved_labels: Collection[str] = ()  # classes with a number, but no training image
 
 
 def model_labels(data: TrainingData, settings: TrainSettings) -> tuple[str, ...]:
@@ -39,17 +40,25 @@ def model_labels(data: TrainingData, settings: TrainSettings) -> tuple[str, ...]
 
 def run_identity(data: TrainingData, settings: TrainSettings) -> dict[str, Any]:
     """Two runs are the same run, and one may resume the other, when this is equal."""
-    return {f"train.{name}": value for name, value in settings.identity().items()} | {
+    identity = {f"train.{name}": value for name, value in settings.identity().items()} | {
         "data": data.fingerprint,
         "labels": list(model_labels(data, settings)),
         "split_rule": data.split_rule,
     }
+    own_code = source.fingerprint(settings.network)
+    return identity | ({_OWN_CODE: own_code} if own_code else {})
 
 
-def as_first_released(identity: dict[str, Any]) -> dict[str, Any]:
-    """The identity that the same config had while these sizes were defaults, and not `auto`."""
+def as_first_released(identity: dict[str, Any]) -> list[dict[str, Any]]:
+    """What the first release called this run: with its classes in this order, or as text sorts.
+
+    These sizes were its defaults. A later run that states them is another run with the same
+    identity, so a match counts only with `Position.began_in_first_release`.
+    """
     sizes = {f"train.{name}": size for name, size in catalog.FIRST_SIZES._asdict().items()}
-    return identity | {key: size for key, size in sizes.items() if identity[key] == "auto"}
+    then = identity | {key: size for key, size in sizes.items() if identity[key] == "auto"}
+    then.pop(_OWN_CODE, None)
+    return [then, then | {"labels": sorted(then["labels"])}]
 
 
 def first_state(
@@ -73,7 +82,10 @@ def first_state(
         content = placement.from_chief(checkpoints.encode(state))
         state = checkpoints.decode(content, "from the chief")
     stored = state.position.identity
-    if stored not in (identity, as_first_released(identity)):
+    if _OWN_CODE not in stored:  # it was written before that was recorded
+        identity.pop(_OWN_CODE, None)
+    is_released = state.position.began_in_first_release and stored in as_first_released(identity)
+    if stored != identity and not is_released:
         changed = sorted(k for k in {*stored, *identity} if stored.get(k) != identity.get(k))
         raise InputError(
             f"{'This folder' if saver else 'The chief'} holds a run with another "
@@ -98,7 +110,4 @@ def _new(
     images, device, replicas = sum(data.train.counts), placement.device, placement.replicas
     own = settings.model_copy(update=wanted)
     position.chosen = choose(own, shape, images, device, position.generation, replicas).chosen
-    may_do_without = position.chosen["features"] != "none" and settings.features == "auto"
-    if may_do_without and not hub.has_all([hub.RESNET, *around.needs_with_features]):
-        position.chosen["features"] = "none"
     return state

@@ -49,7 +49,7 @@ class Probe:
         real, labels = self._real["train"]
         spread = np.linspace(0, len(real) - 1, min(len(real), _SCORED_IMAGES)).astype(int)
         scored = _in_batches(self._pixels, self._latents[: len(spread)], labels[spread])
-        in_turn = np.arange(_PROBE_BATCH, dtype=np.int32) % max(1, self._networks.spec.classes)
+        in_turn = np.resize(np.unique(labels), _PROBE_BATCH)  # never a class that has no images
         shown = _in_batches(self._pixels, self._latents[:_PROBE_BATCH], in_turn)
         return pictures.grid(shown), best.score(real[spread], scored)
 

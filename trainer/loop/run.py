@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import tensorflow as tf
@@ -60,13 +60,16 @@ def train(
     Raises TrainingFailed, after exporting, if training broke down for good.
     """
     folder, placement = os.fspath(folder), strategy.place(settings)
-    labels, model = model_labels(data, settings), os.path.join(folder, MODEL_FOLDER)
+    names, model = model_labels(data, settings), os.path.join(folder, MODEL_FOLDER)
     with contextlib.ExitStack() as stack:
         stack.enter_context(memory.naming_the_settings(settings))
         saver = Saver(folder, settings.checkpoint_seconds) if placement.is_chief else None
         around = surroundings or Surroundings(warm_start)
         state = opening.first_state(data, settings, placement, saver, around)
         position, resumed_from_step = state.position, state.position.step
+        if names:  # a resumed run keeps the numbers that it began with
+            names = tuple(position.identity["labels"])
+            data = replace(data, labels=names)
         on_host, gan = assemble(data, settings, placement, position.generation, position.chosen)
         good_arrays = _restore(gan, state)
 
@@ -86,7 +89,7 @@ def train(
         if journal:
             with tf.device("/CPU:0"):
                 on_host.load(gan.read(), averaged=True)
-            export(on_host, labels, model)
+            export(on_host, names, model, around.reserved_labels)
     result = Result(model, Record(position.events), resumed_from_step)
     if result.record.end["outcome"] != "completed":
         raise TrainingFailed(result)

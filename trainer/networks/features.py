@@ -36,8 +36,7 @@ class Backbone:
 
 @functools.cache
 def weights() -> Weights:
-    advice = "Copy them into HF_HOME, or set train.features=none."
-    return safetensors.numpy.load_file(hub.fetch(hub.RESNET, advice))
+    return safetensors.numpy.load_file(hub.fetch(hub.RESNET, "set train.features=none"))
 
 
 def _shrinkage(shape: Sequence[int]) -> int:

@@ -9,7 +9,6 @@ import safetensors.numpy
 from components import storage
 from components.evaluator.extractors import torch_file
 from components.settings import GateSettings
-from trainer import progress
 from trainer.errors import InputError, WganError
 from trainer.networks.pretrained import hub
 
@@ -73,16 +72,7 @@ def second_opinion() -> Choice:
 
 def _from_hub(settings: GateSettings) -> Choice:
     name = "inception" if settings.extractor == "auto" else settings.extractor
-    try:
-        path = _download(name)
-    except WganError:
-        # Figures of one extractor mean nothing under another, so a stated one never falls back.
-        numbers = (settings.max_fid, settings.tolerance)
-        if settings.extractor != "auto" or any(value not in ("auto", 0) for value in numbers):
-            raise
-        name, path = "resnet18", _download("resnet18")
-        progress.warn("Inception's weights could not be fetched, so the gate uses ResNet-18.")
-    return Choice(name, None, _digest(storage.read(path)), settings.precision)
+    return Choice(name, None, _digest(storage.read(_download(name))), settings.precision)
 
 
 def _from_file(path: str, settings: GateSettings) -> Choice:
@@ -120,10 +110,8 @@ def _parse(path: str, content: bytes) -> dict[str, np.ndarray]:
 
 def _download(name: str) -> str:
     advice = (
-        f"Download {hub.FILE_NAME} elsewhere and name it in gate.weights, or choose another "
-        "gate.extractor."
+        f"name a copy of {hub.FILE_NAME} in gate.weights, or choose another gate.extractor"
         if name != SECOND_OPINION
-        else "The second_opinion check needs them. Copy them into HF_HOME, or train with "
-        "train.features=none."
+        else "train with train.features=none, which needs no second_opinion"
     )
     return hub.fetch(KINDS[name].repository, advice)

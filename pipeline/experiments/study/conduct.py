@@ -14,7 +14,7 @@ from components.transform.dataset import Dataset
 from pipeline.config import Config
 from pipeline.experiments.study import figures, race, robustness, shapes, toy_critic, toys
 from pipeline.experiments.study.notebook import Notebook
-from pipeline.experiments.yardstick import Yardstick
+from pipeline.experiments.yardstick import Yardstick, extractor_for
 from pipeline.local.preparation import prepare
 from pipeline.local.workdir import Scratch
 from trainer.settings import digest
@@ -24,6 +24,9 @@ def study(
     config: Config, parts: Sequence[str], effort: float, scratch: Scratch, folder: str
 ) -> dict[str, Any]:
     notebook, results = Notebook(storage.join(folder, "results")), {}
+    needs_images = bool({"race", "robustness"} & set(parts))
+    if needs_images:
+        extractor_for(config.gate)  # missing weights are reported before any experiment
     if "toys" in parts:
         results["toys"] = {
             name: {
@@ -40,7 +43,7 @@ def study(
             name: notebook.result(f"12 layers, {name}", effort, partial(toys.depth, clip, effort))
             for name, clip in clips.items()
         }
-    if {"race", "robustness"} & set(parts):
+    if needs_images:
         results |= _on_images(config, parts, effort, scratch, folder)
     path = storage.join(folder, "study.html")
     storage.write(path, figures.page(results, effort))

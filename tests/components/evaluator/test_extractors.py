@@ -57,13 +57,8 @@ def no_inception(monkeypatch):
     monkeypatch.setattr(catalog, "_download", refuse)
 
 
-def test_auto_falls_back_with_a_warning(no_inception, caplog):
-    assert catalog.settle(GateSettings()).name == "resnet18"
-    assert "ResNet-18" in caplog.text
-
-
-@pytest.mark.parametrize("stated", [{"extractor": "inception"}, {"max_fid": 30}, {"tolerance": 2}])
-def test_a_stated_extractor_or_figure_never_falls_back(no_inception, stated):
+@pytest.mark.parametrize("stated", [{}, {"extractor": "inception"}])
+def test_missing_weights_are_an_error(no_inception, stated):
     with pytest.raises(WganError, match="cannot be fetched"):
         catalog.settle(GateSettings(**stated))
 

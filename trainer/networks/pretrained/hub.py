@@ -1,7 +1,6 @@
 """Published weights, from the Hugging Face hub or its cache on this machine."""
 
 import hashlib
-from collections.abc import Sequence
 from pathlib import Path
 
 from trainer import progress
@@ -16,7 +15,7 @@ class NotFetched(WganError):
 
 
 def fetch(repository: str, advice: str) -> str:
-    """The file's path. `advice` says what to do if it cannot be had."""
+    """The file's path. `advice` is the other way to go on if it cannot be had."""
     import huggingface_hub  # slow to import, and not needed with a local file
 
     cached = huggingface_hub.try_to_load_from_cache(repository, FILE_NAME)
@@ -29,22 +28,12 @@ def fetch(repository: str, advice: str) -> str:
     except Exception as error:  # the hub's client passes on its HTTP library's errors
         raise NotFetched(
             f"The weights of {repository} could not be fetched from huggingface.co "
-            f"({type(error).__name__}). {advice}"
+            f"({type(error).__name__}). To work offline, copy the Hugging Face cache (HF_HOME) "
+            f"from a machine that has them, or {advice}."
         ) from error
     if not _is_as_published(path):
         raise WganError(f"{path} is damaged though just fetched. Check the disk, and run again.")
     return path
-
-
-def has_all(repositories: Sequence[str]) -> bool:
-    """Warns if not."""
-    try:
-        for repository in repositories:
-            fetch(repository, "So the critic sees only pixels, and photographs come out worse.")
-    except NotFetched as error:
-        progress.warn(f"train.features: {error}")
-        return False
-    return True
 
 
 def _is_as_published(path: str) -> bool:
