@@ -43,7 +43,9 @@ def run(
 
     with _inputs.files() as files:
         config = files.config("data", data, settings)
-        record = _child.call(commands.run, config, workdir=workdir, quiet=quiet)
+        record = _child.call(
+            commands.run, config, workdir=workdir, quiet=quiet, arrays=files.arrays
+        )
     return cast(RunRecord, record)  # it is None only on the other workers of a TF_CONFIG
 
 
@@ -61,7 +63,9 @@ def score(
 
     with _inputs.files() as files:
         arguments = files.config("real", real, settings), files.path("fake", fake)
-        return _child.call(commands.score, *arguments, workdir=workdir, quiet=quiet)
+        return _child.call(
+            commands.score, *arguments, workdir=workdir, quiet=quiet, arrays=files.arrays
+        )
 
 
 def gate(
@@ -91,6 +95,7 @@ def gate(
             None if baseline is None else files.path("baseline", baseline),
             workdir=workdir,
             quiet=quiet,
+            arrays=files.arrays,
         )
 
 
@@ -123,11 +128,11 @@ def sample(
         None if out is None else _inputs.path("out", out),
         None if n is None else _inputs.whole("n", n, 1),
         _inputs.whole("seed", seed, -(2**62), 2**62),
-        None if label is None else str(label),
+        _inputs.label(label),
         None if interpolate is None else _inputs.whole("interpolate", interpolate, 2, 1000),
         None if per_class is None else _inputs.whole("per_class", per_class, 1),
     )
-    choice = _inputs.choice(version, model)
+    choice = _inputs.choice(version, model, config)
     serving = _inputs.serving(workdir, config, name, choice.model)
     return _child.call(command.sample, serving, request, choice, workdir=workdir, quiet=quiet)
 
@@ -150,7 +155,7 @@ def export(
     from pipeline.export import command
     from wgan import _child, _inputs
 
-    choice = _inputs.choice(version, model)
+    choice = _inputs.choice(version, model, config)
     serving = _inputs.serving(workdir, config, name, choice.model)
     arguments = serving, _inputs.path("out", out), _inputs.text("format", format), choice
     return _child.call(command.export, *arguments, workdir=workdir, quiet=quiet)

@@ -20,7 +20,7 @@ from pipeline.cli.terminal import Terminal
 from pipeline.local.job import Job
 from trainer.errors import InputError, WganError
 from trainer.progress import inert
-from wgan import _inputs
+from wgan import _arrays, _inputs
 
 T = TypeVar("T")
 
@@ -28,22 +28,28 @@ T = TypeVar("T")
 _START = "import sys; sys.path[:] = sys.argv[1:]; from wgan import _child; _child.main()"
 
 
-def call(command: Callable[..., T], *arguments: Any, workdir: Any, quiet: bool) -> T:
-    order = pickle.dumps((command, arguments, _inputs.path("workdir", workdir)))
+def call(
+    command: Callable[..., T],
+    *arguments: Any,
+    workdir: Any,
+    quiet: bool,
+    arrays: _arrays.Parcel | None = None,
+) -> T:
     # A notebook asks for colours, but cannot redraw a bar.
     console = Terminal(
         sys.stderr, force_terminal=sys.stderr.isatty(), force_jupyter=False, quiet=quiet
     )
-    with (
-        contextlib.closing(ProgressDisplay(console)) as display,
-        subprocess.Popen(
+    with (arrays or _arrays.Parcel()).descriptors() as inherited:
+        order = pickle.dumps((command, arguments, _inputs.path("workdir", workdir), inherited))
+        child = subprocess.Popen(
             [sys.executable, "-c", _START, *map(str, sys.path)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
+            pass_fds=list(inherited.values()),
             env=os.environ | {"TF_USE_LEGACY_KERAS": "1"},
             start_new_session=True,  # or Ctrl-C would reach it twice
-        ) as child,
-    ):
+        )
+    with contextlib.closing(ProgressDisplay(console)) as display, child:
         assert child.stdin and child.stdout
         try:
             child.stdin.write(order)
@@ -88,15 +94,17 @@ class _Reporter(logging.Handler):
 
 def main() -> None:
     reporter = _Reporter()
-    command, arguments, workdir = pickle.load(sys.stdin.buffer)
+    command, arguments, workdir, arrays = pickle.load(sys.stdin.buffer)
     job = Job(workdir, reporter)
     try:
         threading.Thread(target=_stop_when_input_ends, daemon=True).start()
+        _arrays.unpack(arrays)
         outcome = command(job, *arguments)
     except (Exception, KeyboardInterrupt) as error:
         failure = job.explain(error)
         # A subclass may live in a module that would load TensorFlow in the caller.
         outcome = (InputError if isinstance(failure, InputError) else WganError)(str(failure))
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)  # only tidying up is left
     reporter.emit(outcome)
 
 

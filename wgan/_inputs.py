@@ -4,7 +4,6 @@ import contextlib
 import numbers
 import os
 import reprlib
-import tempfile
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -17,19 +16,30 @@ from pipeline.local import served
 from pipeline.local.source import Choice
 from pipeline.local.workdir import Workdir
 from trainer.errors import InputError
+from wgan._arrays import Parcel
 
 
 def path(name: str, value: Any) -> str:
-    if not isinstance(value, str | os.PathLike):
+    if not isinstance(value, str | os.PathLike) or "\0" in os.fsdecode(value):
         raise InputError(f"{name} is {reprlib.repr(value)}, but should be a path.")
     return os.path.expanduser(os.fsdecode(value))
 
 
 def whole(name: str, value: Any, least: int, most: float = float("inf")) -> int:
-    if not (isinstance(value, numbers.Integral) and least <= int(value) <= most):
+    if not (_is_whole(value) and least <= int(value) <= most):
         bounds = f"of at least {least}" if most == float("inf") else f"from {least} to {most}"
         raise InputError(f"{name} is {reprlib.repr(value)}, but should be a whole number {bounds}.")
     return int(value)
+
+
+def _is_whole(value: Any) -> bool:
+    return isinstance(value, numbers.Integral) and not isinstance(value, bool)
+
+
+def label(value: Any) -> str | None:
+    if not (isinstance(value, str | None) or _is_whole(value)):
+        raise InputError(f"label is {reprlib.repr(value)}, but should be a class's name or number.")
+    return None if value is None else str(value)
 
 
 def text(name: str, value: Any) -> str | None:
@@ -38,22 +48,28 @@ def text(name: str, value: Any) -> str | None:
     return value
 
 
-def choice(version: Any, model: Any) -> Choice:
+def choice(version: Any, model: Any, config: Any) -> Choice:
     return Choice(
         None if version is None else whole("version", version, 1),
         None if model is None else path("model", model),
+        _config(config),
     )
 
 
-def serving(workdir: Any, config: Any, name: str | None, model: str | None = None) -> ServingFolder:
-    if config is not None:
-        config = dict(config) if isinstance(config, Mapping) else path("config", config)
-    return served.serving_folder(Workdir.at(path("workdir", workdir)), config, name, model)
+def _config(config: Any) -> str | reading.Tree | None:
+    if isinstance(config, Mapping):
+        return dict(config)
+    return None if config is None else path("config", config)
+
+
+def serving(workdir: Any, config: Any, name: Any, model: str | None = None) -> ServingFolder:
+    folder = Workdir.at(path("workdir", workdir))
+    return served.serving_folder(folder, _config(config), text("name", name), model)
 
 
 @dataclass(frozen=True)
 class Files:
-    folder: str
+    arrays: Parcel
 
     def config(self, name: str, data: Any, settings: Any) -> Config:
         if not isinstance(settings, Mapping | None):
@@ -64,22 +80,36 @@ class Files:
     def path(self, name: str, images: Any) -> str:
         if isinstance(images, str | os.PathLike):
             return path(name, images)
-        stem = os.path.join(self.folder, name)
         if not (isinstance(images, tuple) and len(images) == 2):
-            np.save(f"{stem}.npy", _pixels(name, images))
-            return f"{stem}.npy"
-        pixels, labels = _pixels(name, images[0]), np.asarray(images[1])
+            file, later = self.arrays.add(f"{name}.npy")
+            np.save(file, _pixels(name, images))
+            return later
+        pixels, labels = _pixels(name, images[0]), _labels(name, images[1])
         if labels.size != len(pixels):
             raise InputError(f"{name} has {len(pixels):,} images but {labels.size:,} labels.")
-        labels = labels.astype(str) if labels.dtype == object else labels  # as pandas holds text
-        np.savez(f"{stem}.npz", images=pixels, labels=labels.ravel())
-        return f"{stem}.npz"
+        file, later = self.arrays.add(f"{name}.npz")
+        np.savez(file, images=pixels, labels=labels)
+        return later
 
 
 @contextlib.contextmanager
 def files() -> Iterator[Files]:
-    with tempfile.TemporaryDirectory(prefix="wgan-arrays-") as folder:
-        yield Files(folder)
+    with Parcel() as arrays:
+        yield Files(arrays)
+
+
+def _labels(name: str, given: Any) -> np.ndarray:
+    wanted = f"The labels of {name} should be one name or number for each image"
+    try:
+        labels = np.asarray(given).ravel()
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"{wanted}: {error}") from None
+    if labels.dtype != object:
+        return labels
+    for one in labels:  # as pandas holds text; as text, a missing value would be a class
+        if not (isinstance(one, str) or _is_whole(one)):
+            raise InputError(f"{wanted}, but one is {reprlib.repr(one)}.")
+    return labels.astype(str)
 
 
 def _pixels(name: str, images: Any) -> np.ndarray:

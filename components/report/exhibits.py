@@ -75,7 +75,7 @@ def by_class(reference: Reference, candidate: Source) -> dict[str, tuple[bytes, 
     real, found = reference.training, {}
     with contextlib.suppress(InputError):
         if isinstance(candidate, str):
-            drawn = set(reference.generator(candidate).labels)
+            drawn = set(filter(None, reference.generator(candidate).labels))
         else:
             drawn = {row.label or "" for row in candidate.rows}
         for name in sorted(drawn & {row.label for row in real.rows if row.label})[:_CLASSES]:

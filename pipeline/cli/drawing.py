@@ -9,6 +9,7 @@ from pipeline.cli import options
 if TYPE_CHECKING:
     from components.registry.folder import ServingFolder
     from pipeline.cli.session import Session
+    from pipeline.local.source import Choice
 
 _VERSION = click.option(
     "--version", type=click.IntRange(1), metavar="N", help="A kept version, not the served one."
@@ -16,6 +17,12 @@ _VERSION = click.option(
 _MODEL = click.option(
     "--model", metavar="PATH", help="A staged model or a run's candidate, even a blocked one."
 )
+
+
+def _choice(version: int | None, model: str | None) -> "Choice":
+    from pipeline.local.source import Choice
+
+    return Choice(version, model, click.get_current_context().params["config"])
 
 
 @click.command()
@@ -61,12 +68,11 @@ def sample(
 ) -> None:
     """Write images from the served model, or from another."""
     from pipeline.cli import serving_views
-    from pipeline.local.source import Choice
     from pipeline.sampling import command
     from pipeline.sampling.request import Request
 
     request = Request(out, count, seed, label, frames, per_class)
-    result = command.sample(session, serving, request, Choice(version, model))
+    result = command.sample(session, serving, request, _choice(version, model))
     session.report(result, serving_views.sample)
 
 
@@ -92,7 +98,6 @@ def export(
     """Convert the served model, or another, to ONNX or LiteRT."""
     from pipeline.cli import serving_views
     from pipeline.export import command
-    from pipeline.local.source import Choice
 
-    result = command.export(session, serving, out, kind, Choice(version, model))
+    result = command.export(session, serving, out, kind, _choice(version, model))
     session.report(result, serving_views.export)

@@ -7,7 +7,7 @@ from typing import Any
 
 from pipeline.config import Config
 from pipeline.experiments.tune import tuned_config
-from pipeline.local import preflight
+from pipeline.local import overlap, preflight
 from pipeline.local.job import Job
 from trainer.errors import InputError
 from trainer.networks import source
@@ -19,6 +19,7 @@ def tune(
 ) -> dict[str, Any]:
     preflight.check_run(config)
     tuned_config.check_target(out)
+    overlap.check_output(out, "--out", job.workdir, job.workdir.serving(config).path, [])
     if not 60 * minutes >= 2 * trial_seconds:
         raise InputError(
             "--minutes must leave time for two trials. Raise it, or lower --trial-seconds."
@@ -42,6 +43,7 @@ def tune(
         result = search.search(
             yardstick, config.train, search.Budget(minutes, trial_seconds), journal
         )
+    tuned_config.check_target(out)  # again, since the search may have taken hours
     tuned_config.write(out, config, result["settings"])
     protocol = {"extractor": yardstick.choice.name, "samples": len(yardstick.scored_rows)}
     return result | protocol | {"config": out}

@@ -1,9 +1,11 @@
 """Writes the converted model, and beside it what its clients need to know."""
 
+import contextlib
 import hashlib
 import os
 
 from components import storage
+from components.ingest.sources.base import has_image_suffix
 from components.registry.folder import ServingFolder
 from pipeline.local import overlap, preflight, source
 from pipeline.local.job import Job
@@ -24,7 +26,15 @@ def export(
     if not os.path.basename(out) or os.path.isdir(out):
         raise InputError(f"--out {out}: name a file, such as generator.{kind}.")
     preflight.require_writable(os.path.dirname(out) if not storage.is_remote(out) else out, "--out")
-    overlap.check_output(out, "--out", job.workdir, serving.path, {})
+    is_described = _is_our_description(f"{out}.json")
+    if not is_described and (storage.is_file(f"{out}.json") or os.path.lexists(f"{out}.json")):
+        raise InputError(
+            f"--out {out}: {out}.json was not written by `wgan export`, and would be lost. Move "
+            "it, or name another file."
+        )
+    data = source.known_data(job.workdir, serving, model, choice)
+    is_ours = is_described and _is_as_described(out)
+    overlap.check_file(out, job.workdir, serving.path, [] if is_ours else data)
     with job.temporary_log(), storage.local_folder(model.path) as local:
         from pipeline.export.convert import convert
 
@@ -52,12 +62,24 @@ def export(
     )
 
 
+def _is_our_description(path: str) -> bool:
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        about = storage.read_versioned(path, FORMAT)
+        return {"sha256", "runtime", "compared_images"} <= set(about) and not os.path.islink(path)
+    return False
+
+
+def _is_as_described(out: str) -> bool:
+    described = storage.read_json(f"{out}.json")["sha256"]
+    return storage.is_file(out) and hashlib.sha256(storage.read(out)).hexdigest() == described
+
+
 def _kind(out: str, stated: str | None) -> str:
     suffix = os.path.splitext(out)[1].lower().lstrip(".")
     if stated is not None and stated not in KINDS:
         raise InputError(f"The format is {stated!r}, but should be {' or '.join(KINDS)}.")
     if stated is None and suffix not in KINDS:
         raise InputError(f"--out {out} does not end in .onnx or .tflite, so give --format.")
-    if stated and suffix in KINDS and suffix != stated:
+    if stated and suffix != stated and (suffix in KINDS or has_image_suffix(out)):
         raise InputError(f"--out {out} would be a misleading name for the format {stated}.")
     return stated or suffix

@@ -7,7 +7,7 @@ from typing import Any
 from components import storage
 from pipeline.config import Config
 from pipeline.kubeflow import cluster_config, cron
-from pipeline.local import preflight
+from pipeline.local import overlap, preflight
 from pipeline.local.job import Job
 from trainer import progress
 from trainer.errors import InputError, WganError
@@ -36,6 +36,9 @@ def compile_to(job: Job, config: Config, config_file: str, out: str) -> dict[str
     preflight.require_writable(os.path.dirname(out), "--out")
     if os.path.isdir(out) or os.path.realpath(out) == os.path.realpath(config_file):
         raise InputError(f"--out {out}: name a file, and not the config.")
+    overlap.check_file(
+        out, job.workdir, job.workdir.serving(config).path, [config.data.model_dump()]
+    )
     with job.temporary_log():
         from pipeline.kubeflow import package
 

@@ -6,18 +6,21 @@ data, or the data or an output would lie among the files that we prune.
 
 import contextlib
 import fnmatch
+import functools
 import os
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from components import model_folder, storage
+from components import model_folder, signed_png, storage
 from components.ingest.sources import files
 from components.ingest.sources.base import is_excluded, is_litter
 from components.ingest.sources.find import find
 from pipeline.config import Config
 from pipeline.local.workdir import FOLDERS, MARKER, Workdir
 from trainer.errors import InputError
+
+DataSection = Mapping[str, Any]  # of a config
 
 _IN_SERVING = r"\d+|runs|withdrawn|rejected|staged|\..+"
 _SERVING_FILES = (
@@ -70,30 +73,57 @@ def check_output(
     option: str,
     workdir: Workdir,
     serving: str,
-    data: dict[str, Any],
+    data: Sequence[DataSection],
     holds: Iterable[str] = (),
 ) -> None:
-    """For a file or folder of images that the user names. `holds` are its future subfolders.
-
-    `data` is that section of a config, and empty where it is not known.
-    """
-    source = _Data(data["path"], data.get("exclude", ())) if data else None
+    """For a file or folder of images that the user names. `holds` are its future subfolders."""
+    sources = [_Data(one["path"], one.get("exclude", ())) for one in data]
     for path in (out, *(storage.join(out, name) for name in holds)):
         if _in_serving(path, serving) or any(_within(path, workdir / name) for name in FOLDERS):
             raise InputError(
                 f"{option} {out}: runs write and prune their own files in {path}. "
                 "Name another place."
             )
-        if source and (source.reads(path) or source.lists_files_in(path)):
+        if source := next((one for one in sources if one.includes(path)), None):
             raise InputError(
                 f"{option} {out}: {path} is part of the data {source.path}, so these images "
                 "would become training data. Name a place outside it, or add it to data.exclude."
             )
 
 
+def check_file(out: str, workdir: Workdir, serving: str, data: Sequence[DataSection]) -> None:
+    """For an `--out` that is no image. It may be added to the data, but replaces nothing there."""
+    check_output(out, "--out", workdir, serving, [])
+    for one in data if storage.is_file(out) else ():
+        if _Data(one["path"], one.get("exclude", ())).includes(out):
+            raise InputError(
+                f"--out {out} is part of the data {one['path']}, and would be lost. Name another "
+                "file."
+            )
+
+
 def check_export(folder: str, workdir: Workdir, config: Config) -> None:
+    """The files' names are known only once the data is read, so any foreign PNG is in the way."""
     serving, classes = workdir.serving(config).path, storage.children(config.data.path)
-    check_output(folder, "--export", workdir, serving, config.data.model_dump(), classes)
+    check_output(folder, "--export", workdir, serving, [config.data.model_dump()], classes)
+    for path in _pngs_under(folder):
+        if not signed_png.is_ours(path):
+            raise InputError(
+                f"--export {folder} holds {path}, which wgan did not write or has changed since, "
+                "and which could be lost. Name a new folder."
+            )
+
+
+def _pngs_under(folder: str) -> Iterator[str]:
+    """Also behind links, as a write would go."""
+    if storage.is_remote(folder):
+        yield from (file.path for file in storage.files_under(folder) if file.path.endswith(".png"))
+        return
+    seen = {_real(folder)}
+    for top, inner, names in os.walk(folder, followlinks=True):
+        inner[:] = [name for name in inner if _real(storage.join(top, name)) not in seen]
+        seen.update(_real(storage.join(top, name)) for name in inner)
+        yield from (storage.join(top, name) for name in names if name.lower().endswith(".png"))
 
 
 def _require_apart(workdir: Workdir, serving: str, places: dict[str, str]) -> None:
@@ -126,6 +156,7 @@ class _Data:
         root, self._pattern = files.split_pattern(path)
         self.root = _real(root)
         self.folders: dict[str, list[str]] = {self.root: []}  # with each one's name in the data
+        self._linked_files: list[str] = []
         if os.path.isdir(self.root):
             self._follow_links()
 
@@ -140,14 +171,18 @@ class _Data:
                     return True
         return False
 
-    def lists_files_in(self, path: str) -> bool:
-        """A manifest's images may be anywhere."""
+    def includes(self, path: str) -> bool:
+        """Whether an image there is, or would be, read."""
+        return self.reads(path) or _real(path) in self._elsewhere
+
+    @functools.cached_property
+    def _elsewhere(self) -> set[str]:
+        """The files that links lead to, and those that a manifest lists, with their folders."""
+        listed = set()
         with contextlib.suppress(InputError):
             parts = find(self.path).parts if os.path.isfile(self.path) else []
             listed = {entry.path for part in parts for entry in getattr(part, "entries", ())}
-            folders = {_real(folder) for folder in map(os.path.dirname, listed)}
-            return _real(path) in folders or os.path.abspath(path) in listed
-        return False
+        return set(map(_real, {*self._linked_files, *listed, *map(os.path.dirname, listed)}))
 
     def _skips(self, folder: str) -> bool:
         is_marked = folder in self._hidden or os.path.exists(f"{folder}/{MARKER}")
@@ -159,6 +194,8 @@ class _Data:
             folder, name = waiting.pop()
             with contextlib.suppress(OSError):  # ingest reports a folder that it cannot list
                 for child in list(os.scandir(folder)):
+                    if child.is_symlink() and child.is_file():
+                        self._linked_files.append(child.path)
                     if child.is_file() or not self._may_take([*name, child.name]):
                         continue
                     real = _real(child.path)

@@ -23,12 +23,17 @@ def require_stack() -> None:
         )
 
 
-def require_writable(path: str, setting: str) -> None:
-    if storage.is_remote(path):
-        return
+def nearest_existing(path: str) -> str:
     existing = os.path.abspath(path)
     while not os.path.exists(existing):
         existing = os.path.dirname(existing)
+    return existing
+
+
+def require_writable(path: str, setting: str) -> None:
+    if storage.is_remote(path):
+        return
+    existing = nearest_existing(path)
     if not os.path.isdir(existing) or not os.access(existing, os.W_OK):
         raise InputError(f"{setting}: {existing} is not a folder that can be written to.")
 

@@ -1,11 +1,12 @@
 """Finds the serving folder and the served model, without loading TensorFlow."""
 
 import os
+import re
 
 from components import storage
 from components.registry import staged
 from components.registry.folder import ServingFolder
-from pipeline.config import reading
+from pipeline.config import NAME_PATTERN, reading
 from pipeline.local.workdir import Workdir
 from trainer.errors import InputError
 
@@ -24,6 +25,10 @@ def serving_folder(
         return workdir.serving(reading.load(config, {"name": name} if name else {}))
     root = workdir / "serving"
     if name:
+        if not re.fullmatch(NAME_PATTERN, name):
+            raise InputError(
+                f"--name {name[:80]}: a name is up to 63 letters, digits, dots, - and _."
+            )
         return ServingFolder(storage.join(root, name))
     names = sorted(os.listdir(root)) if os.path.isdir(root) else []
     folders = [path for path in (storage.join(root, name) for name in names) if os.path.isdir(path)]

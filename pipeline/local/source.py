@@ -8,7 +8,9 @@ from components import model_folder, storage
 from components.registry import history, rejections, retention
 from components.registry.folder import ServingFolder
 from components.registry.version import changed_files
+from pipeline.config import reading
 from pipeline.local import served
+from pipeline.local.workdir import Workdir
 from trainer.errors import InputError
 from trainer.settings import digest
 
@@ -19,6 +21,7 @@ class Choice:
 
     version: int | None = None
     model: str | None = None
+    config: str | reading.Tree | None = None  # through which the serving folder was found
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,21 @@ def find(serving: ServingFolder, choice: Choice) -> Source:
         kept = ", ".join(map(str, serving.versions())) or "none"
         raise InputError(f"{serving.path} has no version {number}. It keeps {kept}.")
     return _at(version.path, version.manifest or {"version": number}, serving)
+
+
+def known_data(
+    workdir: Workdir, serving: ServingFolder, model: Source, choice: Choice
+) -> list[dict[str, Any]]:
+    """Each `data` section that is on record, since the data may have moved or feed other models."""
+    configs = [model.judged.get("config", {})]
+    if choice.config:
+        configs.append(reading.load(choice.config).model_dump())
+    others = (workdir / f"serving/{name}" for name in storage.children(workdir / "serving"))
+    for folder in map(ServingFolder, {serving.path, *filter(os.path.isdir, others)}):
+        configs += [version.manifest.get("config", {}) for version in folder.pushed()]
+        configs += [record.config for record in history.recent(folder, 1)]
+    sections = [config["data"] for config in configs if config.get("data")]
+    return list({digest([one["path"], one.get("exclude")]): one for one in sections}.values())
 
 
 def _at(path: str, manifest: dict[str, Any], serving: ServingFolder) -> Source:

@@ -3,7 +3,7 @@
 import contextlib
 from typing import Any
 
-from components import storage
+from components import signed_png, storage
 from components.registry.folder import ServingFolder
 from pipeline.local import overlap, source
 from pipeline.local.job import Job
@@ -22,7 +22,7 @@ def sample(job: Job, serving: ServingFolder, request: Request, choice: source.Ch
     plan = Plan.of(request, labels, model.version)
     request.require_room(plan.count, model.description.get("image_shape", [1, 1]))
     if request.out:
-        data = model.judged.get("config", {}).get("data", {})
+        data = source.known_data(job.workdir, serving, model, choice)
         overlap.check_output(request.out, "--out", job.workdir, serving.path, data, plan.classes)
     result: dict[str, Any] = {"model": model.path, "images": plan.count, "out": request.out}
     warnings = list(model.warnings)
@@ -40,7 +40,7 @@ def sample(job: Job, serving: ServingFolder, request: Request, choice: source.Ch
 
         images = draw.images(stack.enter_context(storage.local_folder(model.path)), plan)
         if request.folder:
-            target.fill(map(pictures.png, images))
+            target.fill(map(signed_png.encode, images))
         elif request.out:
             columns = request.frames or (request.per_class and plan.count // request.per_class)
             storage.write(request.out, pictures.png(pictures.grid(np.stack([*images]), columns)))

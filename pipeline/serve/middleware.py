@@ -1,10 +1,12 @@
 """What every HTTP request passes through."""
 
+import asyncio
+import contextlib
 from collections.abc import Sequence
 
-from fastapi import FastAPI, Request, Response
+from fastapi import FastAPI
 from fastapi.responses import JSONResponse
-from starlette.middleware.base import RequestResponseEndpoint
+from starlette.datastructures import Headers
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,12 +15,13 @@ from pipeline.serve.limits import MOST_BYTES
 from pipeline.serve.monitor import Exchange, Monitor
 
 VERSION_HEADER = "X-Model-Version"
+_PATIENCE_SECONDS = 30  # for the rest of a body that is refused
 
 
 def add(app: FastAPI, monitor: Monitor, origins: Sequence[str]) -> None:
     """Innermost first, so that a refusal is counted, and a browser may read it."""
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BYTES)
-    app.middleware("http")(_too_large_as_json)
+    app.add_middleware(_HeardOut)
     if origins:
         app.add_middleware(
             CORSMiddleware,
@@ -30,11 +33,44 @@ def add(app: FastAPI, monitor: Monitor, origins: Sequence[str]) -> None:
     app.add_middleware(_Watched, monitor)
 
 
-async def _too_large_as_json(request: Request, call_next: RequestResponseEndpoint) -> Response:
-    """Starlette refuses in plain text, and this protocol's clients read JSON."""
-    if (response := await call_next(request)).status_code != 413:
-        return response
-    return JSONResponse({"error": f"A request may be at most {MOST_BYTES >> 20} MiB."}, 413)
+class _HeardOut:
+    """Discards the rest of a request before answering it.
+
+    Most clients read nothing until they have sent all, and would see a reset in place of a refusal.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        is_sending = "expect" not in Headers(scope=scope)  # such a client waits to be asked
+        is_answered = False
+
+        async def receiving() -> Message:
+            nonlocal is_sending
+            message = await receive()
+            is_sending = message.get("more_body", False)
+            return message
+
+        async def discard_rest() -> None:
+            while is_sending:
+                await receiving()
+
+        async def sending(message: Message) -> None:
+            nonlocal is_answered
+            if message["type"] == "http.response.start" and message["status"] >= 400:
+                with contextlib.suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(discard_rest(), _PATIENCE_SECONDS)
+                if is_answered := message["status"] == 413:  # in JSON, as Starlette's is not
+                    error = f"A request may be at most {MOST_BYTES >> 20} MiB."
+                    await JSONResponse({"error": error}, 413)(scope, receive, send)
+            if not is_answered:
+                await send(message)
+
+        await self._app(scope, receiving, sending)
 
 
 class _Watched:

@@ -65,6 +65,13 @@ def test_a_module_that_hides_ours_is_named_and_not_run(tmp_path, own):
         (lambda: wgan.score(["a.png", "b.png"], "x"), "real is .*should be a path, or an array"),
         (lambda: wgan.gate([np.ones((2, 2)), np.ones((3, 3))], "x"), "candidate should be"),
         (lambda: wgan.sample(0), "n is 0, but should be a whole number"),
+        (lambda: wgan.sample(name=5), "name is 5, but should be text"),
+        (lambda: wgan.status(name="../x"), "a name is up to 63"),
+        (lambda: wgan.sample(label=["a"]), "should be a class's name or number"),
+        (lambda: wgan.sample(10**30), "at most 10,000,000 images"),
+        (lambda: wgan.run((noise(2), [[0], [1, 2]])), "labels of data should be"),
+        (lambda: wgan.run((noise(2), ["a", None])), "but one is None"),
+        (lambda: wgan.run("a\0b"), "should be a path"),
         (lambda: wgan.rollback(), "No model is served"),
     ],
 )
@@ -163,16 +170,28 @@ def test_an_interrupted_call_waits_for_the_work_to_save_its_state(tmp_path, chor
     assert (tmp_path / "saved").exists()
 
 
-def test_the_work_stops_when_its_caller_is_killed(tmp_path):
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_the_work_stops_and_leaves_no_array_when_its_caller_is_killed(tmp_path, how):
     script = f"""
+import numpy as np
 from tests import chores
-from wgan import _child
-_child.call(chores.work_until_stopped, workdir={str(tmp_path)!r}, quiet=True)
+from wgan import _child, _inputs
+with _inputs.files() as files:
+    files.path("data", np.ones((3, 8, 8)))
+    _child.call(
+        chores.work_until_stopped, workdir={str(tmp_path)!r}, quiet=True, arrays=files.arrays
+    )
 """
-    with subprocess.Popen([sys.executable, "-c", script], cwd=ROOT) as caller:
+    (temporary := tmp_path / "tmp").mkdir()
+    options = {"cwd": ROOT, "env": os.environ | {"TMPDIR": str(temporary)}}
+    with subprocess.Popen(
+        [sys.executable, "-c", script], stderr=subprocess.PIPE, **options
+    ) as caller:
         assert appears(tmp_path / "started")
-        caller.kill()
-    assert appears(tmp_path / "saved")
+        assert [np.load(path).sum() for path in temporary.glob("*/data.npy")] == [192]
+        caller.send_signal(how)
+        caller.stderr.read()  # which the child holds open until it ends
+    assert ((tmp_path / "saved").exists(), os.listdir(temporary)) == (True, [])
 
 
 def test_work_that_is_killed_or_fails_is_an_error_after_its_progress(chore, capsys):

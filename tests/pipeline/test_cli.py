@@ -4,7 +4,10 @@ import os
 import pytest
 
 from pipeline.config import reading
+from pipeline.local import overlap
+from pipeline.local.workdir import Workdir
 from tests.support import fashion, noise, wgan, wgan_json, write_images
+from trainer.errors import InputError
 
 FRAMEWORKS = ("tensorflow", "apache_beam", "tfx")
 
@@ -71,3 +74,9 @@ def test_data_exports_however_few_images(tmp_path):
     data = wgan_json("data", "in", "--export", "out", cwd=tmp_path)["data"]
     assert (data["used"], [file["path"] for file in data["skipped"]]) == (2, ["notes.txt"])
     assert (tmp_path / "out/b/00001.png.png").exists()
+
+    again = f"{tmp_path}/out", Workdir(f"{tmp_path}/work"), reading.load(f"{tmp_path}/in")
+    overlap.check_export(*again)
+    (tmp_path / "out/b/00001.png.png").write_bytes((tmp_path / "in/a/00000.png").read_bytes())
+    with pytest.raises(InputError, match="could be lost"):
+        overlap.check_export(*again)

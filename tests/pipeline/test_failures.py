@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import signal
 import subprocess
 import sys
@@ -153,3 +154,12 @@ def test_warnings_come_from_the_data_the_checks_and_the_run_once_each():
     finally:
         progress.LOGGER.removeHandler(listener)
     assert told == ["Half are masks.", "It drifted.", "The cache was damaged."]
+
+
+@pytest.mark.parametrize("command", ["run", "tune"])
+def test_missing_weights_stop_a_default_command_before_any_work(tmp_path, command):
+    np.save(tmp_path / "images.npy", fashion()[0][:500])
+    offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+    done = wgan(command, "images.npy", cwd=tmp_path, env=offline)
+    assert (done.returncode, "Ingest" in done.stderr) == (1, False)
+    assert "To work offline" in done.stderr and "train.features=none" in done.stderr

@@ -10,7 +10,7 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from components import model_folder
+from components import model_folder, storage
 from components.pusher.push import push
 from components.registry.folder import ServingFolder
 from pipeline.export import formats
@@ -73,8 +73,9 @@ def test_the_releases_model_draws_the_same(tmp_path, kind):
 @pytest.fixture(scope="module")
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
-    model = exported(home / "model", ("cat", "dog"), (16, 24, 3))
-    push(blessed(model), ServingFolder(str(home / "wgan-work/serving/pets")), 5)
+    candidate = blessed(exported(home / "model", ("cat", "dog"), (16, 24, 3)))
+    candidate.provenance["config"] = {"data": {"path": str(home / "photos")}}
+    push(candidate, ServingFolder(str(home / "wgan-work/serving/pets")), 5)
     return home
 
 
@@ -99,6 +100,28 @@ def test_the_command_writes_the_model_with_its_labels_and_verdict(home, kind):
 )
 def test_a_mistake_is_refused(home, arguments, words):
     assert words in nights.wgan_json("export", *arguments, cwd=home, code=2)["error"]
+
+
+@pytest.mark.parametrize(
+    ("out", "theirs", "words"),
+    [
+        ("photos/a/0.jpg", "photos/a/0.jpg", "misleading name"),
+        ("photos/a/1", "photos/a/1", "part of the data"),
+        ("moved/2", "moved/2", "part of the data"),
+        ("package", "package.json", "not written by `wgan export`"),
+    ],
+)
+def test_no_file_of_the_users_is_replaced(home, out, theirs, words):
+    storage.write(str(home / theirs), b'{"format": 1}')
+    (home / "pets.yaml").write_text("name: pets\ndata: {path: moved}")
+    arguments = "export", "--config=pets.yaml", "--format=onnx", f"--out={out}"
+    assert words in nights.wgan_json(*arguments, cwd=home, code=2)["error"]
+    assert (home / theirs).read_bytes() == b'{"format": 1}'
+
+
+def test_its_own_export_is_replaced_even_inside_the_data(home):
+    for _ in range(2):
+        nights.wgan_json("export", "--out=photos/pets.tflite", cwd=home)
 
 
 def test_a_conversion_that_draws_other_images_is_an_error(home, monkeypatch):

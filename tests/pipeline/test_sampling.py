@@ -2,7 +2,8 @@
 
 import csv
 import os
-from pathlib import Path
+import shutil
+from types import SimpleNamespace
 from urllib.parse import unquote
 
 import numpy as np
@@ -10,9 +11,9 @@ import pytest
 import tensorflow as tf
 import tf_keras as keras
 from hypothesis import given, strategies
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
-from components import storage
+from components import signed_png, storage
 from components.pusher.push import push
 from components.registry import history
 from components.registry.folder import ServingFolder
@@ -26,6 +27,7 @@ from tests.blessings import blessed
 from tests.exports import exported
 from tests.support import run_record
 from trainer.errors import InputError
+from trainer.labels import Labels
 
 LABELS = ["train", "test", "=1+1", "../up", "Train"]
 NAMES = ["train", "test", "%3D1+1", "%2E.%2Fup", "Train~4"]
@@ -102,6 +104,8 @@ def test_keras_and_ingest_read_a_set_back_with_its_labels(home, second):
         (["--model=wgan-work"], "is not a whole SavedModel"),
         (["--model=first", "--version=1"], "not both"),
         (["--out=none/data/more"], "would become training data"),
+        (["-n10000000000"], "at most 10,000,000 images"),
+        (["--per-class=9000000"], "at most 10,000,000 images"),
         (["--per-class=2", "-n2"], "neither -n nor"),
     ],
 )
@@ -129,41 +133,74 @@ def test_ordinary_labels_stay_as_they_are():
     assert class_names.of(labels) == labels
 
 
+def png_of(version):
+    return signed_png.encode(np.full((2, 2, 1), int(version), np.uint8))
+
+
 def fill(folder, version, count, per_class=None, pngs=None):
-    """Each file holds its version."""
-    plan = Plan.of(Request(str(folder), count, per_class=per_class), ["a", "b"], version)
+    """Each image's pixels are its version."""
+    plan = Plan.of(Request(str(folder), count, per_class=per_class), Labels("ab"), version)
     target = SampleFolder(str(folder), plan)
-    target.fill(pngs or [version.encode()] * plan.count)
+    target.fill(pngs or [png_of(version)] * plan.count)
     return " ".join(target.warnings())
 
 
-def test_the_manifest_is_true_of_each_file_at_every_moment(tmp_path):
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_the_old_set_stays_until_the_new_one_is_whole_and_the_manifest_is_always_true(tmp_path):
     def versions():
         listed = {row.path: row.version for row in manifest.read(str(tmp_path))}
-        found = [Path(tmp_path, name).read_text() for name in pngs(tmp_path)]
+        found = [str(Image.open(tmp_path / name).getpixel((0, 0))) for name in pngs(tmp_path)]
         assert [listed[name] for name in pngs(tmp_path)] == found
         return found
 
-    def stopped():
+    def stopped(version):
         for _ in range(2):
-            versions()
-            yield b"2"
+            assert set(versions()) <= {"1"}
+            yield png_of(version)
         raise KeyboardInterrupt
 
-    fill(tmp_path, "1", 5)
     with pytest.raises(KeyboardInterrupt):
-        fill(tmp_path, "2", 4, pngs=stopped())
-    assert (versions(), len(rows(tmp_path))) == (["2", "2", "1"], 3)
-    assert fill(tmp_path, "2", 5).startswith("1 images")
-    assert (versions(), fill(tmp_path, "2", 5)) == (["2"] * 5, "")
+        fill(tmp_path, "1", 5, pngs=stopped("1"))
+    assert (versions(), len(rows(tmp_path))) == (["1", "1"], 2)
+    fill(tmp_path, "1", 5)
+    before = contents(tmp_path)
+    with pytest.raises(KeyboardInterrupt):
+        fill(tmp_path, "2", 7, pngs=stopped("2"))
+    assert contents(tmp_path) == before
+
+    storage.write(f"{tmp_path}/.staging-{'0' * 32}/0", b"left by a kill")
+    assert fill(tmp_path, "2", 4).startswith("4 images")
+    assert (versions(), len(os.listdir(tmp_path))) == (["2"] * 4 + ["1"], 6)
 
 
-def test_files_that_no_manifest_lists_are_named_and_never_join_a_labelled_set(tmp_path):
-    for name in ("000000.png", "000009.png"):  # as the first release left a folder
-        storage.write(f"{tmp_path}/{name}", b"old")
-    with pytest.raises(InputError, match=r"no manifest lists, such as 000000\.png"):
+def test_a_file_in_a_listed_place_is_replaced_only_if_it_is_still_our_sample(tmp_path):
+    fill(tmp_path, "1", 2)
+    with Image.open(path := tmp_path / "000001.png") as image:
+        image.putpixel((0, 0), 200)
+        (text := PngImagePlugin.PngInfo()).add_text(*next(iter(image.info.items())))
+        image.save(path, pnginfo=text)
+    with pytest.raises(InputError, match=r"000001\.png .* would be lost"):
+        fill(tmp_path, "2", 2)
+
+
+def test_a_disk_that_cannot_hold_the_images_is_named_at_once(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10**9))
+    with pytest.raises(InputError, match="its disk has 1,000 MB free"):
+        Request(f"{tmp_path}/new").require_room(10**6, [16, 16])
+
+
+def test_files_that_no_manifest_lists_are_never_replaced_nor_join_a_labelled_set(tmp_path):
+    storage.write(f"{tmp_path}/000009.png", b"a photo")
+    before = contents(tmp_path)
+    with pytest.raises(InputError, match=r"no manifest lists, such as 000009\.png"):
         fill(tmp_path, "1", None, per_class=1)
-    assert "1 of them are overwritten" in fill(tmp_path, "1", 2)
+    with pytest.raises(InputError, match=r"000009\.png .* would be lost"):
+        fill(tmp_path, "1", 64)
+    assert contents(tmp_path) == before
+    assert "left as they are" in fill(tmp_path, "1", 2)
     assert [row["path"] for row in rows(tmp_path)] == ["000000.png", "000001.png"]
     os.remove(tmp_path / "000009.png")
     with pytest.raises(InputError, match="outside class folders"):

@@ -10,6 +10,8 @@ import subprocess
 import sys
 import threading
 import time
+import urllib.error
+import urllib.request
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
@@ -139,7 +141,7 @@ def latent(value):
         *({"instances": [ONE], "inputs": {}}, {"instances": [5]}, {"instances": [ONE, 5]}),
         *({"instances": [ONE | {"seed": seed}]} for seed in (1.5, "5", None, True, [5], 2**63, {})),
         *({"instances": [ONE | other]} for other in ({"label": 2}, {"label": -1}, {"more": 1})),
-        {"instances": [ONE | {"label": "cow"}]},
+        *({"instances": [ONE | {"label": name}]} for name in ("cow", "\ud800")),
         *({"instances": [ONE], "signature_name": name} for name in ("other", ["png"])),
         *map(latent, ([0] * 7, [float("nan")] * 8, [1e300] * 8, [[0], 0, 0, 0, 0, 0, 0, 0])),
         {"instances": [ONE] * 1025},
@@ -167,6 +169,14 @@ def test_other_refusals_and_the_server_stays_up(root, url):
     assert [answer.status_code for answer in answers] == [413, 413, 404, 404, 400, 400, 400, 400]
     assert all(answer.json()["error"] for answer in answers)
     assert requests.post(f"{url}:predict", json=latent([0] * 8)).ok
+
+
+@pytest.mark.parametrize("name", ["pets", "other"])
+def test_a_client_that_sends_all_before_it_reads_gets_the_refusal(root, name):
+    direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+    with pytest.raises(urllib.error.HTTPError) as refusal:  # it asks for the connection to close
+        direct.open(f"{root}/v1/models/{name}:predict", bytes(40 << 20))
+    assert (refusal.value.code, "4 MiB" in json.load(refusal.value)["error"]) == (413, True)
 
 
 def test_tensorflow_servings_own_stubs_get_the_images_and_the_description(channel, url, expected):

@@ -128,10 +128,30 @@ def test_samples_stay_out_of_the_images_that_a_manifest_lists(tmp_path):
     put(tmp_path, "images/000001.png")
     (tmp_path / "list.csv").write_text("path\nimages/000001.png\n")
     data = {"path": f"{tmp_path}/list.csv"}
-    others = "--out", Workdir(f"{tmp_path}/work"), f"{tmp_path}/serving", data
+    others = "--out", Workdir(f"{tmp_path}/work"), f"{tmp_path}/serving", [data]
     overlap.check_output(f"{tmp_path}/new", *others)
     with pytest.raises(InputError, match="is part of the data"):
         overlap.check_output(f"{tmp_path}/images", *others)
+
+
+@pytest.mark.parametrize("out", ["photos/notes.txt", "originals/1.png"])
+def test_no_file_of_the_data_is_replaced_even_behind_a_link(tmp_path, out):
+    put(tmp_path, "photos/notes.txt", "originals/1.png", "originals/unused.png")
+    (tmp_path / "photos/1.png").symlink_to(tmp_path / "originals/1.png")
+    others = Workdir(f"{tmp_path}/work"), f"{tmp_path}/serving", [{"path": f"{tmp_path}/photos"}]
+    for free in ("photos/new.onnx", "originals/unused.png"):
+        overlap.check_file(f"{tmp_path}/{free}", *others)
+    with pytest.raises(InputError, match="would be lost"):
+        overlap.check_file(f"{tmp_path}/{out}", *others)
+
+
+def test_a_kubeflow_package_replaces_no_image(tmp_path):
+    put(tmp_path, "photos/1.png")
+    cluster = {"image": "wgan", "volume": "claim", "mount": str(tmp_path)}
+    config = {"data": {"path": "photos"}, "serving": {"path": "models"}, "kubeflow": cluster}
+    (tmp_path / "a.yaml").write_text(json.dumps(config))
+    done = wgan("kubeflow", "compile", "a.yaml", "--out=photos/1.png", cwd=tmp_path)
+    assert (done.returncode, "would be lost" in done.stderr) == (2, True)
 
 
 # The names that we use ourselves, so that a folder of the user's often has one.
