@@ -17,6 +17,7 @@ from components import (
     Trainer,
     storage,
 )
+from components.ingest import code_version
 from components.report.component import Report
 from pipeline.config import Config
 
@@ -32,8 +33,8 @@ class Run:
 
 def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
     data, gate, beam = config.data, config.gate, config.beam
-    # A new release may read the same files differently.
-    fingerprint = f"{run.input_fingerprint}-{run.provenance['code_version']}"
+    # Other code may read the same files differently.
+    fingerprint = f"{run.input_fingerprint}-{code_version.digest()}"
     provenance = json.dumps(run.provenance)
     cache = storage.join(run.root, "cache")
 

@@ -16,14 +16,13 @@ import posixpath
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
 import xxhash
 
 from components import deletion, storage
-from components.ingest import values
+from components.ingest import code_version, values
 from components.ingest.index import Row
 from components.ingest.prepare import Outcome, Reading
 from components.ingest.sources.base import Part
@@ -92,9 +91,7 @@ class Catalog:
     def __init__(self, root: str, path: str, side: int) -> None:
         self._root = root
         self._folder = storage.join(root, "decoded", digest([FORMAT, path, side]))
-        self._decoder = digest(
-            [version(name) for name in ("wgan-pipeline", "pillow", "pillow-heif")]
-        )
+        self._decoder = code_version.digest()
         found = [f for f in storage.files_under(self._folder) if f.path.endswith(".catalog")]
         newest = max(found, key=lambda file: file.stamp, default=None)
         stored = newest and _load(self._folder, posixpath.basename(newest.path))

@@ -4,6 +4,7 @@ import posixpath
 from typing import Any
 
 from components import damage, model_folder, storage
+from components.ingest import code_version
 from components.registry import history, staged
 from components.registry.folder import ServingFolder
 from components.registry.history import RECORD
@@ -19,7 +20,7 @@ from trainer.settings import digest
 def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any]:
     """The run's provenance, with a key to everything that decides its result."""
     facts = provenance.of(config, run_id)
-    inputs = [input_fingerprint, facts["config"], facts["versions"]]
+    inputs = [input_fingerprint, facts["config"], facts["versions"], code_version.digest()]
     if own_code := source.fingerprint(config.train.network):
         inputs.append(own_code)
     if path := config.train.warm_start_path:

@@ -4,7 +4,7 @@ import contextlib
 import fnmatch
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
@@ -76,7 +76,7 @@ class Part:
 
     def units(self) -> list[str]:
         """For each unit, a text that changes when its content does."""
-        return [ascii(self)]
+        return [ascii((self, [inode(file.path) for file in _files_in(self)]))]
 
     def items_of(self, units: Sequence[int]) -> Iterable[tuple[int, Item]]:
         return ((unit, item) for unit in units for item in self.items())
@@ -104,6 +104,20 @@ class Source:
     def count(self) -> int | None:
         counts = [part.count for part in self.parts]
         return None if None in counts else sum(filter(None, counts))
+
+
+def inode(path: str) -> int:
+    """Renaming a folder leaves its files' times alone, and `chmod -R` gives them all one time."""
+    with contextlib.suppress(OSError, ValueError):
+        return 0 if storage.is_remote(path) else os.stat(path).st_ino
+    return 0
+
+
+def _files_in(value: object) -> list[File]:
+    if isinstance(value, File):
+        return [value]
+    inner = vars(value).values() if is_dataclass(value) else value if type(value) is tuple else ()
+    return [file for one in inner for file in _files_in(one)]
 
 
 def most_images(names: Sequence[str]) -> int | None:

@@ -14,6 +14,7 @@ from components.ingest.sources.base import (
     Item,
     Part,
     in_parts,
+    inode,
     is_litter,
     matches,
     most_images,
@@ -35,7 +36,7 @@ class Files(Part):
         return len(names) if all(entry.problem for entry in self.entries) else most_images(names)
 
     def units(self) -> list[str]:
-        return [ascii(tuple(entry)) for entry in self.entries]
+        return [ascii((*entry, inode(entry.path))) for entry in self.entries]
 
     def items(self) -> Iterator[Item]:
         return (item for _, item in self.items_of(range(len(self.entries))))

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from components.ingest.sources.base import EXCLUDED, Entry
+from components.ingest.sources.base import EXCLUDED, Entry, inode
 from trainer.errors import WganError
 
 # Never images or labels, and a scheduled run's own log may grow beside the images.
@@ -25,7 +25,13 @@ def matters(name: str) -> bool:
 
 
 def fingerprint(entries: Sequence[Entry]) -> str:
-    """Of names, sizes and change times: cheap, and changes when any file does."""
+    """Cheap, and changes when any file does."""
+    inodes = [inode(e.path) for e in entries if matters(e.name) and e.problem != EXCLUDED]
+    return f"{_promise(entries)}+{hashlib.sha256(ascii(inodes).encode()).hexdigest()[:12]}"
+
+
+def _promise(entries: Sequence[Entry]) -> str:
+    """Of names, sizes and change times, which unlike inodes are the same on every mount."""
     content, newest = hashlib.sha256(), 0.0
     for entry in entries:
         if matters(entry.name) and entry.problem != EXCLUDED:
@@ -46,7 +52,7 @@ def as_promised(path: str, entries: list[Entry], key: str) -> list[Entry]:
         return entries
     newest = float(promised[1])
     kept = [entry for entry in entries if entry.stamp <= newest or not matters(entry.name)]
-    if fingerprint(kept) != promised[0]:
+    if _promise(kept) != promised[0]:
         newer = next((e.name for e in entries if e.stamp > newest and matters(e.name)), None)
         raise DataChanged(path, f"{newer} was written" if newer else "files were moved or removed")
     return kept

@@ -1,4 +1,5 @@
 import errno
+import functools
 import itertools
 import os
 import shutil
@@ -8,13 +9,16 @@ import numpy as np
 import pytest
 
 from components import storage
-from components.ingest import cache, decode
+from components.ingest import cache, code_version, decode
+from components.ingest.sources.find import find
 from components.settings import BeamSettings, DataSettings
+from pipeline import graph
+from pipeline.config import Config
 from pipeline.local import retention
 from pipeline.local.preparation import prepare
 from pipeline.local.workdir import Workdir
 from tests.components.ingest.writers import npy, put, tarred
-from tests.support import encoded, noise, pixels_by_name, write_images
+from tests.support import ROOT, encoded, noise, pixels_by_name, write_images
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 IMAGES = noise(330)
@@ -156,3 +160,40 @@ def test_a_source_that_is_no_longer_read_goes_and_foreign_files_stay(tmp_path, n
     put(tmp_path, {"wgan-workdir.json": '{"format": 1}'})
     retention.clean(Workdir(str(tmp_path)))
     assert cached(tmp_path) == [foreign]
+
+
+@pytest.mark.parametrize("suffix", ["bmp", "npy"])
+def test_swapped_folders_of_files_with_one_size_and_time_are_read_again(
+    tmp_path, night, monkeypatch, suffix
+):
+    def stat(path, real=storage.stat):  # as after `chmod -R`, within one tick of the clock
+        return (file := real(path)) and file._replace(stamp=1.0)
+
+    monkeypatch.setattr(storage, "stat", stat)
+    data = tmp_path / "data"
+    for name, images in (("a", IMAGES[:6]), ("b", IMAGES[6:12])):
+        (data / name).mkdir(parents=True)
+        content = encoded(images[0], "BMP") if suffix == "bmp" else npy(images)
+        (data / name / f"0.{suffix}").write_bytes(content)
+    night(data)
+    before = find(str(data)).fingerprint
+    for old, new in ("ac", "ba", "cb"):
+        (data / old).rename(data / new)
+    night(data)
+    assert find(str(data)).fingerprint != before
+
+
+def test_a_change_to_the_code_alone_empties_both_caches(tmp_path, night, monkeypatch):
+    def ingest_key():
+        config = Config.model_validate({"data": {"path": photos}})
+        run = graph.Run({"run_id": "1", "code_version": "1"}, "root", "runs", "serving", "files")
+        return graph.build(config, run).components[0].exec_properties["fingerprint"]
+
+    photos = write_images(tmp_path / "photos", IMAGES[:3])
+    assert [night(photos), night(photos)] == [3, 0]
+    before, edited = ingest_key(), shutil.copytree(ROOT / "components", tmp_path / "components")
+    with open(edited / "ingest/decode.py", "a") as file:
+        file.write("_DRAFT_SIDE = 640\n")
+    monkeypatch.setattr(code_version, "digest", functools.partial(code_version.digest, edited))
+    assert night(photos) == 3
+    assert ingest_key() != before

@@ -1,0 +1,18 @@
+"""What caches of decoded and transformed images are keyed by, beside the files themselves."""
+
+import functools
+import hashlib
+from importlib.metadata import version
+from pathlib import Path
+
+_SOURCES = ("ingest/**/*.py", "transform/**/*.py", "image_records.py", "text.py")
+_LIBRARIES = ("pillow", "pillow-heif", "numpy")
+
+
+@functools.cache
+def digest(components: Path = Path(__file__).parents[1]) -> str:
+    """Of the code itself, which changes far more often than its version number."""
+    content = hashlib.sha256(ascii(list(map(version, _LIBRARIES))).encode())
+    for path in sorted(path for pattern in _SOURCES for path in components.glob(pattern)):
+        content.update(path.read_bytes())
+    return content.hexdigest()[:20]
