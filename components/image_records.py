@@ -1,8 +1,9 @@
 """Images in TFRecord files, in the layout that `trainer.data.RecordImages` reads."""
 
+import contextlib
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -31,11 +32,17 @@ def stored_bytes(shape: tuple[int, ...], label: str) -> int:
     return len(_serialized(ImageRecord(np.zeros(shape, np.uint8), label))) + _FRAMING_BYTES
 
 
-def write(path: str, records: Iterable[ImageRecord]) -> None:
+@contextlib.contextmanager
+def writer(path: str) -> Iterator[Callable[[ImageRecord], None]]:
     tf.io.gfile.makedirs(os.path.dirname(path))
-    with tf.io.TFRecordWriter(path) as writer:
+    with tf.io.TFRecordWriter(path) as file:
+        yield lambda record: file.write(_serialized(record))
+
+
+def write(path: str, records: Iterable[ImageRecord]) -> None:
+    with writer(path) as add:
         for record in records:
-            writer.write(_serialized(record))
+            add(record)
 
 
 def examples(path: str, compression: str = "") -> Iterator[tf.train.Example]:

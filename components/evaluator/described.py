@@ -69,8 +69,11 @@ class Described:
 
     def pick(self, name: str, rows: np.ndarray) -> np.ndarray:
         """Those rows in that order, without ever holding the others."""
-        rising, found, passed = np.sort(rows), [], 0
-        for part in self.parts(name):
-            found.append(part[rising[(passed <= rising) & (rising < passed + len(part))] - passed])
-            passed += len(part)
+        rising, passed = np.sort(rows), 0
+        found: list[np.ndarray] = []
+        for piece in self.pieces:
+            first, last = np.searchsorted(rising, [passed, passed + len(piece[1])])
+            if first < last or not found:
+                found.append(Described((piece,)).read(name)[rising[first:last] - passed])
+            passed += len(piece[1])
         return np.concatenate(found)[np.searchsorted(rising, rows)]

@@ -10,7 +10,8 @@ from typing import Any, NamedTuple
 from components import storage
 from components.ingest.sources.base import Item
 
-FORMAT = 1
+FORMAT = 2  # of the index; the first lacks the last three columns
+_WARNINGS_FORMAT = 1
 _WARNINGS = "warnings.json"
 
 
@@ -26,6 +27,9 @@ class Row(NamedTuple):
     height: int = 0
     brightness: float = 0  # 0 to 1
     colourfulness: float = 0  # the mean gap between a pixel's channels, 0 to 1
+    perceptual_hash: str = ""
+    group: str = ""  # if it has near copies, the content hash of the one that decides their split
+    moved_to: str = ""  # its split, if that is not its shard's; see `transform.seen`
 
     @classmethod
     def skipped(cls, item: Item, problem: str, unreadable: bool) -> "Row":
@@ -58,13 +62,15 @@ def load(folder: str) -> list[Row]:
 
 
 def save_warnings(folder: str, warnings: Warnings) -> None:
-    storage.write_json(storage.join(folder, _WARNINGS), {"format": FORMAT, **asdict(warnings)})
+    storage.write_json(
+        storage.join(folder, _WARNINGS), {"format": _WARNINGS_FORMAT, **asdict(warnings)}
+    )
 
 
 def load_warnings(folder: str) -> Warnings:
     if not storage.is_file(path := storage.join(folder, _WARNINGS)):  # the first release kept none
         return Warnings()
-    stored = storage.read_versioned(path, FORMAT)
+    stored = storage.read_versioned(path, _WARNINGS_FORMAT)
     return Warnings(stored["images"], stored["labels"])
 
 

@@ -12,7 +12,7 @@ from components.settings import BeamSettings, DataSettings
 from components.step import Step, encoded
 from components.transform.dataset import Dataset
 from components.transform.fit import working_side
-from components.transform.split import HELD_OUT, TRAIN, require_enough
+from components.transform.split import HELD_OUT, TRAIN, distinct, require_enough
 from components.transform.transform import transform
 from trainer.errors import InputError
 
@@ -34,7 +34,7 @@ def execute(
             dataset = transform(source, settings, workers, examples.uri)
     else:
         dataset = transform(decoded.uri, settings, workers, examples.uri)
-    require_enough(settings, len(dataset.used(TRAIN)), len(dataset.used(HELD_OUT)))
+    require_enough(settings, *(len(distinct(dataset.used(side))) for side in (TRAIN, HELD_OUT)))
     damage.seal(examples.uri)
     examples.split_names = json.dumps([TRAIN, HELD_OUT])
     examples.set_string_custom_property("fingerprint", dataset.fingerprint)

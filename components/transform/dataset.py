@@ -1,15 +1,19 @@
 """The description of a transformed data set, stored beside its shards."""
 
+import itertools
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from components import storage
 from components.ingest import index
 from components.ingest.index import Row
-from components.transform.split import HELD_OUT, TRAIN
+from components.transform.split import HELD_OUT, TRAIN, side
 from trainer.recipe import ImageShape
+from trainer.settings import digest
 
 FORMAT = 1
 _FILE_NAME = "dataset.json"
@@ -25,13 +29,27 @@ class Dataset:
     warnings: Sequence[str] = ()
 
     def used(self, split: str | None = None) -> list[Row]:
-        prefix = f"Split-{split}/" if split else ""
-        return [row for row in self.rows if not row.problem and row.chunk.startswith(prefix)]
+        return [row for row in self.rows if not row.problem and split in (None, side(row))]
 
     def shards(self, split: str) -> dict[str, int]:
-        """Each shard's path and number of images."""
+        """Each shard's path, and its number of images in that split."""
         counts = Counter(row.chunk for row in self.used(split))
         return {storage.join(self.folder, chunk): counts[chunk] for chunk in sorted(counts)}
+
+    def masks(self, split: str) -> list[np.ndarray] | None:
+        """For each of those shards, which of its records are in the split. None if all are."""
+        rows = sorted(self.used(), key=lambda row: (row.chunk, row.position))
+        masks = [
+            np.array([side(row) == split for row in shard])
+            for _, shard in itertools.groupby(rows, lambda row: row.chunk)
+        ]
+        masks = [mask for mask in masks if mask.any()]
+        return None if all(mask.all() for mask in masks) else masks
+
+    def fingerprint_of(self, rows: Sequence[Row]) -> str:
+        """Of these images with some moved to the other split."""
+        moved = sorted(row.content_hash for row in rows if row.moved_to)
+        return digest([self.fingerprint, moved])
 
     @property
     def labels(self) -> dict[str, int]:

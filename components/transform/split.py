@@ -11,12 +11,46 @@ DUPLICATE = "duplicate of "
 
 
 def rule(holdout: float) -> str:
-    """Must change whenever an image could land in another split than before."""
+    """Of `split_of`, and must change with it. Near copies and earlier models overrule it."""
     return f"pixel hash 1, holdout {holdout:g}"
 
 
 def split_of(content_hash: str, holdout: float) -> str:
     return HELD_OUT if int(content_hash[:12], 16) < holdout * 16**12 else TRAIN
+
+
+def side(row: Row) -> str:
+    """Of a transformed image."""
+    return row.moved_to or (TRAIN if row.chunk.startswith(f"Split-{TRAIN}/") else HELD_OUT)
+
+
+def picture(row: Row) -> str:
+    """The same for an image and its near copies."""
+    return row.group or row.content_hash
+
+
+def distinct(rows: Sequence[Row]) -> list[Row]:
+    """One image of each picture, whatever their names and order."""
+    chosen: dict[str, str] = {}
+    for row in rows:
+        if row.group:
+            chosen[row.group] = min(row.content_hash, chosen.get(row.group, row.content_hash))
+    return [row for row in rows if not row.group or chosen[row.group] == row.content_hash]
+
+
+def near_copies(rows: Sequence[Row]) -> list[str]:
+    """A warning, if there are any."""
+    if not (copies := [row for row in rows if row.group]):
+        return []
+    groups = len({row.group for row in copies})
+    group = min(copies).group
+    first, second, *_ = sorted(row.name for row in copies if row.group == group)
+    used = sum(not row.problem for row in rows)
+    return [
+        f"{len(copies) - groups:,} of the {used:,} images are near copies of others, such as "
+        f"{first} and {second}, so there are only {used - len(copies) + groups:,} different "
+        "pictures. A picture's copies stay on one side of the split."
+    ]
 
 
 def mark_duplicates(rows: Sequence[Row]) -> list[Row]:
@@ -54,5 +88,6 @@ def require_enough(settings: DataSettings, training: int, held_out: int) -> None
         raise InputError(
             f"Too little data: {settings.path} gives {training:,} training and {held_out:,} "
             f"held-out images, and a run needs {MIN_TRAINING} and {MIN_HELD_OUT}. Add images "
-            "(1,000 are enough at the default data.holdout), or change data.holdout."
+            "(1,000 are enough at the default data.holdout), or change data.holdout. Near "
+            "copies count once."
         )

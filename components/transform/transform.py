@@ -1,37 +1,17 @@
 """Turns decoded images into shards of one shape, split by content hash, on Beam."""
 
-import posixpath
-import sys
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import Counter
 
-from components import beam_jobs, image_records, storage
-from components.image_records import ImageRecord
+from components import image_records, storage
 from components.ingest import index
 from components.settings import BeamSettings, DataSettings
-from components.transform import fit, split
+from components.transform import fit, shards, split
 from components.transform.dataset import Dataset
+from components.transform.near_copies.grouping import grouped
 from trainer import progress
 from trainer.errors import WganError
 from trainer.recipe import ImageShape
 from trainer.settings import digest
-
-
-@dataclass(frozen=True)
-class _Job:
-    source: str
-    shards: dict[str, list[tuple[int, str]]]  # path: (position in the source, label) of each image
-    shape: ImageShape
-    how: str
-
-
-def _write_shards(job: _Job) -> None:
-    decoded = [record.pixels for record in image_records.read(job.source)]
-    for path, images in job.shards.items():
-        fitted = (
-            ImageRecord(fit.fit(decoded[i], job.shape, job.how), label) for i, label in images
-        )
-        image_records.write(path, fitted)
 
 
 def transform(
@@ -48,6 +28,10 @@ def transform(
     rows = index.load(decoded)
     rows = rows if keep_repeats else split.mark_duplicates(rows)
     earlier, warnings = index.load_warnings(decoded), []
+    mix = shards.is_sorted_by_class(rows)
+    if not keep_repeats:
+        rows = grouped({decoded: rows}, beam, storage.join(folder, "scratch"))
+        warnings += split.near_copies(rows)
     if settings.labels == "none":
         rows = [row._replace(label="") for row in rows]
     else:
@@ -57,19 +41,17 @@ def transform(
         warnings += fit.too_small(shape)
     holdout = 0 if whole else settings.holdout
 
-    plans: dict[str, dict[str, list[tuple[int, str]]]] = defaultdict(lambda: defaultdict(list))
-    for number, row in enumerate(rows):
-        if not row.problem:
-            side = split.split_of(row.content_hash, holdout)
-            name = sys.intern(f"Split-{side}/{posixpath.basename(row.chunk)}")
-            shard = plans[storage.join(decoded, row.chunk)][storage.join(folder, name)]
-            shard.append((row.position, row.label or ""))
-            rows[number] = row._replace(chunk=name, position=len(shard) - 1)
-    jobs = [_Job(source, dict(shards), shape, settings.fit) for source, shards in plans.items()]
-    beam_jobs.run_each(beam, "Fit", _write_shards, jobs)
+    how = settings.fit
+    shards.write(rows, decoded, folder, beam, shape=shape, how=how, holdout=holdout, mix=mix)
 
     content = sorted((row.content_hash, row.label) for row in rows if not row.problem)
-    fingerprint = digest([content, shape, settings.fit, holdout])
+    # Empty without near copies, so that such data keeps the fingerprint that it was released with.
+    moved = sorted(
+        row.content_hash
+        for row in rows
+        if row.group and split.side(row) != split.split_of(row.content_hash, holdout)
+    )
+    fingerprint = digest([content, shape, how, holdout, *moved])
     dataset = Dataset(
         folder, shape, fingerprint, split.rule(holdout), rows, [*earlier.images, *warnings]
     )

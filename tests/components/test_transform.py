@@ -1,12 +1,14 @@
 import zipfile
+from collections import Counter
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from components import image_records
 from components.transform.export import export
 from components.transform.fit import fit
-from components.transform.split import HELD_OUT
+from components.transform.split import HELD_OUT, TRAIN
 from tests.support import encoded, noise, pixels_by_name, write_images
 
 
@@ -74,3 +76,14 @@ def test_export_mirrors_the_source_and_stays_inside_its_folder(tmp_path, read):
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.png")}
     assert written == {"out/a/b.jpg.png", "out/_/up.png.png", "out/root.png.png"}
     np.testing.assert_array_equal(Image.open(tmp_path / "out/a/b.jpg.png"), images[0])
+
+
+def test_a_source_sorted_by_class_gives_shards_of_every_class(tmp_path, read):
+    images, labels = noise(1536, (8, 8, 1)), np.repeat(["a", "b", "c"], 512)
+    np.savez(tmp_path / "sorted.npz", images=images, labels=labels)
+    dataset = read(tmp_path / "sorted.npz")
+    for shard in dataset.shards(TRAIN):
+        counts = Counter(record.label for record in image_records.read(shard))
+        assert len(counts) == 3 and min(counts.values()) > 0.28 * counts.total()
+    stored = pixels_by_name(dataset)
+    np.testing.assert_array_equal([stored[name] for name in sorted(stored)], images)

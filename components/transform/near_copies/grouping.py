@@ -1,0 +1,154 @@
+"""Groups near copies on Beam: hash each image, search the hashes, compare the suspects."""
+
+import functools
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from components import beam_jobs, deletion, image_records, storage
+from components.evaluator.described import Described, read_arrays, write_arrays
+from components.ingest.index import Row
+from components.settings import BeamSettings
+from components.transform.near_copies import likeness, rule, search
+from components.transform.near_copies.likeness import Thumbnails
+from components.transform.near_copies.rule import Suspects
+from trainer.errors import WganError
+
+Arrays = dict[str, np.ndarray]
+_PAIRS_IN_JOB = 50_000
+_PAIRS_AT_ONCE = 1_000
+_BLOCK = 1 << 15  # images; a job's pairs come from few blocks, so it reads few files
+_FEW_COPIES = 3  # of one picture, which hide none of its neighbours
+
+
+def grouped(sources: Mapping[str, Sequence[Row]], beam: BeamSettings, scratch: str) -> list[Row]:
+    """The rows of these folders of decoded images, in order, with `perceptual_hash` and `group`."""
+    chunks: dict[str, list[Row]] = defaultdict(list)
+    for folder, rows in sources.items():
+        for row in rows:
+            if not row.problem:
+                chunks[storage.join(folder, row.chunk)].append(row)
+    with deletion.scratch(scratch):
+        workers = _Workers(beam, scratch)
+        paths = [workers.path("thumbnails", number) for number in range(len(chunks))]
+        jobs = [
+            (chunk, [row.position for row in rows], path)
+            for (chunk, rows), path in zip(chunks.items(), paths, strict=True)
+        ]
+        hashes = np.concatenate([one["hashes"] for one in workers.run("Hash", _hash, jobs)])
+        thumbnails = Described.of({path: len(positions) for _, positions, path in jobs})
+        # In order of content, so that the groups do not depend on names or on the container.
+        content = [row.content_hash for rows in chunks.values() for row in rows]
+        names, places = np.unique(np.array(content, "S"), return_index=True)
+        # A group's first image decides its split, so the order must not follow the split's digits.
+        order = np.argsort([name[::-1] for name in names.tolist()])
+        places = places[order]
+        leaders = places[_leaders(hashes[places], places, thumbnails, workers)]
+
+    sizes = np.bincount(leaders, minlength=len(content))
+    numbers = {content[place]: number for number, place in enumerate(places)}
+
+    def marked(row: Row) -> Row:
+        number = numbers[row.content_hash]
+        group = content[leaders[number]] if sizes[leaders[number]] > 1 else ""
+        return row._replace(perceptual_hash=hashes[places[number]].tobytes().hex(), group=group)
+
+    return [row if row.problem else marked(row) for rows in sources.values() for row in rows]
+
+
+@dataclass(frozen=True)
+class _Workers:
+    beam: BeamSettings
+    scratch: str
+    suffix: str = ""  # so that no round takes another's files for its own
+
+    def path(self, kind: str, number: int) -> str:
+        return storage.join(self.scratch, kind + self.suffix, f"{number:05d}.npz")
+
+    def run(self, name: str, work: Callable[..., Arrays], jobs: Sequence[Any]) -> Iterator[Arrays]:
+        """What `work` gives for each job's arguments."""
+        paths = [self.path(name.lower(), number) for number in range(len(jobs))]
+        calls = [(work, job, path) for job, path in zip(jobs, paths, strict=True)]
+        beam_jobs.run_each(self.beam, name, _work_and_write, calls)
+        for path in paths:
+            if not storage.is_file(path):
+                raise WganError(
+                    f"Beam reported success but lost {path}. Check the runner in beam.args, and "
+                    "that its workers share the work folder."
+                )
+            yield read_arrays(path)
+
+
+def _work_and_write(call: tuple[Callable[..., Arrays], Any, str]) -> None:
+    work, arguments, path = call
+    write_arrays(path, work(*arguments))
+
+
+def _leaders(
+    hashes: np.ndarray, places: np.ndarray, thumbnails: Described, workers: _Workers
+) -> np.ndarray:
+    """For each image, the first of its group. `places` are their rows among the thumbnails.
+
+    Many copies of one frame fill its list of neighbours, so the groups are searched again.
+    """
+    count = len(hashes)
+    leaders, has_picture = np.arange(count), hashes.any(1)
+    for number in range(count):
+        active = np.flatnonzero(has_picture & (leaders == np.arange(count)))
+        if len(active) < 2:
+            break
+        this_round = _Workers(workers.beam, workers.scratch, f"_{number}")
+        suspects = rule.suspects(_neighbours(hashes[active], this_round))
+        pairs = active[suspects.pairs]
+        pairs = pairs[_are_copies(suspects._replace(pairs=places[pairs]), thumbnails, this_round)]
+        edges = np.concatenate([pairs, np.stack([np.arange(count), leaders], 1)])
+        graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (count, count))
+        groups = connected_components(graph, directed=False)[1]
+        leaders = np.unique(groups, return_index=True)[1][groups]
+        if np.bincount(leaders[active]).max() <= _FEW_COPIES:
+            break
+    return leaders
+
+
+def _hash(chunk: str, positions: list[int], path: str) -> Arrays:
+    images = [record.pixels for record in image_records.read(chunk)]
+    thumbnails = likeness.thumbnails([images[position] for position in positions])
+    write_arrays(path, thumbnails._asdict())
+    return {"hashes": likeness.hashes(thumbnails.grey)}
+
+
+def _neighbours(hashes: np.ndarray, workers: _Workers) -> search.Neighbours:
+    write_arrays(path := workers.path("searched", 0), {"hashes": hashes})
+    found = workers.run("Search", _search, [(path, seed) for seed in search.trees(len(hashes))])
+    return functools.reduce(search.merged, (search.Neighbours(**one) for one in found))
+
+
+def _search(path: str, seed: int) -> Arrays:
+    hashes = read_arrays(path)["hashes"]
+    return search.in_tree(hashes, hashes, seed)._asdict()
+
+
+def _are_copies(suspects: Suspects, thumbnails: Described, workers: _Workers) -> np.ndarray:
+    order = np.lexsort(np.sort(suspects.pairs, 1).T // _BLOCK)
+    shares = [order[start:][:_PAIRS_IN_JOB] for start in range(0, len(order), _PAIRS_IN_JOB)]
+    jobs = [(suspects.some(share), thumbnails) for share in shares]
+    are_copies = np.zeros(len(order), bool)
+    for share, found in zip(shares, workers.run("Compare", _compare, jobs), strict=True):
+        are_copies[share] = found["are_copies"]
+    return are_copies
+
+
+def _compare(suspects: Suspects, thumbnails: Described) -> Arrays:
+    wanted = np.unique(suspects.pairs)
+    grey, color = (thumbnails.pick(name, wanted) for name in Thumbnails._fields)
+    found = []
+    for start in range(0, len(suspects.pairs), _PAIRS_AT_ONCE):
+        some = suspects.some(slice(start, start + _PAIRS_AT_ONCE))
+        both = (Thumbnails(grey[at], color[at]) for at in np.searchsorted(wanted, some.pairs.T))
+        found.append(rule.confirmed(some, likeness.difference(*both)))
+    return {"are_copies": np.concatenate(found)}

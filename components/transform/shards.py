@@ -1,0 +1,81 @@
+"""Deals images into shards, each a fair sample of the classes, and writes them on Beam."""
+
+import contextlib
+import itertools
+import posixpath
+import sys
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from components import beam_jobs, image_records, storage
+from components.image_records import ImageRecord
+from components.ingest.index import Row
+from components.settings import BeamSettings
+from components.transform import fit, split
+from trainer.recipe import ImageShape
+
+_MIXED = 32  # chunks that one worker deals out together
+
+
+@dataclass(frozen=True)
+class _Job:
+    decoded: str
+    folder: str
+    images: dict[str, list[tuple[int, str, str]]]  # by chunk: position, label and shard
+    shape: ImageShape
+    how: str
+
+
+def is_sorted_by_class(rows: Sequence[Row]) -> bool:
+    """Streamed training holds a few shards at a time, and would then see a few classes."""
+    labels = [row.label for row in rows if not row.problem]
+    by_chance = sum((count / len(labels)) ** 2 for count in Counter(labels).values())
+    repeats = sum(a == b for a, b in itertools.pairwise(labels)) / max(1, len(labels) - 1)
+    return repeats > (1 + by_chance) / 2
+
+
+def write(
+    rows: list[Row],
+    decoded: str,
+    folder: str,
+    beam: BeamSettings,
+    *,
+    shape: ImageShape,
+    how: str,
+    holdout: float,
+    mix: bool,
+) -> None:
+    """Each used row is replaced in its list, by one with its shard and its place there."""
+    numbers: dict[str, list[int]] = defaultdict(list)
+    for number, row in enumerate(rows):
+        if not row.problem:
+            numbers[row.chunk].append(number)
+    chunks, jobs = list(numbers), []
+    count = -(-len(chunks) // _MIXED) if mix else len(chunks)
+    for some in (chunks[first::count] for first in range(count)):  # from all over the source
+        job, filled = _Job(decoded, folder, {}, shape, how), Counter[str]()
+        turns = {side: itertools.cycle(some) for side in (split.TRAIN, split.HELD_OUT)}
+        for chunk in some:
+            for number in numbers[chunk]:
+                row = rows[number]
+                side = split.split_of(split.picture(row), holdout)
+                shard = sys.intern(f"Split-{side}/{posixpath.basename(next(turns[side]))}")
+                job.images.setdefault(chunk, []).append((row.position, row.label or "", shard))
+                rows[number] = row._replace(chunk=shard, position=filled[shard])
+                filled[shard] += 1
+        jobs.append(job)
+    beam_jobs.run_each(beam, "Fit", _write, jobs)
+
+
+def _write(job: _Job) -> None:
+    with contextlib.ExitStack() as stack:
+        writers = {
+            shard: stack.enter_context(image_records.writer(storage.join(job.folder, shard)))
+            for shard in {shard for images in job.images.values() for _, _, shard in images}
+        }
+        for chunk, images in job.images.items():
+            decoded = list(image_records.read(storage.join(job.decoded, chunk)))
+            for position, label, shard in images:
+                pixels = fit.fit(decoded[position].pixels, job.shape, job.how)
+                writers[shard](ImageRecord(pixels, label))
