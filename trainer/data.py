@@ -48,9 +48,16 @@ class RecordImages:
     paths: Sequence[str]
     counts: Sequence[int]
     shape: ImageShape
+    masks: Sequence[np.ndarray] | None = None  # by shard, the records that count; None for all
 
     def read(self, shards: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         records = tf.data.TFRecordDataset(tf.gather(list(self.paths), shards))
+        if self.masks is not None:
+            lengths = [len(mask) for mask in self.masks]
+            masks = tf.RaggedTensor.from_row_lengths(np.concatenate(self.masks), lengths)
+            wanted = tf.data.Dataset.from_tensor_slices(tf.gather(masks, shards).flat_values)
+            both = tf.data.Dataset.zip((records, wanted))
+            records = both.filter(lambda _, is_wanted: is_wanted).map(lambda record, _: record)
         count = tf.reduce_sum(tf.gather(tf.constant(list(self.counts), tf.int64), shards))
         text = tf.io.FixedLenFeature([], tf.string)
         parsed = tf.io.parse_example(

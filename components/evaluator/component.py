@@ -13,10 +13,10 @@ from tfx.types.standard_artifacts import (
 )
 
 from components import model_folder, storage
-from components.evaluator import scoring, specimens
+from components.evaluator import scoring, specimens, unseen
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import Reference, Workbench
+from components.evaluator.scoring import Workbench
 from components.served_model.component import baseline_in
 from components.settings import CHECK_NAMES, DATA_LIMITS, SERVING_LIMITS, BeamSettings, GateSettings
 from components.step import Step, encoded
@@ -51,9 +51,9 @@ def execute(
         ]
         verdict = Verdict([data_check, *others], scoring.metrics(None, choice))
     else:
-        case = Case(candidate, Reference.of(dataset_in(examples)), baseline, data_check).read(
-            settings
-        )
+        rival = baseline.folder if baseline and "baseline" not in settings.skip else None
+        real = unseen.reference(dataset_in(examples), candidate, rival)
+        case = Case(candidate, real, baseline, data_check).read(settings)
         workers = BeamSettings.model_validate_json(beam)
         bench = Workbench(choice, workers, evaluation.uri, cache_folder)
         verdict = judge(case, settings, bench)

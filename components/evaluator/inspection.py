@@ -22,7 +22,7 @@ from components.evaluator.sums import over_jobs
 _MEASURES = Pixels._fields
 COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), "copies_allowance", "twins")
 
-Key = tuple[str, int]  # `samples` or `real`, and a block's number
+Key = tuple[str, int]  # a search's name, and a block's number
 
 
 @dataclass(frozen=True)
@@ -31,11 +31,18 @@ class Inspection:
     held_out: Described
     samples: Described
     held_out_was_seen: bool
+    pictures: Described | None = None  # one training image of each, if some have near copies
+    left_out: Described | None = None  # further images that the model may have seen
 
     def columns(self, pipeline: Any) -> Any:
         """A PCollection of the columns, with no class. No worker holds all training images."""
         known = self.training + self.held_out if self.held_out_was_seen else self.training
+        known = known + self.left_out if self.left_out else known
         searches = {"samples": (self.samples, known), "real": (self.held_out, self.training)}
+        if self.pictures:
+            searches |= {
+                f"{name}_pictures": (one[0], self.pictures) for name, one in searches.items()
+            }
         jobs = [
             ((name, number), queries, some)
             for name, (images, among) in searches.items()
@@ -49,10 +56,16 @@ class Inspection:
 
     def _columns(self, nearest: Mapping[Key, Nearest]) -> tuple[Columns, str]:
         """One value per image, or a single one for what only a whole set has."""
-        of_samples, of_real = (
-            np.concatenate([nearest[key].values for key in sorted(nearest) if key[0] == name])
-            for name in ("samples", "real")
-        )
+
+        def joined(name: str) -> np.ndarray:
+            return np.concatenate(
+                [nearest[key].values for key in sorted(nearest) if key[0] == name]
+            )
+
+        of_samples, of_real = joined("samples"), joined("real")
+        if self.pictures:  # ten frames of one scene would be all of a copy's neighbours
+            of_samples[:, -1] = joined("samples_pictures")[:, -1]
+            of_real[:, -1] = joined("real_pictures")[:, -1]
         copies = copying.find(copying.closeness(of_samples), copying.closeness(of_real))
         columns = {
             "copies": copies.samples,

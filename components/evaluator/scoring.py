@@ -17,7 +17,7 @@ from components.generator import Generator, Reading
 from components.ingest.index import Row
 from components.settings import BeamSettings, GateSettings
 from components.transform.dataset import Dataset
-from components.transform.split import HELD_OUT, TRAIN
+from components.transform.split import HELD_OUT, TRAIN, distinct
 from trainer.errors import InputError
 
 # The checks on pixels need no network, so they can afford more samples than there are real images.
@@ -45,11 +45,19 @@ class Reference:
     held_out: Collection
     held_out_was_seen: bool = False
     readings: dict[str, Reading] = field(default_factory=dict)  # that match them, by model
+    why_no_baseline: str = ""  # it has trained on too many of the held-out images
 
     @classmethod
     def of(cls, dataset: Dataset, held_out_was_seen: bool = False) -> "Reference":
-        splits = (Collection(dataset, dataset.used(split)) for split in (TRAIN, HELD_OUT))
-        return cls(next(splits), next(splits), held_out_was_seen)
+        """A held-out picture counts once, or its copies would shrink every standard error."""
+        held_out = Collection(dataset, distinct(dataset.used(HELD_OUT)))
+        return cls(Collection(dataset, dataset.used(TRAIN)), held_out, held_out_was_seen)
+
+    def left_out(self) -> Collection:
+        """Images that were set aside but are not judged on, such as near copies."""
+        used = {row.content_hash for row in (*self.training.rows, *self.held_out.rows)}
+        dataset = self.held_out.dataset
+        return Collection(dataset, [row for row in dataset.used() if row.content_hash not in used])
 
     def samples(self, source: "Collection | str", count: int) -> list[Block]:
         """From generated images, or from a model's path."""
@@ -118,6 +126,8 @@ def score_candidate(
     bench: Workbench,
 ) -> Scores:
     """`models` holds the candidate, and the baseline if there is one."""
+    if reference.why_no_baseline:
+        models = {CANDIDATE: models[CANDIDATE]}
     count = sample_count(reference, list(models.values()), settings)
     training, shape = reference.training, reference.training.dataset.shape
     sets = {name: ImageSet(reference.samples(source, count)) for name, source in models.items()}
@@ -137,6 +147,10 @@ def score_candidate(
         "more_samples": reference.samples(models[CANDIDATE], pixel_count),
     }
     sets |= {name: ImageSet(blocks, with_features=False) for name, blocks in pixel_sets.items()}
+    if len(pictures := distinct(training.rows)) < len(training.rows):
+        sets["pictures"] = ImageSet(Collection(training.dataset, pictures).blocks(), False)
+    if reference.held_out_was_seen and (left_out := reference.left_out()).rows:
+        sets["left_out"] = ImageSet(left_out.blocks(), False)
     sets |= (traced := _traced(reference, models[CANDIDATE]))
 
     with deletion.scratch(bench.scratch_folder):
@@ -148,7 +162,14 @@ def score_candidate(
         scored = [name for name in (CANDIDATE, BASELINE, FLOOR, GAUSSIAN) if name in sound]
         pairs = {name: Pair(sound["real"], sound[name]) for name in scored}
         known, unseen, samples = (sound[name] for name in pixel_sets)
-        inspection = Inspection(known, unseen, samples, reference.held_out_was_seen)
+        inspection = Inspection(
+            known,
+            unseen,
+            samples,
+            reference.held_out_was_seen,
+            sound.get("pictures"),
+            sound.get("left_out"),
+        )
         artifacts = findings.artifacts(*(sound[name] for name in traced))
         recognition = findings.classes(sound[FLOOR], sound["real"], sound[CANDIDATE])
         return Scores(bench.analyse(Comparison(pairs, inspection)), broken, artifacts, recognition)

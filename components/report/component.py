@@ -20,6 +20,7 @@ from components.registry.reports import PAGE
 from components.report import notices, page
 from components.results import DataSummary, RunRecord, Training
 from components.served_model import snapshot
+from components.transform import seen
 from components.transform.dataset import Dataset
 from components.verdict import Verdict
 from trainer import pictures, progress
@@ -48,6 +49,7 @@ def Report(
     provenance: Parameter[str],
 ) -> None:
     dataset, candidate = Dataset.load(examples.uri), model_folder.in_artifact(model.uri)
+    dataset = seen.followed(dataset, seen.recorded(candidate))
     inputs = {"served": served, "anomalies": anomalies, "blessing": blessing}
     uris = {name: one.uri for name, one in (inputs | {"infra_blessing": infra_blessing}).items()}
     if again := pushed.get_string_custom_property("rejudged"):

@@ -4,7 +4,8 @@ from components import deletion, model_folder, storage
 
 KEPT = 5
 FILES = (
-    r"(checkpoint(\.previous|\.level)?\.safetensors|record\.jsonl|samples/\d{8}\.png)"
+    r"(checkpoint(\.previous|\.level)?\.safetensors|record\.jsonl|samples/\d{8}\.png"
+    r"|seen_images\.npz)"
     r"(\.partial|\.damaged)?"
     rf"|tensorboard/events\.out\.tfevents\..+|model/({model_folder.FILES})"
 )

@@ -4,17 +4,19 @@ import contextlib
 from typing import Any
 
 from components import model_files, storage
-from components.evaluator import readings, scoring
+from components.evaluator import readings, scoring, unseen
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
 from components.evaluator.scoring import Collection, Reference, Workbench
 from components.generator import Generator, NotFinite
+from components.ingest import index
 from components.ingest.index import Row
 from components.ingest.ingest import ingest
 from components.results import DataSummary
 from components.served_model.snapshot import Served
 from components.settings import MIN_HELD_OUT, GateSettings
-from components.transform import fit
+from components.transform import fit, seen
+from components.transform.near_copies.grouping import grouped
 from components.transform.split import require_enough
 from components.transform.transform import transform
 from components.verdict import Verdict
@@ -50,6 +52,12 @@ class _Desk:
         if (count := len(dataset.used())) < MIN_HELD_OUT:
             raise InputError(f"The {name} has {count} images, and the gate needs {MIN_HELD_OUT}.")
         return Collection(dataset, dataset.used())
+
+    def apart(self, data: Collection, holdout: Collection) -> Reference:
+        """Near copies are looked for across the two."""
+        decoded = {folder: index.load(folder) for folder in map(self.folder, ("data", "holdout"))}
+        both = grouped(decoded, self._config.beam, self.folder("both"))
+        return unseen.apart(data, holdout, {row.content_hash: row.group for row in both})
 
     def local_model(self, name: str, path: str) -> str:
         if not storage.is_remote(path):
@@ -89,13 +97,6 @@ def gate(
     )
     shape = (*(size or (height, width)), channels)
     data = desk.fit("data", shape, whole=bool(holdout))
-    if holdout:
-        desk.decode("holdout", holdout, side)
-        reference = Reference(data, desk.fit("holdout", shape, whole=True))
-    else:
-        reference = Reference.of(data.dataset, held_out_was_seen=True)
-    require_enough(config.data, len(reference.training.rows), len(reference.held_out.rows))
-
     earlier: Served | Collection | None = None
     if baseline and model_files.is_runnable(baseline):
         earlier = Served(desk.local_model("baseline", baseline))
@@ -105,6 +106,16 @@ def gate(
             earlier = desk.fit("baseline", shape, whole=True, keep_repeats=True)
         except InputError:  # neither a model nor images: the baseline check blocks, and says so
             earlier = Served(baseline)
+    rival = earlier.folder if isinstance(earlier, Served) else None
+    rival = None if "baseline" in config.gate.skip else rival
+    if holdout:
+        desk.decode("holdout", holdout, side)
+        reference = desk.apart(data, desk.fit("holdout", shape, whole=True))
+        records = (seen.recorded(one) if one else None for one in (model, rival))
+        reference = unseen.without(reference, *records)
+    else:
+        reference = unseen.reference(data.dataset, model, rival, held_out_was_seen=True)
+    require_enough(config.data, len(reference.training.rows), len(reference.held_out.rows))
     source = model or desk.fit("candidate", shape, whole=True, keep_repeats=True)
     case = Case(source, reference, earlier).read(config.gate)
     return judge(case, config.gate, desk.bench), case

@@ -8,6 +8,7 @@ import wgan
 from components.evaluator.extractors import catalog, extractor
 from components.evaluator.maths import frechet
 from components.settings import GateSettings
+from tests.pictures import as_jpeg, noisy
 from tests.support import failed, fashion, statuses, wgan_json, write_images
 
 QUICK = ["--set=gate.extractor=resnet18", "--set=gate.samples=60"]
@@ -51,3 +52,32 @@ def test_gate_with_a_holdout_and_a_baseline_as_arrays(tmp_path):
     page = Path(result.report).read_text()
     assert "1,000 for training and 200 held out" in page
     assert "ankle-boot" in page
+
+
+@pytest.mark.parametrize("holdout", [None, "test"])
+def test_twins_in_the_data_excuse_no_copies(tmp_path, holdout):
+    write_images(tmp_path / "d/train", IMAGES[:700])
+    write_images(tmp_path / "d/test", IMAGES[700:900])
+    write_images(tmp_path / "d/again", as_jpeg(IMAGES[:900:4]))
+    result = wgan.gate(
+        np.concatenate([as_jpeg(IMAGES[:150], 70), IMAGES[2000:2850]]),
+        data=tmp_path / "d",
+        holdout=holdout and tmp_path / "d" / holdout,
+        settings={"gate": {"extractor": "resnet18", "samples": 50}},
+        workdir=tmp_path / "work",
+    )
+    (check,) = (check for check in result.checks if check.name == "memorization")
+    assert (check.status, check.value) == ("failed", pytest.approx(0.15, abs=0.03))
+    assert check.limit < 0.08
+
+
+def test_a_hundred_frames_of_a_scene_hide_no_copy_of_it(tmp_path):
+    frames = noisy(np.repeat(IMAGES[:3], 100, 0))
+    result = wgan.gate(
+        np.concatenate([noisy(np.repeat(IMAGES[:3], 20, 0), seed=1), IMAGES[2000:2340]]),
+        data=np.concatenate([frames, IMAGES[3:500]]),
+        holdout=IMAGES[500:700],
+        settings={"gate": {"extractor": "resnet18", "samples": 50}},
+        workdir=tmp_path,
+    )
+    assert result.metrics.copies == pytest.approx(0.15, abs=0.03)

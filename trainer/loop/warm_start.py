@@ -1,6 +1,5 @@
 """Starts a run from another's weights, whose data and classes may differ."""
 
-from trainer import progress
 from trainer.errors import InputError
 from trainer.loop import checkpoints
 from trainer.loop.checkpoints import Checkpoint, Position
@@ -21,7 +20,8 @@ def state(
     except checkpoints.Damaged as error:
         raise InputError(f"train.warm_start: {error} Restore it, {_OR_AFRESH}") from error
     earlier = checkpoint.position
-    _check_split(earlier.identity["split_rule"], fresh.identity["split_rule"], settings)
+    if not settings.warm_start_path:  # the pipeline fits the split to what a named model has seen
+        _check_split(earlier.identity["split_rule"], fresh.identity["split_rule"])
     is_built_in = settings.network in catalog.BUILT_IN_NETWORKS
     if is_built_in and (then := tuple(earlier.events[0]["image_shape"])) != shape:
         raise InputError(
@@ -45,16 +45,13 @@ def _in_words(shape: tuple[int, ...]) -> str:
     return f"{shape[1]}×{shape[0]} {'grey' if shape[2] == 1 else 'colour'}"
 
 
-def _check_split(then: str, now: str, settings: TrainSettings) -> None:
-    if then == now:
-        return
-    risk = (
-        f"train.warm_start: the earlier model's images were split by '{then}' and these by "
-        f"'{now}', so it may have trained on images that are now held out."
-    )
-    if not settings.warm_start_path:
-        raise InputError(f"{risk} Restore data.holdout, {_OR_AFRESH}")
-    progress.warn(f"{risk} If the two sets share images, use the same data.holdout.")
+def _check_split(then: str, now: str) -> None:
+    if then != now:
+        raise InputError(
+            f"train.warm_start: the earlier model's images were split by '{then}' and these by "
+            f"'{now}', so it may have trained on images that are now held out. Restore "
+            f"data.holdout, {_OR_AFRESH}"
+        )
 
 
 def arrays(earlier: Arrays, fresh: Arrays, position: Position) -> Arrays:

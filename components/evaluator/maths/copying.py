@@ -14,7 +14,6 @@ _RANK = 10  # past the handful of variants that a data set holds of one picture
 _TWIN = 1 / 3  # a held-out image this close is a burst shot or a resized copy
 _RARE = 0.01
 _ENOUGH_WITHOUT_TWINS = 20
-_MOST_TWINS = 0.2  # however many bursts the data has, no more copies than this are excused
 
 
 def distances_to(known: np.ndarray, thumbnails: np.ndarray) -> Nearest:
@@ -43,15 +42,14 @@ class Copies(NamedTuple):
 def find(of_samples: np.ndarray, of_held_out: np.ndarray) -> Copies:
     """Too close is closer than 99% of the held-out images that have no twin in training.
 
-    Fresh real images have twins too, so their share is excused. Tighter thresholds are tried as
-    well, under which exact copies stand out from twins.
+    Those with a twin excuse nothing: a sample as close as they are is a copy.
     """
     unseen = of_held_out[~has_twin(of_held_out)]
     loosest = np.quantile(unseen, _RARE) if len(unseen) >= _ENOUGH_WITHOUT_TWINS else _TWIN
 
     def under(threshold: float) -> Copies:
-        expected = min(float(np.mean(of_held_out < threshold)), _MOST_TWINS)
-        variance = expected * (1 - expected) * (1 / len(of_held_out) + 1 / len(of_samples))
+        expected = float(np.sum(unseen < threshold) / max(1, len(unseen)))
+        variance = expected * (1 - expected) * (1 / max(1, len(unseen)) + 1 / len(of_samples))
         return Copies(of_samples < threshold, expected, 2 * variance**0.5)
 
     found = map(under, loosest * np.linspace(0.1, 1, 10))

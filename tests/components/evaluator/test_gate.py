@@ -97,7 +97,7 @@ def test_mirrored_copies_count_and_bursts_do_not_hide_them():
     assert copying.has_twin(held_out).mean() == pytest.approx(0.8, abs=0.01)
     found = copying.find(closeness(KNOWN[500:800, :, ::-1]), held_out)
     assert found.samples.all()
-    assert found.expected + found.allowance < 0.3
+    assert found.expected + found.allowance < 0.04
     assert copying.find(closeness(FRESH[100:600]), held_out).samples.mean() < 0.04
 
 

@@ -1,0 +1,65 @@
+"""Fits tonight's split to what earlier models trained on, and records what this one does."""
+
+import contextlib
+
+from components import model_folder, storage
+from components.served_model.snapshot import Served
+from components.settings import MIN_HELD_OUT, MIN_TRAINING
+from components.training.earlier import checkpoint_at
+from components.transform import seen, split
+from components.transform.dataset import Dataset
+from components.transform.seen import Seen
+from components.transform.split import HELD_OUT, TRAIN
+from trainer import progress
+from trainer.errors import InputError
+from trainer.settings import TrainSettings
+
+
+def plan(dataset: Dataset, settings: TrainSettings, served: Served | None) -> tuple[Dataset, Seen]:
+    """The data to train on, and all that the model will then have learned from."""
+    baseline = seen.by_model(served.folder, dataset) if served else None
+    if path := settings.warm_start_path:
+        start, title = seen.by_checkpoint(checkpoint_at(path), dataset), path
+    else:
+        start, title = baseline if settings.warm_start else None, served.title if served else ""
+    if path and not start:
+        progress.warn(
+            f"train.warm_start: {path} was not trained by a pipeline, so its images are not known. "
+            "Leave any that it trained on out of the data."
+        )
+    elif start and start.is_assumed:
+        progress.warn(
+            f"train.warm_start: {title} keeps no list of its images, so they are known only by "
+            "their exact pixels. If they have been saved again since, train afresh once."
+        )
+
+    # The baseline must neither undo a change of data.holdout, nor leave too little to judge by.
+    # Where it is passed over, the gate leaves out what it trained on.
+    planned = seen.followed(dataset, start, baseline)
+    least = max(MIN_HELD_OUT, _count(dataset, HELD_OUT) / 2)
+    is_fit = _count(planned, HELD_OUT) >= least and _count(planned, TRAIN) >= MIN_TRAINING
+    if baseline and not (is_fit and baseline.split_rule == dataset.split_rule):
+        planned = seen.followed(dataset, start)
+    if (left := _count(planned, HELD_OUT)) < min(MIN_HELD_OUT, _count(dataset, HELD_OUT)):
+        raise InputError(
+            f"train.warm_start: {title} has trained on all but {left} of the images that could be "
+            f"held out, and the gate needs {MIN_HELD_OUT}. Add new images, or set "
+            "train.warm_start=false for one run."
+        )
+    own = Seen.of(planned)
+    return planned, own.after(start or own)
+
+
+def keep(learned: Seen, checkpoint: str) -> None:
+    """Beside a run's checkpoint. A resumed run may have started from another model than today's."""
+    with contextlib.suppress(FileNotFoundError, seen.Damaged):
+        learned = learned.after(Seen.load(seen.beside(checkpoint)))
+    learned.save(seen.beside(checkpoint))
+
+
+def hand_on(checkpoint: str, candidate: str) -> None:
+    storage.copy(seen.beside(checkpoint), storage.join(candidate, model_folder.SEEN))
+
+
+def _count(dataset: Dataset, side: str) -> int:
+    return len(split.distinct(dataset.used(side)))
