@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 
 from trainer.errors import InputError
+from trainer.labels import in_order
 from trainer.recipe import ImageShape
 
 
@@ -89,7 +90,7 @@ class TrainingData:
             train=train,
             held_out=None if held_out is None else _checked(held_out, held_out_labels),
             fingerprint=content.hexdigest()[:20],
-            labels=tuple(sorted(set(train.labels.tolist()) - {""})),
+            labels=tuple(in_order(set(train.labels.tolist()) - {""})),
         )
 
     def label_numbers(self, names: tf.Tensor) -> tf.Tensor:

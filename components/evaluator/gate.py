@@ -180,6 +180,8 @@ def _pixels(figures: dict[str, float]) -> Pixels:
 def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     if scores.results is None:
         return NO_SAMPLES
+    if case.reference.why_no_baseline:
+        return Absent(case.reference.why_no_baseline, blocks=True)
     if not case.baseline:
         return Absent("There is no served model to compare with yet.")
     if unreadable := _unreadable_baseline(case, scores, "baseline"):

@@ -61,11 +61,10 @@ class GeneratedBlock:
 
     def load(self) -> Iterator[ImageRecord]:
         generator = open_generator(self.model, self.reading)
-        known = {name: number for number, name in enumerate(generator.labels)}
-        numbers = None
+        known, numbers = generator.classes.offered, None
         if known:  # a class that this model has never seen gets one that it has
             pairs = zip(self.seeds, self.labels, strict=True)
-            numbers = [known.get(label, seed % len(known)) for seed, label in pairs]
+            numbers = [generator.classes.for_seed(seed, label) for seed, label in pairs]
         for image, label in zip(generator.images(self.seeds, numbers), self.labels, strict=True):
             yield ImageRecord(fit(image, self.shape, "crop"), label if known else "")
 

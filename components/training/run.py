@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from components import model_folder, storage
 from components.served_model.snapshot import Served
-from components.training import folders, start, warm_up
+from components.training import folders, history, start, warm_up
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
 from trainer import loop, progress, record
@@ -27,7 +27,9 @@ def training_data(dataset: Dataset, served: Served | None = None) -> TrainingDat
 
     def images(split: str) -> RecordImages:
         shards = dataset.shards(split)
-        return RecordImages(list(shards), list(shards.values()), dataset.shape)
+        return RecordImages(
+            list(shards), list(shards.values()), dataset.shape, dataset.masks(split)
+        )
 
     names = {row.label or "" for row in dataset.used()} if dataset.labels else set()
     labels = (*known_labels, *in_order(names - set(known_labels))) if names else ()
@@ -40,11 +42,13 @@ def train_candidate(
     dataset: Dataset, settings: TrainSettings, served: Served | None, runs: str, candidate: str
 ) -> None:
     """Fills `candidate`, also when training fails: the gate then says why it is blocked."""
+    dataset, learned = history.plan(dataset, settings, served)
     data = training_data(dataset, served)
     run_key = start.run_key(data, settings, served, runs)
     folder = storage.join(runs, run_key)
     checkpoint = storage.join(folder, checkpoints.LATEST)
     folders.make_room(runs, run_key, settings.warm_start_path)
+    history.keep(learned, checkpoint)
 
     if served and not storage.is_file(checkpoint) and model_folder.holds(served.folder, run_key):
         storage.copy(storage.join(served.folder, model_folder.CHECKPOINT), checkpoint)
@@ -60,6 +64,7 @@ def train_candidate(
         if re.fullmatch(_EXPORTED, name):
             storage.copy(storage.join(result.model, name), storage.join(candidate, name))
     storage.copy(checkpoint, storage.join(candidate, model_folder.CHECKPOINT))
+    history.hand_on(checkpoint, candidate)
     storage.copy(
         storage.join(folder, record.FILE_NAME), storage.join(candidate, model_folder.RECORD)
     )

@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from components import image_records, storage
+from components import image_records, signed_png, storage
 from components.ingest.index import Row
 from components.transform.dataset import Dataset
-from trainer import pictures, progress
+from trainer import progress
 
 _LONGEST_NAME = 240  # bytes; file systems stop at 255, and suffixes are still to come
 
@@ -30,7 +30,7 @@ def export(dataset: Dataset, folder: str) -> None:
             if name in taken:  # an archive can hold one name twice
                 name += f"-{row.content_hash[:8]}"
             taken.add(name)
-            png = pictures.png(records[row.position].pixels)
+            png = signed_png.encode(records[row.position].pixels)
             storage.write(storage.join(folder, f"{name}.png"), png)
         progress.advance("Exporting", done, len(shards))
     progress.finish("Export", f"{len(taken):,} images in {folder}")
