@@ -4,7 +4,14 @@ import json
 from collections.abc import Callable
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, SerializerFunctionWrapHandler, model_serializer
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+)
 
 from components.verdict import Check
 from trainer.record import finite_or_none
@@ -75,13 +82,19 @@ class Training(Result):
     run_key: str | None = None
 
 
-class Judgement(Result):
+class Assessment(Result):
+    """What the gate found, as a manifest holds it too."""
+
     verdict: Literal["blessed", "blocked"]
     metrics: Metrics
     checks: list[Check]
     turned_off: list[str]
     warnings: list[str] = []
-    report: str  # the HTML file
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _as_stored(cls, checks: list[Any]) -> list[Any]:
+        return [Check.read(check) if isinstance(check, dict) else check for check in checks]
 
     @property
     def blessed(self) -> bool:
@@ -97,11 +110,28 @@ class Judgement(Result):
         return [check.name for check in self.checks if check.is_near_limit]
 
     @property
+    def loosened(self) -> list[str]:
+        return [check.name for check in self.checks if check.is_loosened]
+
+    @property
     def headline(self) -> str:
-        asides = {"Near its limit": self.near_limit * self.blessed, "Turned off": self.turned_off}
-        aside = "".join(f" {what}: {', '.join(names)}." for what, names in asides.items() if names)
-        blocked = f"Blocked by {', '.join(check.name for check in self.failed)}"
-        return f"{'Blessed' if self.blessed else blocked}{self._consequence()}.{aside}"
+        failed = ", ".join(check.name for check in self.failed)
+        sentences = [
+            f"{'Blessed' if self.blessed else f'Blocked by {failed}'}{self._consequence()}."
+        ]
+        own, served = self.metrics.frechet, self.metrics.baseline
+        if self.blessed and own is not None and served is not None and own > served * (1 + 1e-6):
+            sentences.append(f"It is worse than {self._rival()}: {own:.4g} against {served:.4g}.")
+        asides = {
+            "Near its limit": self.near_limit * self.blessed,
+            "Loosened": self.loosened,
+            "Turned off": self.turned_off,
+        }
+        sentences += [f"{what}: {', '.join(names)}." for what, names in asides.items() if names]
+        return " ".join(sentences)
+
+    def _rival(self) -> str:
+        return "the served model"
 
     def _consequence(self) -> str:
         return ""
@@ -110,6 +140,10 @@ class Judgement(Result):
         return f"<{type(self).__name__}: {self.headline}>"
 
     __str__ = __repr__
+
+
+class Judgement(Assessment):
+    report: str  # the HTML file
 
     def _repr_html_(self) -> str:
         from components.report import notebook

@@ -115,6 +115,10 @@ class GateSettings(Section):
     accept_interface_change: Count | None = None  # the served version whose clients may break
     max_latency_ms: Positive | None = None
 
+    def raises(self, *limits: str) -> bool:
+        """Whether any of these fixed upper limits is above its default."""
+        return any(getattr(self, name) > type(self).model_fields[name].default for name in limits)
+
     @field_validator("skip", mode="before")
     @classmethod
     def _one_name_as_list(cls, skip: Any) -> Any:

@@ -10,8 +10,7 @@ FORMAT = 1
 FILE_NAME = "verdict.json"
 BLESSED, NOT_BLESSED = "BLESSED", "NOT_BLESSED"  # TFX's marker files
 INFRA_BLESSED, INFRA_NOT_BLESSED = "INFRA_BLESSED", "INFRA_NOT_BLESSED"
-WARNING = "Warning: "  # begins the message of a pass that the user should know of
-_IS_NEAR = WARNING + "the {} check is near its limit. "
+WARNING = "Warning: "  # begins the message of a check that `warns`
 _NEAR = 0.8  # of the way to a limit
 
 
@@ -22,6 +21,17 @@ class Check:
     value: float | None
     limit: float | None
     message: str
+    warns: bool = False  # a pass that the user should know of
+    is_near_limit: bool = False
+    is_loosened: bool = False  # a setting lets through what the default would not
+
+    @classmethod
+    def read(cls, stored: dict[str, Any]) -> "Check":
+        if "warns" in stored:
+            return cls(**stored)
+        message = stored["message"]  # before 0.3.0, only this told
+        is_near = message.startswith(f"{WARNING}the {stored['name']} check is near its limit.")
+        return cls(**stored, warns=message.startswith(WARNING), is_near_limit=is_near)
 
     @classmethod
     def failed(cls, name: str, message: str) -> "Check":
@@ -53,15 +63,14 @@ class Check:
     ) -> "Check":
         if not math.isfinite(value + limit):
             return cls.failed(name, "Its figure is NaN or infinite, so it cannot be judged.")
-        if holds and not is_near:
-            return cls(name, "passed", float(value), float(limit), saw)
-        start = _IS_NEAR.format(name) if holds else ""
-        status: Any = "passed" if holds else "failed"
-        return cls(name, status, float(value), float(limit), f"{start}{saw} {fix}")
+        if not holds:
+            return cls(name, "failed", float(value), float(limit), f"{saw} {fix}")
+        if is_near:
+            saw = f"{WARNING}the {name} check is near its limit. {saw} {fix}"
+        return cls(name, "passed", float(value), float(limit), saw, bool(is_near), bool(is_near))
 
-    @property
-    def is_near_limit(self) -> bool:
-        return self.message.startswith(_IS_NEAR.format(self.name))
+    def loosened_if(self, is_loosened: bool) -> "Check":
+        return replace(self, is_loosened=self.is_loosened or bool(is_loosened))
 
 
 def near_to(limit: float, ideal: float) -> float:
@@ -76,7 +85,7 @@ def nearest_its_limit(parts: list[Check]) -> Check:
         room = abs(limit - value) / max(abs(limit), abs(value), 1e-12)
         return failed, check.is_near_limit, room if failed else -room
 
-    return max(parts, key=closeness)
+    return max(parts, key=closeness).loosened_if(any(part.is_loosened for part in parts))
 
 
 @dataclass(frozen=True)
@@ -124,5 +133,5 @@ class Verdict:
     def load(cls, folder: str) -> "Verdict":
         stored = storage.read_versioned(storage.join(folder, FILE_NAME), FORMAT)
         del stored["format"]
-        stored["checks"] = [Check(**check) for check in stored["checks"]]
+        stored["checks"] = [Check.read(check) for check in stored["checks"]]
         return cls(**stored)

@@ -23,7 +23,8 @@ class Shown(Result):
 
 
 class GateResult(Judgement):
-    pass
+    def _rival(self) -> str:
+        return "the baseline"
 
 
 class Score(Shown):

@@ -103,7 +103,7 @@ class _PostAgain(urllib.request.HTTPRedirectHandler):
 
     http_error_308 = urllib.request.HTTPRedirectHandler.http_error_302  # as from Python 3.11
 
-    def redirect_request(self, *details: Any) -> urllib.request.Request | None:  # type: ignore[override]
+    def redirect_request(self, *details: Any) -> urllib.request.Request | None:
         request, _, code, _, _, url = details
         if code == 303:  # it has taken the body, and points to its answer
             return super().redirect_request(*details)

@@ -42,7 +42,7 @@ def run(
     from wgan import _child, _inputs
 
     with _inputs.files() as files:
-        config = files.config("data", data, settings)
+        config = files.config("data", data, settings, commands.config_to_run)
         record = _child.call(
             commands.run, config, workdir=workdir, quiet=quiet, arrays=files.arrays
         )
@@ -188,7 +188,9 @@ def promote(
     from wgan import _inputs
 
     serving = _inputs.serving(workdir, config, name)
-    return commands.promote(serving, _inputs.text("run", run), _inputs.text("by", by))
+    return commands.promote(
+        serving, _inputs.text("run", run), _inputs.text("by", by), _inputs.webhook(config)
+    )
 
 
 def reject(
@@ -205,7 +207,7 @@ def reject(
     from wgan import _inputs
 
     words = _inputs.text("run", run), _inputs.text("reason", reason), _inputs.text("by", by)
-    return commands.reject(_inputs.serving(workdir, config, name), *words)
+    return commands.reject(_inputs.serving(workdir, config, name), *words, _inputs.webhook(config))
 
 
 def rollback(
@@ -220,4 +222,6 @@ def rollback(
     from wgan import _inputs
 
     wanted = None if version is None else _inputs.whole("version", version, 1)
-    return commands.rollback(_inputs.serving(workdir, config, name), wanted)
+    return commands.rollback(
+        _inputs.serving(workdir, config, name), wanted, _inputs.webhook(config)
+    )

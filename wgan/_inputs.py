@@ -4,15 +4,16 @@ import contextlib
 import numbers
 import os
 import reprlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from components.registry.change import heal
 from components.registry.folder import ServingFolder
 from pipeline.config import Config, reading
-from pipeline.local import served
+from pipeline.local import commands, served
 from pipeline.local.source import Choice
 from pipeline.local.workdir import Workdir
 from trainer.errors import InputError
@@ -64,18 +65,26 @@ def _config(config: Any) -> str | reading.Tree | None:
 
 def serving(workdir: Any, config: Any, name: Any, model: str | None = None) -> ServingFolder:
     folder = Workdir.at(path("workdir", workdir))
-    return served.serving_folder(folder, _config(config), text("name", name), model)
+    found = served.serving_folder(folder, _config(config), text("name", name), model)
+    heal(found)
+    return found
+
+
+def webhook(config: Any) -> str | None:
+    return commands.webhook_in(_config(config))
 
 
 @dataclass(frozen=True)
 class Files:
     arrays: Parcel
 
-    def config(self, name: str, data: Any, settings: Any) -> Config:
+    def config(
+        self, name: str, data: Any, settings: Any, load: Callable[..., Config] = reading.load
+    ) -> Config:
         if not isinstance(settings, Mapping | None):
             raise InputError('settings should be a dict, such as {"train.minutes": 30}.')
         source = dict(data) if isinstance(data, Mapping) else self.path(name, data)
-        return reading.load(source, settings or {})
+        return load(source, settings or {})
 
     def path(self, name: str, images: Any) -> str:
         if isinstance(images, str | os.PathLike):

@@ -72,7 +72,7 @@ def _check(
     except (OSError, DecodeError, IndexError):
         message = f"Version {served.version} has no readable statistics of its data."
         if gate.accept_data_change == served.version:
-            return Check.not_run("data", message), {}
+            return Check.not_run("data", message).loosened_if(True), {}
         fix = f"To go on, set gate.accept_data_change={served.version}."
         return Check.failed("data", f"{message} {fix}"), {}
     found = stats.compare(now, before, gate.max_drift)

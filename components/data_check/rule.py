@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from components.settings import GateSettings
-from components.verdict import Check
+from components.verdict import WARNING, Check
 
 
 @dataclass(frozen=True)
@@ -31,8 +31,8 @@ def judge(change: Change, settings: GateSettings) -> Check:
 
     since = f"Since version {change.served_version} was trained"
     status: Literal["passed", "failed"] = "passed"
-    if not faults and drift > settings.warn_drift:
-        message = f"Warning: {since.lower()}, the images' {worst} has drifted by {drift:.2f}."
+    if warns := not faults and drift > settings.warn_drift:
+        message = f"{WARNING}{since.lower()}, the images' {worst} has drifted by {drift:.2f}."
     elif not faults:
         message = f"{since}, there is no notable drift ({change.images_now:,} images)."
     elif settings.accept_data_change == change.served_version:
@@ -43,4 +43,6 @@ def judge(change: Change, settings: GateSettings) -> Check:
             f"{since}, {'; '.join(faults)}. Check the data's source. If the change is meant, set "
             f"gate.accept_data_change={change.served_version}; for another model, set another name."
         )
-    return Check("data", status, drift, settings.max_drift, message)
+    check = Check("data", status, drift, settings.max_drift, message, warns)
+    is_accepted = bool(faults) and status == "passed"
+    return check.loosened_if(is_accepted or settings.raises("max_drift", "max_data_loss"))

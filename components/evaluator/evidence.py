@@ -30,7 +30,7 @@ class Distances(NamedTuple):
 
     candidate: float
     floor: float
-    gaussian: float | None = None  # not scored under a stated `max_fid`
+    gaussian: float
 
 
 class Rivalry(NamedTuple):

@@ -166,8 +166,7 @@ def _distances(scores: Scores) -> Distances | Absent:
     if scores.results is None:
         return Absent(f"It cannot be scored: {scores.broken[CANDIDATE].reason}", blocks=True)
     found = {model: figures["frechet"] for model, figures in scores.results.overall.items()}
-    distances = Distances(found[CANDIDATE], found[FLOOR], found.get(GAUSSIAN))
-    return Absent(why, blocks=True) if (why := distance.senseless(distances)) else distances
+    return Distances(found[CANDIDATE], found[FLOOR], found[GAUSSIAN])
 
 
 def _pixels(figures: dict[str, float]) -> Pixels:
@@ -186,7 +185,7 @@ def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
         return Absent("There is no served model to compare with yet.")
     if unreadable := _unreadable_baseline(case, scores, "baseline"):
         return unreadable
-    if why := distance.senseless(Distances(0, scores.results.overall[FLOOR]["frechet"])):
+    if why := distance.senseless(Distances(0, scores.results.overall[FLOOR]["frechet"], 0), None):
         return Absent(why, blocks=True)
     own, other = scores.results.overall[CANDIDATE], scores.results.overall[BASELINE]
     figures = own["frechet"], other["frechet"], own["difference_error"]

@@ -135,9 +135,8 @@ def score_candidate(
         "real": ImageSet(reference.held_out.blocks(count)),
         FLOOR: ImageSet(training.blocks(count)),
     }
-    if settings.max_fid == "auto":
-        noise = image_sets.gaussian(training.dataset.folder, training.rows, shape, count)
-        sets[GAUSSIAN] = ImageSet(noise, with_pixels=False)
+    noise = image_sets.gaussian(training.dataset.folder, training.rows, shape, count)
+    sets[GAUSSIAN] = ImageSet(noise, with_pixels=False)
     pixel_count = max(count, PIXEL_SAMPLES)
     pixel_sets = {
         "all_training": training.blocks(),

@@ -79,12 +79,15 @@ class Change:
         self._place(model, manifest | {"staged": facts}, target)
         return str(facts["run_id"])
 
-    def attach_report(self, run_id: str, page: str) -> None:
+    def attach_report(self, run_id: str, page: str, warnings: list[str]) -> None:
         """To that run's model, wherever it is by now. A rejected one is nowhere."""
-        folders = [one.path for one in staged.waiting(self.serving) if one.run_id == run_id]
-        folders += [one.path for one in self.serving.pushed() if one.run_id == run_id]
-        for folder in folders:
-            reports.copy(page, storage.join(folder, reports.PAGE))
+        for one in staged.waiting(self.serving):
+            if one.run_id == run_id:
+                reports.copy(page, one.report)
+                model_folder.write(one.path, MANIFEST, one.manifest | {"warnings": warnings})
+        for version in self.serving.pushed():
+            if version.run_id == run_id:
+                reports.copy(page, storage.join(version.path, reports.PAGE))
 
     def mark_blocked(self, identity: str, run_id: str | None, checks: list[str]) -> None:
         """A later run has judged that model again, so it may not be promoted."""

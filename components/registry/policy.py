@@ -49,8 +49,9 @@ def _stored(serving: ServingFolder, name: str) -> Policy | None:
 
 def _shown(serving: ServingFolder) -> Policy:
     """Before 0.3.0 the policy was only in each run's config, so the safest of the latest holds."""
-    manifests = [one.manifest for one in (*list(serving.pushed())[:1], *staged.waiting(serving))]
-    configs = [manifest.get("config") for manifest in manifests]
+    manifests = [newest.manifest for newest in list(serving.pushed())[:1]]
+    manifests += [one.manifest for one in staged.waiting(serving)]
+    configs: list[Any] = [manifest.get("config") for manifest in manifests]
     configs += [record.config for record in history.recent(serving, 1)]
     found: list[dict[str, Any]] = [
         {"approval": True, "keep": manifest["staged"]["keep"]}
@@ -59,6 +60,6 @@ def _shown(serving: ServingFolder) -> Policy:
     ]
     for config in configs:
         with contextlib.suppress(KeyError, TypeError):  # a pipeline of one's own records any
-            found.append(dict(config["serving"]))  # type: ignore[index]
+            found.append(dict(config["serving"]))
     keep = max((one.get("keep") or 0 for one in found), default=0)
     return Policy(any(one.get("approval") for one in found), keep or Policy().keep)

@@ -81,7 +81,7 @@ def Report(
     storage.write(record.report, page.render(record, data, origin, case, earlier))
     if record.staged or record.pushed_version:
         with serving.changing() as change:
-            change.attach_report(record.staged or record.run_id, record.report)
+            change.attach_report(record.staged or record.run_id, record.report, record.warnings)
     history.write(storage.join(report.uri, RECORD), record)
     history.save(serving, record)
     progress.finish("Report", record.report)

@@ -21,6 +21,6 @@ class Listener(logging.Handler):
 def sentences(of_data: Iterable[str] = (), checks: Iterable[Check] = ()) -> list[str]:
     listeners = [one for one in progress.LOGGER.handlers if isinstance(one, Listener)]
     heard = [message for listener in listeners for message in listener.heard]
-    of_checks = [c.message[len(WARNING) :] for c in checks if c.message.startswith(WARNING)]
+    of_checks = [check.message.removeprefix(WARNING) for check in checks if check.warns]
     told = [*of_data, *(message[0].upper() + message[1:] for message in of_checks), *heard]
     return list(dict.fromkeys(map(progress.inert, told)))

@@ -37,9 +37,10 @@ def judge(trial: Trial, promises: Promises, settings: GateSettings) -> Check:
             )
         saw += f" Accepted by gate.accept_interface_change: {breaks}."
     if settings.max_latency_ms is None:
-        return Check("serving", "passed", trial.latency_ms, None, saw)
+        return Check("serving", "passed", trial.latency_ms, None, saw, is_loosened=bool(breaks))
     fix = "That is above gate.max_latency_ms; lower train.width or data.size."
-    return Check.at_most("serving", trial.latency_ms, settings.max_latency_ms, saw, fix)
+    check = Check.at_most("serving", trial.latency_ms, settings.max_latency_ms, saw, fix)
+    return check.loosened_if(bool(breaks))
 
 
 def _faults(trial: Trial, promises: Promises) -> Iterator[str]:

@@ -9,7 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from components.report import wording
-from components.results import Metrics
+from components.results import Assessment
 from pipeline.serve.models import Model, Models
 
 _PER_PAGE = 48
@@ -47,7 +47,7 @@ def preview(request: Request, run: str = "", seed: Seed = 0, label: str = "") ->
         "served": models.current,
         "waiting": models.waiting,
         "obstacle": staged.obstacle(models.serving),
-        "metrics": Metrics(**staged.manifest.get("metrics", {})),
+        "gate": Assessment(**staged.manifest),
     }
     return _rendered("preview.html", models, models.preview(staged), seed, label, **facts)
 

@@ -149,7 +149,8 @@ def test_warnings_come_from_the_data_the_checks_and_the_run_once_each():
         progress.warn("Half are masks.")
         progress.warn("The cache was damaged.")
         progress.finish("Ingest", "done")
-        checks = [Check("data", "passed", 1, 2, m) for m in ("Fine.", "Warning: it drifted.")]
+        checks = [Check("data", "passed", 1, 2, "Fine.")]
+        checks += [Check("data", "passed", 1, 2, "Warning: it drifted.", warns=True)]
         told = notices.sentences(["Half are masks."], checks)
     finally:
         progress.LOGGER.removeHandler(listener)

@@ -53,7 +53,7 @@ def test_every_run_record_reads_back_as_it_was_stored(home):
     stored = [json.loads(path.read_text()) for path in sorted(home.glob("serving/*/runs/*.json"))]
     assert len(stored) > 1
     (folder,) = home.glob("serving/*")
-    assert [one.to_dict() for one in history.recent(ServingFolder(str(folder)), 99)] == stored
+    assert_holds([one.to_dict() for one in history.recent(ServingFolder(str(folder)), 99)], stored)
 
 
 def test_the_served_version_gives_the_same_images(home):

@@ -57,4 +57,5 @@ def artifacts(found: Mapping[str, Artifact], settings: GateSettings) -> Check:
     seen = [_seen(name, found[name]) for name in (worst, *(n for n in others if gravity(n)[1]))]
     start = "The samples share" if gravity(worst)[1] else "No shared fault is plain. Nearest is"
     saw = f"{start} {'; and '.join(seen)}."
-    return Check.at_most("artifacts", found[worst].size, limits[worst], saw, _FIX, nears[worst])
+    check = Check.at_most("artifacts", found[worst].size, limits[worst], saw, _FIX, nears[worst])
+    return check.loosened_if(settings.max_artifacts != "auto" and settings.max_artifacts > 1)

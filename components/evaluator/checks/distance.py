@@ -13,15 +13,15 @@ LONGER = "Train for longer (train.minutes or train.steps)."
 LONGER_OR_ACCEPT = "Train for longer, or raise gate.{} if the loss is acceptable."
 
 
-def senseless(distances: Distances, setting: str = "max_fid") -> str | None:
-    """Why these distances cannot be a yardstick for any model."""
+def senseless(distances: Distances, setting: str | None = "max_fid") -> str | None:
+    """Why these distances are no yardstick. `setting` is the limit that they have to set."""
     _, floor, gaussian = distances
     if floor < _ROUNDING:
         return (
             "Training and held-out images are at a distance of 0, which different images never "
             "are. Check that they differ, and that the extractor's weights are whole."
         )
-    if gaussian is not None and gaussian <= floor:
+    if setting and gaussian <= floor:
         return (
             f"Gaussian noise scores {gaussian:.1f}, no worse than real images at {floor:.1f}, so "
             f"there is no limit to set between them. Check the data, or set gate.{setting}."
@@ -31,14 +31,16 @@ def senseless(distances: Distances, setting: str = "max_fid") -> str | None:
 
 def quality(distances: Distances, settings: GateSettings) -> Check:
     distance, floor, gaussian = distances
-    saw = f"The distance to held-out images is {distance:.1f}; real images score {floor:.1f}"
-    if settings.max_fid == "auto":
-        assert gaussian is not None
-        limit = floor + _QUALITY_SHARE * (gaussian - floor)
-        saw += f" and Gaussian noise with their colours {gaussian:.1f}"
-    else:
-        limit = settings.max_fid
-    return Check.at_most("quality", distance, limit, f"{saw}.", LONGER, near_to(limit, floor))
+    saw = (
+        f"The distance to held-out images is {distance:.1f}; real images score {floor:.1f} and "
+        f"Gaussian noise with their colours {gaussian:.1f}."
+    )
+    automatic = floor + _QUALITY_SHARE * (gaussian - floor)
+    limit = automatic if settings.max_fid == "auto" else settings.max_fid
+    if why := senseless(distances, None if settings.max_fid != "auto" else "max_fid"):
+        return Check.failed("quality", why)
+    check = Check.at_most("quality", distance, limit, saw, LONGER, near_to(limit, floor))
+    return check.loosened_if(limit > automatic)
 
 
 def tolerance(rivalry: Rivalry, settings: GateSettings) -> float:
@@ -70,4 +72,6 @@ def baseline(rivalry: Rivalry, settings: GateSettings) -> Check:
     if limit < whole:
         saw += f" Earlier pushes have used up {whole - limit:.2g} of the tolerance."
     saw = f"{saw} {aside}".strip()
-    return Check.at_most("baseline", own - served, limit, saw, LONGER_OR_ACCEPT.format("tolerance"))
+    fix = LONGER_OR_ACCEPT.format("tolerance")
+    check = Check.at_most("baseline", own - served, limit, saw, fix)
+    return check.loosened_if(whole > STANDARD_ERRORS * rivalry.error)

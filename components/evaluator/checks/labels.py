@@ -40,7 +40,7 @@ def _kept(saw: str, lead: float, error: float, real_lead: float, settings: GateS
     kept = (lead + error) / real_lead
     saw += f" With {error:.0%} added for sampling noise, that is {kept:.0%} of their lead."
     least = _LEAST_LEAD if settings.min_recognition == "auto" else settings.min_recognition
-    return Check.at_least("labels", kept, least, saw, _FIX)
+    return Check.at_least("labels", kept, least, saw, _FIX).loosened_if(least < _LEAST_LEAD)
 
 
 def _overall(real: np.ndarray, samples: np.ndarray, settings: GateSettings) -> list[Check]:
@@ -115,4 +115,4 @@ def rarest_class(found: Recognition | Absent, settings: GateSettings) -> list[Ch
     )
     least = _LEAST_SHARE if settings.min_coverage == "auto" else settings.min_coverage
     fix = "Train for longer, or set train.conditional."
-    return [Check.at_least("coverage", share, least, saw, fix)]
+    return [Check.at_least("coverage", share, least, saw, fix).loosened_if(least < _LEAST_SHARE)]

@@ -19,26 +19,26 @@ def second_opinion(opinion: Opinion, settings: GateSettings) -> Check:
 
 def _quality(opinion: Opinion, settings: GateSettings) -> Check:
     own, floor, gaussian = opinion.distances
-    assert gaussian is not None
-    if settings.second_max_fid == "auto":
-        limit, yardstick = floor + _SHARE * (gaussian - floor), opinion.distances
-    else:
-        limit, yardstick = settings.second_max_fid, opinion.distances._replace(gaussian=None)
-    if why := distance.senseless(yardstick, "second_max_fid"):
+    automatic, is_stated = floor + _SHARE * (gaussian - floor), settings.second_max_fid != "auto"
+    limit = automatic if settings.second_max_fid == "auto" else settings.second_max_fid
+    if why := distance.senseless(opinion.distances, None if is_stated else "second_max_fid"):
         return Check.failed("second_opinion", f"Under DINOv2: {why}")
     saw = (
         f"Under DINOv2, which training never saw, the distance is {own:.0f}; real images score "
         f"{floor:.0f} and Gaussian noise {gaussian:.0f}."
     )
-    return Check.at_most("second_opinion", own, limit, saw, distance.LONGER, near_to(limit, floor))
+    check = Check.at_most("second_opinion", own, limit, saw, distance.LONGER, near_to(limit, floor))
+    return check.loosened_if(limit > automatic)
 
 
 def _baseline(rivalry: Rivalry, settings: GateSettings) -> Check:
     stated = settings.second_tolerance
-    limit = distance.STANDARD_ERRORS * rivalry.error if stated == "auto" else stated
+    automatic = distance.STANDARD_ERRORS * rivalry.error
+    limit = automatic if stated == "auto" else stated
     saw = (
         f"Under DINOv2, which training never saw, it scores {rivalry.candidate:.0f} and "
         f"{rivalry.title} scores {rivalry.baseline:.0f}: {distance.better_or_worse(rivalry)}."
     )
     fix = distance.LONGER_OR_ACCEPT.format("second_tolerance")
-    return Check.at_most("second_opinion", rivalry.candidate - rivalry.baseline, limit, saw, fix)
+    check = Check.at_most("second_opinion", rivalry.candidate - rivalry.baseline, limit, saw, fix)
+    return check.loosened_if(limit > automatic)

@@ -13,7 +13,8 @@ _THINNEST_REGION_CAP = 0.6  # a few held-out images score high, as their standar
 
 
 def _few(name: str, share: Share, stated: float | Auto, margin: float, of: str, fix: str) -> Check:
-    limit = share.real + share.allowance + margin if stated == "auto" else stated
+    automatic = share.real + share.allowance + margin
+    limit = automatic if stated == "auto" else stated
     saw = f"{share.samples:.1%} of {of} ({share.real:.1%} for held-out images)."
     if stated == "auto" and limit >= 1:
         return Check.failed(
@@ -23,7 +24,7 @@ def _few(name: str, share: Share, stated: float | Auto, margin: float, of: str, 
         )
     return Check.at_most(
         name, share.samples, limit, saw, fix, near_to(limit, min(limit, share.real))
-    )
+    ).loosened_if(limit > automatic)
 
 
 def realism(pixels: Pixels, settings: GateSettings) -> Check:
@@ -49,15 +50,16 @@ def realism(pixels: Pixels, settings: GateSettings) -> Check:
 def coverage(found: Coverage, settings: GateSettings) -> Check:
     own, real, _ = found.thinnest_region
     automatic = _THINNEST_REGION_SHARE * min(real, _THINNEST_REGION_CAP)
+    least = automatic if settings.min_coverage == "auto" else settings.min_coverage
     by_pixels = Check.at_least(
         "coverage",
         own,
-        automatic if settings.min_coverage == "auto" else settings.min_coverage,
+        least,
         f"The least visited part of the data gets {own:.0%} of its share of samples "
         f"({real:.0%} for held-out images).",
         "Train for longer, or set train.conditional. On objects against a plain ground, "
         "train.generation=1 spreads its samples more evenly than 2.",
-    )
+    ).loosened_if(least < automatic)
     return nearest_its_limit([by_pixels, *labels.rarest_class(found.recognition, settings)])
 
 

@@ -62,7 +62,7 @@ def lipschitz(run: Training, settings: GateSettings) -> Check:
         settings.max_norm_error,
         f"The critic's gradient norm ended at {norm:.2f}, {error:.1%} off the due {expected:.2f}.",
         "Train for longer, or lower train.learning_rate.",
-    )
+    ).loosened_if(settings.raises("max_norm_error"))
 
 
 def _trend(run: Training, settings: GateSettings) -> list[Check]:
@@ -120,7 +120,8 @@ def convergence(run: Training, settings: GateSettings) -> Check:
     overfit = _overfit(run, settings)
     if not trend and all(check.status == "passed" for check in overfit):
         return Check.not_run("convergence", "The run was too short to show a trend.")
-    return nearest_its_limit(trend + overfit)
+    is_loosened = settings.raises("max_rise", "max_swing", "max_overfit")
+    return nearest_its_limit(trend + overfit).loosened_if(is_loosened)
 
 
 def replicas(run: Training, settings: GateSettings) -> Check:
@@ -143,4 +144,4 @@ def replicas(run: Training, settings: GateSettings) -> Check:
     return nearest_its_limit([
         Check.at_most("replicas", difference, settings.max_replica_difference, saw, fix),
         Check.at_most("replicas", spread, settings.max_replica_spread, saw, fix),
-    ])  # fmt: skip
+    ]).loosened_if(settings.raises("max_replica_difference", "max_replica_spread"))  # fmt: skip

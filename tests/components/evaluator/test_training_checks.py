@@ -80,13 +80,13 @@ def test_lipschitz_does_not_apply_to_clipping():
 
 def test_the_quality_limit_is_a_third_of_the_way_to_noise():
     assert distance.quality(Distances(30, 3, 93), SETTINGS).limit == pytest.approx(33)
-    assert distance.quality(Distances(30, 3), GateSettings(max_fid=20)).status == "failed"
+    assert distance.quality(Distances(30, 3, 2), GateSettings(max_fid=20)).status == "failed"
     assert distance.quality(Distances(np.nan, 3, 93), SETTINGS).status == "failed"
 
 
 @pytest.mark.parametrize(
     ("distances", "words"),
-    [((0, 0, 0), "distance of 0"), ((5, 1e-9, None), "distance of 0"), ((5, 9, 8), "no worse")],
+    [((0, 0, 0), "distance of 0"), ((5, 1e-9, 9), "distance of 0"), ((5, 9, 8), "no worse")],
 )
 def test_a_floor_or_limit_that_makes_no_sense_is_named(distances, words):
     assert words in distance.senseless(Distances(*distances))

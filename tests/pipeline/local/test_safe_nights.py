@@ -1,18 +1,23 @@
 """Two nights under approval, with secrets in every setting that takes one, and then `clean`."""
 
 import base64
+import html
 import io
 import re
+import shutil
 import time
 from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from fastapi.testclient import TestClient
 from PIL import Image
 
 from components.registry.approval import promote
 from components.registry.folder import ServingFolder
+from pipeline.serve import app
+from pipeline.serve.models import Models
 from tests import nights, servers
 from tests.pipeline.test_secrets import SECRET_ARGS
 from tests.support import fashion, statuses, write_images
@@ -24,6 +29,7 @@ IMAGES = fashion()[0][:300, 6:22, 6:22]  # at the size of training, so that they
 def week(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     write_images(home / "images", IMAGES, np.array(["a", "b"] * 150))
+    shutil.copy(home / "images/a/00000.png", home / "images/b/again.png")  # for a warning
     args = [*(arg for some in SECRET_ARGS for arg in some), "--own_password=Planted"]
     config = nights.TINY.replace("steps: 2,", "conditional: true, steps: 2,")
     with servers.webhook() as webhook:
@@ -84,6 +90,14 @@ def test_a_model_is_judged_again_when_the_served_one_changes_under_its_run(week)
     result = week.second.json
     assert (result["baseline_version"], statuses(result["checks"])["baseline"]) == (1, "passed")
     assert b"Served version 1" in week.written[Path(result["report"])]
+
+
+def test_the_staged_page_says_what_is_off_or_loosened_and_what_the_report_warned_of(week):
+    serving = ServingFolder(str(week.home / "wgan-work/serving/shop"))
+    page = html.unescape(TestClient(app.create(Models(serving))).get("/staged").text)
+    assert re.search(r"Loosened: quality, baseline.* Turned off: realism", page)
+    assert week.second.json["warnings"]
+    assert all(warning in page for warning in week.second.json["warnings"])
 
 
 def test_the_serving_folder_keeps_reports_but_no_real_image(week):
