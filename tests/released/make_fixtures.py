@@ -1,7 +1,6 @@
 """Stores a small sample of everything that a release writes.
 
 Run it with that release's checkout on PYTHONPATH: `python make_fixtures.py ARCHIVE.tar.xz`.
-It uses only what the first release had.
 """
 
 import json
@@ -37,7 +36,7 @@ ALONE = {"steps": 4, "steps_per_call": 1, "flip": True, "conditional": True}
 def stop_a_run_in_training(home):
     before = set(home.glob("wgan-work/training/shop/*/checkpoint.safetensors"))
     run = subprocess.Popen(
-        [sys.executable, "-m", "pipeline.cli", "run", "shop.yaml", *STOPPED], cwd=home
+        [sys.executable, "-m", "wgan", "run", "shop.yaml", *STOPPED], cwd=home
     )
     while set(home.glob("wgan-work/training/shop/*/checkpoint.safetensors")) == before:
         time.sleep(0.01)
@@ -51,6 +50,10 @@ def fill(home):
     (home / "shop.yaml").write_text(CONFIG.format(home=home))
     runs = [wgan_json("run", "shop.yaml", f"--set=train.seed={n}", cwd=home) for n in (0, 1)]
     wgan_json("rollback", "--config=shop.yaml", cwd=home)
+    for seed in (2, 3):
+        flags = [f"--set=train.seed={seed}", "--set=serving.approval=true"]
+        runs.append(wgan_json("run", "shop.yaml", *flags, cwd=home))
+    wgan_json("reject", runs[2]["staged"], "--by=ada", "--config=shop.yaml", cwd=home)
     stop_a_run_in_training(home)
     wgan_json("sample", "--config=shop.yaml", "--out=samples", "-n", 2, "--label=bag", cwd=home)
     status = wgan_json("status", "--config=shop.yaml", cwd=home)
