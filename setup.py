@@ -14,17 +14,19 @@ def requirements(name: str) -> list[str]:
 
 setup(
     name="wgan-pipeline",
-    version="0.1.0",
+    version="0.3.0",
     description="A TFX pipeline that turns a folder of images into a gated, served generator",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",
     python_requires=">=3.10",
     packages=find_packages(include=["wgan*", "pipeline*", "components*", "trainer*"]),
     package_data={
+        "wgan": ["*.pyi"],
         "pipeline.sample": ["*.zip", "*.md"],
         "components.report": ["*.html"],
+        "components.results": ["*.html"],
         "pipeline.serve": ["*.html"],
-        "trainer.devices.tpu_check": ["*.lock"],
+        "trainer.tpu_check": ["*.lock"],
     },
     install_requires=requirements("common"),
     extras_require={"older": requirements("older"), "newer": requirements("newer")},

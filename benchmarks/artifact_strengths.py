@@ -15,10 +15,10 @@ from benchmarks.zoo_keeper import Keeper, keeper_of
 from components.evaluator import findings, image_sets
 from components.evaluator.checks.artifacts import artifacts
 from components.evaluator.findings import TRACED_IMAGES
-from components.evaluator.maths import traces
+from components.evaluator.metrics import artifacts as traces
 from components.generator import Generator
 from components.verdict import Check
-from trainer import progress
+from trainer.common import progress
 
 DRAWS, SPOILED = 20, 300
 

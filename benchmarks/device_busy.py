@@ -15,10 +15,11 @@ from tensorflow.python.data.experimental.ops import testing
 
 from benchmarks.common import print_header, print_row
 from pipeline.config import reading
-from trainer import files, loop, progress
+from trainer import loop
+from trainer.common import files, progress
 from trainer.data import TrainingData
 from trainer.devices import strategy
-from trainer.step.replica import Figures
+from trainer.step.replica import StepMetrics
 from trainer.step.stepper import Stepper
 
 STEP_SECONDS, WRITE_SECONDS, STEPS = 0.028, 5, 4_000
@@ -47,7 +48,7 @@ class Waiting(Stepper):
                 return [done + 1]
 
         (done,) = tf.while_loop(lambda done: done < steps, one_step, [0], parallel_iterations=1)
-        return tf.fill([self._replicas, len(Figures._fields)], tf.cast(done, tf.float32))
+        return tf.fill([self._replicas, len(StepMetrics._fields)], tf.cast(done, tf.float32))
 
     def run(self, steps):
         began = time.monotonic()

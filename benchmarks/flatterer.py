@@ -5,15 +5,17 @@ import tensorflow as tf
 import tf_keras as keras
 
 from benchmarks.zoo_keeper import Keeper
-from components import model_folder, storage
 from components.evaluator import image_sets
 from components.evaluator.extractors import catalog
+from components.io import model_folder, storage
+from trainer import pair
 from trainer.export import export
 from trainer.loop import checkpoints
-from trainer.networks import features, pair
+from trainer.networks import features
 from trainer.networks.pretrained import resnet
+from trainer.recipe import choose
 from trainer.settings import TrainSettings
-from trainer.step.orthogonal import Orthogonal
+from trainer.step.muon import Muon
 
 STEPS, RATE, BATCH, KNOWN, REMEMBERED = 300, 2e-3, 16, 1_024, 256
 
@@ -39,12 +41,13 @@ def model(keeper: Keeper, start: str) -> str:
     folder = str(keeper.folder / "runs/flatterer/model")
     if storage.is_file(record := f"{folder}/{model_folder.RECORD}"):
         return folder
-    networks = pair.build(TrainSettings(), keeper.dataset.shape, 0, "float32")
+    shape = keeper.dataset.shape
+    networks = pair.from_recipe(choose(TrainSettings(), shape, 0, "cpu"), shape, 0, "float32")
     networks.load(checkpoints.load(f"{start}/../{checkpoints.LATEST}").arrays, averaged=True)
     known = keeper.pixels(image_sets.subsample(keeper.reference.training.rows, KNOWN))
     real = tf.concat([_features(np.float32(some) / 255) for some in np.array_split(known, 32)], 0)
     weights = networks.generator.trainable_weights
-    optimizer = Orthogonal(keras.optimizers.schedules.PolynomialDecay(RATE, STEPS, 0))
+    optimizer = Muon(keras.optimizers.schedules.PolynomialDecay(RATE, STEPS, 0))
 
     @tf.function(autograph=False)
     def step(latents: tf.Tensor, earlier: tf.Tensor) -> tf.Tensor:

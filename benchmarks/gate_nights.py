@@ -8,12 +8,12 @@ from benchmarks.common import print_header, print_row
 from benchmarks.gate_zoo import healthy_model
 from benchmarks.zoo_keeper import keeper_of
 from components.evaluator.checks import distance
-from components.evaluator.evidence import Rivalry
+from components.evaluator.evidence import BaselineComparison
 from components.evaluator.extractors import extractor
-from components.evaluator.maths import frechet
+from components.evaluator.metrics import fid
 from components.generator import Generator
 from components.settings import GateSettings
-from trainer import progress
+from trainer.common import progress
 
 NIGHTS, SAMPLES, POOL, REPEATS = 30, 400, 4_000, 3
 TRAINING_SEEDS = 5
@@ -22,8 +22,8 @@ SLIDE_PER_NIGHT = 0.02  # the share of samples that a worse model takes over
 
 class Scored:
     def __init__(self, real: np.ndarray, fake: np.ndarray) -> None:
-        self.distance = frechet.distance(frechet.Moments.of(real), frechet.Moments.of(fake))
-        self.on_real, self.own = frechet.influences(real, fake)
+        self.distance = fid.distance(fid.Moments.of(real), fid.Moments.of(fake))
+        self.on_real, self.own = fid.influences(real, fake)
 
 
 def nights(real: np.ndarray, draw: Callable[[int], np.ndarray]) -> tuple[list[int], float]:
@@ -33,10 +33,13 @@ def nights(real: np.ndarray, draw: Callable[[int], np.ndarray]) -> tuple[list[in
         new = Scored(real, draw(night))
         pulls = (new.on_real - served.on_real, new.own, served.own)
         error = np.sqrt(sum(pull.var(ddof=1) / len(pull) for pull in pulls))
-        rivalry, settings = Rivalry(new.distance, served.distance, error, slide), GateSettings()
-        tolerances.append(distance.tolerance(rivalry, settings))
-        if distance.baseline(rivalry, settings).status == "passed":
-            slide = distance.slide_after(rivalry, settings)
+        comparison, settings = (
+            BaselineComparison(new.distance, served.distance, error, slide),
+            GateSettings(),
+        )
+        tolerances.append(distance.tolerance(comparison, settings))
+        if distance.baseline(comparison, settings).status == "passed":
+            slide = distance.slide_after(comparison, settings)
             served = new
             pushed.append(night)
     return pushed, float(np.mean(tolerances))
@@ -45,7 +48,7 @@ def nights(real: np.ndarray, draw: Callable[[int], np.ndarray]) -> tuple[list[in
 def main() -> None:
     progress.LOGGER.disabled = True
     keeper, random = keeper_of("fashion"), np.random.default_rng(0)
-    features = extractor.load(keeper.bench.choice)
+    features = extractor.load(keeper.context.choice)
     real = features(keeper.pixels(keeper.reference.held_out.rows[:SAMPLES]))
 
     def pool(model: str, count: int) -> np.ndarray:
@@ -62,11 +65,9 @@ def main() -> None:
         )
 
     def true_distance(night: int) -> float:
-        moments = frechet.Moments.of(real)
+        moments = fid.Moments.of(real)
         return float(
-            np.mean(
-                [frechet.distance(moments, frechet.Moments.of(mixed(night))) for _ in range(12)]
-            )
+            np.mean([fid.distance(moments, fid.Moments.of(mixed(night))) for _ in range(12)])
         )
 
     print_header(["nights", "blessed", "tolerance", "true loss of the last model pushed"])

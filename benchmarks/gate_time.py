@@ -15,7 +15,7 @@ from benchmarks.gate_zoo import fresh
 from benchmarks.zoo_keeper import keeper_of
 from components.evaluator import findings, scoring
 from components.evaluator.evidence import Absent
-from trainer import progress
+from trainer.common import progress
 
 ROUNDS = 3
 
@@ -50,7 +50,7 @@ def main(data: str, extractor: str = "auto") -> None:
             without.append(seconds())
     more, less = map(statistics.median, (whole, without))
     print_header(["extractor", "without", "with", "added"])
-    print_row([keeper.bench.choice.name, f"{less:.1f}", f"{more:.1f}", f"{more / less - 1:.0%}"])
+    print_row([keeper.context.choice.name, f"{less:.1f}", f"{more:.1f}", f"{more / less - 1:.0%}"])
 
 
 if __name__ == "__main__":

@@ -20,7 +20,7 @@ from benchmarks.zoo_keeper import Keeper, keeper_of
 from components.evaluator import image_sets
 from components.evaluator.scoring import PIXEL_SAMPLES, Collection, Reference
 from components.verdict import Verdict
-from trainer import progress
+from trainer.common import progress
 from trainer.data import TrainingData
 from trainer.devices import strategy
 from trainer.record import Event

@@ -16,11 +16,11 @@ from PIL import Image
 
 from benchmarks import slow_bucket
 from benchmarks.common import WORK, print_header, print_row
-from components import storage
+from components.io import storage
 from components.settings import BeamSettings, DataSettings
 
-Figures = tuple[float, float, float]  # seconds, CPU seconds, and the process's peak in GB
-Rows = Iterator[tuple[str, Figures]]
+StepMetrics = tuple[float, float, float]  # seconds, CPU seconds, and the process's peak in GB
+Rows = Iterator[tuple[str, StepMetrics]]
 
 
 def made(name: str, count: int, write: Callable[[Path, np.random.Generator], None]) -> Path:
@@ -53,10 +53,10 @@ def photographs(count: int, width: int, height: int) -> Path:
     return made(f"photos-{width}", count, write)
 
 
-def _timed(work: Callable[..., Any], *arguments: Any) -> Figures:
+def _timed(work: Callable[..., Any], *arguments: Any) -> StepMetrics:
     if work in (ingest, ingest_and_transform):
         from components import beam_jobs
-        from pipeline.local import preparation  # noqa: F401
+        from components.transform import transform  # noqa: F401
 
         beam_jobs.run_each(BeamSettings(), "LoadBeam", id, [0])
     wall, cpu = time.monotonic(), time.process_time()
@@ -65,7 +65,7 @@ def _timed(work: Callable[..., Any], *arguments: Any) -> Figures:
     return time.monotonic() - wall, time.process_time() - cpu, peak
 
 
-def timed(work: Callable[..., Any], *arguments: Any) -> Figures:
+def timed(work: Callable[..., Any], *arguments: Any) -> StepMetrics:
     with multiprocessing.get_context("spawn").Pool(1) as fresh_process:
         return fresh_process.apply(_timed, (work, *arguments))
 
@@ -78,7 +78,7 @@ def ingest(path: Path | str, work: str) -> None:
 
 
 def ingest_and_transform(path: Path, work: str) -> None:
-    from pipeline.local.preparation import prepare
+    from components.transform.transform import prepare
 
     prepare(
         DataSettings(path=str(path)), BeamSettings(), tempfile.mkdtemp(dir=work), f"{work}/cache"

@@ -15,9 +15,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from benchmarks.common import print_header, print_row
-from components.evaluator.analysis import analyse
-from components.evaluator.comparison import CANDIDATE, FLOOR, Comparison, Pair
-from components.evaluator.described import Described, write_arrays
+from components.evaluator.beam import CANDIDATE, FLOOR, Comparison, Pair
+from components.evaluator.tfma import analyse
+from components.io.arrays import Described, write_arrays
 from components.settings import BeamSettings
 
 FILE_ROWS = 250

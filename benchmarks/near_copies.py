@@ -10,10 +10,10 @@ import numpy as np
 from PIL import Image, ImageEnhance, ImageOps
 
 from benchmarks.common import WORK, print_header, print_row
-from components import image_records
-from components.image_records import ImageRecord
 from components.ingest.index import Row
 from components.ingest.ingest import ingest
+from components.io import image_records
+from components.io.image_records import ImageRecord
 from components.settings import BeamSettings, DataSettings
 from components.transform import split
 from components.transform.near_copies.grouping import grouped

@@ -10,10 +10,11 @@ import numpy as np
 
 from benchmarks.common import WORK, fashion, print_header, print_row
 from components.evaluator.extractors import catalog, extractor
-from components.evaluator.maths import frechet
+from components.evaluator.metrics import fid
 from components.generator import Generator
 from components.settings import GateSettings
-from trainer import loop, progress
+from trainer import loop
+from trainer.common import progress
 from trainer.data import TrainingData
 from trainer.record import Event
 from trainer.settings import TrainSettings
@@ -43,7 +44,7 @@ def main(seeds: list[int]) -> None:
     progress.LOGGER.disabled = True
     data = TrainingData.from_arrays(fashion("train")[0][:10_000])
     features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
-    real = frechet.Moments.of(features(fashion("t10k")[0][:SAMPLES]))
+    real = fid.Moments.of(features(fashion("t10k")[0][:SAMPLES]))
 
     def outcome(start: str, seed: int, correct: bool) -> str:
         shared = {
@@ -61,9 +62,9 @@ def main(seeds: list[int]) -> None:
             )
         except loop.TrainingFailed:
             return "failed"
-        fake = frechet.Moments.of(features(Generator(result.model).images(range(SAMPLES))))
+        fake = fid.Moments.of(features(Generator(result.model).images(range(SAMPLES))))
         corrections = f" ({len(result.record.interventions)})" if correct else ""
-        return f"{frechet.distance(real, fake):.0f}{corrections}"
+        return f"{fid.distance(real, fake):.0f}{corrections}"
 
     print_header(["start", "on (corrections)", "off"])
     for start in STARTS:

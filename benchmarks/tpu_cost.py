@@ -3,11 +3,11 @@
 import numpy as np
 
 from benchmarks.common import print_header, print_row
-from trainer import progress
+from trainer.common import progress
 from trainer.data import TrainingData
-from trainer.devices.tpu_check.check import check
-from trainer.devices.tpu_check.topology import Topology
 from trainer.settings import TrainSettings
+from trainer.tpu_check.check import check
+from trainer.tpu_check.topology import Topology
 
 FLOPS, BYTES, DOLLARS = 197e12, 819e9, 1.20  # a chip's bfloat16 peak, its bandwidth, and its hour
 SHARE_OF_PEAK = 0.3

@@ -10,17 +10,16 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import EMOJI, WORK
-from components import image_records, model_folder, storage
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import Collection, Reference, Workbench
+from components.evaluator.scoring import Collection, EvalContext, Reference
 from components.ingest.ingest import ingest
+from components.io import image_records, model_folder, storage
 from components.served_model.snapshot import Served
 from components.settings import BeamSettings, DataSettings, GateSettings
 from components.training.run import training_data
-from components.transform.transform import transform
+from components.transform.transform import prepare, transform
 from components.verdict import Verdict
-from pipeline.local.preparation import prepare
 from pipeline.sample import ARCHIVE
 from trainer import loop, record
 from trainer.data import TrainingData
@@ -33,7 +32,7 @@ class Keeper:
         self.dataset = prepare(data, BeamSettings(), str(folder / "data"))
         self.reference = Reference.of(self.dataset)
         evaluation, cache = str(folder / "evaluation"), str(folder / "cache")
-        self.bench = Workbench(catalog.settle(gate), BeamSettings(), evaluation, cache)
+        self.context = EvalContext(catalog.settle(gate), BeamSettings(), evaluation, cache)
 
     def pixels(self, rows: Sequence[Any]) -> np.ndarray:
         chunks = {row.chunk for row in rows}
@@ -84,7 +83,7 @@ class Keeper:
         return judge(
             Case(source, case.pop("reference", self.reference), served, **case),
             self.gate,
-            self.bench,
+            self.context,
         )
 
 

@@ -8,7 +8,7 @@ import contextlib
 import logging
 import pickle
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import apache_beam as beam
@@ -16,7 +16,7 @@ from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms import environments
 
-from components import credentials
+from components.io import credentials
 from components.settings import BeamSettings
 from trainer.devices import tpu_host
 
@@ -75,3 +75,28 @@ def run_each(
 
 def _unpack_and_run(packed: bytes, work: Any) -> None:  # Beam cannot check a Callable
     work(pickle.loads(zlib.decompress(packed)))
+
+
+class Sum(beam.CombineFn):
+    """Of values that have a `+` but no zero."""
+
+    def create_accumulator(self) -> Any:
+        return None
+
+    def add_input(self, total: Any, value: Any) -> Any:
+        return value if total is None else total if value is None else total + value
+
+    def merge_accumulators(self, totals: Iterable[Any]) -> Any:
+        merged = None
+        for total in totals:
+            merged = self.add_input(merged, total)
+        return merged
+
+    def extract_output(self, total: Any) -> Any:
+        return total
+
+
+def over_jobs(pipeline: Any, name: str, jobs: list[Any], work: Any, *sides: Any) -> Any:
+    """Spreads jobs over the workers. `work` yields keys with values, which are summed by key."""
+    found = pipeline | f"List{name}" >> beam.Create(jobs) | name >> beam.FlatMap(work, *sides)
+    return found | f"Sum{name}" >> beam.CombinePerKey(Sum())

@@ -8,8 +8,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, Field, TypeAdapter, WrapValidator, field_validator
 
-from components import credentials
-from components.evaluator.checks import RULES
+from components.io import credentials
+from components.rules import RULES
 from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Share
 
 
@@ -40,6 +40,7 @@ SERVING_LIMITS = {"accept_interface_change", "max_latency_ms"}
 
 MIN_HELD_OUT = 50  # with fewer, the gate's figures are mostly noise
 MIN_TRAINING = 200
+AUTO_SIDE = 64  # px
 
 
 class DataSettings(Section):
@@ -70,15 +71,15 @@ class DataSettings(Section):
         stated = str(self.size).split("x")
         return None if self.size == "auto" else (int(stated[-1]), int(stated[0]))
 
+    @property
+    def working_side(self) -> int:
+        """In px, to which ingest shrinks an image."""
+        return max(self.sides or [AUTO_SIDE])
+
     @field_validator("exclude", mode="before")
     @classmethod
     def _one_pattern_as_list(cls, exclude: Any) -> Any:
         return [exclude] if isinstance(exclude, str) else exclude or ()
-
-    @field_validator("labels", mode="before")
-    @classmethod
-    def _flag_as_word(cls, labels: Any) -> Any:
-        return {True: "auto", False: "none"}[labels] if isinstance(labels, bool) else labels
 
 
 class GateSettings(Section):

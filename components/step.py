@@ -1,7 +1,7 @@
-"""What our components share: a constructor of their own, and TFX's usual names for their keys."""
+"""What our components share: a typed constructor of their own, over TFX's `@component`."""
 
-from collections.abc import Callable, Mapping
-from typing import Any, ClassVar
+from collections.abc import Callable
+from typing import Any
 
 from tfx.dsl.compiler.constants import PIPELINE_RUN_ID_PARAMETER_NAME
 from tfx.dsl.component.experimental.decorators import component
@@ -9,7 +9,7 @@ from tfx.dsl.components.base.base_component import BaseComponent
 from tfx.orchestration.data_types import RuntimeParameter
 from tfx.types import Channel
 
-from components import credentials
+from components.io import credentials
 from components.settings import BeamSettings
 from trainer.settings import Section
 
@@ -32,10 +32,6 @@ def encoded(kind: type[Section], settings: Any, **fields: Any) -> Any:
 class Step(BaseComponent):
     """`class Name(Step, runs=function)`, with a function as TFX's `@component` takes it."""
 
-    # TFX's usual name for a key, and ours. Compiled Kubeflow packages hold ours, so they must stay.
-    USUAL_INPUTS: ClassVar[Mapping[str, str]] = {}
-    USUAL_OUTPUTS: ClassVar[Mapping[str, str]] = {}
-
     def __init_subclass__(cls, runs: Callable[..., None] | None = None) -> None:
         if runs:
             made = component(runs)
@@ -43,28 +39,6 @@ class Step(BaseComponent):
             cls.test_call = staticmethod(runs)
 
     def __init__(self, **arguments: Any) -> None:
-        spec, name = self.SPEC_CLASS, type(self).__name__
-        given: dict[str, Any] = {}
-        for usual, value in arguments.items():
-            key = self.USUAL_INPUTS.get(usual, usual)
-            if key not in spec.INPUTS | spec.PARAMETERS:
-                raise ValueError(f"{name} takes no {key}. Its inputs are {', '.join(spec.INPUTS)}.")
-            if value is not None and given.setdefault(key, value) is not value:
-                raise ValueError(f"{name} got {key} twice, under its two names.")
-        outputs = {key: Channel(type=output.type) for key, output in spec.OUTPUTS.items()}
-        super().__init__(spec(**given, **outputs))
-
-    @property
-    def outputs(self) -> dict[str, Channel]:
-        return _Outputs(self.spec.outputs, self.USUAL_OUTPUTS)
-
-
-class _Outputs(dict[str, Channel]):
-    """Answers to the usual names but does not list them, or TFX would make each artifact twice."""
-
-    def __init__(self, channels: Mapping[str, Channel], usual: Mapping[str, str]) -> None:
-        super().__init__(channels)
-        self._usual = {name: channels[key] for name, key in usual.items()}
-
-    def __missing__(self, name: str) -> Channel:
-        return self._usual[name]
+        given = {key: value for key, value in arguments.items() if value is not None}
+        outputs = {key: Channel(type=one.type) for key, one in self.SPEC_CLASS.OUTPUTS.items()}
+        super().__init__(self.SPEC_CLASS(**given, **outputs))

@@ -5,7 +5,7 @@ train:   {minutes: 30, batch_size: 256, width: 64, flip: true}
 gate:    {extractor: inception}
 serving: {path: gs://my-bucket/serving}
 kubeflow:
-  image: my-registry/wgan-pipeline:0.1.0-tpu
+  image: my-registry/wgan-pipeline:0.3.0-tpu
   root: gs://my-bucket/pipelines
   host: http://localhost:8080
   namespace: kubeflow

@@ -15,9 +15,9 @@ from components import (
     ServedModel,
     ServingCheck,
     Trainer,
-    storage,
 )
 from components.ingest import code_version
+from components.io import storage
 from components.report.component import Report
 from pipeline.config import Config
 
@@ -39,17 +39,17 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
     cache = storage.join(run.root, "cache")
 
     ingest = ImageIngest(data=data, beam=beam, fingerprint=fingerprint, cache_folder=cache)
-    transform = ImageTransform(decoded=ingest.outputs["decoded"], data=data, beam=beam)
+    transform = ImageTransform(examples=ingest.outputs["examples"], data=data, beam=beam)
     lookup = ServedModel(serving_folder=run.serving_folder, run_id=run.provenance["run_id"])
     lookup.add_upstream_node(transform)  # as late as it can be, and so as fresh
-    examples, served = transform.outputs["examples"], lookup.outputs["served"]
+    examples, served = transform.outputs["transformed_examples"], lookup.outputs["model"]
     data_check = DataCheck(examples=examples, served=served, gate=gate, beam=beam)
     anomalies = data_check.outputs["anomalies"]
     trainer = Trainer(
         examples=examples,
         statistics=data_check.outputs["statistics"],
         anomalies=anomalies,
-        served=served,
+        base_model=served,
         train=config.train,
         runs_folder=run.training_folder,
     )
@@ -58,17 +58,17 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         examples=examples,
         anomalies=anomalies,
         model=model,
-        served=served,
+        baseline_model=served,
         gate=gate,
         beam=beam,
         cache_folder=cache,
     )
     blessing = evaluator.outputs["blessing"]
-    serving_check = ServingCheck(model=model, blessing=blessing, served=served, gate=gate)
+    serving_check = ServingCheck(model=model, model_blessing=blessing, served=served, gate=gate)
     judged = {
         "model": model,
-        "blessing": blessing,
-        "infra_blessing": serving_check.outputs["infra_blessing"],
+        "model_blessing": blessing,
+        "infra_blessing": serving_check.outputs["blessing"],
         "serving_folder": run.serving_folder,
         "provenance": provenance,
     }
@@ -86,7 +86,7 @@ def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
         examples=examples,
         anomalies=anomalies,
         served=served,
-        pushed=pusher.outputs["pushed"],
+        pushed=pusher.outputs["pushed_model"],
     )
     steps = [ingest, transform, lookup, data_check, trainer, evaluator, serving_check, pusher]
     return Pipeline(

@@ -1,17 +1,24 @@
-"""Where a run came from. Its record and the version that it pushes both carry this."""
+"""Where a run came from, and whether it could only repeat the last one. It loads no framework."""
 
 import platform
+import posixpath
 from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
-from components.credentials import scrubbed
+from components.ingest import code_version
+from components.io import damage, model_folder, storage
+from components.io.credentials import scrubbed
+from components.registry import history, staged
+from components.registry.folder import ServingFolder
+from components.registry.history import RECORD
+from components.report import notices
+from components.results import RunRecord
+from components.training.earlier import checkpoint_at
 from pipeline.config import Config
+from trainer.common.hashes import digest
+from trainer.networks import source
 
 _PACKAGES = ("wgan-pipeline", "tensorflow", "tensorflow-tpu", "tfx", "apache-beam")
-
-
-def code_version() -> str:
-    return version("wgan-pipeline")
 
 
 def versions() -> dict[str, str]:
@@ -28,8 +35,82 @@ def of(config: Config, run_id: str) -> dict[str, Any]:
     return {
         "run_id": run_id,
         "runner": "local",
-        "code_version": code_version(),
+        "code_version": version("wgan-pipeline"),
         "versions": versions(),
         # That section has no bearing on the model, and a webhook's address is a secret.
         "config": scrubbed(config.model_dump(mode="json", exclude={"kubeflow", "webhook"})),
     }
+
+
+def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any]:
+    """The run's provenance, with a key to everything that decides its result."""
+    facts = of(config, run_id)
+    inputs = [input_fingerprint, facts["config"], facts["versions"], code_version.digest()]
+    if own_code := source.fingerprint(config.train.network):
+        inputs.append(own_code)
+    if path := config.train.warm_start_path:
+        inputs.append(storage.stat(checkpoint_at(path)))
+    return facts | {"input_key": digest(inputs)}
+
+
+def remember(record: RunRecord) -> None:
+    """Seals what a repeat of this run would point to."""
+    for folder in _artifacts(record):
+        damage.seal(folder)
+
+
+def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
+    """Records the run as a repeat, if the last one had its input and its model's fate is known."""
+    last = _last_with_same_input(serving, origin)
+    if not (last and last.blessed):
+        return None
+    report, *others = _artifacts(last)
+    if not all(damage.is_sound(folder, "The run is not skipped.") for folder in (report, *others)):
+        return None
+    record = RunRecord(**storage.read_json(storage.join(report, RECORD)))  # the sealed copy
+    if not (record.blessed and (why_not := _nothing_to_push(serving, record))):
+        return None
+    warnings = notices.sentences(record.data.warnings, record.checks)
+    record = record.repeated(origin["run_id"], why_not, warnings)
+    history.save(serving, record)
+    return record
+
+
+def repeat_on_kubeflow(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
+    """As `repeat`, and for a blocked model too, since a whole run would start an accelerator."""
+    if not (last := _last_with_same_input(serving, origin)):
+        return None
+    if any(check.name == "serving" for check in last.failed):
+        return None  # it times a process, so another try may pass
+    newest = next(serving.ours(), None)
+    served = newest.number if newest else None
+    if newest and newest.damage():
+        return None
+    why_not = _nothing_to_push(serving, last) if last.blessed else None
+    if not why_not:
+        # Any other blessed model was staged and is so no longer, or meets another baseline.
+        stays_out = not last.blessed or last.training.run_key in serving.withdrawn()
+        if not (stays_out and served == last.baseline_version):
+            return None
+        why_not = last.why_not_pushed
+    changes = {"kubeflow_run": origin["kubeflow_run"], "baseline_version": served}
+    record = last.repeated(origin["run_id"], why_not, last.warnings).model_copy(update=changes)
+    history.save(serving, record)
+    return record
+
+
+def _nothing_to_push(serving: ServingFolder, record: RunRecord) -> str | None:
+    """Why not, if that run's model is served, or waits for approval, or was rejected."""
+    version, identity = serving.served(), str(record.training.run_key)
+    if version and model_folder.holds(serving.version_path(version), identity):
+        return f"nothing has changed, and version {version} is this model"
+    return staged.held_back(serving, identity)
+
+
+def _artifacts(record: RunRecord) -> list[str]:
+    return [posixpath.dirname(path) for path in (record.report, record.candidate) if path]
+
+
+def _last_with_same_input(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
+    same = (one for one in history.recent(serving, 1) if one.input_key == origin["input_key"])
+    return next(same, None)

@@ -12,8 +12,8 @@ from typing import Any
 import tenacity
 
 from components.results import RunRecord
-from trainer import progress
-from trainer.errors import WganError
+from trainer.common import progress
+from trainer.common.errors import WganError
 
 VARIABLE = "WGAN_WEBHOOK"
 _TOLD = (

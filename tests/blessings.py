@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.pusher.push import Candidate
 from components.verdict import BLESSED, INFRA_BLESSED, Check, Verdict
-from trainer.settings import digest
+from trainer.common.hashes import digest
 
 PASSED = Check.at_most("quality", 1, 2, "", "")
 SERVES = Check.at_most("serving", 1, 2, "", "")

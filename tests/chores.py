@@ -5,7 +5,7 @@ import signal
 import time
 from pathlib import Path
 
-from trainer import progress
+from trainer.common import progress
 
 
 def work_until_stopped(job):

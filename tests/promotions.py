@@ -7,14 +7,13 @@ import signal
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from components import deletion, model_folder, storage
+from components.io import deletion, model_folder, storage
 from components.pusher.push import push
 from components.registry import staged
-from components.registry.approval import promote, reject
+from components.registry.decisions import promote, reject, roll_back
 from components.registry.folder import ServingFolder
-from components.registry.rollback import roll_back
 from tests.blessings import make_believe
-from trainer.errors import InputError, WganError
+from trainer.common.errors import InputError, WganError
 
 RIVALS = ("push", "rollback", "promotion", "the same promotion", "rejection")
 
@@ -46,7 +45,6 @@ def _promote_and_die(serving, steps):
         return lambda path, *more: (".leases" in path or step(), function(path, *more))[1]
 
     if storage.is_remote(serving.path):
-        storage._client.cache_clear()  # the parent's connections
         storage.write, storage.copy = counted(storage.write), counted(storage.copy)
         remove = counted(lambda path, file: remove_all(deletion.Proof((file,))))
         remove_all = deletion.remove

@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from components import image_records
+from components.io import image_records
 from components.results import RunRecord
 from pipeline.sample import ARCHIVE
+from trainer import recipe
 from trainer.settings import TrainSettings
 
 ROOT = Path(__file__).parents[1]
@@ -57,7 +58,7 @@ def tiny(**changes):
 
 
 def wgan(*arguments, cwd=None, **options):
-    command = [sys.executable, "-m", "pipeline.cli", *map(str, arguments)]
+    command = [sys.executable, "-m", "wgan", *map(str, arguments)]
     return subprocess.run(command, cwd=cwd, capture_output=True, text=True, **options)
 
 
@@ -128,3 +129,10 @@ def run_record(**changes):
     }
     absent = ("why_not_pushed", "baseline_version", "model", "candidate", "sample_grid")
     return RunRecord(**dict.fromkeys(absent) | fields | changes)
+
+
+def networks_of(settings, shape, classes=0):
+    """Without feature critics, and with the sizes that a CPU would get."""
+    from trainer import pair
+
+    return pair.from_recipe(recipe.choose(settings, shape, 0, "cpu"), shape, classes, "float32")

@@ -1,11 +1,6 @@
 """WGAN-GP in TensorFlow, usable without the pipeline: see `trainer.loop.train`."""
 
 import os
-import sys
-
-from trainer import moved
-
-sys.meta_path.insert(0, moved.Finder())
 
 
 def set_environment() -> None:

@@ -8,9 +8,9 @@ from typing import Protocol
 import numpy as np
 import tensorflow as tf
 
-from trainer.errors import InputError
-from trainer.labels import in_order
-from trainer.recipe import ImageShape
+from trainer.common.description import in_order
+from trainer.common.errors import InputError
+from trainer.common.pictures import ImageShape
 
 
 class Images(Protocol):

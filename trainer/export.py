@@ -6,9 +6,10 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer import blocks, description, files
-from trainer.labels import Labels
-from trainer.networks.pair import Networks, to_pixels
+from trainer import blocks
+from trainer.common import description, files
+from trainer.common.description import Labels
+from trainer.pair import Networks, to_pixels
 
 _SEED_STREAM = 0x5EED  # the second half of the random key; changing it changes every image
 _STATISTICS_BATCHES = 700  # leaves 0.1% of the old value at Keras's momentum of 0.99

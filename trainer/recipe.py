@@ -4,10 +4,9 @@ import math
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeVar
 
+from trainer.common.pictures import ImageShape
 from trainer.networks import catalog
-from trainer.networks.catalog import SMALL_DATA_SET as SMALL_DATA_SET
 from trainer.networks.catalog import Design, Task
-from trainer.networks.spec import ImageShape as ImageShape
 from trainer.networks.spec import side_of
 from trainer.settings import TrainSettings
 

@@ -1,8 +1,6 @@
 """The `train` section of the config."""
 
 import contextlib
-import hashlib
-import json
 from typing import Annotated, Any, Literal
 
 from pydantic import (
@@ -96,13 +94,6 @@ class TrainSettings(Section):
             raise ValueError(f"should be {', '.join(BUILT_IN_NETWORKS)} or package.module:function")
         return network
 
-    @field_validator("augment", mode="before")
-    @classmethod
-    def _flag_as_list(cls, augment: Any) -> Any:
-        if isinstance(augment, bool):
-            return ("color", "translation", "cutout") if augment else ()
-        return augment
-
     @model_validator(mode="after")
     def _fit_together(self) -> "TrainSettings":
         if self.replicas != "auto" and (problem := uneven_batch(self.batch_size, self.replicas)):
@@ -140,8 +131,3 @@ def uneven_batch(batch_size: int | Auto, replicas: int) -> str | None:
         f"train.batch_size ({batch_size}) must be a multiple of the number of replicas "
         f"({replicas}); try {replicas * -(-batch_size // replicas)}"
     )
-
-
-def digest(value: Any) -> str:
-    """A short stable hash of anything that JSON can hold."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:20]

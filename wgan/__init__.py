@@ -6,45 +6,11 @@
 Each function does what the command of its name does. docs/api.md describes them.
 """
 
-# ruff: noqa: E402  (the imports are checked before they are made)
+import lazy_loader
 
 from wgan import _neighbours
 
 _neighbours.import_ours()
 
-from components.results import RunRecord
-from pipeline.results import (
-    Export,
-    GateResult,
-    Promotion,
-    Rejection,
-    Rollback,
-    Samples,
-    Score,
-    Status,
-)
-from trainer.errors import InputError, WganError
-from wgan._api import export, gate, promote, reject, rollback, run, sample, score, status
-
-__all__ = [
-    "Export",
-    "GateResult",
-    "InputError",
-    "Promotion",
-    "Rejection",
-    "Rollback",
-    "RunRecord",
-    "Samples",
-    "Score",
-    "Status",
-    "WganError",
-    "export",
-    "gate",
-    "promote",
-    "reject",
-    "rollback",
-    "run",
-    "sample",
-    "score",
-    "status",
-]
+# __init__.pyi lists the names. They load on first use, so that `import wgan` is quick.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,23 +1,24 @@
-"""The public functions. They import what they need when called, so that `import wgan` is quick."""
+"""The public functions."""
 
 import os
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+from numpy.typing import ArrayLike
+
+from components.registry.results import Promotion, Rejection, Rollback, Status
 from components.results import RunRecord
-from pipeline.results import (
-    Export,
-    GateResult,
-    Promotion,
-    Rejection,
-    Rollback,
-    Samples,
-    Score,
-    Status,
-)
-
-if TYPE_CHECKING:
-    from numpy.typing import ArrayLike
+from pipeline.commands import gate as judging
+from pipeline.commands import serving as registry
+from pipeline.commands.export import command as exporting
+from pipeline.commands.run import config_to_run
+from pipeline.commands.run import run as run_pipeline
+from pipeline.commands.sample import command as sampling
+from pipeline.commands.sample.plan import Request
+from pipeline.results import Export, GateResult, Samples, Score
+from trainer.common.errors import InputError as InputError
+from trainer.common.errors import WganError as WganError
+from wgan import _child, _inputs
 
 Path = str | os.PathLike[str]
 Settings = Mapping[str, Any]
@@ -26,7 +27,7 @@ _WORKDIR = "wgan-work"
 
 
 def run(
-    data: "Path | ArrayLike | Settings",
+    data: Path | ArrayLike | Settings,
     *,
     settings: Settings | None = None,
     workdir: Path = _WORKDIR,
@@ -38,42 +39,38 @@ def run(
     or a config as a dict. `settings` changes it as `--set` does: `{"train.minutes": 30}`.
     A blocked model is a result, not an error.
     """
-    from pipeline.local import commands
-    from wgan import _child, _inputs
 
     with _inputs.files() as files:
-        config = files.config("data", data, settings, commands.config_to_run)
+        config = files.config("data", data, settings, config_to_run)
         record = _child.call(
-            commands.run, config, workdir=workdir, quiet=quiet, arrays=files.arrays
+            run_pipeline, config, workdir=workdir, quiet=quiet, arrays=files.arrays
         )
     return cast(RunRecord, record)  # it is None only on the other workers of a TF_CONFIG
 
 
 def score(
-    real: "Path | ArrayLike | Settings",
-    fake: "Path | ArrayLike",
+    real: Path | ArrayLike | Settings,
+    fake: Path | ArrayLike,
     *,
     settings: Settings | None = None,
     workdir: Path = _WORKDIR,
     quiet: bool = False,
 ) -> Score:
     """Measures how alike two collections of images are. Each is a path or an array."""
-    from pipeline.local import commands
-    from wgan import _child, _inputs
 
     with _inputs.files() as files:
         arguments = files.config("real", real, settings), files.path("fake", fake)
         return _child.call(
-            commands.score, *arguments, workdir=workdir, quiet=quiet, arrays=files.arrays
+            judging.score, *arguments, workdir=workdir, quiet=quiet, arrays=files.arrays
         )
 
 
 def gate(
-    candidate: "Path | ArrayLike",
-    data: "Path | ArrayLike | Settings",
+    candidate: Path | ArrayLike,
+    data: Path | ArrayLike | Settings,
     *,
-    holdout: "Path | ArrayLike | None" = None,
-    baseline: "Path | ArrayLike | None" = None,
+    holdout: Path | ArrayLike | None = None,
+    baseline: Path | ArrayLike | None = None,
     settings: Settings | None = None,
     workdir: Path = _WORKDIR,
     quiet: bool = False,
@@ -83,12 +80,10 @@ def gate(
     `holdout` is real images that it never saw, and `baseline` a model, or its samples, that it
     must be no worse than. Nothing is pushed.
     """
-    from pipeline.local import commands
-    from wgan import _child, _inputs
 
     with _inputs.files() as files:
         return _child.call(
-            commands.gate,
+            judging.gate,
             files.config("data", data, settings),
             files.path("candidate", candidate),
             None if holdout is None else files.path("holdout", holdout),
@@ -120,9 +115,6 @@ def sample(
     write instead. `interpolate` goes from each seed's image to the next one's in that many frames.
     `per_class` takes the place of `n`, and `version` or `model` that of the served model.
     """
-    from pipeline.sampling import command
-    from pipeline.sampling.request import Request
-    from wgan import _child, _inputs
 
     request = Request(
         None if out is None else _inputs.path("out", out),
@@ -134,7 +126,7 @@ def sample(
     )
     choice = _inputs.choice(version, model, config)
     serving = _inputs.serving(workdir, config, name, choice.model)
-    return _child.call(command.sample, serving, request, choice, workdir=workdir, quiet=quiet)
+    return _child.call(sampling.sample, serving, request, choice, workdir=workdir, quiet=quiet)
 
 
 def export(
@@ -152,13 +144,11 @@ def export(
 
     The suffix of `out` gives the format. Nothing is written unless it draws the same images.
     """
-    from pipeline.export import command
-    from wgan import _child, _inputs
 
     choice = _inputs.choice(version, model, config)
     serving = _inputs.serving(workdir, config, name, choice.model)
     arguments = serving, _inputs.path("out", out), _inputs.text("format", format), choice
-    return _child.call(command.export, *arguments, workdir=workdir, quiet=quiet)
+    return _child.call(exporting.export, *arguments, workdir=workdir, quiet=quiet)
 
 
 def status(
@@ -169,10 +159,8 @@ def status(
     workdir: Path = _WORKDIR,
 ) -> Status:
     """What is served, what is staged or kept, and the verdicts of the last `runs` runs."""
-    from pipeline.local import commands
-    from wgan import _inputs
 
-    return commands.status(_inputs.serving(workdir, config, name), _inputs.whole("runs", runs, 1))
+    return registry.status(_inputs.serving(workdir, config, name), _inputs.whole("runs", runs, 1))
 
 
 def promote(
@@ -184,12 +172,10 @@ def promote(
     workdir: Path = _WORKDIR,
 ) -> Promotion:
     """Serves the model that `run` staged, or the only staged one. `by` is who approves it."""
-    from pipeline.local import commands
-    from wgan import _inputs
 
     serving = _inputs.serving(workdir, config, name)
-    return commands.promote(
-        serving, _inputs.text("run", run), _inputs.text("by", by), _inputs.webhook(config)
+    return registry.promote(
+        serving, _inputs.text("run", run), _inputs.text("by", by), _inputs.config_source(config)
     )
 
 
@@ -203,11 +189,11 @@ def reject(
     workdir: Path = _WORKDIR,
 ) -> Rejection:
     """Drops the model that `run` staged, or the only staged one. No run brings it back."""
-    from pipeline.local import commands
-    from wgan import _inputs
 
     words = _inputs.text("run", run), _inputs.text("reason", reason), _inputs.text("by", by)
-    return commands.reject(_inputs.serving(workdir, config, name), *words, _inputs.webhook(config))
+    return registry.reject(
+        _inputs.serving(workdir, config, name), *words, _inputs.config_source(config)
+    )
 
 
 def rollback(
@@ -218,10 +204,8 @@ def rollback(
     workdir: Path = _WORKDIR,
 ) -> Rollback:
     """Serves an earlier model again: `version`, or the one before the served one."""
-    from pipeline.local import commands
-    from wgan import _inputs
 
     wanted = None if version is None else _inputs.whole("version", version, 1)
-    return commands.rollback(
-        _inputs.serving(workdir, config, name), wanted, _inputs.webhook(config)
+    return registry.rollback(
+        _inputs.serving(workdir, config, name), wanted, _inputs.config_source(config)
     )

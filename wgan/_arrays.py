@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from typing import IO
 
-from components import deletion
+from components.io import deletion
 
 
 class Parcel:

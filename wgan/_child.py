@@ -15,11 +15,10 @@ import threading
 from collections.abc import Callable
 from typing import IO, Any, TypeVar, cast
 
-from pipeline.cli.progress_display import ProgressDisplay
-from pipeline.cli.terminal import Terminal
-from pipeline.local.job import Job
-from trainer.errors import InputError, WganError
-from trainer.progress import inert
+from pipeline.cli.terminal import ProgressDisplay, Terminal
+from pipeline.commands.job import Job
+from trainer.common.errors import InputError, WganError
+from trainer.common.progress import escape_controls
 from wgan import _arrays, _inputs
 
 T = TypeVar("T")
@@ -62,7 +61,7 @@ def call(
             outcome = WganError(_how_it_died(child.wait()))
         child.wait()
     if isinstance(outcome, WganError):
-        raise type(outcome)(inert(str(outcome)))
+        raise type(outcome)(escape_controls(str(outcome)))
     return cast(T, outcome)
 
 

@@ -10,13 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from components.registry.change import heal
 from components.registry.folder import ServingFolder
+from pipeline.commands.model_choice import Choice
+from pipeline.commands.serving import serving_folder
 from pipeline.config import Config, reading
-from pipeline.local import commands, served
-from pipeline.local.source import Choice
-from pipeline.local.workdir import Workdir
-from trainer.errors import InputError
+from pipeline.workdir.layout import Workdir
+from trainer.common.errors import InputError
 from wgan._arrays import Parcel
 
 
@@ -53,11 +52,11 @@ def choice(version: Any, model: Any, config: Any) -> Choice:
     return Choice(
         None if version is None else whole("version", version, 1),
         None if model is None else path("model", model),
-        _config(config),
+        config_source(config),
     )
 
 
-def _config(config: Any) -> str | reading.Tree | None:
+def config_source(config: Any) -> str | reading.Tree | None:
     if isinstance(config, Mapping):
         return dict(config)
     return None if config is None else path("config", config)
@@ -65,13 +64,7 @@ def _config(config: Any) -> str | reading.Tree | None:
 
 def serving(workdir: Any, config: Any, name: Any, model: str | None = None) -> ServingFolder:
     folder = Workdir.at(path("workdir", workdir))
-    found = served.serving_folder(folder, _config(config), text("name", name), model)
-    heal(found)
-    return found
-
-
-def webhook(config: Any) -> str | None:
-    return commands.webhook_in(_config(config))
+    return serving_folder(folder, config_source(config), text("name", name), model)
 
 
 @dataclass(frozen=True)

@@ -5,10 +5,12 @@ import os
 import sys
 from pathlib import Path
 
+_OURS = ("pipeline", "components", "trainer")
+
 
 def import_ours() -> None:
     root = Path(__file__).resolve().parents[1]
-    for name in ("pipeline", "components", "trainer"):
+    for name in _OURS:
         found = _location(name)
         if found is None or Path(found).resolve() != root / name / "__init__.py":
             raise ImportError(
@@ -18,7 +20,8 @@ def import_ours() -> None:
             )
     # `trainer` would turn the caller's own tf.keras into Keras 2, and no work is done here.
     before = set(os.environ)
-    importlib.import_module("trainer")
+    for name in _OURS:
+        importlib.import_module(name)
     for variable in set(os.environ) - before:
         del os.environ[variable]
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 
 from benchmarks import common
 from benchmarks.photos import runs
-from trainer import progress
+from trainer.common import progress
 
 SEEDS, PEER_SECONDS = (0, 1, 2), 720
 SHORT = PEER_SECONDS // 30  # on CIFAR-10

@@ -13,7 +13,7 @@ from benchmarks.speed.training import PAPER
 from benchmarks.zoo_keeper import keeper_of
 from trainer.data import TrainingData
 from trainer.loop.checkpoints import LATEST
-from trainer.networks.pair import to_pixels
+from trainer.pair import to_pixels
 from trainer.record import Event
 from trainer.step.model import Gan
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from benchmarks import common
 from benchmarks.speed import demo, keras_example, page, throughput, training
-from trainer import progress
+from trainer.common import progress
 
 BUDGETS, SEEDS = (5, 30, 45, 60, 90, 300), (0, 1, 2)  # seconds
 

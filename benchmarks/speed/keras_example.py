@@ -9,7 +9,7 @@ from tf_keras import layers
 
 from benchmarks.speed import quality
 from benchmarks.speed.training import PEER_LOOKS, Curve, sample
-from trainer.networks.pair import to_pixels, to_unit_range
+from trainer.pair import to_pixels, to_unit_range
 from trainer.step import losses
 
 BATCH, LATENT, CRITIC_STEPS, PENALTY_WEIGHT = 512, 128, 3, 10

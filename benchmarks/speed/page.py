@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.common import rewrite, table
 from benchmarks.speed.training import Curve
-from components.report.plotting import BLUE, GREY, ORANGE, new_axes, svg
+from components.report.charts import BLUE, GREY, ORANGE, new_axes, svg
 
 PLOT = Path("docs/quality-against-time.svg")
 PAPER, KERAS = "the paper's recipe", "the Keras example"

@@ -6,22 +6,22 @@ import numpy as np
 
 from benchmarks.common import fashion
 from components.evaluator.extractors import catalog, extractor
-from components.evaluator.maths import frechet
+from components.evaluator.metrics import fid
 from components.settings import GateSettings
 
 SAMPLES = 2_000
 
 
-def _moments(images: np.ndarray, precision: str) -> frechet.Moments:
+def _moments(images: np.ndarray, precision: str) -> fid.Moments:
     choice = catalog.settle(GateSettings(extractor="resnet18", precision=precision))
-    return frechet.Moments.of(extractor.load(choice)(images))
+    return fid.Moments.of(extractor.load(choice)(images))
 
 
 @functools.cache
-def _real(precision: str) -> frechet.Moments:
+def _real(precision: str) -> fid.Moments:
     return _moments(fashion("t10k")[0][:SAMPLES], precision)
 
 
 def distance(images: np.ndarray, precision: str = "float32") -> float:
     assert len(images) == SAMPLES
-    return frechet.distance(_real(precision), _moments(images, precision))
+    return fid.distance(_real(precision), _moments(images, precision))

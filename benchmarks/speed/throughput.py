@@ -13,10 +13,9 @@ from benchmarks.speed.pace import per_second
 from benchmarks.speed.training import PLAIN
 from components.evaluator.extractors.catalog import KINDS
 from components.evaluator.extractors.extractor import Extractor
-from trainer import recipe
+from trainer import pair, recipe
 from trainer.data import TrainingData
 from trainer.devices import strategy
-from trainer.networks import pair
 from trainer.networks.catalog import FIRST_SIZES
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan

@@ -8,15 +8,15 @@ import tensorflow as tf
 
 from benchmarks.common import WORK
 from benchmarks.speed import quality
-from components import image_records
 from components.generator import Generator
+from components.io import image_records
 from components.settings import BeamSettings, DataSettings
 from components.transform.split import TRAIN
-from pipeline.local.preparation import prepare
+from components.transform.transform import prepare
 from pipeline.sample import ARCHIVE
 from trainer import loop
 from trainer.data import TrainingData
-from trainer.networks.pair import to_pixels
+from trainer.pair import to_pixels
 from trainer.record import Event
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan

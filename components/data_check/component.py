@@ -7,17 +7,16 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Model
 
-from components import model_folder, storage
-from components.data_check import rule
 from components.data_check import statistics as stats
+from components.io import model_folder, storage
 from components.served_model.component import baseline_in
 from components.served_model.snapshot import Served
 from components.settings import DATA_LIMITS, BeamSettings, GateSettings
 from components.step import Step, encoded
 from components.transform.component import dataset_in
 from components.verdict import Check, Verdict
-from trainer import progress
-from trainer.errors import WganError
+from trainer.common import progress
+from trainer.common.errors import WganError
 
 STATISTICS_FILE = "Split-all/FeatureStats.pb"  # TFX's names
 _ANOMALIES_FILE = "Split-all/SchemaDiff.pb"
@@ -50,12 +49,15 @@ class DataCheck(Step, runs=execute):
     def __init__(
         self,
         *,
+        examples: Channel,
+        served: Channel | None = None,
         gate: GateSettings | str = GateSettings(),
         beam: BeamSettings | str = BeamSettings(),
-        **inputs: Channel,
     ) -> None:
         gate = encoded(GateSettings, gate, include={"skip", *DATA_LIMITS})
-        super().__init__(gate=gate, beam=encoded(BeamSettings, beam), **inputs)
+        super().__init__(
+            gate=gate, beam=encoded(BeamSettings, beam), examples=examples, served=served
+        )
 
 
 def _check(
@@ -78,5 +80,5 @@ def _check(
     found = stats.compare(now, before, gate.max_drift)
     storage.write(storage.join(uri, _ANOMALIES_FILE), found.SerializeToString())
     counts = stats.image_count(before), stats.image_count(now)
-    change = rule.Change(served.version, *counts, vanished, stats.drifts(found))
-    return rule.judge(change, gate), change.drifts
+    change = stats.Change(served.version, *counts, vanished, stats.drifts(found))
+    return stats.judge(change, gate), change.drifts

@@ -12,18 +12,18 @@ from tfx.types.standard_artifacts import (
     ModelEvaluation,
 )
 
-from components import model_folder, storage
-from components.evaluator import scoring, specimens, unseen
+from components.evaluator import golden_samples, scoring, unseen
 from components.evaluator.extractors import catalog
 from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import Workbench
+from components.evaluator.scoring import EvalContext
+from components.io import model_folder, storage
 from components.served_model.component import baseline_in
 from components.settings import CHECK_NAMES, DATA_LIMITS, SERVING_LIMITS, BeamSettings, GateSettings
 from components.step import Step, encoded
 from components.transform.component import dataset_in
 from components.verdict import BLESSED, NOT_BLESSED, Check, Verdict
-from trainer import progress
-from trainer.settings import digest
+from trainer.common import progress
+from trainer.common.hashes import digest
 
 
 def execute(
@@ -35,11 +35,11 @@ def execute(
     beam: Parameter[str],
     cache_folder: Parameter[str] = None,
     anomalies: InputArtifact[ExampleAnomalies] = None,
-    served: InputArtifact[Model] = None,
+    baseline_model: InputArtifact[Model] = None,
 ) -> None:
     settings = GateSettings.model_validate_json(gate)
     choice = catalog.settle(settings)
-    candidate, baseline = model_folder.in_artifact(model.uri), baseline_in(served)
+    candidate, baseline = model_folder.in_artifact(model.uri), baseline_in(baseline_model)
     data_check = None
     if anomalies:
         (data_check,) = Verdict.load(anomalies.uri).checks
@@ -55,15 +55,15 @@ def execute(
         real = unseen.reference(dataset_in(examples), candidate, rival)
         case = Case(candidate, real, baseline, data_check).read(settings)
         workers = BeamSettings.model_validate_json(beam)
-        bench = Workbench(choice, workers, evaluation.uri, cache_folder)
-        verdict = judge(case, settings, bench)
-        specimens.save(case.reference, candidate, blessing.uri)
+        context = EvalContext(choice, workers, evaluation.uri, cache_folder)
+        verdict = judge(case, settings, context)
+        golden_samples.save(case.reference, candidate, blessing.uri)
 
     dataclasses.replace(
         verdict,
         model_digest=digest(model_folder.file_hashes(candidate)),
         baseline_version=baseline.version if baseline else None,
-        knows_served=bool(served and served.has_custom_property("served_version")),
+        knows_served=bool(baseline_model and baseline_model.has_custom_property("served_version")),
     ).save(blessing.uri)
     verdict.mark(blessing.uri, BLESSED, NOT_BLESSED)
     # The properties that TFX's own Evaluator sets.
@@ -76,16 +76,25 @@ def execute(
 class GanEvaluator(Step, runs=execute):
     """Real images' features are kept in `cache_folder` from one run to the next."""
 
-    USUAL_INPUTS = {"baseline_model": "served"}
-
     def __init__(
         self,
         *,
+        examples: Channel,
+        model: Channel,
+        baseline_model: Channel | None = None,
+        anomalies: Channel | None = None,
         gate: GateSettings | str = GateSettings(),
         beam: BeamSettings | str = BeamSettings(),
         cache_folder: str | None = None,
-        **inputs: Channel,
     ) -> None:
         gate = encoded(GateSettings, gate, exclude=DATA_LIMITS | SERVING_LIMITS)
         beam = encoded(BeamSettings, beam)
-        super().__init__(gate=gate, beam=beam, cache_folder=cache_folder, **inputs)
+        super().__init__(
+            gate=gate,
+            beam=beam,
+            cache_folder=cache_folder,
+            examples=examples,
+            model=model,
+            baseline_model=baseline_model,
+            anomalies=anomalies,
+        )

@@ -33,7 +33,7 @@ class Distances(NamedTuple):
     gaussian: float
 
 
-class Rivalry(NamedTuple):
+class BaselineComparison(NamedTuple):
     candidate: float  # Fréchet distances
     baseline: float
     error: float  # of their difference
@@ -46,7 +46,7 @@ class Opinion(NamedTuple):
     """The figures under DINOv2."""
 
     distances: Distances
-    rivalry: Rivalry | None
+    comparison: BaselineComparison | None
     samples: int
 
 
@@ -142,7 +142,7 @@ class Numbers(NamedTuple):
 class Evidence:
     data: Check | Absent
     distances: Distances | Absent
-    rivalry: Rivalry | Absent
+    comparison: BaselineComparison | Absent
     opinion: Opinion | Absent
     pixels: Pixels | Absent
     artifacts: Mapping[str, Artifact] | Absent

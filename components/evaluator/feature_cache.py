@@ -9,8 +9,8 @@ from collections.abc import Iterable
 import numpy as np
 import safetensors.numpy
 
-from components import damage, storage
 from components.evaluator.extractors.catalog import Choice
+from components.io import damage, storage
 
 FORMAT = 2  # in the name. The first held no hash, so its files are never read.
 _MOST_BYTES = 400 << 20

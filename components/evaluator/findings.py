@@ -2,25 +2,27 @@
 
 import numpy as np
 
-from components.evaluator.described import Described
 from components.evaluator.evidence import Absent, Artifact, Recognition
-from components.evaluator.maths import recognition, traces
-from components.evaluator.maths.recognition import Labelled
-from components.evaluator.maths.traces import Traces
+from components.evaluator.metrics import artifacts, recognition
+from components.evaluator.metrics.artifacts import Traces
+from components.evaluator.metrics.recognition import Labelled
+from components.io.arrays import Described
 
 TRACED_IMAGES = 1_000  # of each set; more would hardly lower the noise in their means
 _MOST_FITTED = 5_000
 _MOST_CLASSES = 2_000
 
 
-def artifacts(training: Described, held_out: Described, samples: Described) -> dict[str, Artifact]:
-    return measured(*(images.means(traces.NAMES) for images in (training, held_out, samples)))
+def shared_faults(
+    training: Described, held_out: Described, samples: Described
+) -> dict[str, Artifact]:
+    return measured(*(images.means(artifacts.NAMES) for images in (training, held_out, samples)))
 
 
 def measured(known: Traces, unseen: Traces, own: Traces) -> dict[str, Artifact]:
     return {
         name: Artifact(*measure(own, known), real=measure(unseen, known).size)
-        for name, measure in traces.MEASURES.items()
+        for name, measure in artifacts.MEASURES.items()
     }
 
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from components import model_folder, storage
-from components.evaluator import checks, image_sets, opinion, readings, scoring
+from components.evaluator import checks, foreign_models, image_sets, opinion, scoring
+from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.checks import distance
-from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.evidence import (
     NO_SAMPLES,
     Absent,
+    BaselineComparison,
     Coverage,
     Distances,
     Evidence,
@@ -19,12 +19,13 @@ from components.evaluator.evidence import (
     Opinion,
     Pixels,
     Recognition,
-    Rivalry,
     Share,
     Training,
 )
 from components.evaluator.extractors import catalog
-from components.evaluator.scoring import Collection, Reference, Scores, Workbench
+from components.evaluator.scoring import Collection, EvalContext, Reference, Scores
+from components.io import model_folder, storage
+from components.rules import RULES
 from components.served_model.snapshot import Served
 from components.settings import GateSettings
 from components.verdict import Check, Verdict
@@ -45,13 +46,15 @@ class Case:
         image_sets.open_generator.cache_clear()  # a path may hold another model by now
         real, found = self.reference.training, {}
         if isinstance(self.baseline, Served):
-            found[self.baseline.folder] = readings.of_baseline(self.baseline.folder, real, settings)
+            found[self.baseline.folder] = foreign_models.of_baseline(
+                self.baseline.folder, real, settings
+            )
         if isinstance(self.candidate, str):
-            found[self.candidate] = readings.of_candidate(self.candidate, real, settings)
+            found[self.candidate] = foreign_models.of_candidate(self.candidate, real, settings)
         return replace(self, reference=replace(self.reference, readings=found))
 
 
-def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
+def judge(case: Case, settings: GateSettings, context: EvalContext) -> Verdict:
     case = case.read(settings)
     models = {CANDIDATE: case.candidate}
     if case.baseline:  # even if `baseline` is off: second_opinion and the report compare with it
@@ -59,32 +62,40 @@ def judge(case: Case, settings: GateSettings, bench: Workbench) -> Verdict:
             case.baseline.folder if isinstance(case.baseline, Served) else case.baseline
         )
     record = _training(case)
-    second_bench = _second_bench(record, settings, bench)  # first, since it may fail to download
-    scores = scoring.score_candidate(case.reference, models, settings, bench)
-    evidence, metrics = _gather(case, scores, record), scoring.metrics(scores.results, bench.choice)
-    if isinstance(second := _opinion(case, models, scores, settings, second_bench), Opinion):
-        baseline = {"baseline": second.rivalry.baseline} if second.rivalry else {}
+    second_context = _second_context(
+        record, settings, context
+    )  # first, since it may fail to download
+    scores = scoring.score_candidate(case.reference, models, settings, context)
+    evidence, metrics = (
+        _gather(case, scores, record),
+        scoring.metrics(scores.results, context.choice),
+    )
+    if isinstance(second := _opinion(case, models, scores, settings, second_context), Opinion):
+        baseline = {"baseline": second.comparison.baseline} if second.comparison else {}
         own, floor, gaussian = second.distances
         figures = {"frechet": own, "floor": floor, "gaussian": gaussian, "samples": second.samples}
         metrics["second_opinion"] = figures | baseline
     evidence = replace(evidence, opinion=second)
-    if isinstance(rivalry := evidence.rivalry, Rivalry) and "baseline" not in settings.skip:
-        metrics["tolerance"] = distance.tolerance(rivalry, settings)
-        metrics["slide"] = distance.slide_after(rivalry, settings)
+    if (
+        isinstance(comparison := evidence.comparison, BaselineComparison)
+        and "baseline" not in settings.skip
+    ):
+        metrics["tolerance"] = distance.tolerance(comparison, settings)
+        metrics["slide"] = distance.slide_after(comparison, settings)
     if isinstance(found := evidence.recognition, Recognition) and found.utility is not None:
         metrics["utility"] = found.utility
         metrics["real_utility"] = float(found.real.trace() / found.real.sum())
     if isinstance(case.candidate, str) and (ends := case.reference.readings[case.candidate].range):
         metrics["output_range"] = list(ends)
     # Turning checks off never lets through a model that gives no images at all.
-    off = [name for name in checks.RULES if name in settings.skip] if scores.results else []
-    made = [Check.turned_off(n) if n in off else ask(n, evidence, settings) for n in checks.RULES]
+    off = [name for name in RULES if name in settings.skip] if scores.results else []
+    made = [Check.turned_off(n) if n in off else ask(n, evidence, settings) for n in RULES]
     return Verdict(made, metrics, off)
 
 
 def ask(name: str, evidence: Evidence, settings: GateSettings) -> Check:
     """Catches nothing: a rule that raises is our mistake, and says nothing about the model."""
-    rule = checks.RULES[name]
+    rule = RULES[name]
     piece = getattr(evidence, rule.reads)
     if isinstance(piece, Absent):
         return piece.as_check(name)
@@ -101,7 +112,7 @@ def _gather(case: Case, scores: Scores, record: Training | Absent) -> Evidence:
     return Evidence(
         data=case.data_check or Absent("Only a pipeline run has earlier data."),
         distances=_distances(scores),
-        rivalry=_rivalry(case, scores),
+        comparison=_comparison(case, scores),
         opinion=NO_SAMPLES,
         pixels=_pixels(own) if own else NO_SAMPLES,
         artifacts=scores.artifacts,
@@ -114,16 +125,16 @@ def _gather(case: Case, scores: Scores, record: Training | Absent) -> Evidence:
     )
 
 
-def _second_bench(
-    record: Training | Absent, settings: GateSettings, bench: Workbench
-) -> Workbench | Absent:
+def _second_context(
+    record: Training | Absent, settings: GateSettings, context: EvalContext
+) -> EvalContext | Absent:
     if not (isinstance(record, Training) and record.saw_features):
         return Absent("Training is not known to have seen a pretrained network's features.")
-    if bench.choice.name == "dinov2":
+    if context.choice.name == "dinov2":
         return Absent("The gate's own extractor is DINOv2.")
     if "second_opinion" in settings.skip:
         return Absent("Turned off by gate.skip.")
-    return replace(bench, choice=catalog.second_opinion())
+    return replace(context, choice=catalog.second_opinion())
 
 
 def _opinion(
@@ -131,18 +142,18 @@ def _opinion(
     models: dict[str, Collection | str],
     scores: Scores,
     settings: GateSettings,
-    bench: Workbench | Absent,
+    context: EvalContext | Absent,
 ) -> Opinion | Absent:
-    if isinstance(bench, Absent):
-        return bench
+    if isinstance(context, Absent):
+        return context
     if scores.results is None:
         return NO_SAMPLES
     if unreadable := _unreadable_baseline(case, scores, "second_opinion"):
         return unreadable
     count = scoring.sample_count(case.reference, list(models.values()), settings)
-    found = opinion.ask(case.reference, models, count, bench)
-    if isinstance(found, Opinion) and found.rivalry and isinstance(case.baseline, Served):
-        return found._replace(rivalry=found.rivalry._replace(title=case.baseline.title))
+    found = opinion.ask(case.reference, models, count, context)
+    if isinstance(found, Opinion) and found.comparison and isinstance(case.baseline, Served):
+        return found._replace(comparison=found.comparison._replace(title=case.baseline.title))
     return found
 
 
@@ -176,7 +187,7 @@ def _pixels(figures: dict[str, float]) -> Pixels:
     return Pixels(*map(share, Pixels._fields))
 
 
-def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
+def _comparison(case: Case, scores: Scores) -> BaselineComparison | Absent:
     if scores.results is None:
         return NO_SAMPLES
     if case.reference.why_no_baseline:
@@ -190,12 +201,12 @@ def _rivalry(case: Case, scores: Scores) -> Rivalry | Absent:
     own, other = scores.results.overall[CANDIDATE], scores.results.overall[BASELINE]
     figures = own["frechet"], other["frechet"], own["difference_error"]
     if not isinstance(served := case.baseline, Served):
-        return Rivalry(*figures)
+        return BaselineComparison(*figures)
     slide = float(served.facts(model_folder.MANIFEST).get("metrics", {}).get("slide") or 0)
     shapes = case.reference.generator(served.folder).shape, case.reference.training.dataset.shape
     then, now = ("×".join(map(str, shape)) for shape in shapes)
     aside = f"That model's {then} images were converted to {now} for scoring." * (then != now)
-    return Rivalry(*figures, slide, served.title, aside)
+    return BaselineComparison(*figures, slide, served.title, aside)
 
 
 def _unreadable_baseline(case: Case, scores: Scores, check: str) -> Absent | None:

@@ -9,13 +9,13 @@ from typing import Protocol
 
 import numpy as np
 
-from components import image_records, storage
 from components.generator import Generator, Reading
-from components.image_records import ImageRecord
 from components.ingest.index import Row
+from components.io import image_records, storage
+from components.io.image_records import ImageRecord
 from components.transform.fit import fit
-from trainer.recipe import ImageShape
-from trainer.settings import digest
+from trainer.common.hashes import digest
+from trainer.common.pictures import ImageShape
 
 _BLOCK_SIZE = 250
 _GAUSSIAN_BLOCK = 2_500  # larger, because each block fits the Gaussian again

@@ -11,13 +11,13 @@ from typing import Any
 import apache_beam as beam
 import numpy as np
 
-from components.evaluator.described import Described
+from components.beam_jobs import over_jobs
 from components.evaluator.evidence import Pixels
-from components.evaluator.maths import copying, outliers
-from components.evaluator.maths.neighbours import Nearest
-from components.evaluator.maths.pairwise import Columns
-from components.evaluator.maths.regions import Regions, mapped
-from components.evaluator.sums import over_jobs
+from components.evaluator.metrics import memorization, pixels
+from components.evaluator.metrics.coverage import Regions, mapped
+from components.evaluator.metrics.prdc import Columns
+from components.io.arrays import Described
+from components.neighbours import Nearest
 
 _MEASURES = Pixels._fields
 COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), "copies_allowance", "twins")
@@ -66,12 +66,14 @@ class Inspection:
         if self.pictures:  # ten frames of one scene would be all of a copy's neighbours
             of_samples[:, -1] = joined("samples_pictures")[:, -1]
             of_real[:, -1] = joined("real_pictures")[:, -1]
-        copies = copying.find(copying.closeness(of_samples), copying.closeness(of_real))
+        copies = memorization.find(
+            memorization.closeness(of_samples), memorization.closeness(of_real)
+        )
         columns = {
             "copies": copies.samples,
             "real_copies": np.array([copies.expected]),
             "copies_allowance": np.array([copies.allowance]),
-            "twins": copying.has_twin(copying.closeness(of_real)),
+            "twins": memorization.has_twin(memorization.closeness(of_real)),
         }
 
         regions = Regions(self.training.pick("thumbnails", mapped(len(self.training))))
@@ -81,16 +83,14 @@ class Inspection:
             ("", self.samples, of_samples),
             ("real_", self.held_out, of_real),
         ):
-            junk = outliers.far(distances[:, -1], of_real[:, -1])
-            junk |= outliers.flat(images.read("contrast"), contrast)
-            junk |= outliers.grainy(images.read("detail"), detail)
+            junk = pixels.far(distances[:, -1], of_real[:, -1])
+            junk |= pixels.flat(images.read("contrast"), contrast)
+            junk |= pixels.grainy(images.read("detail"), detail)
             thinnest = regions.thinnest(images.read("thumbnails"))
             columns |= {
                 f"{prefix}junk": junk,
-                f"{prefix}blurred": outliers.blurred(images.read("detail"), detail),
-                f"{prefix}color_shift": np.array(
-                    [outliers.colour_excess(_palette(images), palette)]
-                ),
+                f"{prefix}blurred": pixels.blurred(images.read("detail"), detail),
+                f"{prefix}color_shift": np.array([pixels.colour_excess(_palette(images), palette)]),
                 f"{prefix}thinnest_region": np.array([thinnest]),
             }
         return columns, ""
@@ -98,7 +98,7 @@ class Inspection:
 
 def _search(job: tuple[Key, Described, Described]) -> Iterator[tuple[Key, Nearest]]:
     key, queries, known = job
-    yield key, copying.distances_to(known.read("thumbnails"), queries.read("thumbnails"))
+    yield key, memorization.distances_to(known.read("thumbnails"), queries.read("thumbnails"))
 
 
 def _palette(images: Described) -> np.ndarray:

@@ -3,22 +3,22 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from components import deletion, storage
-from components.evaluator import analysis, findings, image_sets
-from components.evaluator.analysis import Results
-from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
-from components.evaluator.describe import Broken, ImageSet, describe
-from components.evaluator.described import Described
+from components.evaluator import findings, image_sets, tfma
+from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
 from components.evaluator.evidence import NO_SAMPLES, Absent, Artifact, Recognition
 from components.evaluator.extractors.catalog import Choice
+from components.evaluator.features import Broken, ImageSet, describe
 from components.evaluator.image_sets import Block
 from components.evaluator.inspection import Inspection
+from components.evaluator.tfma import Results
 from components.generator import Generator, Reading
 from components.ingest.index import Row
+from components.io import deletion, storage
+from components.io.arrays import Described
 from components.settings import BeamSettings, GateSettings
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN, distinct
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 # The checks on pixels need no network, so they can afford more samples than there are real images.
 PIXEL_SAMPLES = 4_000
@@ -74,7 +74,7 @@ class Reference:
 
 
 @dataclass(frozen=True)
-class Workbench:
+class EvalContext:
     choice: Choice
     beam: BeamSettings
     evaluation_folder: str  # TFMA's files
@@ -84,7 +84,7 @@ class Workbench:
         return describe(sets, self.choice, self.beam, self.scratch_folder, self.cache_folder)
 
     def analyse(self, comparison: Comparison) -> Results:
-        return analysis.analyse(comparison, self.beam, self.evaluation_folder)
+        return tfma.analyse(comparison, self.beam, self.evaluation_folder)
 
     @property
     def scratch_folder(self) -> str:
@@ -123,7 +123,7 @@ def score_candidate(
     reference: Reference,
     models: dict[str, Collection | str],
     settings: GateSettings,
-    bench: Workbench,
+    context: EvalContext,
 ) -> Scores:
     """`models` holds the candidate, and the baseline if there is one."""
     if reference.why_no_baseline:
@@ -152,8 +152,8 @@ def score_candidate(
         sets["left_out"] = ImageSet(left_out.blocks(), False)
     sets |= (traced := _traced(reference, models[CANDIDATE]))
 
-    with deletion.scratch(bench.scratch_folder):
-        described = bench.describe(sets)
+    with deletion.scratch(context.scratch_folder):
+        described = context.describe(sets)
         broken = {name: one for name, one in described.items() if isinstance(one, Broken)}
         sound = {name: one for name, one in described.items() if isinstance(one, Described)}
         if fault := broken.get(CANDIDATE) or broken.get("more_samples"):
@@ -169,13 +169,15 @@ def score_candidate(
             sound.get("pictures"),
             sound.get("left_out"),
         )
-        artifacts = findings.artifacts(*(sound[name] for name in traced))
+        artifacts = findings.shared_faults(*(sound[name] for name in traced))
         recognition = findings.classes(sound[FLOOR], sound["real"], sound[CANDIDATE])
-        return Scores(bench.analyse(Comparison(pairs, inspection)), broken, artifacts, recognition)
+        return Scores(
+            context.analyse(Comparison(pairs, inspection)), broken, artifacts, recognition
+        )
 
 
 def score_collections(
-    real: tuple[str, list[Row]], fake: tuple[str, list[Row]], bench: Workbench
+    real: tuple[str, list[Row]], fake: tuple[str, list[Row]], context: EvalContext
 ) -> dict[str, Any]:
     """Both whole, each as its folder and rows. The floor is between the real one's two halves."""
     folder, rows = real
@@ -189,7 +191,7 @@ def score_collections(
         "second": image_sets.stored(folder, mixed[half:]),
         CANDIDATE: image_sets.stored(*fake),
     }
-    first, second, candidate = bench.describe(
+    first, second, candidate = context.describe(
         {n: ImageSet(b, with_pixels=False) for n, b in blocks.items()}
     ).values()
     assert (
@@ -197,10 +199,10 @@ def score_collections(
         and isinstance(second, Described)
         and isinstance(candidate, Described)
     )
-    results = bench.analyse(
+    results = context.analyse(
         Comparison({CANDIDATE: Pair(first + second, candidate), FLOOR: Pair(first, second)})
     )
-    return metrics(results, bench.choice) | {"floor_samples": half}
+    return metrics(results, context.choice) | {"floor_samples": half}
 
 
 def metrics(results: Results | None, choice: Choice) -> dict[str, Any]:

@@ -10,8 +10,8 @@ from components.transform import seen, split
 from components.transform.dataset import Dataset
 from components.transform.seen import Seen
 from components.transform.split import TRAIN
-from trainer import progress
-from trainer.errors import InputError
+from trainer.common import progress
+from trainer.common.errors import InputError
 
 
 def reference(

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from components import model_files, model_folder
 from components.generator import output_range
 from components.generator.runtimes import BrokenModel, NotFinite, Onnx, SavedModel
 from components.ingest.values import Range, to_bytes
-from trainer.errors import InputError
-from trainer.labels import Labels
-from trainer.recipe import ImageShape
+from components.io import model_files, model_folder
+from trainer.common.description import Labels
+from trainer.common.errors import InputError
+from trainer.common.pictures import ImageShape
 
 __all__ = ["BrokenModel", "Generator", "NotFinite", "Reading"]
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 Arrays = Mapping[str, np.ndarray]
 

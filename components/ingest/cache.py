@@ -21,13 +21,13 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from components import deletion, storage
 from components.ingest import code_version, values
 from components.ingest.index import Row
 from components.ingest.prepare import Outcome, Reading
 from components.ingest.sources.base import Part
-from trainer.errors import WganError
-from trainer.settings import digest
+from components.io import deletion, storage
+from trainer.common.errors import WganError
+from trainer.common.hashes import DIGEST, digest
 
 FORMAT = 1
 KEPT_DAYS = 30  # of a source that is no longer read
@@ -73,7 +73,7 @@ def _short(key: str) -> int:
 
 def newest_first(root: str) -> list[deletion.Proof]:
     """All that is kept of each source."""
-    return deletion.newest_first(storage.join(root, "decoded"), deletion.DIGEST, _OUR_FILES)
+    return deletion.newest_first(storage.join(root, "decoded"), DIGEST, _OUR_FILES)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -5,7 +5,7 @@ import hashlib
 from importlib.metadata import version
 from pathlib import Path
 
-_SOURCES = ("ingest/**/*.py", "transform/**/*.py", "image_records.py", "text.py")
+_SOURCES = ("ingest/**/*.py", "transform/**/*.py", "io/image_records.py", "io/text.py")
 _LIBRARIES = ("pillow", "pillow-heif", "numpy")
 
 

@@ -3,18 +3,17 @@
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.types.standard_artifacts import Examples
 
-from components import damage
 from components.ingest.ingest import ingest
+from components.io import damage
 from components.settings import BeamSettings, DataSettings
 from components.step import THIS_RUN, Step, encoded
-from components.transform.fit import working_side
 
 # Only ImageTransform reads these, so a change to them decodes nothing again.
 UNUSED_SETTINGS = {"color", "fit", "labels", "holdout"}
 
 
 def execute(
-    decoded: OutputArtifact[Examples],
+    examples: OutputArtifact[Examples],
     data: Parameter[str],
     beam: Parameter[str],
     fingerprint: Parameter[str],
@@ -22,16 +21,14 @@ def execute(
 ) -> None:
     settings = DataSettings.model_validate_json(data)
     workers = BeamSettings.model_validate_json(beam)
-    side = working_side(settings)
-    ingest(settings, side, workers, decoded.uri, key=fingerprint, cache_folder=cache_folder)
-    damage.seal(decoded.uri)
-    decoded.set_string_custom_property("input_fingerprint", fingerprint)
+    side = settings.working_side
+    ingest(settings, side, workers, examples.uri, key=fingerprint, cache_folder=cache_folder)
+    damage.seal(examples.uri)
+    examples.set_string_custom_property("input_fingerprint", fingerprint)
 
 
 class ImageIngest(Step, runs=execute):
     """While `fingerprint` stays the same, TFX may skip this step. Without one, it always runs."""
-
-    USUAL_OUTPUTS = {"examples": "decoded"}
 
     def __init__(
         self,

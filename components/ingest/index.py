@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
-from components import storage
 from components.ingest.sources.base import Item
+from components.io import storage
 
 FORMAT = 2  # of the index; the first lacks the last three columns
 _WARNINGS_FORMAT = 1

@@ -8,8 +8,8 @@ from components.ingest.rounds import Rounds
 from components.ingest.sources import base, listing
 from components.ingest.sources.find import find
 from components.settings import BeamSettings, DataSettings
-from trainer import progress
-from trainer.errors import InputError
+from trainer.common import progress
+from trainer.common.errors import InputError
 
 
 def ingest(

@@ -5,12 +5,12 @@ import json
 import posixpath
 from typing import NamedTuple
 
-from components import text
 from components.ingest import causes
 from components.ingest.sources import ids, tables
 from components.ingest.sources.base import MANY_LABELS
 from components.ingest.sources.tables import Pair
-from trainer.errors import InputError
+from components.io import text
+from trainer.common.errors import InputError
 
 _LARGEST_OWN_FILE = 1 << 16  # bytes, of a file about one image
 

@@ -6,15 +6,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from components import beam_jobs, deletion, storage
+from components import beam_jobs
 from components.ingest import values, worker
 from components.ingest.cache import Catalog
 from components.ingest.findings import Findings
 from components.ingest.prepare import Reading
 from components.ingest.sources import containers, listing
 from components.ingest.sources.base import Source
+from components.io import deletion, storage
 from components.settings import BeamSettings, DataSettings
-from trainer.errors import InputError, WganError
+from trainer.common.errors import InputError, WganError
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 Range = tuple[float, float]
 Ranges = Mapping[str, Range]  # by kind of number

@@ -9,14 +9,14 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from operator import itemgetter
 
-from components import image_records, storage
-from components.image_records import ImageRecord
 from components.ingest import cache
 from components.ingest.findings import Findings
 from components.ingest.prepare import Outcome, Reading, prepare
 from components.ingest.sources.base import FILES_PER_PART, PASSING, Item, Part
-from trainer import progress
-from trainer.errors import WganError
+from components.io import image_records, storage
+from components.io.image_records import ImageRecord
+from trainer.common import progress
+from trainer.common.errors import WganError
 
 # Pillow releases the GIL while it decodes, which pays only for large files.
 _THREADS = min(4, os.cpu_count() or 1)

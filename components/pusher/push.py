@@ -3,12 +3,13 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.registry import policy, rejections, staged
+from components.registry.change import changing
 from components.registry.folder import ServingFolder
 from components.verdict import BLESSED, INFRA_BLESSED, Verdict
-from trainer.errors import WganError
-from trainer.settings import digest
+from trainer.common.errors import WganError
+from trainer.common.hashes import digest
 
 _WAITS = "it waits for approval"
 
@@ -44,7 +45,7 @@ def push(
     infra = candidate.infra_blessing
     tried = _blessing(infra, INFRA_BLESSED, hashes) if infra else Verdict([])
     identity, run_id = model_folder.identity(model), candidate.provenance.get("run_id")
-    with serving.changing() as change:
+    with changing(serving) as change:
         rules = policy.update(serving, approval, keep)
         if not (scored and tried):
             verdicts = map(Verdict.load, filter(None, (candidate.blessing, infra)))

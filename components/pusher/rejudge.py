@@ -8,9 +8,9 @@ from typing import Any
 
 from tfx.types import standard_artifacts as artifacts
 
-from components import storage
 from components.data_check import component as data_check
 from components.evaluator import component as evaluator
+from components.io import storage
 from components.served_model import component as served_model
 from components.serving_check import component as serving_check
 

@@ -13,19 +13,20 @@ from typing import Any
 
 import filelock
 
-from components import credentials, deletion, model_folder, storage
-from components.model_folder import GRAPH, MANIFEST
+from components.io import credentials, deletion, model_folder, storage
+from components.io.buckets import REQUESTS_AT_ONCE
+from components.io.model_folder import GRAPH, MANIFEST
 from components.registry import history, lease, reports, retention, staged
-from components.registry.folder import HIGHEST_NUMBER, ServingFolder
-from components.registry.version import Version
-from trainer import progress
-from trainer.errors import WganError
+from components.registry.folder import HIGHEST_NUMBER, ServingFolder, Version
+from trainer.common import progress
+from trainer.common.errors import WganError
 
 FORMAT = 1  # of a withdrawal's mark
 
 
 @contextlib.contextmanager
-def begin(serving: ServingFolder) -> Iterator["Change"]:
+def changing(serving: ServingFolder) -> Iterator["Change"]:
+    """Waits until no other push, promotion or rollback is under way."""
     try:
         with _locked(serving.path) as confirm_lock:
             change = Change(serving, confirm_lock)
@@ -42,7 +43,7 @@ def heal(serving: ServingFolder) -> None:
     """
     if max(serving.numbers(), default=0) > (serving.served() or 0) and any(serving.ours()):
         try:
-            with begin(serving) as change:
+            with changing(serving) as change:
                 change.heal()
         except WganError as error:  # as for someone who may only read the folder
             progress.warn(str(error))
@@ -189,7 +190,7 @@ class Change:
         """All at once."""
         self.confirm_lock()
         paths = ([storage.join(folder, name) for name in names] for folder in (source, target))
-        with ThreadPoolExecutor(storage.READS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             list(pool.map(storage.copy, *paths))
 
     def _publish(self, names: list[str], staging: str, target: str) -> None:

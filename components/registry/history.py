@@ -1,9 +1,9 @@
 """One small JSON file per run, kept beside the served versions. It is what `--json` prints."""
 
-from components import storage
+from components.io import storage
 from components.registry.folder import ServingFolder
 from components.results import RunRecord
-from trainer import progress
+from trainer.common import progress
 
 FORMAT = 1
 _RUNS_SEARCHED = 20

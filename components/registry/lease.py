@@ -11,8 +11,8 @@ import time
 import uuid
 from collections.abc import Callable, Iterator
 
-from components import deletion, storage
-from trainer.errors import WganError
+from components.io import deletion, storage
+from trainer.common.errors import WganError
 
 _RELEASED = b"released"
 _SECONDS_BETWEEN_WRITES = 1.1  # Cloud Storage allows one write a second to an object

@@ -6,10 +6,10 @@ It binds every caller, so it lives in the serving folder and not in any one conf
 import contextlib
 from typing import Any, NamedTuple
 
-from components import model_folder
+from components.io import model_folder
 from components.registry import history, staged
 from components.registry.folder import ServingFolder
-from trainer import progress
+from trainer.common import progress
 
 _FILES = (".policy.json", ".manifests/policy.json")  # the second is a spare
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.registry.folder import ServingFolder
 
 FIELDS = ("run_id", "reason", "rejected_by", "rejected_at")

@@ -2,7 +2,7 @@
 
 import re
 
-from components import storage
+from components.io import storage
 
 PAGE = "report.html"
 

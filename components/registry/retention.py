@@ -3,11 +3,12 @@
 import re
 from collections.abc import Iterator
 
-from components import deletion, model_folder, storage
-from components.deletion import Proof
+from components.io import deletion, model_folder, storage
+from components.io.deletion import Proof
 from components.registry import staged
 from components.registry.folder import ServingFolder
 from components.registry.reports import PAGE
+from trainer.common.hashes import DIGEST
 
 KEPT_RUNS = 400  # over a year of nights
 KEPT_WITHDRAWALS = 100
@@ -73,7 +74,7 @@ def _withdrawals(serving: ServingFolder) -> Iterator[Proof]:
         number = model_folder.read_if_sound(serving.withdrawals_path, name).get("version")
         return number if isinstance(number, int) else 0
 
-    mark = rf"{deletion.DIGEST}\.json"
+    mark = rf"{DIGEST}\.json"
     names = [
         name for name in storage.names_under(serving.withdrawals_path) if re.fullmatch(mark, name)
     ]

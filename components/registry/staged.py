@@ -6,11 +6,11 @@ import secrets
 from dataclasses import dataclass
 from typing import Any
 
-from components import model_folder, storage
-from components.registry import history, rejections, version
+from components.io import model_folder, storage
+from components.registry import folder, history, rejections
 from components.registry.folder import ServingFolder
 from components.registry.reports import PAGE
-from trainer.settings import digest
+from trainer.common.hashes import digest
 
 _NAME = r"(?!\d+$)[A-Za-z0-9][\w.-]{0,99}"  # never a number, which means a version
 
@@ -34,7 +34,7 @@ class Staged:
         return storage.join(self.path, PAGE)
 
     def damage(self) -> list[str]:
-        return version.changed_files(self.path, self.manifest["files"])
+        return folder.changed_files(self.path, self.manifest["files"])
 
     def is_outdated(self, serving: ServingFolder) -> bool:
         """By content, since a rollback serves the model that it met again under another number."""

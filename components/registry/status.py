@@ -2,10 +2,9 @@
 
 from typing import Any
 
-from components import storage
+from components.io import storage
 from components.registry import history, policy, rejections, reports, staged
-from components.registry.folder import ServingFolder
-from components.registry.version import Version
+from components.registry.folder import ServingFolder, Version
 from components.results import RunRecord
 
 _OF_A_VERSION = (

@@ -1,14 +1,38 @@
-"""The report's charts: how training went, and how this model has done from run to run."""
+"""Small charts as SVG: how training went, and how a model has done from run to run."""
 
+import io
+
+import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from components.report.plotting import BLUE, GREEN, GREY, ORANGE, RED, new_axes, svg
 from components.results import RunRecord
 from trainer.record import Event, Record
 
+BLUE, ORANGE, GREEN, RED, GREY = "#0b62c4", "#c96a00", "#17692f", "#b42318", "#7a838d"
 _MOST_POINTS = 400
+
+
+def new_axes(x_label: str, y_label: str = "") -> Axes:
+    axes = Figure(figsize=(4.4, 2.7), layout="constrained").subplots()
+    axes.set(xlabel=x_label, ylabel=y_label)
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.grid(axis="y", color="#e6eaee")
+    axes.set_axisbelow(True)
+    return axes
+
+
+def svg(axes: Axes) -> bytes:
+    figure = axes.figure
+    assert isinstance(figure, Figure)
+    if axes.get_legend_handles_labels()[0]:
+        figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
+    buffer = io.BytesIO()
+    with matplotlib.rc_context({"svg.hashsalt": "wgan"}):
+        figure.savefig(buffer, format="svg", metadata={"Date": None})
+    return buffer.getvalue()
 
 
 def _thinned(events: list[Event]) -> list[Event]:

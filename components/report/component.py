@@ -8,12 +8,13 @@ from tfx.dsl.component.experimental.decorators import component
 from tfx.types import standard_artifacts as artifacts
 from tfx.types.artifact import Artifact
 
-from components import model_folder, storage
 from components.evaluator import image_sets
 from components.evaluator.gate import Case
 from components.evaluator.scoring import Reference
 from components.generator import Reading
+from components.io import model_folder, storage
 from components.registry import history
+from components.registry.change import changing
 from components.registry.folder import ServingFolder
 from components.registry.history import RECORD
 from components.registry.reports import PAGE
@@ -23,8 +24,8 @@ from components.served_model import snapshot
 from components.transform import seen
 from components.transform.dataset import Dataset
 from components.verdict import Verdict
-from trainer import pictures, progress
-from trainer.errors import InputError
+from trainer.common import pictures, progress
+from trainer.common.errors import InputError
 
 _GRID_IMAGES = 64
 _EARLIER_RUNS = 60
@@ -41,7 +42,7 @@ def Report(
     anomalies: InputArtifact[artifacts.ExampleAnomalies],
     served: InputArtifact[artifacts.Model],
     model: InputArtifact[artifacts.Model],
-    blessing: InputArtifact[artifacts.ModelBlessing],
+    model_blessing: InputArtifact[artifacts.ModelBlessing],
     infra_blessing: InputArtifact[artifacts.InfraBlessing],
     pushed: InputArtifact[artifacts.PushedModel],
     report: OutputArtifact[RunReport],
@@ -50,7 +51,7 @@ def Report(
 ) -> None:
     dataset, candidate = Dataset.load(examples.uri), model_folder.in_artifact(model.uri)
     dataset = seen.followed(dataset, seen.recorded(candidate))
-    inputs = {"served": served, "anomalies": anomalies, "blessing": blessing}
+    inputs = {"served": served, "anomalies": anomalies, "blessing": model_blessing}
     uris = {name: one.uri for name, one in (inputs | {"infra_blessing": infra_blessing}).items()}
     if again := pushed.get_string_custom_property("rejudged"):
         uris = {name: storage.join(pushed.uri, again, name) for name in uris}
@@ -80,7 +81,7 @@ def Report(
     case = Case(candidate, Reference.of(dataset), snapshot.load(uris["served"]))
     storage.write(record.report, page.render(record, data, origin, case, earlier))
     if record.staged or record.pushed_version:
-        with serving.changing() as change:
+        with changing(serving) as change:
             change.attach_report(record.staged or record.run_id, record.report, record.warnings)
     history.write(storage.join(report.uri, RECORD), record)
     history.save(serving, record)

@@ -8,12 +8,12 @@ from PIL import Image
 
 from components.evaluator import image_sets
 from components.evaluator.image_sets import Block
-from components.evaluator.maths import pixels, traces
-from components.evaluator.maths.neighbours import nearest
+from components.evaluator.metrics import artifacts, pixels
 from components.evaluator.scoring import Collection, Reference
 from components.generator import Reading
-from trainer import pictures
-from trainer.errors import InputError
+from components.neighbours import nearest
+from trainer.common import pictures
+from trainer.common.errors import InputError
 
 Source = Collection | str  # generated images, or a SavedModel's folder
 
@@ -102,8 +102,8 @@ def shared(reference: Reference, candidate: Source) -> dict[str, bytes]:
     real, samples = (
         _load(reference.samples(s, _SEARCHED)) for s in (reference.training, candidate)
     )
-    own, known = traces.of(samples), traces.of(real)
-    waves = np.sqrt(traces.waves(own, known))
+    own, known = artifacts.of(samples), artifacts.of(real)
+    waves = np.sqrt(artifacts.waves(own, known))
     centred = np.fft.fftshift(np.hstack([np.roll(waves[::-1, :0:-1], 1, 0), waves]), 0)
 
     def grey(levels: np.ndarray, white: float) -> np.ndarray:
@@ -114,7 +114,7 @@ def shared(reference: Reference, candidate: Source) -> dict[str, bytes]:
         "A sample, close up": samples[0, :_CLOSE, :_CLOSE],
         _REAL_MEAN: real.mean(0).astype(np.uint8),
         "The mean sample": samples.mean(0).astype(np.uint8),
-        "Fixed marks": grey(traces.marks(own, known), 60),
+        "Fixed marks": grey(artifacts.marks(own, known), 60),
         "Extra frequencies: a dot is a pattern, a haze is noise": grey(centred, 20),
     }
     return {title: pictures.png(image) for title, image in found.items()}

@@ -1,10 +1,11 @@
 """Gathers a result's `warnings`, for the user who did not watch the run."""
 
+import contextlib
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from components.verdict import WARNING, Check
-from trainer import progress
+from trainer.common import progress
 
 
 class Listener(logging.Handler):
@@ -18,9 +19,21 @@ class Listener(logging.Handler):
         self.heard[record.getMessage()] = None
 
 
+@contextlib.contextmanager
+def listening(earlier: Iterable[str]) -> Iterator[None]:
+    """`earlier` is what other processes of the same run have warned of."""
+    listener = Listener()
+    listener.heard = dict.fromkeys(earlier)
+    progress.LOGGER.addHandler(listener)
+    try:
+        yield
+    finally:
+        progress.LOGGER.removeHandler(listener)
+
+
 def sentences(of_data: Iterable[str] = (), checks: Iterable[Check] = ()) -> list[str]:
     listeners = [one for one in progress.LOGGER.handlers if isinstance(one, Listener)]
     heard = [message for listener in listeners for message in listener.heard]
     of_checks = [check.message.removeprefix(WARNING) for check in checks if check.warns]
     told = [*of_data, *(message[0].upper() + message[1:] for message in of_checks), *heard]
-    return list(dict.fromkeys(map(progress.inert, told)))
+    return list(dict.fromkeys(map(progress.escape_controls, told)))

@@ -2,13 +2,14 @@
 
 import contextlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import yaml
 
-from components import model_folder, storage
 from components.evaluator.gate import Case
-from components.report import charts, exhibits, templates, wording
+from components.io import model_folder, storage, templates
+from components.report import charts, exhibits
 from components.results import DataSummary, Judgement, RunRecord
 from components.served_model.snapshot import Served
 from trainer.record import Record
@@ -31,7 +32,7 @@ def render(
     seen = [c for c in result.checks if c.name == "artifacts" and c.value is not None]
     is_marked = any(check.status == "failed" or check.is_near_limit for check in seen)
     return templates.render(
-        "page.html",
+        Path(__file__).with_name("page.html"),
         run=result,
         data=data,
         origin=provenance,
@@ -45,7 +46,7 @@ def render(
         curves=charts.training(record) if record else {},
         trend=charts.trend([*earlier_runs, result]) if isinstance(result, RunRecord) else None,
         config=yaml.safe_dump(provenance["config"], sort_keys=False, allow_unicode=True),
-        skip_reasons=wording.skip_reasons(data.skipped),
+        skip_reasons=data.skip_reasons,
     )
 
 

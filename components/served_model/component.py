@@ -3,18 +3,18 @@
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.types.standard_artifacts import Model
 
-from components import model_folder
+from components.io import model_folder
 from components.registry.folder import ServingFolder
 from components.served_model import snapshot
 from components.step import THIS_RUN, Step
-from trainer import progress
+from trainer.common import progress
 
 
 def execute(
-    served: OutputArtifact[Model], serving_folder: Parameter[str], run_id: Parameter[str]
+    model: OutputArtifact[Model], serving_folder: Parameter[str], run_id: Parameter[str]
 ) -> None:
-    version = snapshot.take(ServingFolder(serving_folder), served.uri)
-    served.set_int_custom_property("served_version", version or 0)
+    version = snapshot.take(ServingFolder(serving_folder), model.uri)
+    model.set_int_custom_property("served_version", version or 0)
     progress.finish("Served model", f"version {version}" if version else "none yet")
 
 
@@ -27,8 +27,6 @@ def baseline_in(artifact: Model | None) -> snapshot.Served | None:
 
 class ServedModel(Step, runs=execute):
     """`run_id` keeps this step, and every step after it, out of TFX's cache."""
-
-    USUAL_OUTPUTS = {"model": "served"}
 
     def __init__(self, *, serving_folder: str, run_id: str = THIS_RUN) -> None:
         super().__init__(serving_folder=serving_folder, run_id=run_id)

@@ -3,12 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
-from components import model_folder, storage
-from components.registry.change import heal
-from components.registry.folder import ServingFolder
-from components.registry.version import Version
-from trainer import progress
-from trainer.errors import WganError
+from components.io import model_folder, storage
+from components.registry.change import changing, heal
+from components.registry.folder import ServingFolder, Version
+from trainer.common import progress
+from trainer.common.errors import WganError
 
 FORMAT = 1
 _FILE_NAME = "served.json"
@@ -47,7 +46,7 @@ def _copy(serving: ServingFolder, version: Version, target: str) -> None:
         storage.copy_folder(version.path, target)
         return
     if version.damage():
-        with serving.changing() as change:
+        with changing(serving) as change:
             change.mend(version)
     if lost := ", ".join(version.damage(only_served=True)):
         raise WganError(

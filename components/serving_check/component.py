@@ -4,35 +4,39 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import InfraBlessing, Model, ModelBlessing
 
-from components import model_folder
+from components.io import model_folder
 from components.served_model.component import baseline_in
 from components.serving_check.check import check_export
 from components.settings import SERVING_LIMITS, GateSettings
 from components.step import Step, encoded
 from components.verdict import INFRA_BLESSED, INFRA_NOT_BLESSED
-from trainer import progress
+from trainer.common import progress
 
 
 def execute(
     model: InputArtifact[Model],
-    blessing: InputArtifact[ModelBlessing],
-    infra_blessing: OutputArtifact[InfraBlessing],
+    model_blessing: InputArtifact[ModelBlessing],
+    blessing: OutputArtifact[InfraBlessing],
     gate: Parameter[str],
     served: InputArtifact[Model] = None,
 ) -> None:
     candidate = model_folder.in_artifact(model.uri)
     settings = GateSettings.model_validate_json(gate)
-    verdict = check_export(candidate, blessing.uri, baseline_in(served), settings)
-    verdict.save(infra_blessing.uri)
-    verdict.mark(infra_blessing.uri, INFRA_BLESSED, INFRA_NOT_BLESSED)
-    infra_blessing.set_int_custom_property("blessed", int(verdict.blessed))
+    verdict = check_export(candidate, model_blessing.uri, baseline_in(served), settings)
+    verdict.save(blessing.uri)
+    verdict.mark(blessing.uri, INFRA_BLESSED, INFRA_NOT_BLESSED)
+    blessing.set_int_custom_property("blessed", int(verdict.blessed))
     progress.finish("Serving check", verdict.checks[0].status.replace("_", " "))
 
 
 class ServingCheck(Step, runs=execute):
-    USUAL_INPUTS = {"model_blessing": "blessing"}
-    USUAL_OUTPUTS = {"blessing": "infra_blessing"}
-
-    def __init__(self, *, gate: GateSettings | str = GateSettings(), **inputs: Channel) -> None:
+    def __init__(
+        self,
+        *,
+        model: Channel,
+        model_blessing: Channel,
+        served: Channel | None = None,
+        gate: GateSettings | str = GateSettings(),
+    ) -> None:
         gate = encoded(GateSettings, gate, include={"skip", *SERVING_LIMITS})
-        super().__init__(gate=gate, **inputs)
+        super().__init__(gate=gate, model=model, model_blessing=model_blessing, served=served)

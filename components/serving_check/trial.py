@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 
-from components import storage
+from components.io import storage
 from trainer.devices import tpu_host
 
 Interface = dict[str, dict[str, dict[str, str]]]  # signature, inputs or outputs, name: type

@@ -4,14 +4,14 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Model
 
-from components import model_folder, storage
 from components.data_check.component import STATISTICS_FILE
+from components.io import model_folder, storage
 from components.served_model.component import baseline_in
 from components.step import Step, encoded
 from components.training.run import train_candidate
 from components.transform.component import dataset_in
 from components.verdict import Verdict
-from trainer import progress
+from trainer.common import progress
 from trainer.settings import TrainSettings
 
 
@@ -22,7 +22,7 @@ def execute(
     runs_folder: Parameter[str] = None,
     statistics: InputArtifact[ExampleStatistics] = None,
     anomalies: InputArtifact[ExampleAnomalies] = None,
-    served: InputArtifact[Model] = None,
+    base_model: InputArtifact[Model] = None,
 ) -> None:
     if anomalies and not Verdict.load(anomalies.uri).blessed:
         progress.finish("Train", "not started, because the data check failed")
@@ -30,7 +30,7 @@ def execute(
     candidate = model_folder.in_artifact(model.uri)
     settings = TrainSettings.model_validate_json(train)
     runs = runs_folder or storage.join(model.uri, "training")
-    train_candidate(dataset_in(examples), settings, baseline_in(served), runs, candidate)
+    train_candidate(dataset_in(examples), settings, baseline_in(base_model), runs, candidate)
     if statistics:
         storage.copy(
             storage.join(statistics.uri, STATISTICS_FILE),
@@ -41,13 +41,21 @@ def execute(
 class Trainer(Step, runs=execute):
     """Checkpoints go to `runs_folder`: an artifact is lost when its step is pre-empted."""
 
-    USUAL_INPUTS = {"base_model": "served", "transformed_examples": "examples"}
-
     def __init__(
         self,
         *,
+        examples: Channel,
+        base_model: Channel | None = None,
+        statistics: Channel | None = None,
+        anomalies: Channel | None = None,
         train: TrainSettings | str = TrainSettings(),
         runs_folder: str | None = None,
-        **inputs: Channel,
     ) -> None:
-        super().__init__(train=encoded(TrainSettings, train), runs_folder=runs_folder, **inputs)
+        super().__init__(
+            train=encoded(TrainSettings, train),
+            runs_folder=runs_folder,
+            examples=examples,
+            base_model=base_model,
+            statistics=statistics,
+            anomalies=anomalies,
+        )

@@ -2,9 +2,9 @@
 
 import posixpath
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.registry.folder import ServingFolder
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 
 def checkpoint_at(path: str) -> str:

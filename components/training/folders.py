@@ -1,6 +1,7 @@
 """The training runs that a folder holds, each in a folder named by its key."""
 
-from components import deletion, model_folder, storage
+from components.io import deletion, model_folder, storage
+from trainer.common.hashes import DIGEST
 
 KEPT = 5
 FILES = (
@@ -13,7 +14,7 @@ FILES = (
 
 def newest_first(runs: str) -> list[deletion.Proof]:
     keys = storage.children(runs)
-    found = (deletion.by_name(storage.join(runs, key), deletion.DIGEST, FILES) for key in keys)
+    found = (deletion.by_name(storage.join(runs, key), DIGEST, FILES) for key in keys)
     return sorted((run for run in found if run.files), key=lambda run: -run.stamp)
 
 

@@ -2,7 +2,7 @@
 
 import contextlib
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.served_model.snapshot import Served
 from components.settings import MIN_HELD_OUT, MIN_TRAINING
 from components.training.earlier import checkpoint_at
@@ -10,8 +10,8 @@ from components.transform import seen, split
 from components.transform.dataset import Dataset
 from components.transform.seen import Seen
 from components.transform.split import HELD_OUT, TRAIN
-from trainer import progress
-from trainer.errors import InputError
+from trainer.common import progress
+from trainer.common.errors import InputError
 from trainer.settings import TrainSettings
 
 

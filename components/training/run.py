@@ -3,14 +3,15 @@
 import re
 from dataclasses import replace
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.served_model.snapshot import Served
 from components.training import folders, history, start, warm_up
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
-from trainer import loop, progress, record
+from trainer import loop, record
+from trainer.common import progress
+from trainer.common.description import in_order
 from trainer.data import RecordImages, TrainingData
-from trainer.labels import in_order
 from trainer.loop import checkpoints
 from trainer.settings import TrainSettings
 
@@ -55,8 +56,8 @@ def train_candidate(
 
     try:
         reserved = set(data.labels) - {row.label or "" for row in dataset.used(TRAIN)}
-        around = replace(start.surroundings(settings, served, runs), reserved_labels=reserved)
-        result = loop.train(data, settings, folder, surroundings=around)
+        options = replace(start.init_options(settings, served, runs), reserved_labels=reserved)
+        result = loop.train(data, settings, folder, options=options)
     except loop.TrainingFailed as failure:
         result = failure.result
     began, end = result.record.start, result.record.end

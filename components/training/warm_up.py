@@ -4,8 +4,8 @@ import numpy as np
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from components import model_folder, storage
-from trainer.labels import Labels
+from components.io import model_folder, storage
+from trainer.common.description import Labels
 
 _BATCH_SIZES = (1, 8)
 

@@ -6,20 +6,19 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import Examples
 
-from components import damage, deletion, storage
 from components.ingest.ingest import ingest
+from components.io import damage, deletion, storage
 from components.settings import BeamSettings, DataSettings
 from components.step import Step, encoded
 from components.transform.dataset import Dataset
-from components.transform.fit import working_side
 from components.transform.split import HELD_OUT, TRAIN, distinct, require_enough
 from components.transform.transform import transform
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 
 def execute(
-    decoded: InputArtifact[Examples],
-    examples: OutputArtifact[Examples],
+    examples: InputArtifact[Examples],
+    transformed_examples: OutputArtifact[Examples],
     data: Parameter[str],
     beam: Parameter[str],
 ) -> None:
@@ -27,17 +26,17 @@ def execute(
         DataSettings.model_validate_json(data),
         BeamSettings.model_validate_json(beam),
     )
-    if decoded.split_names:  # an ExampleGen's, whose images are still encoded
-        with deletion.scratch(storage.join(examples.uri, "decoded")) as source:
-            records = settings.model_copy(update={"path": decoded.uri})
-            ingest(records, working_side(settings), workers, source)
-            dataset = transform(source, settings, workers, examples.uri)
+    if examples.split_names:  # an ExampleGen's, whose images are still encoded
+        with deletion.scratch(storage.join(transformed_examples.uri, "decoded")) as source:
+            records = settings.model_copy(update={"path": examples.uri})
+            ingest(records, settings.working_side, workers, source)
+            dataset = transform(source, settings, workers, transformed_examples.uri)
     else:
-        dataset = transform(decoded.uri, settings, workers, examples.uri)
+        dataset = transform(examples.uri, settings, workers, transformed_examples.uri)
     require_enough(settings, *(len(distinct(dataset.used(side))) for side in (TRAIN, HELD_OUT)))
-    damage.seal(examples.uri)
-    examples.split_names = json.dumps([TRAIN, HELD_OUT])
-    examples.set_string_custom_property("fingerprint", dataset.fingerprint)
+    damage.seal(transformed_examples.uri)
+    transformed_examples.split_names = json.dumps([TRAIN, HELD_OUT])
+    transformed_examples.set_string_custom_property("fingerprint", dataset.fingerprint)
 
 
 def dataset_in(examples: Examples) -> Dataset:
@@ -49,15 +48,12 @@ def dataset_in(examples: Examples) -> Dataset:
 class ImageTransform(Step, runs=execute):
     """Takes the `examples` of ImageIngest, or of one of TFX's ExampleGens."""
 
-    USUAL_INPUTS = {"examples": "decoded"}
-    USUAL_OUTPUTS = {"transformed_examples": "examples"}
-
     def __init__(
         self,
         *,
+        examples: Channel,
         data: DataSettings | str,
         beam: BeamSettings | str = BeamSettings(),
-        **inputs: Channel,
     ) -> None:
         data, beam = encoded(DataSettings, data), encoded(BeamSettings, beam)
-        super().__init__(data=data, beam=beam, **inputs)
+        super().__init__(data=data, beam=beam, examples=examples)

@@ -8,12 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from components import storage
 from components.ingest import index
 from components.ingest.index import Row
+from components.io import storage
 from components.transform.split import HELD_OUT, TRAIN, side
-from trainer.recipe import ImageShape
-from trainer.settings import digest
+from trainer.common.hashes import digest
+from trainer.common.pictures import ImageShape
 
 FORMAT = 1
 _FILE_NAME = "dataset.json"

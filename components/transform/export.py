@@ -2,10 +2,10 @@
 
 from collections import defaultdict
 
-from components import image_records, signed_png, storage
 from components.ingest.index import Row
+from components.io import image_records, signed_png, storage
 from components.transform.dataset import Dataset
-from trainer import progress
+from trainer.common import progress
 
 _LONGEST_NAME = 240  # bytes; file systems stop at 255, and suffixes are still to come
 

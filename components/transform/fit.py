@@ -6,17 +6,12 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from components.ingest.index import Row
-from components.settings import DataSettings
-from trainer.recipe import ImageShape
+from components.settings import AUTO_SIDE, DataSettings
+from trainer.common.pictures import ImageShape
 
-AUTO_SIDE = 64
 _SMALLEST_USUAL_SIDE = 16
 _ALIKE = 0.13  # in the logarithm of proportions: 3:2 is like 4:3
 _GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
-
-
-def working_side(settings: DataSettings) -> int:
-    return max(settings.sides or [AUTO_SIDE])
 
 
 def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:

@@ -9,14 +9,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from components import model_folder, storage
-from components.evaluator.described import write_arrays
 from components.ingest.index import Row
+from components.io import model_folder, storage
+from components.io.arrays import write_arrays
 from components.transform import split
 from components.transform.dataset import Dataset
 from components.transform.near_copies import likeness, rule, search
 from components.transform.split import HELD_OUT, TRAIN
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 from trainer.loop import checkpoints
 
 FORMAT = 1

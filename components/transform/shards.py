@@ -8,12 +8,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from components import beam_jobs, image_records, storage
-from components.image_records import ImageRecord
+from components import beam_jobs
 from components.ingest.index import Row
+from components.io import image_records, storage
+from components.io.image_records import ImageRecord
 from components.settings import BeamSettings
 from components.transform import fit, split
-from trainer.recipe import ImageShape
+from trainer.common.pictures import ImageShape
 
 _MIXED = 32  # chunks that one worker deals out together
 

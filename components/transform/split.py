@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from components.ingest.index import Row
 from components.settings import MIN_HELD_OUT, MIN_TRAINING, DataSettings
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 TRAIN, HELD_OUT = "train", "eval"  # TFX's names
 DUPLICATE = "duplicate of "

@@ -2,16 +2,17 @@
 
 from collections import Counter
 
-from components import image_records, storage
 from components.ingest import index
+from components.ingest.ingest import ingest
+from components.io import image_records, storage
 from components.settings import BeamSettings, DataSettings
 from components.transform import fit, shards, split
 from components.transform.dataset import Dataset
 from components.transform.near_copies.grouping import grouped
-from trainer import progress
-from trainer.errors import WganError
-from trainer.recipe import ImageShape
-from trainer.settings import digest
+from trainer.common import progress
+from trainer.common.errors import WganError
+from trainer.common.hashes import digest
+from trainer.common.pictures import ImageShape
 
 
 def transform(
@@ -92,3 +93,9 @@ def _summary(dataset: Dataset) -> str:
         f"{training:,} for training and {held_out:,} "
         f"held out, {width}×{height} {'grey' if channels == 1 else 'colour'}"
     ) + "".join(f", {count:,} {what}" for what, count in extras.items() if count)
+
+
+def prepare(data: DataSettings, beam: BeamSettings, folder: str, cache_folder: str = "") -> Dataset:
+    decoded = storage.join(folder, "decoded")
+    ingest(data, data.working_side, beam, decoded, cache_folder=cache_folder)
+    return transform(decoded, data, beam, storage.join(folder, "examples"))

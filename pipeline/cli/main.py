@@ -1,20 +1,9 @@
-"""The `wgan` command. Its commands import what they need when they run, so that help is instant."""
+"""The `wgan` command. No framework is loaded until a command needs it."""
 
 import click
 
-from pipeline.cli import (
-    clean,
-    data,
-    drawing,
-    experiments,
-    gate,
-    kubeflow,
-    run,
-    serve,
-    serving,
-    tpu_check,
-)
-from trainer.progress import inert
+from pipeline.cli import kubeflow, serving, training
+from trainer.common.progress import escape_controls
 
 
 class _Commands(click.Group):
@@ -22,8 +11,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(context)
         except click.UsageError as error:  # `wgan run photos/*` is answered with the files' names
-            if (message := error.format_message()) != inert(message):
-                raise click.UsageError(inert(message), error.ctx) from None
+            if (message := error.format_message()) != escape_controls(message):
+                raise click.UsageError(escape_controls(message), error.ctx) from None
             raise
 
 
@@ -37,23 +26,23 @@ def main() -> None:
 
 
 for command in (
-    run.demo,
-    run.run,
-    data.init,
-    data.data,
-    gate.score,
-    gate.gate,
-    drawing.sample,
-    drawing.export,
-    serving.status,
-    serving.promote,
-    serving.reject,
-    serving.rollback,
-    serve.serve,
-    clean.clean,
-    kubeflow.kubeflow,
-    tpu_check.tpu_check,
-    experiments.tune,
-    experiments.study,
+    training.demo_command,
+    training.run_command,
+    training.init_command,
+    training.data_command,
+    training.score_command,
+    training.gate_command,
+    serving.sample_command,
+    serving.export_command,
+    serving.status_command,
+    serving.promote_command,
+    serving.reject_command,
+    serving.rollback_command,
+    serving.serve_command,
+    training.clean_command,
+    kubeflow.kubeflow_group,
+    training.tpu_check_command,
+    training.tune_command,
+    training.study_command,
 ):
     main.add_command(command)

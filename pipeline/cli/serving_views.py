@@ -5,10 +5,11 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from components.report import wording
+from components.io.text import figure, minute
+from components.registry.results import Promotion, Rejection, Rollback, StagedModel, Status
 from pipeline.cli.views import plain_table, print_warnings
-from pipeline.local import served
-from pipeline.results import Export, Promotion, Rejection, Rollback, Samples, Staged, Status
+from pipeline.commands.serving import HOW_TO_SERVE
+from pipeline.results import Export, Samples
 
 
 def sample(console: Console, result: Samples) -> None:
@@ -36,15 +37,15 @@ def status(console: Console, result: Status) -> None:
         console.print(result.model, soft_wrap=True)
         (metrics,) = (one.metrics for one in result.versions if one.model == result.model)
         if metrics.frechet is not None:
-            console.print(wording.distance(metrics))
+            console.print(metrics.distance_text)
         table = plain_table("version", "pushed (UTC)", "distance", "from run", "")
         table.columns[1].no_wrap = table.columns[3].no_wrap = True
         for one in reversed(result.versions):
-            pushed, distance = wording.minute(one.pushed_at), wording.figure(one.metrics.frechet)
+            pushed, distance = minute(one.pushed_at), figure(one.metrics.frechet)
             table.add_row(str(one.version), pushed, distance, one.run_id, one.notes)
         console.print(table)
     else:
-        hint = "" if result.runs or result.staged else f" {served.HOW_TO_SERVE}"
+        hint = "" if result.runs or result.staged else f" {HOW_TO_SERVE}"
         console.print(f"No model is served in {result.serving}.{hint}", soft_wrap=True)
     if result.policy.approval or result.policy.follows_rollback:
         why = "" if result.policy.approval else "Since the rollback, "
@@ -56,17 +57,17 @@ def status(console: Console, result: Status) -> None:
         table.columns[0].no_wrap = True
         for run in reversed(result.runs):
             lineage = run.run_id, run.runner, run.data_fingerprint[:6]
-            figures = wording.figure(run.metrics.frechet), str(run.baseline_version or "–")
+            figures = figure(run.metrics.frechet), str(run.baseline_version or "–")
             style = "red" if run.blocked_by else "green" if run.pushed_version else ""
             table.add_row(*lineage, *figures, Text(run.outcome, style))
         console.print(table)
     print_warnings(console, result.warnings)
 
 
-def _staged(console: Console, one: Staged) -> None:
-    figures = f"Distance {wording.figure(one.metrics.frechet)}"
+def _staged(console: Console, one: StagedModel) -> None:
+    figures = f"Distance {figure(one.metrics.frechet)}"
     if one.metrics.baseline is not None:
-        figures += f"; version {one.baseline_version} scored {wording.figure(one.metrics.baseline)}"
+        figures += f"; version {one.baseline_version} scored {figure(one.metrics.baseline)}"
     console.print(f"Run {one.run_id} is staged. {figures}.", style="bold", soft_wrap=True)
     for title, path in (("Model", one.model), ("Report", one.report)):
         if path:
@@ -92,7 +93,7 @@ def serve(console: Console, result: dict[str, Any]) -> None:
     console.print(f"{serving} of {name}. Ctrl-C stops.", style="bold")
     lines = {
         "Samples": result["version"] and f"{url}/",
-        "Staged": result["staged"] and f"{url}/staged",
+        "StagedModel": result["staged"] and f"{url}/staged",
         "Predict": f"{url}/v1/models/{name}:predict",
         "gRPC": result["grpc"],
     }

@@ -1,21 +1,23 @@
-"""One command's hold on the terminal: what reaches it, and how the command ends."""
+"""One command's hold on the terminal, and the options that all commands share."""
 
 import contextlib
+import functools
 import json
 import os
 import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+import click
 from rich.console import Console
 from rich.text import Text
 
 from components.results import Result
-from pipeline.cli.progress_display import ProgressDisplay
-from pipeline.cli.terminal import Terminal
+from pipeline.cli.terminal import ProgressDisplay, Terminal
+from pipeline.commands.job import Job
+from pipeline.commands.serving import serving_folder
 from pipeline.config import Config, reading
-from pipeline.local.job import Job
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 from trainer.record import finite_or_none
 
 FAILED, BAD_INPUT, BLOCKED = 1, 2, 3
@@ -74,3 +76,58 @@ class Session(Job):
 def _console_on_copy_of(descriptor: int) -> Console:
     file = open(os.dup(descriptor), "w", encoding=sys.stdout.encoding, errors="replace")  # noqa: SIM115
     return Terminal(file)
+
+
+Command = Callable[..., None]
+
+_SETTINGS = click.option(
+    "--set",
+    "overrides",
+    multiple=True,
+    metavar="SECTION.KEY=VALUE",
+    help="Change a setting. May be repeated.",
+)
+_SHARED = (
+    click.option("--verbose", is_flag=True, help="Show the frameworks' own logging."),
+    click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object."),
+    click.option(
+        "--workdir",
+        default="wgan-work",
+        show_default=True,
+        metavar="DIR",
+        help="Where models, checkpoints, caches and logs are kept.",
+    ),
+)
+
+
+def in_session(command: Command) -> Command:
+    """Adds the shared options, and passes a Session made from them as the first argument."""
+
+    @functools.wraps(command)
+    def run(
+        workdir: str, as_json: bool, verbose: bool, overrides: tuple[str, ...] = (), **own: Any
+    ) -> None:
+
+        with Session(workdir, overrides, as_json, verbose) as session:
+            command(session, **own)
+
+    return functools.reduce(lambda decorated, option: option(decorated), _SHARED, run)
+
+
+def in_session_with_settings(command: Command) -> Command:
+    return _SETTINGS(in_session(command))
+
+
+def on_serving_folder(command: Command) -> Command:
+    """Like `in_session`, and passes the ServingFolder that the options name as the second."""
+
+    @click.option("--name", help="Which model, if the work folder holds several.")
+    @click.option("--config", metavar="FILE", help="Find the serving folder through this config.")
+    @in_session
+    @functools.wraps(command)
+    def run(session: Session, name: str | None, config: str | None, **own: Any) -> None:
+
+        serving = serving_folder(session.workdir, config, name, own.get("model"))
+        command(session, serving, **own)
+
+    return run

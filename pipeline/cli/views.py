@@ -1,21 +1,24 @@
 """Results as a person reads them in a terminal."""
 
+import datetime
 import io
 import shlex
+from collections import Counter
 from typing import Any
 
 from PIL import Image
 from rich import box
 from rich.color import Color
 from rich.console import Console
+from rich.filesize import decimal
 from rich.style import Style
 from rich.table import Table
 from rich.text import Text
 
-from components import storage
-from components.report import wording
+from components.io import storage
+from components.io.text import figure
 from components.results import DataSummary, Judgement, RunRecord
-from pipeline.results import Score
+from pipeline.results import Cleaned, Score
 
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim"}
 _TPU_PARTS = {
@@ -37,16 +40,16 @@ def verdict(console: Console, result: Judgement) -> None:
         column.no_wrap = True
     for check in result.checks:
         status = Text(check.status.replace("_", " "), _STATUS_STYLES[check.status])
-        figures = wording.figure(check.value), wording.figure(check.limit)
+        figures = figure(check.value), figure(check.limit)
         table.add_row(check.name, status, *figures, check.message)
     console.print(table)
     print_warnings(console, result.warnings)
     colour = "red" if not result.blessed else "yellow" if result.near_limit else "green"
     console.print(result.headline, style=f"bold {colour}")
     if result.metrics.frechet is not None:
-        console.print(wording.distance(result.metrics))
+        console.print(result.metrics.distance_text)
     if result.metrics.utility is not None:
-        console.print(wording.utility(result.metrics))
+        console.print(result.metrics.utility_text)
 
 
 def run(console: Console, result: RunRecord) -> None:
@@ -67,9 +70,9 @@ def gate(console: Console, result: Judgement) -> None:
 
 
 def score(console: Console, result: Score) -> None:
-    console.print(wording.distance(result.metrics), style="bold")
+    console.print(result.metrics.distance_text, style="bold")
     table = plain_table("metric", "value")
-    for row in wording.other_metrics(result.metrics).items():
+    for row in result.metrics.other_figures.items():
         table.add_row(*row)
     console.print(table)
     print_warnings(console, result.warnings)
@@ -81,7 +84,7 @@ def data(console: Console, summary: DataSummary) -> None:
     for file in skipped[:_MOST_SKIPPED_SHOWN]:
         console.print(f"  {file.path}: {file.reason}".replace("\n", "\\n"), soft_wrap=True)
     if len(skipped) > _MOST_SKIPPED_SHOWN:
-        console.print(f"In all: {wording.skip_reasons(skipped)}. --json lists every file.")
+        console.print(f"In all: {summary.skip_reasons}. --json lists every file.")
     print_warnings(console, summary.warnings)
 
 
@@ -142,7 +145,7 @@ def tune(console: Console, result: dict[str, Any]) -> None:
     for name, value in result["settings"].items():
         table.add_row(f"train.{name}", f"{value:g}")
     console.print(table)
-    best, before = (wording.figure(result[key]) for key in ("frechet", "frechet_before"))
+    best, before = (figure(result[key]) for key in ("frechet", "frechet_before"))
     console.print(
         f"The best of {len(result['trials'])} trials scored {best}, and the settings given "
         f"{before} ({result['extractor']}, {result['samples']:,} samples)."
@@ -152,3 +155,39 @@ def tune(console: Console, result: dict[str, Any]) -> None:
 
 def study(console: Console, result: dict[str, Any]) -> None:
     console.print(f"The figures and tables are in {result['report']}", soft_wrap=True)
+
+
+def compiled(console: Console, result: dict[str, Any]) -> None:
+    device = result["device"].upper()
+    console.print(f"Wrote {result['package']}, with the trainer on a {device}.", soft_wrap=True)
+
+
+def kubeflow_run(console: Console, result: dict[str, Any]) -> None:
+    if "verdict" in result:
+        verdict(console, RunRecord(**result))
+    console.print(f"The run is at {result['url']}", soft_wrap=True)
+
+
+def schedules(console: Console, result: dict[str, Any]) -> None:
+    if not result["schedules"]:
+        console.print(f"{result['name']} has no schedule.")
+    for one in result["schedules"]:
+        state = "enabled" if one["enabled"] else "paused"
+        when = one["cron"] or "a schedule that was made elsewhere"
+        console.print(f"{result['name']}: {when} is {state}.", style="bold")
+        if not one["enabled"]:
+            console.print("  If it misses a run meanwhile, enabling it starts one at once.")
+        for time in one["next"]:
+            console.print(f"  {datetime.datetime.fromisoformat(time):%a %Y-%m-%d %H:%M} UTC")
+
+
+def clean(console: Console, result: Cleaned) -> None:
+
+    sizes: Counter[str] = Counter()
+    for one in result.removed:
+        sizes[one.kind] += one.bytes
+    for kind, size in sizes.most_common():
+        console.print(f"{decimal(size):>10}  {kind}")
+    verb = "Would free" if result.dry_run else "Freed"
+    outcome = f"{verb} {decimal(result.bytes)}" if sizes else "Nothing to free"
+    console.print(f"{outcome} in {result.workdir}.", soft_wrap=True)

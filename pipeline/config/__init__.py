@@ -4,9 +4,9 @@ from typing import Annotated
 
 from pydantic import Field, field_validator
 
-from components import credentials
+from components.io import credentials
 from components.settings import BeamSettings, DataSettings, GateSettings, ServingSettings
-from pipeline.kubeflow.settings import KubeflowSettings, Url
+from pipeline.config.kubeflow import KubeflowSettings, Url
 from trainer.settings import Section, TrainSettings
 
 NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"

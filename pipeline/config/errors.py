@@ -9,7 +9,7 @@ from typing import Any, get_args
 import pydantic
 from pydantic_core import ErrorDetails
 
-from components import credentials
+from components.io import credentials
 from pipeline.config import Config
 from trainer.settings import Section
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import pydantic
 
-from components import storage, text
+from components.io import storage, text
 from pipeline.config import Config, errors
 from pipeline.config.syntax import FREE_TEXT, parse
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 from trainer.settings import is_flag
 
 Tree = dict[str, Any]

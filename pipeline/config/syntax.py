@@ -10,7 +10,7 @@ from ruamel.yaml.error import MarkedYAMLError, YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 # The settings whose values stay as they were typed, such as a folder named 007.
 FREE_TEXT = {

@@ -13,13 +13,13 @@ import tensorflow as tf
 
 from components.evaluator import image_sets
 from components.evaluator.extractors import catalog, extractor
-from components.evaluator.maths import frechet
+from components.evaluator.metrics import fid
 from components.settings import GateSettings
 from components.transform.dataset import Dataset
 from components.transform.split import TRAIN
-from trainer import loop
+from trainer import loop, pair
 from trainer.data import TrainingData
-from trainer.networks import pair
+from trainer.loop.resume import model_labels
 from trainer.record import Event
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan
@@ -55,7 +55,7 @@ class Yardstick:
         )
         self.choice = extractor_for(gate)
         self._features = extractor.load(self.choice)
-        self._real = frechet.Moments.of(self._features([one.pixels for one in scored]))
+        self._real = fid.Moments.of(self._features([one.pixels for one in scored]))
         numbers = {name: number for number, name in enumerate(self._data.labels)}
         self._labels = np.array([numbers.get(one.label, 0) for one in scored], np.int32)
 
@@ -64,7 +64,7 @@ class Yardstick:
 
         `watch` is called `looks` times, evenly spaced, and may raise to end the run.
         """
-        classes = len(loop.model_labels(self._data, settings))
+        classes = len(model_labels(self._data, settings))
         distances: list[float] = []
         networks: list[pair.Networks] = []
 
@@ -100,5 +100,5 @@ class Yardstick:
         )
         if not np.isfinite(images).all():
             return math.inf
-        fake = frechet.Moments.of(self._features(pair.to_pixels(images).numpy()))
-        return frechet.distance(self._real, fake)
+        fake = fid.Moments.of(self._features(pair.to_pixels(images).numpy()))
+        return fid.distance(self._real, fake)

@@ -2,11 +2,11 @@
 
 import re
 
-from components import credentials, storage
+from components.io import credentials, storage
 from components.registry.folder import ServingFolder
 from pipeline.config import Config
-from pipeline.kubeflow.settings import SECRET_FOLDER, KubeflowSettings
-from trainer.errors import InputError
+from pipeline.config.kubeflow import SECRET_FOLDER, KubeflowSettings
+from trainer.common.errors import InputError
 from trainer.settings import uneven_batch
 
 # The volumes that KFP and Argo put in every pod, and their places.

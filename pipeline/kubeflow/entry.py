@@ -10,11 +10,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from components import credentials, storage
+from components.io import credentials, storage
 from pipeline.config import reading
-from pipeline.kubeflow.settings import GOOGLE_KEY, SECRET_FOLDER
-from trainer import progress
-from trainer.errors import InputError, WganError
+from pipeline.config.kubeflow import GOOGLE_KEY, SECRET_FOLDER
+from trainer.common import progress
+from trainer.common.errors import InputError, WganError
 
 ERROR_FILE = "WGAN_ERROR_FILE"  # names where a step leaves its error for `notify`
 
@@ -38,7 +38,7 @@ def _task() -> Iterator[None]:
 
 
 def _shown(text: str) -> str:
-    return progress.inert(credentials.redacted(text))
+    return progress.escape_controls(credentials.redacted(text))
 
 
 def _note(error: str) -> None:
@@ -72,17 +72,17 @@ def plan(
 @_task()
 def run_node(node: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -> None:
     """The mappings hold KFP's artifacts, of which only the path is trusted to have arrived."""
-    from pipeline.kubeflow import executor
+    from pipeline.kubeflow import nodes
 
     paths = [{name: one.path for name, one in some.items()} for some in (inputs, outputs)]
-    executor.run(node, *paths)
+    nodes.run(node, *paths)
 
 
 @_task()
 def results(report: Any, metrics: Any, page: Any) -> str:
-    from pipeline.kubeflow import outcome, parameters
+    from pipeline.kubeflow import handoff, outcome
 
-    return parameters.encode(outcome.results(report.path, metrics, page))
+    return handoff.encode(outcome.results(report.path, metrics, page))
 
 
 @_task()

@@ -7,22 +7,22 @@ import contextlib
 import math
 from typing import Any
 
-from components import storage
+from components.io import storage
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.registry.history import RECORD
 from components.registry.reports import PAGE
 from components.results import RunRecord
 from pipeline import webhook
-from pipeline.kubeflow import artifact_folder
-from trainer import progress
-from trainer.errors import WganError
+from pipeline.kubeflow import handoff
+from trainer.common import progress
+from trainer.common.errors import WganError
 
 
 def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
     """Fills KFP's Metrics and HTML artifacts, and returns the verdict for `alert`."""
-    content = artifact_folder.load(report)[1]
-    record = history.read(storage.join(content, RECORD)).relocated(artifact_folder.lasting_uri)
+    content = handoff.load(report)[1]
+    record = history.read(storage.join(content, RECORD)).relocated(handoff.lasting_uri)
     name = record.config["name"]
     history.save(ServingFolder(storage.join(record.config["serving"]["path"], name)), record)
 

@@ -9,10 +9,10 @@ from typing import Any
 
 from kfp import compiler, dsl
 
-from components import storage
+from components.io import storage
 from pipeline import provenance
 from pipeline.config import Config
-from pipeline.kubeflow import cluster_config, nodes, parameters, placement, tasks
+from pipeline.kubeflow import cluster_config, handoff, nodes, placement, tasks
 
 
 def compiled(config: Config) -> bytes:
@@ -30,7 +30,7 @@ def _pipeline(config: Config) -> Any:
     # Only the graph's shape counts here. The plan step builds it again with the run's own values.
     graph = nodes.of(config, provenance.of(config, run_id=""), fingerprint="")
     only_for_the_client = {"kubeflow": {"host", "schedule", "root_keys"}}
-    embedded = parameters.encode(config.model_dump(mode="json", exclude=only_for_the_client))
+    embedded = handoff.encode(config.model_dump(mode="json", exclude=only_for_the_client))
     # Before kfp 2.16, `kfp.local` runs no condition, so a package has one only where it saves much.
     may_repeat = config.train.device != "cpu"
 

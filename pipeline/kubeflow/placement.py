@@ -5,9 +5,9 @@ from typing import Any
 from kfp import dsl, kubernetes
 
 from pipeline.config import Config
+from pipeline.config.kubeflow import GOOGLE_KEY, SECRET_FOLDER, Gpu, Tpu
 from pipeline.kubeflow.cluster_config import state_folder
 from pipeline.kubeflow.entry import ERROR_FILE
-from pipeline.kubeflow.settings import GOOGLE_KEY, SECRET_FOLDER, Gpu, Tpu
 
 _USUAL = {"cpu": 1, "memory": "4Gi", "retries": 2}
 _DEFAULTS: dict[str, dict[str, Any]] = {

@@ -5,11 +5,12 @@ import os
 from collections.abc import Sequence
 
 from components.registry.change import heal
+from pipeline import preflight, provenance
 from pipeline.config import Config, reading
-from pipeline.kubeflow import cluster_config, nodes, outcome, parameters, repeat
-from pipeline.local import overlap, preflight, unchanged
-from pipeline.local.workdir import Workdir, new_run_id
-from trainer.errors import InputError
+from pipeline.kubeflow import cluster_config, handoff, nodes, outcome
+from pipeline.workdir import overlap
+from pipeline.workdir.layout import Workdir, new_run_id
+from trainer.common.errors import InputError
 
 
 def plan(
@@ -28,16 +29,16 @@ def plan(
     state = Workdir(cluster_config.state_folder(config))
     overlap.check(state, config, "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root")
     fingerprint = preflight.check_run(config).fingerprint
-    origin = unchanged.origin(config, new_run_id(), f"{fingerprint} {config.kubeflow.image}") | {
+    origin = provenance.origin(config, new_run_id(), f"{fingerprint} {config.kubeflow.image}") | {
         "runner": "kubeflow",
         "kubeflow_run": None if kubeflow_run.startswith("{{") else kubeflow_run,
         "image": config.kubeflow.image,
     }
     steps = nodes.of(preflight.settled(config), origin, fingerprint)
-    record = repeat.recorded(serving, origin) if may_repeat else None
+    record = provenance.repeat_on_kubeflow(serving, origin) if may_repeat else None
     return {name: nodes.describe(node, config) for name, node in steps.items()} | {
         "has_work": "no" if record else "yes",
-        "verdict": parameters.encode(record and outcome.announced(record)),
+        "verdict": handoff.encode(record and outcome.announced(record)),
     }
 
 

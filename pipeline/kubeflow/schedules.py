@@ -5,11 +5,12 @@ from typing import Any
 
 import kfp
 
-from pipeline.kubeflow import connection, cron
-from pipeline.kubeflow.settings import KubeflowSettings
-from pipeline.kubeflow.uploads import Uploaded
-from trainer.errors import WganError
-from trainer.settings import digest
+from pipeline.config import cron
+from pipeline.config.kubeflow import KubeflowSettings
+from pipeline.kubeflow import api
+from pipeline.kubeflow.api import Uploaded
+from trainer.common.errors import WganError
+from trainer.common.hashes import digest
 
 
 class Schedules:
@@ -29,7 +30,7 @@ class Schedules:
     def make_the_only(self, package: Uploaded) -> None:
         """At no point are two enabled, whichever call fails."""
         settings, existing = self._settings, self._ours()
-        experiment = connection.experiment_id(self._client, settings)
+        experiment = api.experiment_id(self._client, settings)
         account, root = settings.service_account, settings.root
         content = digest([package, experiment, settings.schedule, account, root])
         description = f"{settings.schedule} (wgan-pipeline {content})"
@@ -56,9 +57,9 @@ class Schedules:
             for one in enabled:
                 self._client.disable_recurring_run(one.recurring_run_id)
             self._client.enable_recurring_run(wanted.recurring_run_id)
-        except connection.FAILURES as error:
+        except api.FAILURES as error:
             state = "The model may have no schedule enabled"
-            with contextlib.suppress(*connection.FAILURES):
+            with contextlib.suppress(*api.FAILURES):
                 # A call that failed may still have been carried out, so look before undoing it.
                 now = [one for one in self._ours() if _is_enabled(one)]
                 if enabled and not now:
@@ -66,11 +67,11 @@ class Schedules:
                     self._client.enable_recurring_run(enabled[0].recurring_run_id)
                 if enabled or now:
                     state = "A schedule is still enabled, but the change is not complete"
-            reason = connection.explain(error, self._settings)
+            reason = api.explain(error, self._settings)
             raise WganError(f"{reason} {state}: run the command again.") from error
 
     def _ours(self) -> list[Any]:
-        found = connection.every(
+        found = api.every(
             self._client.list_recurring_runs, "recurring_runs", namespace=self._settings.namespace
         )
         return [one for one in found if one.display_name == self._name]

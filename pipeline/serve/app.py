@@ -15,8 +15,8 @@ from starlette.requests import ClientDisconnect
 from pipeline.serve import middleware, pages, protocol
 from pipeline.serve.models import Model, Models, NotServed
 from pipeline.serve.monitor import Monitor
-from trainer.errors import InputError
-from trainer.progress import inert
+from trainer.common.errors import InputError
+from trainer.common.progress import escape_controls
 
 
 def _named_model(request: Request) -> Model:
@@ -98,7 +98,9 @@ def _refusal(_: Request, error: Exception) -> JSONResponse:
         problems = (f"{problem['loc'][-1]}: {problem['msg']}" for problem in error.errors())
         return JSONResponse({"error": "; ".join(problems)}, 400)
     # It may quote the request, whose JSON can hold what UTF-8 cannot.
-    return JSONResponse({"error": inert(str(error))}, 404 if isinstance(error, NotServed) else 400)
+    return JSONResponse(
+        {"error": escape_controls(str(error))}, 404 if isinstance(error, NotServed) else 400
+    )
 
 
 def create(models: Models, monitor: Monitor | None = None, origins: Sequence[str] = ()) -> FastAPI:

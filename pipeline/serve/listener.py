@@ -4,8 +4,8 @@ import socket
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
-from pipeline.serve.limits import MOST_BYTES
-from trainer.errors import InputError
+from pipeline.serve.protocol import MOST_BYTES
+from trainer.common.errors import InputError
 
 _GRPC_THREADS = 16
 

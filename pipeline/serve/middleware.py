@@ -11,8 +11,8 @@ from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pipeline.serve.limits import MOST_BYTES
 from pipeline.serve.monitor import Exchange, Monitor
+from pipeline.serve.protocol import MOST_BYTES
 
 VERSION_HEADER = "X-Model-Version"
 _PATIENCE_SECONDS = 30  # for the rest of a body that is refused

@@ -10,17 +10,15 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.core.protobuf import saved_model_pb2
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.registry import staged
-from components.registry.folder import ServingFolder
+from components.registry.folder import ServingFolder, changed_files
 from components.registry.staged import Staged
-from components.registry.version import changed_files
-from pipeline.serve.limits import MOST_IMAGES, MOST_VALUES
-from pipeline.serve.protocol import Input, Interface
-from trainer import progress
-from trainer.errors import InputError, WganError
-from trainer.labels import Labels
-from trainer.settings import digest
+from pipeline.serve.protocol import MOST_IMAGES, MOST_VALUES, Input, Interface
+from trainer.common import progress
+from trainer.common.description import Labels
+from trainer.common.errors import InputError, WganError
+from trainer.common.hashes import digest
 
 _OLDER_VERSIONS_HELD = 2
 _PREVIEWS_HELD = 1

@@ -11,7 +11,7 @@ from typing import IO
 
 import prometheus_client as prometheus
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
 

@@ -8,14 +8,14 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from components.report import wording
+from components.io.text import figure
 from components.results import Assessment
 from pipeline.serve.models import Model, Models
 
 _PER_PAGE = 48
 _LARGEST_SEED = 2**63 - 1
 _PAGES = jinja2.Environment(loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True)
-_PAGES.globals["wording"] = wording
+_PAGES.filters["figure"] = figure
 
 Seed = Annotated[int, Query(ge=-_LARGEST_SEED - 1, le=_LARGEST_SEED)]
 router = APIRouter()

@@ -8,8 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from trainer.errors import InputError
-from trainer.labels import Labels
+from trainer.common.description import Labels
+from trainer.common.errors import InputError
+
+MOST_BYTES = 4 << 20
+MOST_IMAGES = 1_024
+MOST_VALUES = 2**22  # in one answer, which JSON makes about four bytes each
 
 
 class Input(NamedTuple):

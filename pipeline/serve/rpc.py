@@ -1,10 +1,12 @@
 """TensorFlow Serving's gRPC services: Predict, GetModelMetadata and GetModelStatus."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import grpc
+import numpy as np
+import tensorflow as tf
 from google.protobuf import struct_pb2
 from tensorflow_serving.apis import (
     get_model_metadata_pb2,
@@ -14,10 +16,11 @@ from tensorflow_serving.apis import (
     prediction_service_pb2_grpc,
 )
 
-from pipeline.serve import protocol, tensors
+from pipeline.serve import protocol
 from pipeline.serve.models import Model, Models, NotServed
 from pipeline.serve.monitor import Exchange, Monitor
-from trainer.errors import InputError
+from pipeline.serve.protocol import Input, Interface
+from trainer.common.errors import InputError
 
 Answer = Callable[[Any, Any, Model, Exchange], Any]
 
@@ -67,12 +70,12 @@ class _Services(
     @_method("predict")
     def Predict(self, request: Any, model: Model, exchange: Exchange) -> Any:
         name = protocol.signature(request.model_spec.signature_name, model.interface)
-        outputs = model.predict(name, tensors.inputs(name, request.inputs, model.interface))
+        outputs = model.predict(name, inputs(name, request.inputs, model.interface))
         if set(request.output_filter) - set(outputs):
             raise InputError(f"output_filter may hold only {', '.join(outputs)}.")
         response = predict_pb2.PredictResponse(model_spec=self._spec(model, signature_name=name))
         for key, array in outputs.items():
-            tensors.fill(response.outputs[key], array)
+            fill(response.outputs[key], array)
             exchange.images = len(array)
         return response
 
@@ -101,3 +104,37 @@ def add(server: grpc.Server, models: Models, monitor: Monitor) -> None:
     services = _Services(models, monitor)
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(services, server)
     model_service_pb2_grpc.add_ModelServiceServicer_to_server(services, server)
+
+
+def inputs(signature: str, protos: Mapping[str, Any], of: Interface) -> dict[str, np.ndarray]:
+    return protocol.inputs(signature, protos, of, _array)
+
+
+def _array(name: str, proto: Any, wanted: Input, of: Interface) -> np.ndarray:
+    # The shape comes first: one value may stand for a tensor of any size.
+    shape = tuple(dimension.size for dimension in proto.tensor_shape.dim)
+    protocol.require_count(name, shape[0] if shape else 0, of)
+    is_named = name == "label" and proto.dtype == tf.string.as_datatype_enum
+    is_typed = proto.dtype == tf.as_dtype(wanted.dtype).as_datatype_enum
+    if shape[1:] == wanted.shape and (is_named or is_typed):
+        try:
+            array = tf.make_ndarray(proto)
+            if is_named:
+                names = [one.decode() for one in array]
+                return np.array(protocol.label_numbers(names, of), wanted.dtype)
+            if np.isfinite(array).all():
+                return np.asarray(array)
+        except (ValueError, TypeError, AttributeError):  # more or other values than it declares
+            pass
+    raise protocol.misfit(name, wanted)
+
+
+def fill(proto: Any, array: np.ndarray) -> None:
+    """Pixels go in `tensor_content`: as `int_val`, they take longer to read than to draw."""
+    if array.dtype == object:
+        proto.CopyFrom(tf.make_tensor_proto(array))
+        return
+    proto.dtype = tf.as_dtype(array.dtype).as_datatype_enum
+    for size in array.shape:
+        proto.tensor_shape.dim.add(size=size)
+    proto.tensor_content = array.tobytes()

@@ -9,7 +9,7 @@ from typing import IO
 
 import uvicorn
 
-from components import storage
+from components.io import storage
 from components.registry.folder import ServingFolder
 from pipeline.serve import app, rpc
 from pipeline.serve.listener import GrpcListener
@@ -21,29 +21,29 @@ _GRACE_SECONDS = 10
 
 
 @dataclass(frozen=True)
-class Doors:
+class Listeners:
     rest: socket.socket
     grpc: GrpcListener | None
     origins: Sequence[str]  # for CORS
     access_log: IO[str] | None
 
 
-def run(serving: ServingFolder, doors: Doors, ready: Callable[[Models], None]) -> None:
+def run(serving: ServingFolder, listeners: Listeners, ready: Callable[[Models], None]) -> None:
     """Returns on Ctrl-C or SIGTERM, once the requests under way are answered."""
     models, stop = Models(serving), threading.Event()
-    monitor = Monitor(lambda: models.version, doors.access_log)
+    monitor = Monitor(lambda: models.version, listeners.access_log)
     seconds = _REMOTE_POLL_SECONDS if storage.is_remote(serving.path) else _LOCAL_POLL_SECONDS
     follower = threading.Thread(target=models.follow, args=(stop, seconds))
-    routes = app.create(models, monitor, doors.origins)
+    routes = app.create(models, monitor, listeners.origins)
     config = uvicorn.Config(routes, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
     with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
         follower.start()
         stack.callback(follower.join)
         stack.callback(stop.set)
-        if doors.grpc:
-            server = doors.grpc.server
+        if listeners.grpc:
+            server = listeners.grpc.server
             rpc.add(server, models, monitor)
             server.start()
             stack.callback(lambda: server.stop(_GRACE_SECONDS).wait())
         ready(models)
-        uvicorn.Server(config).run([doors.rest])
+        uvicorn.Server(config).run([listeners.rest])

@@ -8,7 +8,7 @@ import os
 import subprocess
 import sys
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.registry import history
 from components.registry.folder import ServingFolder
 from pipeline.sample import ARCHIVE

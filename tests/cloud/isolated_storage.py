@@ -10,15 +10,15 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from components import model_folder, storage
 from components.ingest.sources import files
+from components.io import model_folder, storage
 from components.pusher.push import push
 from components.registry import lease
+from components.registry.decisions import roll_back
 from components.registry.folder import ServingFolder
-from components.registry.rollback import roll_back
 from tests import promotions
 from tests.blessings import make_believe
-from trainer.files import write_atomically
+from trainer.common.files import write_atomically
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def test_an_image_that_vanishes_after_the_listing_is_skipped(bucket):
         storage.write(f"{bucket}/photos/{name}", name.encode())
     storage.write(f"{bucket}/photos-2/other.png", b"")
     entries = files.in_folder(f"{bucket}/photos")
-    storage.client(bucket).delete(f"{bucket}/photos/bag/gone.png")
+    storage.delete_object(f"{bucket}/photos/bag/gone.png")
     items = {item.name: item for part in files.parts(entries) for item in part.items()}
     assert set(items) == set(names)
     assert items[names[0]].content == names[0].encode()
@@ -106,7 +106,6 @@ def test_a_waiter_outlasts_a_renewal_after_each_of_its_reads(bucket, monkeypatch
 
 def killed_push(candidate, serving, before):
     """Dies before the first copy for whose target `before` holds."""
-    storage._client.cache_clear()  # the parent's connections
     copy = storage.copy
 
     def copy_or_die(source, target):

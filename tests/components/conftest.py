@@ -1,7 +1,7 @@
 import pytest
 
 from components.settings import BeamSettings, DataSettings
-from pipeline.local.preparation import prepare
+from components.transform.transform import prepare
 
 
 @pytest.fixture

@@ -5,20 +5,19 @@ from types import SimpleNamespace
 import pytest
 
 import wgan
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.pusher.push import push
 from components.registry import history, staged
-from components.registry.approval import promote, reject
+from components.registry.decisions import promote, reject, roll_back
 from components.registry.folder import ServingFolder
-from components.registry.rollback import roll_back
 from components.verdict import Check
-from pipeline.kubeflow import repeat
+from pipeline import provenance
 from tests import promotions
 from tests.blessings import make_believe
 from tests.promotions import served_name
 from tests.support import run_record, wgan_json
 from tests.support import wgan as command
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 
 @pytest.fixture
@@ -141,7 +140,7 @@ def test_a_quiet_night_on_kubeflow_has_work_only_if_the_staged_model_is_lost(
     meanwhile(serving)
     for night in "bc":
         origin = {"input_key": "k", "run_id": night, "kubeflow_run": night}
-        record = repeat.recorded(serving, origin)
+        record = provenance.repeat_on_kubeflow(serving, origin)
         assert (record is None) == (words is None)
         assert not record or (words in record.why_not_pushed and record.staged is None)
 

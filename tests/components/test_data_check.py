@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import jensenshannon
 
-from components.data_check import rule, statistics
+from components.data_check import statistics
 from components.ingest.index import Row
 from components.settings import BeamSettings, GateSettings
 
@@ -43,7 +43,7 @@ def test_drift_is_the_jensen_shannon_divergence_of_measured_properties(tmp_path)
     ],
 )
 def test_the_rule(count, gone, drift, accepted, status, words):
-    change = rule.Change(3, 1000, count, gone, {"brightness": drift, "size": 0})
-    check = rule.judge(change, GateSettings(accept_data_change=accepted))
+    change = statistics.Change(3, 1000, count, gone, {"brightness": drift, "size": 0})
+    check = statistics.judge(change, GateSettings(accept_data_change=accepted))
     assert check.status == status
     assert words in check.message

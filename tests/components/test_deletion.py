@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from components import deletion, model_folder, storage
+from components.io import deletion, model_folder, storage
+from trainer.common.hashes import DIGEST
 
 KEY = "0123456789abcdef0123"
 
@@ -37,15 +38,18 @@ def test_nothing_else_in_the_source_deletes():
         for node in ast.walk(ast.parse(path.read_text()))
         if isinstance(node, ast.Call) and deletes.fullmatch(ast.unparse(node.func))
     }
-    assert ("components/deletion.py", "os.remove(path)") in found
-    elsewhere = {call for path, call in found if path != "components/deletion.py"}
-    assert elsewhere <= {"os.remove(partial)"}  # an atomic write drops the file that it opened
+    assert ("components/io/deletion.py", "os.remove(path)") in found
+    elsewhere = {call for path, call in found if path != "components/io/deletion.py"}
+    assert ("components/io/deletion.py", "storage.delete_object(path)") in found
+    on_its_behalf = {call for path, call in found if path == "components/io/buckets.py"}
+    # An atomic write drops the file that it opened.
+    assert elsewhere - on_its_behalf == {"bucket.delete(key)", "os.remove(partial)"}
 
 
 def test_a_name_proves_only_the_files_that_we_put_there(tmp_path):
     put(tmp_path, f"{KEY}/a/1.png", f"{KEY}/b/2.png", f"{KEY}/b/notes.txt", "boots/a/1.png")
     for name in (KEY, "boots"):
-        deletion.remove(deletion.by_name(f"{tmp_path}/{name}", deletion.DIGEST, r"\w/\d\.png"))
+        deletion.remove(deletion.by_name(f"{tmp_path}/{name}", DIGEST, r"\w/\d\.png"))
     assert storage.names_under(str(tmp_path)) == [f"{KEY}/b/notes.txt", "boots/a/1.png"]
     assert os.listdir(tmp_path / KEY) == ["b"]
 

@@ -14,9 +14,9 @@ from hypothesis import strategies as st
 
 from components.generator import BrokenModel, Generator, Reading, output_range
 from components.settings import GateSettings
-from pipeline.local import preflight
+from pipeline import preflight
 from tests.support import failed, fashion, wgan_json
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 IMAGES = fashion()[0]
 TABLE = IMAGES[:50]

@@ -6,18 +6,17 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.pusher.push import push
 from components.registry import history, policy, reports, status
-from components.registry.approval import promote
+from components.registry.decisions import promote, roll_back
 from components.registry.folder import ServingFolder
-from components.registry.rollback import roll_back
 from components.verdict import Check
 from tests import servers
 from tests.blessings import half_pushed, make_believe
 from tests.promotions import served_name
 from tests.support import run_record, wgan, wgan_json
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 
 @pytest.fixture

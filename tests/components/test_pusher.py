@@ -11,15 +11,14 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.pusher.push import push
 from components.registry import lease
-from components.registry.approval import promote
+from components.registry.decisions import promote, roll_back
 from components.registry.folder import ServingFolder
-from components.registry.rollback import roll_back
 from components.verdict import Check
 from tests.blessings import half_pushed, make_believe
-from trainer.errors import InputError, WganError
+from trainer.common.errors import InputError, WganError
 
 # Python reports each file operation to an audit hook before it happens.
 KILLED_AT_A_STEP = """

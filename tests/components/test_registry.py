@@ -8,20 +8,19 @@ from types import SimpleNamespace
 
 import pytest
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.pusher.push import push
 from components.registry import history, retention, status
-from components.registry.approval import promote
+from components.registry.decisions import promote, roll_back
 from components.registry.folder import ServingFolder
-from components.registry.rollback import roll_back
 from components.served_model import snapshot
 from components.verdict import Check
 from tests.blessings import half_pushed, make_believe
 from tests.support import wgan
-from trainer import description
-from trainer.errors import InputError, WganError
-from trainer.labels import Labels
-from trainer.settings import digest
+from trainer.common import description
+from trainer.common.description import Labels
+from trainer.common.errors import InputError, WganError
+from trainer.common.hashes import digest
 
 SPOILERS = {
     "halved": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),

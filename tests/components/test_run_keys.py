@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import pytest
 
-from components import storage
+from components.io import storage
 from components.training.start import run_key
 from tests.support import ROOT, tiny
 from tests.trainer.rig import small_data
 from trainer import loop
-from trainer.errors import InputError
-from trainer.loop import checkpoints, opening
-from trainer.settings import digest
+from trainer.common.errors import InputError
+from trainer.common.hashes import digest
+from trainer.loop import checkpoints, resume
 
 FIRST_SIZES = {"batch_size": 64, "width": 16, "latent_size": 32}
 STATED, AUTO = tiny(steps=1, **FIRST_SIZES), tiny(steps=1, **dict.fromkeys(FIRST_SIZES, "auto"))
@@ -32,7 +32,7 @@ def test_a_released_run_is_found_under_its_own_sizes_and_order_of_classes(tmp_pa
     saved_again = checkpoints.encode(checkpoints.decode(released, ""))
     then, now = (replace(small_data(), labels=order) for order in (("10", "2"), ("2", "10")))
     stated, auto = (one.model_copy(update={"conditional": True}) for one in (STATED, AUTO))
-    key = digest(opening.run_identity(then, stated))
+    key = digest(resume.run_identity(then, stated))
     for content in (released, saved_again):
         storage.write(f"{tmp_path}/{key}/{checkpoints.LATEST}", content)
         assert run_key(now, auto, None, str(tmp_path)) == key

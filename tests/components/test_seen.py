@@ -7,19 +7,19 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from components import model_folder
 from components.evaluator import unseen
 from components.evaluator.scoring import Collection
+from components.io import model_folder
 from components.served_model.snapshot import Served
 from components.settings import BeamSettings, DataSettings
 from components.training import history
 from components.training.run import train_candidate, training_data
 from components.transform import seen
 from components.transform.split import HELD_OUT, TRAIN
-from pipeline.local.preparation import prepare
+from components.transform.transform import prepare
 from tests.pictures import as_jpeg, saved, scenes
 from tests.support import pixels_by_name, tiny
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 PHOTOS = scenes(420, side=32)
 

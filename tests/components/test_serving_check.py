@@ -5,10 +5,10 @@ import pytest
 import tensorflow as tf
 from tensorflow_serving.apis import prediction_log_pb2
 
-from components import model_folder
 from components.generator import Generator
-from components.serving_check import rule, trial
-from components.serving_check.check import check_export
+from components.io import model_folder
+from components.serving_check import trial
+from components.serving_check.check import Promises, check_export, judge
 from components.settings import GateSettings
 from components.verdict import Verdict
 from tests.blessings import PASSED
@@ -36,11 +36,11 @@ def sound(seen):
 
 @pytest.fixture(scope="module")
 def promises(model):
-    return rule.Promises(Generator(model).images(range(4), LABELS), CLASSES, ["cat"], 3)
+    return Promises(Generator(model).images(range(4), LABELS), CLASSES, ["cat"], 3)
 
 
 def test_a_sound_export_with_one_more_label_passes(sound, promises):
-    assert rule.judge(sound, promises, GateSettings()).status == "passed"
+    assert judge(sound, promises, GateSettings()).status == "passed"
     assert sound.interface["from_latent"]["inputs"] == {
         "label": "int64[n]",
         "latent": "float32[n, 8]",
@@ -49,15 +49,15 @@ def test_a_sound_export_with_one_more_label_passes(sound, promises):
 
 def test_another_size_needs_a_setting_that_names_the_served_version(seen, promises):
     for accepted in (None, 2):
-        check = rule.judge(seen, promises, GateSettings(accept_interface_change=accepted))
+        check = judge(seen, promises, GateSettings(accept_interface_change=accepted))
         assert check.status == "failed"
     assert "uint8[n, 16, 16, 3] and no longer image uint8[n, 20, 20, 3]" in check.message
     assert "takes label int64[n] and seed int64[n] and no longer seed" in check.message
-    assert rule.judge(seen, promises, GateSettings(accept_interface_change=3)).status == "passed"
+    assert judge(seen, promises, GateSettings(accept_interface_change=3)).status == "passed"
 
 
 def test_a_label_must_keep_its_meaning(sound, promises):
-    check = rule.judge(sound, dataclasses.replace(promises, served_labels=["dog"]), GateSettings())
+    check = judge(sound, dataclasses.replace(promises, served_labels=["dog"]), GateSettings())
     assert (check.status, "label 0 no longer means dog" in check.message) == ("failed", True)
 
 
@@ -76,13 +76,13 @@ def test_a_label_must_keep_its_meaning(sound, promises):
 )
 def test_wrong_answers_block(sound, promises, names, change, words):
     images = sound.images | {name: change(sound.images[name]) for name in names}
-    check = rule.judge(dataclasses.replace(sound, images=images), promises, GateSettings())
+    check = judge(dataclasses.replace(sound, images=images), promises, GateSettings())
     assert (check.status, words in check.message) == ("failed", True)
 
 
 def test_the_latency_limit(sound, promises):
     limits = (sound.latency_ms * factor for factor in (0.9, 1.1))
-    checks = (rule.judge(sound, promises, GateSettings(max_latency_ms=one)) for one in limits)
+    checks = (judge(sound, promises, GateSettings(max_latency_ms=one)) for one in limits)
     assert [check.status for check in checks] == ["failed", "passed"]
 
 

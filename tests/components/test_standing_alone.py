@@ -17,12 +17,11 @@ from components.ingest.component import UNUSED_SETTINGS
 from components.ingest.ingest import ingest
 from components.settings import BeamSettings, DataSettings, GateSettings
 from components.transform.dataset import Dataset
-from components.transform.fit import working_side
 from components.verdict import Verdict
 from pipeline import graph
 from pipeline.config import Config
 from tests.support import ROOT, encoded, failed, fashion, statuses, tiny, write_images
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 EXAMPLE = ROOT / "examples/tfx_pipeline.py"
 DATA = DataSettings(path="images")
@@ -73,15 +72,11 @@ def test_settings_are_typed_or_json_and_checked_at_once():
         ImageIngest(data=GateSettings())
 
 
-def test_a_key_has_both_names_but_is_one_channel():
-    source = ImageIngest(data=DATA).outputs
-    assert (source["examples"], list(source)) == (source["decoded"], ["decoded"])
-    assert list(ImageTransform(examples=source["examples"], data=DATA).inputs) == ["decoded"]
-    with pytest.raises(ValueError, match="decoded twice"):
-        other = ImageIngest(data=DATA).outputs["decoded"]
-        ImageTransform(examples=source["examples"], decoded=other, data=DATA)
-    with pytest.raises(ValueError, match="Trainer takes no schema"):
-        Trainer(examples=source["examples"], schema=source["examples"])
+def test_a_channel_that_a_step_does_not_take_is_refused():
+    examples = ImageIngest(data=DATA).outputs["examples"]
+    assert list(ImageTransform(examples=examples, data=DATA).outputs) == ["transformed_examples"]
+    with pytest.raises(TypeError, match="schema"):
+        Trainer(examples=examples, schema=examples)
 
 
 @pytest.mark.parametrize(
@@ -115,7 +110,7 @@ def test_ingest_reads_no_setting_that_it_is_not_given(tmp_path):
             return super().__getattribute__(name)
 
     settings = Watched(path=write_images(tmp_path / "in", *(some[:20] for some in fashion())))
-    ingest(settings, working_side(settings), BeamSettings(), str(tmp_path / "out"))
+    ingest(settings, settings.working_side, BeamSettings(), str(tmp_path / "out"))
     assert "path" in read
     assert not read & UNUSED_SETTINGS
 
@@ -127,7 +122,7 @@ def test_a_stock_example_gen_feeds_ours_and_a_stock_pusher_obeys_the_blessing(re
         pipeline = build(DataSettings(path=records, size=16), tiny(steps=2), gate, str(out))
         LocalDagRunner().run(pipeline)
 
-    (examples,) = outputs(out, "ImageTransform/examples")
+    (examples,) = outputs(out, "ImageTransform/transformed_examples")
     assert set(Dataset.load(str(examples)).labels) == set(fashion()[1])
     (model,) = outputs(out, "Trainer/model")  # a gate limit trains nothing again
     first, second = (Verdict.load(str(one)) for one in outputs(out, "GanEvaluator/blessing"))
@@ -145,9 +140,11 @@ def test_the_five_components_alone_follow_the_data_and_push_again(tmp_path):
         write_images(data.path, fashion()[0][:count])
         source = ImageIngest(data=data)
         transform = ImageTransform(examples=source.outputs["examples"], data=data)
-        trainer = Trainer(examples=transform.outputs["examples"], train=tiny(steps=2))
+        trainer = Trainer(examples=transform.outputs["transformed_examples"], train=tiny(steps=2))
         model = trainer.outputs["model"]
-        gate = GanEvaluator(examples=transform.outputs["examples"], model=model, gate=LENIENT)
+        gate = GanEvaluator(
+            examples=transform.outputs["transformed_examples"], model=model, gate=LENIENT
+        )
         pusher = GatedPusher(
             model=model,
             model_blessing=gate.outputs["blessing"],

@@ -1,7 +1,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
-from components import storage
+from components.io import storage
 
 
 def test_only_a_file_has_a_stat(tmp_path):

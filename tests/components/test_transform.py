@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from components import image_records
+from components.io import image_records
 from components.transform.export import export
 from components.transform.fit import fit
 from components.transform.split import HELD_OUT, TRAIN

@@ -4,10 +4,10 @@ import os
 import pytest
 
 from pipeline.config import reading
-from pipeline.local import overlap
-from pipeline.local.workdir import Workdir
+from pipeline.workdir import overlap
+from pipeline.workdir.layout import Workdir
 from tests.support import fashion, noise, wgan, wgan_json, write_images
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 FRAMEWORKS = ("tensorflow", "apache_beam", "tfx")
 

@@ -1,7 +1,7 @@
 import pytest
 
 from pipeline.config import reading
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 CLEAN = """name: shoes
 data:

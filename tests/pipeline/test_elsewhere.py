@@ -14,11 +14,11 @@ import boto3
 import pytest
 from PIL import Image
 
-from components import model_folder, storage
+from components.io import buckets, model_folder, storage
 from components.pusher.push import push
 from components.registry import lease
+from components.registry.decisions import roll_back
 from components.registry.folder import ServingFolder
-from components.registry.rollback import roll_back
 from tests import promotions, servers
 from tests.blessings import half_pushed, make_believe
 from tests.support import ROOT, fashion, require_tool, statuses, wgan, wgan_json, write_images
@@ -234,7 +234,7 @@ def test_pushes_at_once_a_killed_push_and_a_rollback_on_s3(s3, tmp_path):
 
 def test_a_promotion_that_is_killed_or_raced_on_s3(s3, tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "held", functools.partial(lease.held, patience=4))
-    storage._client.cache_clear()  # of an earlier test's server
+    buckets._client.cache_clear()  # of an earlier test's server
     boto3.client("s3").create_bucket(Bucket="shop")
     for number, rival in enumerate(promotions.RIVALS):
         promotions.race(f"s3://shop/race-{number}", tmp_path, rival, number % 2)

@@ -16,12 +16,11 @@ from components.report import notices
 from components.results import DataSummary
 from components.verdict import Check
 from pipeline.cli import views
-from pipeline.cli.progress_display import ProgressDisplay
-from pipeline.cli.terminal import Terminal
+from pipeline.cli.terminal import ProgressDisplay, Terminal
 from pipeline.kubeflow import entry
 from tests.support import fashion, run_record, wgan
-from trainer import progress
-from trainer.errors import InputError
+from trainer.common import progress
+from trainer.common.errors import InputError
 
 # It sets the window's title, clears the screen in two ways, and reverses what follows.
 NAME = "a\x1b]0;b\x07\x1b[2J\x9b2J\u202ez"
@@ -34,7 +33,7 @@ def in_session(body, folder, **streams):
 import os, signal, sys
 from pipeline.cli.session import Session
 from trainer import progress
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 with Session("work", as_json=True) as session:
     session.log_to_workdir()
     {body}

@@ -3,7 +3,7 @@
 import pytest
 
 from components.evaluator.checks import distance, samples
-from components.evaluator.evidence import Distances, Pixels, Rivalry, Share
+from components.evaluator.evidence import BaselineComparison, Distances, Pixels, Share
 from components.settings import GateSettings
 from pipeline import webhook
 from tests.support import run_record
@@ -24,7 +24,7 @@ def test_a_limit_is_loosened_only_if_it_is_looser_than_the_automatic_one(setting
     gate, pixels = GateSettings(**settings), Pixels(*[Share(0.01, 0.01)] * 5)
     checks = [
         distance.quality(Distances(10, 3, 93), gate),
-        distance.baseline(Rivalry(10, 11, error=1), gate),
+        distance.baseline(BaselineComparison(10, 11, error=1), gate),
         samples.realism(pixels, gate),
         samples.memorization(pixels, gate),
     ]

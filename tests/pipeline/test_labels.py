@@ -9,24 +9,24 @@ import pytest
 import tensorflow as tf
 from fastapi.testclient import TestClient
 
-from components import model_folder
 from components.evaluator import image_sets
 from components.generator import Generator, Reading
+from components.io import model_folder
 from components.pusher.push import push
 from components.registry.folder import ServingFolder
 from components.served_model.snapshot import Served
 from components.settings import BeamSettings, DataSettings
 from components.training.run import train_candidate, training_data
-from pipeline.export.formats import FORMATS
-from pipeline.local.preparation import prepare
+from components.transform.transform import prepare
+from pipeline.commands.export.convert import FORMATS
 from pipeline.serve import app
 from pipeline.serve.models import Models
 from tests import nights
 from tests.blessings import blessed
 from tests.support import noise, tiny
+from trainer.common.description import Labels, in_order
+from trainer.common.errors import InputError
 from trainer.data import TrainingData
-from trainer.errors import InputError
-from trainer.labels import Labels, in_order
 
 TWELVE = [str(number) for number in range(12)]
 

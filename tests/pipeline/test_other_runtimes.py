@@ -10,18 +10,17 @@ import pytest
 import tensorflow as tf
 from ai_edge_litert.interpreter import Interpreter
 
-from components import model_folder, storage
+from components.io import model_folder, storage
 from components.pusher.push import push
 from components.registry.folder import ServingFolder
-from pipeline.export import formats
-from pipeline.export.convert import convert
+from pipeline.commands.export.convert import FORMATS, Format, convert
 from tests import nights
 from tests.blessings import blessed
 from tests.exports import exported
-from tests.support import ROOT, tiny
-from trainer.errors import WganError
+from tests.support import ROOT, networks_of, tiny
+from trainer.common.errors import WganError
 from trainer.export import export
-from trainer.networks import catalog, pair
+from trainer.networks import catalog
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -50,19 +49,17 @@ def assert_draws_the_same(folder, kind, content):
 @pytest.mark.parametrize("design", catalog.DESIGNS, ids=str)
 def test_every_design_draws_the_same_in_both_runtimes(tmp_path, design, shape, labels):
     network, generation = design
-    networks = pair.build(
-        tiny(network=network, generation=generation), shape, len(labels), "float32"
-    )
+    networks = networks_of(tiny(network=network, generation=generation), shape, len(labels))
     chance = np.random.default_rng(0)
     for weight in networks.generator.weights:  # some start at zero, and would hide their op
         weight.assign_add(chance.normal(0, 0.02, weight.shape))
     export(networks, labels, str(tmp_path))
-    for kind in formats.FORMATS:
+    for kind in FORMATS:
         assert_draws_the_same(str(tmp_path), kind, convert(str(tmp_path), kind).content)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("kind", formats.FORMATS)
+@pytest.mark.parametrize("kind", FORMATS)
 def test_the_releases_model_draws_the_same(tmp_path, kind):
     with tarfile.open(ROOT / "tests/released/format-1.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
@@ -79,7 +76,7 @@ def home(tmp_path_factory):
     return home
 
 
-@pytest.mark.parametrize("kind", formats.FORMATS)
+@pytest.mark.parametrize("kind", FORMATS)
 def test_the_command_writes_the_model_with_its_labels_and_verdict(home, kind):
     result = nights.wgan_json("export", f"--format={kind}", f"--out=out/pets.{kind}", cwd=home)
     content = (home / result["out"]).read_bytes()
@@ -130,7 +127,7 @@ def test_a_conversion_that_draws_other_images_is_an_error(home, monkeypatch):
     def two_levels_off(feed):
         return model.plain(feed["latent"], feed["label"])["image"].numpy() ^ np.uint8(2)
 
-    faulty = formats.Format(lambda *_: b"", lambda _: two_levels_off, "onnxruntime")
-    monkeypatch.setitem(formats.FORMATS, "onnx", faulty)
+    faulty = Format(lambda *_: b"", lambda _: two_levels_off, "onnxruntime")
+    monkeypatch.setitem(FORMATS, "onnx", faulty)
     with pytest.raises(WganError, match="differ from the SavedModel's"):
         convert(str(home / "model"), "onnx")

@@ -13,21 +13,20 @@ import tf_keras as keras
 from hypothesis import given, strategies
 from PIL import Image, PngImagePlugin
 
-from components import signed_png, storage
+from components.io import signed_png, storage
 from components.pusher.push import push
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.verdict import Check
-from pipeline.sampling import class_names, manifest
-from pipeline.sampling.folder import SampleFolder
-from pipeline.sampling.plan import Plan
-from pipeline.sampling.request import Request
+from pipeline.commands.sample import class_names
+from pipeline.commands.sample.folder import SampleFolder, read_manifest
+from pipeline.commands.sample.plan import Plan, Request
 from tests import nights
 from tests.blessings import blessed
 from tests.exports import exported
 from tests.support import run_record
-from trainer.errors import InputError
-from trainer.labels import Labels
+from trainer.common.description import Labels
+from trainer.common.errors import InputError
 
 LABELS = ["train", "test", "=1+1", "../up", "Train"]
 NAMES = ["train", "test", "%3D1+1", "%2E.%2Fup", "Train~4"]
@@ -151,7 +150,7 @@ def contents(folder):
 
 def test_the_old_set_stays_until_the_new_one_is_whole_and_the_manifest_is_always_true(tmp_path):
     def versions():
-        listed = {row.path: row.version for row in manifest.read(str(tmp_path))}
+        listed = {row.path: row.version for row in read_manifest(str(tmp_path))}
         found = [str(Image.open(tmp_path / name).getpixel((0, 0))) for name in pngs(tmp_path)]
         assert [listed[name] for name in pngs(tmp_path)] == found
         return found

@@ -6,7 +6,7 @@ import tensorflow as tf
 
 import wgan
 from components.evaluator.extractors import catalog, extractor
-from components.evaluator.maths import frechet
+from components.evaluator.metrics import fid
 from components.settings import GateSettings
 from tests.pictures import as_jpeg, noisy
 from tests.support import failed, fashion, statuses, wgan_json, write_images
@@ -23,7 +23,7 @@ def test_score_takes_both_collections_whole_and_at_their_own_size(tmp_path):
     metrics = wgan_json("score", "real", "fake.npy", *QUICK, cwd=tmp_path)["metrics"]
 
     features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
-    expected = frechet.distance(*(frechet.Moments.of(features(some)) for some in (real, fake)))
+    expected = fid.distance(*(fid.Moments.of(features(some)) for some in (real, fake)))
     assert metrics["frechet"] == pytest.approx(expected, rel=1e-4)
     assert (metrics["real_images"], metrics["samples"], metrics["floor_samples"]) == (80, 70, 40)
     assert set(metrics["by_class"]) == set(LABELS)

@@ -2,11 +2,12 @@
 
 import pytest
 
-from components import credentials
+from components.io import credentials
 from pipeline.config import reading
+from pipeline.experiments.tune import tuned_config
 from pipeline.kubeflow import cluster_config
 from tests.support import wgan
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 URLS = ["s3://me:Planted/1@bucket/a", "https://Planted@host/a", "gs://b/a?X-Goog-Signature=Planted"]
 SETTINGS = ["data.path", "serving.path", "gate.weights", "train.warm_start"]
@@ -99,3 +100,13 @@ def test_a_variable_takes_a_secrets_place_on_kubeflow(monkeypatch):
         credentials.resolved(config.beam.args)
     environment["TOKEN"] = "Planted"
     assert credentials.resolved(config.beam.args) == ["--s3_session_token=Planted"]
+
+
+def test_a_tuned_config_holds_none(tmp_path):
+    settings = {"webhook": "https://h/Planted", "beam.args": SECRET_ARGS[0]}
+    tuned_config.write(path := str(tmp_path / "tuned.yaml"), reading.load("images", settings), {})
+    tuned = reading.load(path)
+    assert (tuned.webhook, tuned.beam.args) == (
+        None,
+        ("--s3_secret_access_key=${S3_SECRET_ACCESS_KEY}",),
+    )

@@ -28,12 +28,12 @@ from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2
 from tensorflow_serving.apis.model_service_pb2_grpc import ModelServiceStub
 from tensorflow_serving.apis.prediction_service_pb2_grpc import PredictionServiceStub
 
-from components import storage
 from components.generator import Generator
+from components.io import storage
 from components.pusher.push import push
-from components.registry.approval import promote
+from components.registry.decisions import promote
 from components.registry.folder import ServingFolder
-from pipeline.sampling.draw import great_circle
+from pipeline.commands.sample.draw import great_circle
 from pipeline.serve import app
 from pipeline.serve.models import Models, NotServed
 from tests.blessings import blessed
@@ -64,7 +64,7 @@ def expected(home, serving):
 
 @pytest.fixture(scope="module")
 def started(home, serving):
-    command = [sys.executable, "-m", "pipeline.cli", "serve", "--port=0", "--json"]
+    command = [sys.executable, "-m", "wgan", "serve", "--port=0", "--json"]
     command += ["--grpc-port=0", "--access-log=access.log", f"--cors={ORIGIN}"]
     with subprocess.Popen(command, cwd=home, stdout=subprocess.PIPE) as server:
         try:

@@ -5,12 +5,12 @@ import pytest
 
 from components.settings import BeamSettings, DataSettings, GateSettings
 from components.transform.split import HELD_OUT
+from components.transform.transform import prepare
 from pipeline.config import reading
 from pipeline.experiments.tune import search, tuned_config
 from pipeline.experiments.yardstick import Yardstick
-from pipeline.local.preparation import prepare
 from tests.support import fashion, tiny, wgan_json
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 from trainer.settings import TrainSettings
 
 POOR = TrainSettings(learning_rate=1e-6, critic_steps=8)

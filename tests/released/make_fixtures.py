@@ -35,9 +35,7 @@ ALONE = {"steps": 4, "steps_per_call": 1, "flip": True, "conditional": True}
 
 def stop_a_run_in_training(home):
     before = set(home.glob("wgan-work/training/shop/*/checkpoint.safetensors"))
-    run = subprocess.Popen(
-        [sys.executable, "-m", "wgan", "run", "shop.yaml", *STOPPED], cwd=home
-    )
+    run = subprocess.Popen([sys.executable, "-m", "wgan", "run", "shop.yaml", *STOPPED], cwd=home)
     while set(home.glob("wgan-work/training/shop/*/checkpoint.safetensors")) == before:
         time.sleep(0.01)
     run.terminate()

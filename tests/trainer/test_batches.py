@@ -3,8 +3,8 @@ import pytest
 import scipy.stats
 import tensorflow as tf
 
-from components import image_records
-from components.image_records import ImageRecord
+from components.io import image_records
+from components.io.image_records import ImageRecord
 from tests.support import noise, tiny
 from tests.trainer.rig import small_data
 from trainer import recipe

@@ -7,8 +7,8 @@ import pytest
 from tests.support import noise, tiny
 from tests.trainer import rig
 from trainer import loop, recipe
+from trainer.common.errors import InputError, Interrupted
 from trainer.data import TrainingData
-from trainer.errors import InputError, Interrupted
 from trainer.loop import checkpoints
 from trainer.networks import catalog
 from trainer.settings import TrainSettings

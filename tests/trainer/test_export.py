@@ -5,15 +5,14 @@ import pytest
 import tensorflow as tf
 from PIL import Image
 
-from tests.support import tiny
+from tests.support import networks_of, tiny
 from tests.trainer.rig import small_data
 from trainer import loop
 from trainer.loop import checkpoints
-from trainer.networks import pair
 
 
 def averaged_networks(folder, settings, classes):
-    networks = pair.build(settings, (16, 16, 3), classes, "float32")
+    networks = networks_of(settings, (16, 16, 3), classes)
     networks.load(checkpoints.load(str(folder / checkpoints.LATEST)).arrays, averaged=True)
     return networks
 

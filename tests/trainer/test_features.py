@@ -6,11 +6,11 @@ import tensorflow as tf
 
 from tests.support import tiny
 from tests.trainer import rig
-from trainer import loop, recipe
+from trainer import loop, pair, recipe
 from trainer.data import TrainingData
-from trainer.networks import features, pair
-from trainer.networks.pair import to_unit_range
+from trainer.networks import features
 from trainer.networks.pretrained import hub
+from trainer.pair import to_unit_range
 from trainer.settings import TrainSettings
 from trainer.step.batches import replica_batches
 

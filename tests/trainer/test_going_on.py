@@ -6,10 +6,10 @@ import pytest
 from tests.support import fashion, tiny
 from tests.trainer.rig import small_data
 from trainer import loop
+from trainer.common.errors import InputError
 from trainer.data import TrainingData
-from trainer.errors import InputError
-from trainer.loop import best, checkpoints, longer
-from trainer.loop.opening import Surroundings
+from trainer.loop import checkpoints, probes, resume
+from trainer.loop.resume import InitOptions
 
 
 def arrays(folder):
@@ -24,8 +24,8 @@ def short(tmp_path_factory):
 
 
 def test_more_steps_go_on_from_before_the_decay_and_end_as_an_unbroken_run(short, tmp_path):
-    settings, around = tiny(steps=40, conditional=True), Surroundings(other_runs=[str(short)])
-    went_on = loop.train(small_data(), settings, tmp_path / "on", surroundings=around)
+    settings, around = tiny(steps=40, conditional=True), InitOptions(other_runs=[str(short)])
+    went_on = loop.train(small_data(), settings, tmp_path / "on", options=around)
     unbroken = loop.train(small_data(), settings, tmp_path / "unbroken")
     assert (went_on.resumed_from_step, unbroken.resumed_from_step) == (12, 0)
     np.testing.assert_equal(arrays(tmp_path / "on"), arrays(tmp_path / "unbroken"))
@@ -37,7 +37,7 @@ def test_more_steps_go_on_from_before_the_decay_and_end_as_an_unbroken_run(short
 
 def test_only_a_larger_budget_of_the_same_kind_goes_on():
     def extends(new, old):
-        return longer.extends(
+        return resume.extends(
             *({f"train.{k}": v for k, v in tiny(**one).identity().items()} for one in (new, old))
         )
 
@@ -72,7 +72,7 @@ def test_a_late_collapse_exports_the_best_snapshot(tmp_path):
         if event["event"] == "probe":
             snapshots[event["step"]] = gan.read()
         if event["event"] == "progress" and event["step"] >= 120:  # every sample is the same
-            for weight in (*gan.networks.generator.weights, *gan.average):
+            for weight in (*gan.networks.generator.weights, *gan.ema):
                 weight.assign(weight * 0)
 
     data = TrainingData.from_arrays(fashion()[0][:300, 6:22, 6:22])
@@ -86,8 +86,10 @@ def test_a_late_collapse_exports_the_best_snapshot(tmp_path):
 
 def test_the_score_tells_real_images_from_collapsed_ones():
     real, other = fashion()[0][::40][:256], fashion()[0][1::40][:256]
-    probes = [{"step": 1, "score": best.score(real, other)}]
-    assert not best.collapse(
-        [*probes, {"step": 2, "score": best.score(real, fashion()[0][2::40][:256])}]
+    earlier = [{"step": 1, "score": probes.score(real, other)}]
+    assert not probes.collapse(
+        [*earlier, {"step": 2, "score": probes.score(real, fashion()[0][2::40][:256])}]
     )
-    assert best.collapse([*probes, {"step": 2, "score": best.score(real, other[[0, 99] * 128])}])
+    assert probes.collapse(
+        [*earlier, {"step": 2, "score": probes.score(real, other[[0, 99] * 128])}]
+    )

@@ -5,9 +5,9 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tests.support import noise, tiny
 from tests.trainer.rig import small_data
 from trainer import loop
+from trainer.common.errors import InputError
 from trainer.data import TrainingData
-from trainer.errors import InputError
-from trainer.loop import control
+from trainer.loop import recovery
 from trainer.record import Record
 
 
@@ -64,17 +64,17 @@ def figures(norm=1.2, weight=10.0, loss=-3.0):
     [(1.2, 10, None), (3, 1, 10), (1.0, 1000, 100), (1.0, 20, 10), (1.0, 10, None), (9, 1e4, None)],
 )
 def test_the_penalty_weight_moves_only_out_of_band_and_within_bounds(norm, weight, expected):
-    assert control.better_penalty_weight(figures(norm, weight)) == pytest.approx(expected)
+    assert recovery.better_penalty_weight(figures(norm, weight)) == pytest.approx(expected)
 
 
 def test_divergence_is_a_critic_worse_than_a_constant_one():
-    assert control.find_breakdown(figures(loss=500)).kind == "diverged"
-    assert control.find_breakdown(figures(loss=500, weight=1000)) is None
-    assert control.find_breakdown(figures(loss=-500)) is None
+    assert recovery.find_breakdown(figures(loss=500)).kind == "diverged"
+    assert recovery.find_breakdown(figures(loss=500, weight=1000)) is None
+    assert recovery.find_breakdown(figures(loss=-500)) is None
 
 
 def test_a_wilder_divergence_cuts_the_rate_further():
-    mild, wild = (control.find_breakdown(figures(loss=loss)) for loss in (500, 30_000))
+    mild, wild = (recovery.find_breakdown(figures(loss=loss)) for loss in (500, 30_000))
     assert wild.rate_factor < mild.rate_factor < 1
 
 

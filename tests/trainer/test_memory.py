@@ -4,8 +4,8 @@ import tensorflow as tf
 from tests.support import tiny
 from tests.trainer.rig import small_data
 from trainer import loop
-from trainer.devices import memory
-from trainer.errors import InputError
+from trainer.common.errors import InputError
+from trainer.loop import memory
 from trainer.settings import TrainSettings
 
 

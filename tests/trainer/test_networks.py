@@ -2,11 +2,10 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import tiny
-from trainer.errors import InputError
-from trainer.networks import pair
+from tests.support import networks_of, tiny
+from trainer.common.errors import InputError
 from trainer.networks.catalog import DESIGNS
-from trainer.networks.verify import verify
+from trainer.pair import verify
 
 OWN = "tests.trainer.own_networks:"
 
@@ -14,7 +13,7 @@ OWN = "tests.trainer.own_networks:"
 @pytest.mark.parametrize(("network", "generation"), DESIGNS)
 @pytest.mark.parametrize("shape", [(16, 16, 1), (28, 28, 1), (21, 50, 3), (256, 256, 3)])
 def test_networks_fit_the_images_and_keep_examples_apart(network, generation, shape):
-    networks = pair.build(tiny(network=network, generation=generation), shape, 3, "float32")
+    networks = networks_of(tiny(network=network, generation=generation), shape, 3)
     labels = tf.constant([0, 1, 2])
     latents = tf.random.stateless_normal([3, 8], [0, 0])
     images = networks.generate(latents, labels, training=True)
@@ -31,7 +30,7 @@ def test_networks_fit_the_images_and_keep_examples_apart(network, generation, sh
 
 def drawing(weights):
     """The default generator at 64 px, with some weights multiplied."""
-    networks = pair.build(tiny(), (64, 64, 3), 0, "float32")
+    networks = networks_of(tiny(), (64, 64, 3), 0)
     for name, factor in weights.items():
         weight = networks.weights("generator")[name]
         weight.assign(weight * factor)
@@ -59,7 +58,7 @@ def test_a_walk_between_latents_has_no_jumps():
 
 
 def test_the_critic_view_loses_nothing():
-    networks = pair.build(tiny(), (6, 6, 1), 0, "float32")
+    networks = networks_of(tiny(), (6, 6, 1), 0)
     matrix = networks.critic_view(tf.reshape(tf.eye(36), [36, 6, 6, 1])).numpy().reshape(36, 36)
     assert np.linalg.svd(matrix, compute_uv=False).min() == pytest.approx(1, abs=1e-5)
 
@@ -76,4 +75,4 @@ def test_the_critic_view_loses_nothing():
 )
 def test_unsound_networks_are_refused(network, replicas, complaint):
     with pytest.raises(InputError, match=complaint):
-        verify(pair.build(tiny(network=OWN + network), (16, 16, 3), 0, "float32"), replicas)
+        verify(networks_of(tiny(network=OWN + network), (16, 16, 3), 0), replicas)

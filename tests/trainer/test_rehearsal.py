@@ -13,9 +13,9 @@ from components.settings import BeamSettings
 from tests.support import tiny
 from tests.trainer import rig
 from trainer import loop
+from trainer.common.errors import InputError
 from trainer.devices import strategy, tpu_host
 from trainer.devices.rehearsal.bridge import Bridged, bridge
-from trainer.errors import InputError
 from trainer.settings import TrainSettings
 
 CONFIGS = {

@@ -9,11 +9,11 @@ from tests.servers import free_ports
 from tests.support import tiny
 from tests.trainer import rig
 from trainer import loop
+from trainer.common.errors import InputError
 from trainer.devices import strategy
-from trainer.errors import InputError
 from trainer.loop import checkpoints
 from trainer.record import Record
-from trainer.step.orthogonal import Orthogonal
+from trainer.step.muon import Muon
 
 SHARED = rig.AT_REST | {"augment": True, "flip": True, "critic_steps": 2}
 RECIPES = {
@@ -58,7 +58,7 @@ def test_the_default_optimizers_update_is_the_same_function_of_the_summed_gradie
     def after_two_updates(placement, gradients):  # each [update, replica, ...]
         with placement.strategy.scope():
             weights = [tf.Variable(tf.zeros(shape)) for shape in shapes]
-            optimizer = Orthogonal(0.1, beta_1=0.0, beta_2=0.9)
+            optimizer = Muon(0.1, beta_1=0.0, beta_2=0.9)
             optimizer._create_all_weights(weights)
 
         def update():

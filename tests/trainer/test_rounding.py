@@ -12,9 +12,9 @@ from tensorflow.python.ops import gen_linalg_ops, gen_math_ops, gen_nn_ops
 from tests.support import fashion
 from tests.trainer import rig
 from trainer.data import TrainingData
-from trainer.loop.call import summarise
+from trainer.loop.loop import summarise
 from trainer.settings import TrainSettings
-from trainer.step.orthogonal import orthogonalised
+from trainer.step.muon import orthogonalised
 
 MANTISSA_BITS = {"bfloat16": 7, "tf32": 10}
 PRODUCTS = {

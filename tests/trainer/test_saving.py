@@ -8,14 +8,15 @@ import pytest
 
 from tests.support import tiny
 from tests.trainer.rig import small_data
-from trainer import files, loop
-from trainer.errors import WganError
-from trainer.loop.checkpoints import LATEST, Checkpoint, Position
+from trainer import loop
+from trainer.common import files
+from trainer.common.errors import WganError
+from trainer.loop.checkpoints import LATEST, Checkpoint, TrainState
 from trainer.loop.saving import PREVIOUS, Saver
 
 
 def state(step, good_step):
-    position = Position({}, 10, 1, {}, step, good_step=good_step, events=[{"event": "start"}])
+    position = TrainState({}, 10, 1, {}, step, good_step=good_step, events=[{"event": "start"}])
     return Checkpoint(position, {"weight": np.full(1000, step, np.float32)})
 
 

@@ -15,7 +15,7 @@ from trainer import recipe
 from trainer.data import TrainingData
 from trainer.settings import BUILT_IN_NETWORKS
 from trainer.step.batches import replica_batches
-from trainer.step.replica import Figures
+from trainer.step.replica import StepMetrics
 
 SGD = {"optimizer": "sgd", "learning_rate": 1e-4}
 
@@ -60,8 +60,8 @@ def test_a_step_is_algorithm_1(every):
 
     halfway = descend(critic_loss, start, "critic")
     expected = descend(generator_loss, halfway, "generator")
-    gan.average_rate.assign(0.25)
-    figures = Figures(*stepper.run(1)[0])
+    gan.ema_rate.assign(0.25)
+    figures = StepMetrics(*stepper.run(1)[0])
     after = gan.read()
     for i in range(4):
         expected[f"average/{i}"] = (

@@ -4,11 +4,11 @@ from tensorflow.compiler.xla.service import hlo_pb2
 from tests.support import noise, settings_flags, skip_if_refused, tiny, wgan_json, write_images
 from tests.trainer.rig import small_data
 from trainer import recipe
-from trainer.devices.tpu_check import compiler, lowering
-from trainer.devices.tpu_check.check import check
-from trainer.devices.tpu_check.topology import Topology
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 from trainer.settings import BUILT_IN_NETWORKS, TrainSettings
+from trainer.tpu_check import compiler, lowering
+from trainer.tpu_check.check import check
+from trainer.tpu_check.topology import Topology
 
 V5E = Topology.parse("v5e:2x2")
 

@@ -4,7 +4,7 @@ import json
 import os
 from dataclasses import dataclass
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 
 @dataclass(frozen=True)

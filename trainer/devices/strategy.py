@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import tensorflow as tf
 
-from trainer import progress
+from trainer.common import progress
+from trainer.common.errors import InputError
 from trainer.devices import cluster, tpu_host
-from trainer.errors import InputError
 from trainer.settings import TrainSettings, uneven_batch
 
 

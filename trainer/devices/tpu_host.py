@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 REHEARSAL = "WGAN_TPU_REHEARSAL"
 _LIBTPU = (

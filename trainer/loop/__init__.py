@@ -1,29 +1,13 @@
-"""The training loop. Its parts are imported by the gate, so TensorFlow loads only with `train`."""
+"""The training loop. The gate imports its rules, so TensorFlow loads only with `train`."""
 
 from typing import TYPE_CHECKING, Any
 
 from trainer import set_environment
 
 if TYPE_CHECKING:
-    from trainer.loop.run import (
-        MODEL_FOLDER,
-        Observer,
-        Result,
-        TrainingFailed,
-        model_labels,
-        run_identity,
-        train,
-    )
+    from trainer.loop.run import Result, TrainingFailed, train
 
-__all__ = [
-    "MODEL_FOLDER",
-    "Observer",
-    "Result",
-    "TrainingFailed",
-    "model_labels",
-    "run_identity",
-    "train",
-]
+__all__ = ["Result", "TrainingFailed", "train"]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 import tensorflow as tf
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 from trainer.record import Event
 from trainer.step.model import Arrays
 
@@ -25,7 +25,7 @@ class Damaged(InputError):
 
 
 @dataclass
-class Position:
+class TrainState:
     """What the host knows of a run."""
 
     identity: dict[str, Any]
@@ -55,7 +55,7 @@ class Position:
 
 @dataclass(frozen=True)
 class Checkpoint:
-    position: Position
+    position: TrainState
     arrays: Arrays
     good_arrays: Arrays = field(default_factory=dict)  # as of `good_step`, unless kept elsewhere
     best_arrays: Arrays = field(default_factory=dict)  # as of `best.step`, if that is earlier
@@ -86,7 +86,7 @@ def load(path: str) -> Checkpoint:
         return decode(file.read(), path)
 
 
-def peek(path: str) -> Position | None:
+def peek(path: str) -> TrainState | None:
     """From the file's header alone, and so unchecked. None where that cannot be read."""
     with contextlib.suppress(tf.errors.OpError, InputError, *_MALFORMED):
         with tf.io.gfile.GFile(path, "rb") as file:
@@ -112,11 +112,11 @@ def decode(content: bytes, path: str) -> Checkpoint:
     return Checkpoint(position, arrays, good, best)
 
 
-def _position(metadata: dict[str, str], path: str) -> Position:
+def _position(metadata: dict[str, str], path: str) -> TrainState:
     version, fields = int(metadata["format"]), json.loads(metadata["position"])
     if version > FORMAT:
         raise InputError(f"{path} was written by a newer wgan-pipeline. Upgrade to open it.")
-    return Position(**fields | (_first_generation(fields["events"][0]) if version == 1 else {}))
+    return TrainState(**fields | (_first_generation(fields["events"][0]) if version == 1 else {}))
 
 
 def _first_generation(start: Event) -> dict[str, Any]:

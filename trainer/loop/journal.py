@@ -9,11 +9,12 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer import files, pictures, record
+from trainer import record
+from trainer.common import files, pictures
 from trainer.data import TrainingData
-from trainer.loop.background import Background
-from trainer.loop.probe import Probe
-from trainer.networks.pair import Networks
+from trainer.loop.probes import Probe
+from trainer.loop.saving import Background
+from trainer.pair import Networks
 from trainer.record import Event
 from trainer.step.model import Arrays
 

@@ -7,21 +7,21 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer import progress, recipe, record
+from trainer import pair, recipe, record
+from trainer.common import progress
+from trainer.common.errors import InputError, WganError
 from trainer.data import TrainingData
-from trainer.devices import memory, strategy
-from trainer.errors import InputError, WganError
+from trainer.devices import strategy
 from trainer.export import export
-from trainer.loop import opening
+from trainer.loop import memory, resume
 from trainer.loop import warm_start as warm
-from trainer.loop.checkpoints import Checkpoint, Position
-from trainer.loop.course import Course, Observer
+from trainer.loop.checkpoints import Checkpoint, TrainState
 from trainer.loop.journal import Journal
-from trainer.loop.opening import Surroundings, model_labels
-from trainer.loop.opening import run_identity as run_identity
+from trainer.loop.loop import Loop, Observer
+from trainer.loop.resume import InitOptions, model_labels
 from trainer.loop.saving import Saver
-from trainer.networks import features, pair
-from trainer.networks.verify import verify
+from trainer.networks import features
+from trainer.pair import verify
 from trainer.record import Record
 from trainer.settings import TrainSettings, uneven_batch
 from trainer.step.model import Arrays, Gan
@@ -50,13 +50,12 @@ def train(
     settings: TrainSettings,
     folder: str | os.PathLike[str],
     *,
-    warm_start: str | None = None,
     observer: Observer | None = None,
-    surroundings: Surroundings | None = None,
+    options: InitOptions = InitOptions(),
 ) -> Result:
     """Trains into `folder`, resuming what is there, and exports the averaged generator.
 
-    `warm_start` is another run's checkpoint file. `observer` sees each event of the record.
+    `options` may name another run's checkpoint. `observer` sees each event of the record.
     Raises TrainingFailed, after exporting, if training broke down for good.
     """
     folder, placement = os.fspath(folder), strategy.place(settings)
@@ -64,8 +63,7 @@ def train(
     with contextlib.ExitStack() as stack:
         stack.enter_context(memory.naming_the_settings(settings))
         saver = Saver(folder, settings.checkpoint_seconds) if placement.is_chief else None
-        around = surroundings or Surroundings(warm_start)
-        state = opening.first_state(data, settings, placement, saver, around)
+        state = resume.first_state(data, settings, placement, saver, options)
         position, resumed_from_step = state.position, state.position.step
         if names:  # a resumed run keeps the numbers that it began with
             names = tuple(position.identity["labels"])
@@ -78,7 +76,7 @@ def train(
             stack.callback(journal.close)
             stack.callback(saver.background.close)  # first, as a save under way reads the journal
         stepper = Stepper(gan, data, placement)
-        course = Course(gan, stepper, placement, position, journal, saver, observer)
+        course = Loop(gan, stepper, placement, position, journal, saver, observer)
         if not position.events:
             course.note("start", **_start(settings, gan, placement, position))
         if not position.has_ended:
@@ -89,7 +87,7 @@ def train(
         if journal:
             with tf.device("/CPU:0"):
                 on_host.load(gan.read(), averaged=True)
-            export(on_host, names, model, around.reserved_labels)
+            export(on_host, names, model, options.reserved_labels)
     result = Result(model, Record(position.events), resumed_from_step)
     if result.record.end["outcome"] != "completed":
         raise TrainingFailed(result)
@@ -135,7 +133,7 @@ def _restore(gan: Gan, state: Checkpoint) -> Arrays:
 
 
 def _start(
-    settings: TrainSettings, gan: Gan, placement: strategy.Placement, position: Position
+    settings: TrainSettings, gan: Gan, placement: strategy.Placement, position: TrainState
 ) -> record.Event:
     origin = position.origin
     return {

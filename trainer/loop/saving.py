@@ -7,17 +7,66 @@ recovery and a run whose latest checkpoint is damaged.
 import os
 import time
 from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
+from typing import Any
 
 import tensorflow as tf
 
-from trainer import files, progress
-from trainer.loop import best, checkpoints
-from trainer.loop.background import Background
+from trainer.common import files, progress
+from trainer.common.errors import WganError
+from trainer.loop import checkpoints, probes
 from trainer.loop.checkpoints import LATEST, LEVEL, Checkpoint
 
 PREVIOUS = "checkpoint.previous.safetensors"
 _REST = 2  # saves start at least this many times their own duration apart
+
+
+class Background:
+    """Does its tasks in order, on the host. Once one has failed, every later call raises."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder  # where its tasks write
+        self._thread = ThreadPoolExecutor(1)
+        self._last: Future[None] = self._thread.submit(lambda: None)
+        self._failure: Exception | None = None
+
+    def submit(self, task: Callable[..., object], *arguments: Any) -> "Future[None]":
+        self._raise_failure()
+        self._last = self._thread.submit(self._do, task, *arguments)
+        return self._last
+
+    @property
+    def is_idle(self) -> bool:
+        is_done = self._last.done()
+        self._raise_failure()
+        return is_done
+
+    def wait(self, task: "Future[None] | None" = None) -> None:
+        """For that task, or else for all so far."""
+        (task or self._last).result()
+        self._raise_failure()
+
+    def close(self) -> None:
+        self._thread.shutdown()
+
+    def _do(self, task: Callable[..., object], *arguments: Any) -> None:
+        try:
+            if not self._failure:
+                with tf.device("/CPU:0"):
+                    task(*arguments)
+        except (OSError, tf.errors.OpError) as error:
+            self._failure = WganError(
+                f"Training stopped, because {self._folder} could not be kept up to date: {error}. "
+                "The same command resumes from the last checkpoint."
+            )
+            self._failure.__cause__ = error
+        except Exception as error:
+            self._failure = error
+
+    def _raise_failure(self) -> None:
+        if self._failure:
+            raise self._failure
 
 
 class Saver:
@@ -76,7 +125,7 @@ class Saver:
 
     def _store(self, name: str, state: Checkpoint) -> None:
         position = state.position
-        if position.has_ended or best.step(position.events) in (None, position.good_step):
+        if position.has_ended or probes.best_step(position.events) in (None, position.good_step):
             state = replace(state, best_arrays={})
         files.write_atomically(self._path(name), checkpoints.encode(state))
 

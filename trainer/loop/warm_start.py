@@ -1,10 +1,10 @@
 """Starts a run from another's weights, whose data and classes may differ."""
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
+from trainer.common.pictures import ImageShape
 from trainer.loop import checkpoints
-from trainer.loop.checkpoints import Checkpoint, Position
+from trainer.loop.checkpoints import Checkpoint, TrainState
 from trainer.networks import catalog
-from trainer.networks.spec import ImageShape
 from trainer.settings import TrainSettings
 from trainer.step.model import Arrays
 
@@ -12,7 +12,7 @@ _OR_AFRESH = "or set train.warm_start=false for one run."
 
 
 def state(
-    path: str, title: str, fresh: Position, settings: TrainSettings, shape: ImageShape
+    path: str, title: str, fresh: TrainState, settings: TrainSettings, shape: ImageShape
 ) -> Checkpoint:
     """`fresh`, with the earlier run's arrays, generation and sizes."""
     try:
@@ -54,7 +54,7 @@ def _check_split(then: str, now: str) -> None:
         )
 
 
-def arrays(earlier: Arrays, fresh: Arrays, position: Position) -> Arrays:
+def arrays(earlier: Arrays, fresh: Arrays, position: TrainState) -> Arrays:
     """`fresh`, overwritten with the earlier state. What only this run has stays fresh."""
     then, now = position.origin["labels"], position.identity["labels"]
     for name, array in fresh.items():

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 SMALL_DATA_SET = 5_000  # training images; with fewer, the critic soon learns them by heart
 

@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-ImageShape = tuple[int, int, int]  # height, width, channels
+from trainer.common.pictures import ImageShape
 
 _SMALLEST_MAP = 8  # px; feature maps halve until they are no larger
 

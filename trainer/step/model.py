@@ -8,10 +8,10 @@ import numpy as np
 import tensorflow as tf
 from tf_keras.optimizers import legacy as optimizers  # these use the fused update kernels
 
-from trainer.errors import InputError
-from trainer.networks.pair import Networks
+from trainer.common.errors import InputError
+from trainer.pair import Networks
 from trainer.recipe import Recipe
-from trainer.step.orthogonal import GradientsAndVariables, Orthogonal
+from trainer.step.muon import GradientsAndVariables, Muon
 
 Aggregator = Callable[[GradientsAndVariables], GradientsAndVariables]
 Arrays = dict[str, np.ndarray]
@@ -22,7 +22,7 @@ _BETAS = {"beta_1": 0.0, "beta_2": 0.9}
 def _optimizer(recipe: Recipe, rate: tf.Variable, aggregator: Aggregator | None) -> Any:
     on_cpu = recipe.device == "cpu"
     kind, arguments = {
-        "orthogonal": (Orthogonal, _BETAS | {"exact_products": on_cpu, "xla": recipe.jit_compile}),
+        "orthogonal": (Muon, _BETAS | {"exact_products": on_cpu, "xla": recipe.jit_compile}),
         "adam": (optimizers.Adam, _BETAS),
         "rmsprop": (optimizers.RMSprop, {}),
         "sgd": (optimizers.SGD, {}),
@@ -41,7 +41,7 @@ class Gan:
     ) -> None:
         self.networks = networks
         self.recipe = recipe
-        self.average = [
+        self.ema = [
             tf.Variable(tf.convert_to_tensor(weight), trainable=False)
             for weight in networks.generator.trainable_weights
         ]
@@ -49,12 +49,12 @@ class Gan:
         self.generator_rate = tf.Variable(recipe.generator_rate, False, dtype=tf.float32)
         self.critic_rate = tf.Variable(recipe.critic_rate, False, dtype=tf.float32)
         self.penalty_weight = tf.Variable(recipe.settings.penalty_weight, False, dtype=tf.float32)
-        self.average_rate = tf.Variable(1.0, False)
+        self.ema_rate = tf.Variable(1.0, False)
 
         self.generator_optimizer = _optimizer(recipe, self.generator_rate, aggregator)
         self.critic_optimizer = _optimizer(recipe, self.critic_rate, aggregator)
 
-        averaged = zip(networks.weights("generator"), self.average, strict=True)
+        averaged = zip(networks.weights("generator"), self.ema, strict=True)
         self.variables = {f"average/{name}": weight for name, weight in averaged}
         for group, optimizer in (
             ("generator", self.generator_optimizer),

@@ -7,14 +7,14 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
-from trainer.networks.pair import Views, to_unit_range
+from trainer.pair import Views, to_unit_range
 from trainer.step import losses
 from trainer.step.augment import augment, mirrored
 from trainer.step.batches import Batch
 from trainer.step.model import Gan
 
 
-class Figures(NamedTuple):
+class StepMetrics(NamedTuple):
     """Means over one replica's examples, and over the critics."""
 
     critic_loss: tf.Tensor
@@ -27,7 +27,7 @@ class Figures(NamedTuple):
 
 class _Gradients(NamedTuple):
     critics: list[tf.Tensor]
-    shares: tf.Tensor  # of all Figures but the last
+    shares: tf.Tensor  # of all StepMetrics but the last
     generator: tuple[list[tf.Tensor], tf.Tensor] | None  # and its loss, where samples are shared
 
 
@@ -45,7 +45,7 @@ class Step:
             for function in (_critic_gradients, _generator_gradients)
         )
 
-    def __call__(self, batch: Batch) -> Figures:
+    def __call__(self, batch: Batch) -> StepMetrics:
         gan, critic_shares = self._gan, []
         for row in range(gan.recipe.critic_steps):
             found = self._critic_gradients(Batch(*(part[row] for part in batch)))
@@ -61,12 +61,12 @@ class Step:
         )
         weights = gan.networks.generator.trainable_weights
         gan.generator_optimizer.apply_gradients(zip(gradients, weights, strict=True))
-        _assign(gan.average, _moved_towards, [(weight, gan.average_rate) for weight in weights])
+        _assign(gan.ema, _moved_towards, [(weight, gan.ema_rate) for weight in weights])
 
         # Each share is 1/N of a mean, and the monitor averages over replicas: multiply back.
         replicas = tf.distribute.get_replica_context().num_replicas_in_sync
         shares = [*tf.unstack(tf.reduce_mean(critic_shares, 0)), loss]
-        return Figures(*(share * replicas for share in shares))
+        return StepMetrics(*(share * replicas for share in shares))
 
 
 def _views(gan: Gan, images: tf.Tensor, draws: tf.Tensor) -> Views:

@@ -10,7 +10,7 @@ from trainer.data import TrainingData
 from trainer.devices.strategy import Placement
 from trainer.step.batches import Batch, replica_batches
 from trainer.step.model import Gan
-from trainer.step.replica import Figures, Step
+from trainer.step.replica import Step, StepMetrics
 
 
 class Stepper:
@@ -23,7 +23,7 @@ class Stepper:
         self._step = Step(gan)
         with self._strategy.scope():  # each replica adds up its own figures, on its own device
             self._totals = tf.Variable(
-                tf.zeros(len(Figures._fields)),
+                tf.zeros(len(StepMetrics._fields)),
                 trainable=False,
                 synchronization=tf.VariableSynchronization.ON_READ,
                 aggregation=tf.VariableAggregation.SUM,
@@ -41,7 +41,7 @@ class Stepper:
             self._batches = iter(self._strategy.distribute_datasets_from_function(batches))
 
     def run(self, steps: int) -> np.ndarray:
-        """[replicas, figures]: each replica's Figures, averaged over the steps."""
+        """[replicas, figures]: each replica's StepMetrics, averaged over the steps."""
         return self._run(self._batches, tf.constant(steps)).numpy() / max(steps, 1)
 
     def weight_difference(self) -> float:

@@ -5,7 +5,7 @@ import numpy as np
 from components.evaluator.evidence import Absent, Numbers, Training
 from components.settings import GateSettings
 from components.verdict import Check, nearest_its_limit
-from trainer.loop import control
+from trainer.loop import recovery
 
 _ENOUGH_REPORTS = 12  # to tell a trend from a swing
 _PEAK_REPORTS = 8  # the peak is as brief in a long run, so a wider mean would flatten it
@@ -113,7 +113,7 @@ def convergence(run: Training, settings: GateSettings) -> Check:
     if run.outcome == "diverged":
         return Check.failed("convergence", run.message)
     for event in run.progress[len(run.progress) // 2 :] if run.outcome == "completed" else []:
-        if breakdown := control.find_breakdown(event.model_dump()):
+        if breakdown := recovery.find_breakdown(event.model_dump()):
             fix = "Lower train.learning_rate, or turn on train.self_correct."
             return Check.failed("convergence", f"At step {event.step} {breakdown.reason}. {fix}")
     trend = _trend(run, settings)

@@ -6,10 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 import safetensors.numpy
 
-from components import storage
 from components.evaluator.extractors import torch_file
+from components.io import storage
 from components.settings import GateSettings
-from trainer.errors import InputError, WganError
+from trainer.common.errors import InputError, WganError
 from trainer.networks.pretrained import hub
 
 _DIGITS = 12  # of a file's SHA-256

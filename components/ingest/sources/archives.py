@@ -8,11 +8,11 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from components import storage
 from components.ingest import limits
 from components.ingest.sources import base, zip_names
 from components.ingest.sources.base import Item, Part
-from components.storage import File
+from components.io import storage
+from components.io.storage import File
 
 _DAMAGE = (zipfile.BadZipFile, tarfile.TarError, zlib.error, lzma.LZMAError, EOFError, OSError)
 _ENCRYPTED = 0x1  # a flag bit of a zip member

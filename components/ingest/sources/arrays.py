@@ -9,8 +9,8 @@ import numpy as np
 from components.ingest.sources import base, shapes
 from components.ingest.sources.base import Item, Part, Skipped
 from components.ingest.sources.shapes import Header
-from components.storage import File
-from trainer.errors import InputError
+from components.io.storage import File
+from trainer.common.errors import InputError
 
 LABEL_WORDS = (
     ("images", "labels"), ("image", "label"), ("x", "y"), ("X", "y"), ("X", "Y"),

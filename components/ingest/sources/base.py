@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from components import storage
 from components.ingest import causes, limits
-from components.storage import File
-from trainer.errors import InputError
+from components.io import storage
+from components.io.storage import File
+from trainer.common.errors import InputError
 
 Sliced = TypeVar("Sliced", bound=Sequence[Any])
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from components import storage
 from components.ingest.sources import base
 from components.ingest.sources.base import Item, Part
-from components.storage import File
+from components.io import storage
+from components.io.storage import File
 
 _PLANES = (3, 32, 32)
 _PIXEL_BYTES = 3 * 32 * 32

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from components.ingest.sources import archives, cifar, hdf5, numpy_files, parquet, pixel_table
 from components.ingest.sources import tfrecords as records
 from components.ingest.sources.base import Part
-from components.storage import File
+from components.io.storage import File
 
 # Takes the file and a prefix for its items' names. It gives no parts if the file is another kind.
 Opener = Callable[[File, str], Sequence[Part]]

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from components import storage
 from components.ingest import limits
 from components.ingest.sources.base import (
     PASSING,
@@ -20,6 +19,8 @@ from components.ingest.sources.base import (
     most_images,
     printable,
 )
+from components.io import storage
+from components.io.buckets import REQUESTS_AT_ONCE
 
 WORKDIR_MARKER = "wgan-workdir.json"  # a folder that holds it is our output, never input
 _BYTES_AT_ONCE = 256 << 20
@@ -50,7 +51,7 @@ class Files(Part):
             return
         yield self._item(entries[0])  # alone, or each thread would build a client
         largest = max(1, *(entry.size for entry in entries))
-        with ThreadPoolExecutor(storage.READS_AT_ONCE) as pool:
+        with ThreadPoolExecutor(REQUESTS_AT_ONCE) as pool:
             for some in in_parts(entries[1:], max(1, _BYTES_AT_ONCE // largest)):
                 yield from pool.map(self._item, some)
 

@@ -4,7 +4,6 @@ import os
 import posixpath
 from collections.abc import Sequence
 
-from components import storage
 from components.ingest.sources import (
     base,
     containers,
@@ -16,8 +15,9 @@ from components.ingest.sources import (
     tables,
 )
 from components.ingest.sources.base import Entry, Part, Source
-from components.storage import File
-from trainer.errors import InputError
+from components.io import storage
+from components.io.storage import File
+from trainer.common.errors import InputError
 
 
 def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:

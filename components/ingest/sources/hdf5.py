@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from components import storage
 from components.ingest.sources import arrays, base
 from components.ingest.sources.arrays import ArrayFile
 from components.ingest.sources.base import Part, Skipped
 from components.ingest.sources.shapes import Header
-from components.storage import File
+from components.io import storage
+from components.io.storage import File
 
 _KERAS_MARKS = {"model_config", "layer_names", "keras_version"}
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 
 from components.ingest.sources.base import EXCLUDED, Entry, inode
-from trainer.errors import WganError
+from trainer.common.errors import WganError
 
 # Never images or labels, and a scheduled run's own log may grow beside the images.
 _NOTES = (".log", ".out", ".err", ".txt", ".md")

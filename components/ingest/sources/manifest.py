@@ -4,12 +4,12 @@ import os
 import posixpath
 import unicodedata
 
-from components import storage
 from components.ingest import limits
 from components.ingest.sources import files, ids, tables
 from components.ingest.sources.base import Entry, has_image_suffix
-from components.storage import File
-from trainer.errors import InputError
+from components.io import storage
+from components.io.storage import File
+from trainer.common.errors import InputError
 
 
 def _entry(folder: str, name: str, remote_files: dict[str, dict[str, File]]) -> Entry:

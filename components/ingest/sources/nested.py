@@ -7,8 +7,8 @@ from collections.abc import Iterator
 
 from components.ingest.sources import arrays, containers, numpy_files
 from components.ingest.sources.base import Item
-from components.storage import File
-from trainer.errors import InputError
+from components.io.storage import File
+from trainer.common.errors import InputError
 
 
 def items(item: Item) -> Iterator[Item]:

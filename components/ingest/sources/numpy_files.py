@@ -17,12 +17,12 @@ from typing import IO, Any
 import numpy as np
 from numpy.lib import format as npy
 
-from components import storage
 from components.ingest.sources import arrays, base
 from components.ingest.sources.arrays import ArrayFile
 from components.ingest.sources.base import Part
 from components.ingest.sources.shapes import Header
-from components.storage import File
+from components.io import storage
+from components.io.storage import File
 
 _IDX_BYTES = 0x08
 _IDX_IMAGES = re.compile(r"[-.]idx3?(-ubyte)?(\.gz)?$", re.I)

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from components import storage
 from components.ingest.sources import base, tables
 from components.ingest.sources.base import Item, Part, Skipped
-from components.storage import File
+from components.io import storage
+from components.io.storage import File
 
 _IMAGE_COLUMNS = ("image", "img", "jpg", "png", "content")
 

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from components import storage, text
 from components.ingest.sources import base, shapes, tables
 from components.ingest.sources.base import Item, Part
-from components.storage import File
+from components.io import storage, text
+from components.io.storage import File
 
 _PIXEL_COLUMN = re.compile(r"(pixel|pix|px|p)?[_ .]?\d+|\d+x\d+", re.I)
 _NUMBER = re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?", re.I)

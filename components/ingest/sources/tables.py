@@ -6,8 +6,8 @@ import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from components import text
-from trainer.errors import InputError
+from components.io import text
+from trainer.common.errors import InputError
 
 # In order of preference, compared without case, spaces or punctuation.
 _PATH_COLUMNS = ("path", "filepath", "imagepath", "filename", "file", "uri", "image")

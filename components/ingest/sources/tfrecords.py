@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from components import storage
 from components.ingest.sources import base, shapes
 from components.ingest.sources.base import Item, Part
-from components.storage import File
+from components.io import storage
+from components.io.storage import File
 
 _IMAGE_KEYS = ("image", "image/encoded", "image_raw", "img", "data")
 _LABEL_KEYS = ("label", "image/class/text", "image/class/label", "class", "target")
@@ -51,7 +51,7 @@ class TFRecords(Part):
         import tensorflow as tf  # not at the top: listing a source must stay quick
         from google.protobuf.message import DecodeError
 
-        from components import image_records
+        from components.io import image_records
 
         with (
             base.reading(self.file, "tf.Example records", tf.errors.DataLossError, DecodeError),

@@ -10,14 +10,15 @@ import numpy as np
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from components import beam_jobs, deletion, image_records, storage
-from components.evaluator.described import Described, read_arrays, write_arrays
+from components import beam_jobs
 from components.ingest.index import Row
+from components.io import deletion, image_records, storage
+from components.io.arrays import Described, read_arrays, write_arrays
 from components.settings import BeamSettings
 from components.transform.near_copies import likeness, rule, search
 from components.transform.near_copies.likeness import Thumbnails
 from components.transform.near_copies.rule import Suspects
-from trainer.errors import WganError
+from trainer.common.errors import WganError
 
 Arrays = dict[str, np.ndarray]
 _PAIRS_IN_JOB = 50_000

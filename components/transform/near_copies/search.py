@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from components.evaluator.maths.neighbours import nearest
+from components.neighbours import nearest
 from components.transform.near_copies.likeness import HASH_UNIT
 
 NEIGHBOURS = 12

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
-from components import storage
-from components.evaluator.scoring import Workbench
+from components.evaluator.scoring import EvalContext
+from components.io import storage
 from components.settings import BeamSettings, DataSettings
 from components.transform.dataset import Dataset
+from components.transform.transform import prepare
 from pipeline.config import Config
 from pipeline.experiments.study import figures, race, robustness, shapes, toy_critic, toys
 from pipeline.experiments.study.notebook import Notebook
 from pipeline.experiments.yardstick import Yardstick, extractor_for
-from pipeline.local.preparation import prepare
-from pipeline.local.workdir import Scratch
-from trainer.settings import digest
+from pipeline.workdir.layout import Scratch
+from trainer.common.hashes import digest
 
 
 def study(
@@ -68,12 +68,12 @@ def _on_images(
         results["race"] = {m: race.curve(yardstick, notebook, effort, tuned[m]) for m in tuned}
     if "robustness" in parts:
         evaluation = storage.join(scratch.folder, "evaluation")
-        bench = Workbench(yardstick.choice, BeamSettings(), evaluation, scratch.cache)
+        context = EvalContext(yardstick.choice, BeamSettings(), evaluation, scratch.cache)
         datasets = {config.data.path.rsplit("/", 1)[-1]: dataset, "drawn shapes": _shapes(scratch)}
         results["robustness"] = [
             {"data": name, **cell}
             for name, one in datasets.items()
-            for cell in robustness.grid(one, tuned, bench, notebook, effort)
+            for cell in robustness.grid(one, tuned, context, notebook, effort)
         ]
     return results
 

@@ -1,12 +1,14 @@
 """The study's page."""
 
 from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from components.report import templates
-from components.report.plotting import BLUE, GREEN, ORANGE, RED, new_axes, svg
+from components import report
+from components.io import templates
+from components.report.charts import BLUE, GREEN, ORANGE, RED, new_axes, svg
 from pipeline.experiments.study.toys import EXTENT
 
 Results = dict[str, Any]
@@ -61,4 +63,10 @@ def page(results: Results, effort: float) -> bytes:
         "race": _race,
     }
     cells = _by_cell(results.get("robustness", []))
-    return templates.render("study.html", results=results, effort=effort, draw=charts, cells=cells)
+    return templates.render(
+        Path(report.__file__).with_name("study.html"),
+        results=results,
+        effort=effort,
+        draw=charts,
+        cells=cells,
+    )

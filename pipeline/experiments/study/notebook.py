@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from components import damage, storage
-from trainer import progress
-from trainer.settings import digest
+from components.io import damage, storage
+from trainer.common import progress
+from trainer.common.hashes import digest
 
 FORMAT = 1
 

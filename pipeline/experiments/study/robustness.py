@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import Reference, Workbench
+from components.evaluator.scoring import EvalContext, Reference
 from components.settings import GateSettings
 from components.training.run import training_data
 from components.transform.dataset import Dataset
@@ -31,7 +31,7 @@ _GATE = GateSettings(samples=250)
 def grid(
     dataset: Dataset,
     tuned: dict[str, dict[str, Any]],
-    bench: Workbench,
+    context: EvalContext,
     notebook: Notebook,
     effort: float,
 ) -> Iterator[dict[str, Any]]:
@@ -43,18 +43,18 @@ def grid(
         changes = {"seed": seed, "network": NETWORKS[network], "learning_rate": rate * factor}
         own = race.settings(tuned[method], _SECONDS * effort, **changes)
         title = f"{method}, {network}, rate × {factor}, seed {seed}"
-        run = functools.partial(_judged, dataset, own, bench)
+        run = functools.partial(_judged, dataset, own, context)
         cell = {"method": method, "network": network, "rate_factor": factor, "seed": seed}
         yield cell | notebook.result(title, [dataset.fingerprint, own.identity()], run)
 
 
-def _judged(dataset: Dataset, settings: TrainSettings, bench: Workbench) -> dict[str, Any]:
+def _judged(dataset: Dataset, settings: TrainSettings, context: EvalContext) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         try:
             model = loop.train(training_data(dataset), settings, folder).model
         except loop.TrainingFailed:
             return {"frechet": None, "blocked_by": ["finite"]}
-        verdict = judge(Case(model, Reference.of(dataset)), _GATE, bench)
+        verdict = judge(Case(model, Reference.of(dataset)), _GATE, context)
     failed = [
         one.name for one in verdict.checks if one.status == "failed" and one.name in _ON_SAMPLES
     ]

@@ -11,10 +11,11 @@ import optuna
 from optuna.storages.journal import JournalFileBackend, JournalStorage
 from optuna.trial import TrialState
 
-from components import damage, storage
+from components.io import damage, storage
 from pipeline.experiments.yardstick import Yardstick
-from trainer import progress, recipe
-from trainer.errors import WganError
+from trainer import recipe
+from trainer.common import progress
+from trainer.common.errors import WganError
 from trainer.settings import TrainSettings
 
 FORMAT = 1

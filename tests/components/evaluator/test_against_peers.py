@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from components.evaluator.analysis import analyse
-from components.evaluator.comparison import CANDIDATE, FLOOR, Comparison, Pair
-from components.evaluator.described import Described, write_arrays
+from components.evaluator.beam import CANDIDATE, FLOOR, Comparison, Pair
 from components.evaluator.extractors import catalog, extractor
+from components.evaluator.tfma import analyse
+from components.io.arrays import Described, write_arrays
 from components.settings import BeamSettings, GateSettings
 from tests.support import ROOT, fashion, require_tool
 

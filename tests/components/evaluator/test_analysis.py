@@ -3,11 +3,11 @@ import pytest
 import tensorflow_model_analysis as tfma
 from scipy.spatial.distance import cdist
 
-from components.evaluator.analysis import analyse
-from components.evaluator.comparison import BASELINE, CANDIDATE, FLOOR, Comparison, Pair
-from components.evaluator.described import Described, write_arrays
+from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, Comparison, Pair
 from components.evaluator.inspection import Inspection
-from components.evaluator.maths import frechet, pixels
+from components.evaluator.metrics import fid, pixels
+from components.evaluator.tfma import analyse
+from components.io.arrays import Described, write_arrays
 from components.settings import BeamSettings
 from tests.support import fashion
 
@@ -38,7 +38,7 @@ def analysed(folder, files=1, beam=()):
 
 def test_tfma_computes_slices_and_reads_back_the_metrics(tmp_path):
     results = analysed(tmp_path)
-    expected = frechet.distance(frechet.Moments.of(REAL), frechet.Moments.of(ONLY_LEFT))
+    expected = fid.distance(fid.Moments.of(REAL), fid.Moments.of(ONLY_LEFT))
     assert results.overall[CANDIDATE]["frechet"] == pytest.approx(expected, rel=1e-9)
     assert results.overall[BASELINE]["frechet"] == pytest.approx(8, rel=1e-5)
     left, right = (results.by_class[CANDIDATE][label] for label in ("left", "ríght"))
@@ -59,7 +59,7 @@ def test_the_figures_do_not_depend_on_blocks_or_workers(tmp_path):
 
 @pytest.mark.parametrize("block_rows", [pytest.param(4_000, marks=pytest.mark.slow), 70])
 def test_pairwise_metrics_match_their_definitions(tmp_path, monkeypatch, block_rows):
-    monkeypatch.setattr("components.evaluator.described.BLOCK_ROWS", block_rows)
+    monkeypatch.setattr("components.io.arrays.BLOCK_ROWS", block_rows)
     random = np.random.default_rng(0)
     real, fake = random.normal(size=(300, 5)), random.normal(0.8, 0.7, (280, 5))
     labels = random.choice(["a", "b", "c"], 300)
@@ -87,7 +87,9 @@ def test_pairwise_metrics_match_their_definitions(tmp_path, monkeypatch, block_r
 
     kid = within(real) + within(fake) - 2 * ((real @ fake.T / 5 + 1) ** 3).mean()
     assert results.overall[CANDIDATE]["kid"] == pytest.approx(kid, rel=1e-5)
-    error = np.sqrt(sum(pull.var(ddof=1) / len(pull) for pull in frechet.influences(real, fake)))
+    error = np.sqrt(
+        sum(influence.var(ddof=1) / len(influence) for influence in fid.influences(real, fake))
+    )
     assert results.overall[CANDIDATE]["frechet_error"] == pytest.approx(error)
 
 
@@ -103,7 +105,7 @@ def test_the_search_for_copies_finds_the_same_in_blocks(tmp_path, monkeypatch):
     pairs = dict.fromkeys((CANDIDATE, FLOOR), Pair(features, features))
     comparison = Comparison(pairs, Inspection(**sets, held_out_was_seen=True))
     whole = analyse(comparison, BeamSettings(), f"{tmp_path}/whole").overall[CANDIDATE]
-    monkeypatch.setattr("components.evaluator.described.BLOCK_ROWS", 130)
+    monkeypatch.setattr("components.io.arrays.BLOCK_ROWS", 130)
     blocks = analyse(comparison, BeamSettings(), f"{tmp_path}/blocks").overall[CANDIDATE]
     assert blocks == pytest.approx(whole)
     assert whole["copies"] == pytest.approx(250 / 450, abs=0.01)

@@ -10,7 +10,7 @@ from sklearn.datasets import load_sample_images
 from benchmarks.artifacts import ARTIFACTS, with_artifact
 from components.evaluator import findings
 from components.evaluator.checks.artifacts import artifacts
-from components.evaluator.maths import traces
+from components.evaluator.metrics import artifacts as traces
 from components.settings import GateSettings
 from tests.support import noise
 

@@ -15,7 +15,7 @@ from components.evaluator.extractors import catalog, torch_file
 from components.evaluator.extractors.extractor import Extractor, load, resize
 from components.settings import GateSettings
 from tests.support import noise
-from trainer.errors import InputError, WganError
+from trainer.common.errors import InputError, WganError
 
 
 @pytest.fixture(scope="module")

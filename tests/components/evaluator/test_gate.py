@@ -10,14 +10,14 @@ import tensorflow as tf
 
 from benchmarks.faults import spoiled
 from benchmarks.zoo_keeper import Keeper
-from components import model_folder, storage
 from components.evaluator import checks, feature_cache
 from components.evaluator.checks import samples
 from components.evaluator.extractors import extractor
 from components.evaluator.gate import Case
-from components.evaluator.maths import copying, pixels
-from components.evaluator.maths.regions import Regions
+from components.evaluator.metrics import memorization, pixels
+from components.evaluator.metrics.coverage import Regions
 from components.generator import Generator
+from components.io import model_folder, storage
 from components.report import notices
 from components.served_model.snapshot import Served
 from components.settings import DataSettings, GateSettings
@@ -91,14 +91,14 @@ def test_mirrored_copies_count_and_bursts_do_not_hide_them():
 
     def closeness(images):
         thumbnails = pixels.describe(images)["thumbnails"]
-        return copying.closeness(copying.distances_to(known, thumbnails).values)
+        return memorization.closeness(memorization.distances_to(known, thumbnails).values)
 
     held_out = closeness(np.concatenate([bursts, FRESH[:100]]))
-    assert copying.has_twin(held_out).mean() == pytest.approx(0.8, abs=0.01)
-    found = copying.find(closeness(KNOWN[500:800, :, ::-1]), held_out)
+    assert memorization.has_twin(held_out).mean() == pytest.approx(0.8, abs=0.01)
+    found = memorization.find(closeness(KNOWN[500:800, :, ::-1]), held_out)
     assert found.samples.all()
     assert found.expected + found.allowance < 0.04
-    assert copying.find(closeness(FRESH[100:600]), held_out).samples.mean() < 0.04
+    assert memorization.find(closeness(FRESH[100:600]), held_out).samples.mean() < 0.04
 
 
 def test_a_stated_range_is_the_candidates_alone(keeper, tmp_path, caplog):
@@ -160,6 +160,7 @@ def test_second_opinion_compares_with_the_served_model_whatever_else_is_off(
     others = tuple(name for name in checks.RULES if name != "second_opinion")
     gate = GateSettings(samples=50, skip=others, second_max_fid=1e6)
     monkeypatch.setattr(keeper, "gate", gate)
+    monkeypatch.setattr(keeper, "bench", replace(keeper.bench, cache_folder=None))
     candidate = trained_on_features(tmp_path / "new", FRESH[:2])
     verdict = keeper.judge(candidate, foreign_model(tmp_path / "old"))
     assert failed(verdict.checks) == {"second_opinion"}
@@ -182,7 +183,7 @@ def test_a_few_generated_images_lower_every_count_alike(keeper):
 
 def test_a_zeroed_cache_changes_no_figure(keeper, caplog):
     blurred = spoiled(FRESH[:60], FRESH[60:120])["blurred"][1]
-    before, cache = keeper.judge(blurred), Path(keeper.bench.cache_folder)
+    before, cache = keeper.judge(blurred), Path(keeper.context.cache_folder)
     (path,) = cache.glob("*.safetensors")
     arrays = safetensors.numpy.load_file(path)
     arrays["features"] = np.zeros_like(arrays["features"])
@@ -200,7 +201,7 @@ def test_a_zeroed_cache_changes_no_figure(keeper, caplog):
 
 @pytest.mark.slow
 def test_features_that_are_all_alike_block(keeper, tmp_path, monkeypatch):
-    monkeypatch.setattr(keeper, "bench", replace(keeper.bench, cache_folder=None))
+    monkeypatch.setattr(keeper, "context", replace(keeper.context, cache_folder=None))
     monkeypatch.setattr(extractor, "load", lambda _: lambda images: np.zeros((len(images), 4)))
     verdict = keeper.judge(FRESH[:60], foreign_model(tmp_path))
     assert failed(verdict.checks) >= {"quality", "baseline"}

@@ -5,7 +5,7 @@ import pytest
 
 from components.evaluator import findings
 from components.evaluator.checks import labels as rule
-from components.evaluator.described import Described, write_arrays
+from components.io.arrays import Described, write_arrays
 from components.settings import GateSettings
 
 NAMES = np.array(["bird", "cat", "dog", "ship", "truck"])

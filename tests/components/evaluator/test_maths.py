@@ -4,12 +4,13 @@ import scipy.linalg
 from hypothesis import given
 from hypothesis import strategies as st
 
-from components.evaluator.maths import frechet, neighbours
-from components.evaluator.maths.frechet import Moments
+from components import neighbours
+from components.evaluator.metrics import fid
+from components.evaluator.metrics.fid import Moments
 
 
 def distance(real, fake):
-    return frechet.distance(Moments.of(real), Moments.of(fake))
+    return fid.distance(Moments.of(real), Moments.of(fake))
 
 
 def with_exact_moments(random, mean, deviations, count=200):
@@ -62,7 +63,9 @@ def test_the_standard_error_matches_the_spread_of_repeated_draws(count):
             random.normal(0.2, 0.6 * scales, (count, 60)),
         )
         distances.append(distance(real, fake))
-        errors.append(np.sqrt(sum(pull.var() / count for pull in frechet.influences(real, fake))))
+        errors.append(
+            np.sqrt(sum(influence.var() / count for influence in fid.influences(real, fake)))
+        )
     assert np.mean(errors) == pytest.approx(np.std(distances), rel=0.25)
 
 

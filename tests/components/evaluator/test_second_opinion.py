@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 
 from components.evaluator import opinion
-from components.evaluator.checks.opinion import second_opinion
-from components.evaluator.evidence import Distances, Opinion, Rivalry
+from components.evaluator.checks.distance import second_opinion
+from components.evaluator.evidence import BaselineComparison, Distances, Opinion
 from components.settings import GateSettings
 
 
 def status(own, served=None, **settings):
-    found = Opinion(Distances(own, 200, 2000), served and Rivalry(own, served, 10), 500)
+    found = Opinion(Distances(own, 200, 2000), served and BaselineComparison(own, served, 10), 500)
     return second_opinion(found, GateSettings(**settings)).status
 
 
@@ -31,5 +31,5 @@ def test_only_its_own_settings_move_it(other):
 def test_the_figures_are_those_of_the_closed_form():
     real = np.random.default_rng(0).normal(size=(200, 3))
     shifts = {"real": 0, "floor": 1, "gaussian": 4, "candidate": 2, "baseline": 3}
-    distances, rivalry = opinion._figures({name: real + shift for name, shift in shifts.items()})
-    assert (*distances, rivalry.baseline) == pytest.approx((12, 3, 48, 27))
+    distances, comparison = opinion._figures({name: real + shift for name, shift in shifts.items()})
+    assert (*distances, comparison.baseline) == pytest.approx((12, 3, 48, 27))

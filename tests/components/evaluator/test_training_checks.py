@@ -2,7 +2,14 @@ import numpy as np
 import pytest
 
 from components.evaluator.checks import distance, samples, training
-from components.evaluator.evidence import Distances, Numbers, Pixels, Rivalry, Share, Training
+from components.evaluator.evidence import (
+    BaselineComparison,
+    Distances,
+    Numbers,
+    Pixels,
+    Share,
+    Training,
+)
 from components.settings import GateSettings
 from trainer import record as records
 from trainer.record import Record
@@ -104,8 +111,8 @@ def test_a_limit_that_no_model_could_miss_blocks_unless_it_was_stated():
 def test_small_losses_do_not_add_up():
     served, slide, settings = 10.0, 0.0, GateSettings(tolerance=1)
     for _ in range(30):
-        rivalry = Rivalry(served + 0.4, served, 0, slide)
-        if distance.baseline(rivalry, settings).status == "passed":
-            served, slide = rivalry.candidate, distance.slide_after(rivalry, settings)
+        comparison = BaselineComparison(served + 0.4, served, 0, slide)
+        if distance.baseline(comparison, settings).status == "passed":
+            served, slide = comparison.candidate, distance.slide_after(comparison, settings)
     assert served == pytest.approx(11.2)
-    assert distance.slide_after(Rivalry(5, 10, 0, slide), settings) == 0
+    assert distance.slide_after(BaselineComparison(5, 10, 0, slide), settings) == 0

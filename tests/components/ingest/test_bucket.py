@@ -3,7 +3,7 @@ import threading
 import pytest
 
 from benchmarks import slow_bucket
-from components import storage
+from components.io import buckets
 from tests.support import noise, skipped, write_images
 
 
@@ -13,9 +13,9 @@ def bucket(tmp_path, monkeypatch):
     with slow_bucket.serving(tmp_path, delay=0) as server:
         for name, value in server.environment.items():
             monkeypatch.setenv(name, value)
-        storage._client.cache_clear()
+        buckets._client.cache_clear()
         yield server
-    storage._client.cache_clear()
+    buckets._client.cache_clear()
 
 
 def test_each_image_takes_one_request_and_they_overlap(tmp_path, read, bucket):

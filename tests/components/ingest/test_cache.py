@@ -8,15 +8,15 @@ import time
 import numpy as np
 import pytest
 
-from components import storage
 from components.ingest import cache, code_version, decode
 from components.ingest.sources.find import find
+from components.io import storage
 from components.settings import BeamSettings, DataSettings
+from components.transform.transform import prepare
 from pipeline import graph
 from pipeline.config import Config
-from pipeline.local import retention
-from pipeline.local.preparation import prepare
-from pipeline.local.workdir import Workdir
+from pipeline.workdir import retention
+from pipeline.workdir.layout import Workdir
 from tests.components.ingest.writers import npy, put, tarred
 from tests.support import ROOT, encoded, noise, pixels_by_name, write_images
 

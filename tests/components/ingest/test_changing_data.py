@@ -9,12 +9,13 @@ from tfx.orchestration.local.local_dag_runner import LocalDagRunner
 from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
 
-from components import beam_jobs, storage
+from components import beam_jobs
 from components.ingest import index
 from components.ingest.component import ImageIngest
 from components.ingest.ingest import ingest
 from components.ingest.sources.find import find
 from components.ingest.sources.listing import DataChanged
+from components.io import storage
 from components.settings import BeamSettings, DataSettings
 from tests.support import encoded, noise, write_images
 

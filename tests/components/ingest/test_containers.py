@@ -6,12 +6,12 @@ import pytest
 from components.ingest.sources import pixel_table, tfrecords
 from components.ingest.sources.find import find
 from components.settings import BeamSettings, DataSettings
-from pipeline.config import starter
-from pipeline.local.preparation import prepare
+from components.transform.transform import prepare
+from pipeline.commands import init
 from tests.components.ingest import writers
 from tests.components.ingest.writers import WRITERS, npy, pictures, put, zipped
 from tests.support import encoded, noise, pixels_by_name, skipped
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 
@@ -53,7 +53,7 @@ def test_the_early_count_is_never_too_low_and_init_sees_colour(tmp_path, write):
     (tmp_path / "in").mkdir()
     path = str(write(tmp_path / "in", pictures(8, side_for(write, 16)), [*"01100123"]))
     assert (find(path).count or 8) >= 8
-    starter.write(path, str(tmp_path / "wgan.yaml"))
+    init.write(path, str(tmp_path / "wgan.yaml"))
     assert "color: rgb" in (tmp_path / "wgan.yaml").read_text()
 
 

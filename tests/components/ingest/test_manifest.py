@@ -1,8 +1,8 @@
 import pytest
 
-from components import storage
 from components.ingest.sources import manifest
-from trainer.errors import InputError
+from components.io import storage
+from trainer.common.errors import InputError
 
 CLEAN = "path,label\na.png,café\nsub/b c.png,dog\n"
 SAVED_AS = {

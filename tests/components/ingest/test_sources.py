@@ -12,7 +12,7 @@ from components import beam_jobs
 from components.ingest import limits
 from components.ingest.sources.find import find
 from tests.support import encoded, noise, pixels_by_name, skipped, write_images
-from trainer.errors import InputError, WganError
+from trainer.common.errors import InputError, WganError
 
 IMAGES, LABELS = noise(12), [str(index % 3) for index in range(12)]
 

@@ -6,7 +6,7 @@ from PIL import Image
 from components.settings import DataSettings
 from tests.components.ingest.writers import deep_png, deep_tiff, npy, put
 from tests.support import encoded, noise, pixels_by_name
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 GREY = noise(12, (16, 16))

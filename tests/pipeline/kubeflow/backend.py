@@ -15,7 +15,7 @@ from unittest import mock
 import yaml
 from kfp.dsl import executor
 
-from components import storage
+from components.io import storage
 
 PLAIN = {"schemaTitle": "system.Artifact"}
 

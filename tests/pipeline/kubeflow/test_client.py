@@ -4,18 +4,19 @@ import datetime
 import itertools
 import os
 
-import kfp_server_api as api
+import kfp_server_api
 import pytest
 
 from components.registry import history
 from components.registry.folder import ServingFolder
-from pipeline.kubeflow import connection, cron, runs, uploads
+from pipeline.config import cron
+from pipeline.config.kubeflow import KubeflowSettings
+from pipeline.kubeflow import api
 from pipeline.kubeflow.schedules import Schedules
-from pipeline.kubeflow.settings import KubeflowSettings
 from tests import servers
 from tests.pipeline.kubeflow.stand_in import StandIn
 from tests.support import ROOT, run_record, wgan, wgan_json
-from trainer.errors import WganError
+from trainer.common.errors import WganError
 
 EXAMPLE = ROOT / "examples/nightly-tpu.yaml"
 
@@ -25,7 +26,8 @@ def server(monkeypatch):
     monkeypatch.delenv("KFP_TOKEN", raising=False)
     with StandIn() as server:
         server.recurring = [
-            api.V2beta1RecurringRun(f"other-{n}", f"other-{n}", status="ENABLED") for n in range(5)
+            kfp_server_api.V2beta1RecurringRun(f"other-{n}", f"other-{n}", status="ENABLED")
+            for n in range(5)
         ]
         yield server
         server.shutdown()
@@ -33,8 +35,8 @@ def server(monkeypatch):
 
 def schedule(server, when, package=b"one"):
     settings = KubeflowSettings(host=server.url, schedule=when)
-    with connection.connect(settings) as client:
-        uploaded = uploads.upload(client, "wgan-shoes", package, settings.namespace)
+    with api.connect(settings) as client:
+        uploaded = api.upload(client, "wgan-shoes", package, settings.namespace)
         Schedules(client, settings, "wgan-shoes").make_the_only(uploaded)
 
 
@@ -133,11 +135,11 @@ def test_run_waits_and_exits_with_3_for_a_finished_run_that_was_blocked(server, 
 def test_a_run_without_a_verdict_is_never_taken_for_blessed(server, tmp_path, state, words):
     server.states = [state]
     with (
-        connection.connect(KubeflowSettings(host=server.url)) as client,
+        api.connect(KubeflowSettings(host=server.url)) as client,
         pytest.raises(WganError, match=words),
     ):
         server.fail_at = server.calls + 1  # which the wait outlasts
-        runs.wait(client, {"kubeflow_run": "run-1", "url": ""}, ServingFolder(str(tmp_path)))
+        api.wait(client, {"kubeflow_run": "run-1", "url": ""}, ServingFolder(str(tmp_path)))
 
 
 @pytest.mark.parametrize(

@@ -8,13 +8,13 @@ from components.pusher.push import push
 from components.registry import status
 from components.registry.folder import ServingFolder
 from pipeline.config import reading
-from pipeline.kubeflow import artifact_folder, cluster_config, entry, nodes, package, parameters
-from pipeline.kubeflow.settings import Steps
+from pipeline.config.kubeflow import Steps
+from pipeline.kubeflow import cluster_config, entry, handoff, nodes, package
 from tests import servers
 from tests.blessings import make_believe
 from tests.pipeline.kubeflow.backend import Backend
 from tests.support import ROOT, fashion, statuses
-from trainer.errors import InputError
+from trainer.common.errors import InputError
 
 EXAMPLE = str(ROOT / "examples/nightly-tpu.yaml")
 
@@ -154,9 +154,9 @@ def test_a_config_that_would_go_wrong_on_a_cluster_is_refused(overrides, words):
 
 def test_text_that_a_runner_would_substitute_survives():
     value = {"path": "/usr/lib/python3/{{$.inputs}}"}
-    assert json.loads(parameters.encode(value)) == value
-    assert "python3" not in parameters.encode(value)
-    assert "{{" not in parameters.encode(value)
+    assert json.loads(handoff.encode(value)) == value
+    assert "python3" not in handoff.encode(value)
+    assert "{{" not in handoff.encode(value)
 
 
 def test_a_secrets_keys_become_variables(tmp_path):
@@ -169,8 +169,8 @@ def test_a_secrets_keys_become_variables(tmp_path):
 
 
 def test_the_launchers_paths_are_recorded_as_uris():
-    assert artifact_folder.lasting_uri("/gcs/bucket/run/report") == "gs://bucket/run/report"
-    assert artifact_folder.lasting_uri("/mnt/gcs/report") == "/mnt/gcs/report"
+    assert handoff.lasting_uri("/gcs/bucket/run/report") == "gs://bucket/run/report"
+    assert handoff.lasting_uri("/mnt/gcs/report") == "/mnt/gcs/report"
 
 
 @pytest.fixture
@@ -201,7 +201,7 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
     small = ["train.steps=2", "train.width=4", "train.features=none", "data.size=16"]
     given = {
         "data_path": f"{tmp_path}/images.npy",
-        "overrides": [*small, "gate.extractor=resnet18"],
+        "overrides": [*small, "gate.extractor=resnet18", "train.warm_start=true"],
     }
     with pytest.raises(SystemExit):  # the example sets fail_when_blocked
         backend.run(**given)
@@ -209,6 +209,7 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
 
     (told,) = webhook.told
     assert (told["verdict"], told["model"], told["kubeflow_run"]) == ("blocked", None, "kfp-run-7")
+    assert any("training starts afresh" in warning for warning in told["warnings"])  # the trainer's
     assert statuses(told["checks"])["serving"] == "passed"
     metrics = backend.metadata["results"]["artifacts"]["metrics"]["artifacts"][0]["metadata"]
     assert (metrics["blessed"], metrics["frechet"]) == (0, told["metrics"]["frechet"])

@@ -3,8 +3,8 @@
 import hashlib
 from pathlib import Path
 
-from trainer import progress
-from trainer.errors import WganError
+from trainer.common import progress
+from trainer.common.errors import WganError
 
 RESNET, DINOV2 = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
 FILE_NAME = "model.safetensors"

@@ -1,0 +1,209 @@
+"""The second pass on Beam: compares samples' features with real images', for TFMA to sum up.
+
+A worker holds two blocks of features. A covariance takes up to 32 MB, so it travels as a file.
+"""
+
+import functools
+import itertools
+import operator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import apache_beam as beam
+import numpy as np
+
+from components.beam_jobs import over_jobs
+from components.evaluator.inspection import Inspection
+from components.evaluator.metrics import kid, prdc
+from components.evaluator.metrics.fid import Influence, Moments
+from components.evaluator.metrics.prdc import Across, Columns, Within
+from components.io import storage
+from components.io.arrays import Described, read_arrays, write_arrays
+
+Sides = tuple[str, str]  # a set's name, and that of the one that it is compared with
+Key = tuple[str, int]  # `real` or `fake`, and the block's first row
+CANDIDATE, BASELINE, FLOOR, GAUSSIAN = "candidate", "baseline", "floor", "gaussian"
+_REAL = "real"
+
+Extract = dict[str, Any]
+
+
+def _path(folder: str, name: str, number: int = 0) -> str:
+    """Named as the features' files are, so that retention knows what a killed run left."""
+    return storage.join(folder, name, f"{number:05d}.npz")
+
+
+def _moments(pipeline: Any, sets: Mapping[str, Described], folder: str) -> Any:
+    """A side input: for each set, the files that `total` adds up."""
+    jobs = [
+        (name, block, _path(folder, f"{name}_moments", number))
+        for name, images in sets.items()
+        for number, block in enumerate(images.blocks())
+    ]
+    return beam.pvalue.AsDict(over_jobs(pipeline, "Moments", jobs, _write_moments))
+
+
+def _write_moments(job: tuple[str, Described, str]) -> Iterator[tuple[str, list[str]]]:
+    name, block, path = job
+    write_arrays(path, vars(Moments.of(block.read("features"))))
+    yield name, [path]
+
+
+def total(paths: Sequence[str]) -> Moments:
+    parts = (Moments(**read_arrays(path)) for path in sorted(paths))
+    return functools.reduce(operator.add, parts)
+
+
+def _influences(pipeline: Any, sides: Sequence[Sides], moments: Any, folder: str) -> Any:
+    """A side input: for each of `sides`, the file that `influence` reads."""
+    listed = pipeline | "ListSides" >> beam.Create(sides)
+    return beam.pvalue.AsDict(listed | "InfluenceOf" >> beam.Map(_write_influence, moments, folder))
+
+
+def _write_influence(
+    sides: Sides, files: Mapping[str, list[str]], folder: str
+) -> tuple[Sides, str]:
+    path = _path(folder, "_against_".join(sides))
+    write_arrays(path, vars(Influence.of(*(total(files[name]) for name in sides))))
+    return sides, path
+
+
+def influence(path: str, features: np.ndarray) -> np.ndarray:
+    return Influence(**read_arrays(path))(features)
+
+
+class _Block(NamedTuple):
+    key: Key
+    rows: Described
+
+
+def _pair_columns(pipeline: Any, real: Described, fake: Described) -> Any:
+    """A PCollection of the per-example columns, each with its class, or with none."""
+    sides = [_blocks("real", real), _blocks("fake", fake)]
+    own_set = [two for side in sides for two in itertools.combinations_with_replacement(side, 2)]
+    within = beam.pvalue.AsDict(over_jobs(pipeline, "Within", own_set, _within))
+    across = over_jobs(pipeline, "Across", list(itertools.product(*sides)), _across, within)
+    finish = _Finish(real, len(fake), dict(itertools.chain(*sides)))
+    return across | "PairColumns" >> beam.FlatMap(finish.columns, within)
+
+
+def _blocks(side: str, images: Described) -> list[_Block]:
+    blocks = images.blocks()
+    starts = itertools.accumulate(map(len, blocks), initial=0)
+    return [_Block((side, start), block) for start, block in zip(starts, blocks, strict=False)]
+
+
+def _within(two: tuple[_Block, _Block]) -> Iterator[tuple[Key, Within]]:
+    first, second = two
+    features = first.rows.read("features")
+    if first.key == second.key:
+        yield first.key, prdc.within_one(features)
+    else:
+        found = prdc.within_two(features, second.rows.read("features"))
+        yield from zip((first.key, second.key), found, strict=True)
+
+
+def _across(
+    two: tuple[_Block, _Block], within: Mapping[Key, Within]
+) -> Iterator[tuple[Key, Across]]:
+    real, fake = two
+    found = prdc.across(
+        (real.rows.read("features"), fake.rows.read("features")),
+        (within[real.key], within[fake.key]),
+        (real.key[1], fake.key[1]),
+    )
+    yield from zip((real.key, fake.key), found, strict=True)
+
+
+@dataclass(frozen=True)
+class _Finish:
+    real: Described
+    fake_count: int
+    blocks: Mapping[Key, Described]
+
+    def columns(
+        self, found: tuple[Key, Across], within: Mapping[Key, Within]
+    ) -> Iterator[tuple[Columns, str]]:
+        key, across = found
+        side, own, labels = key[0], within[key], self.blocks[key].read("labels")
+        if side == "real":
+            columns, counts = prdc.of_real(own, across), (len(self.real), self.fake_count)
+        else:
+            columns, counts = prdc.of_fake(own, across), (self.fake_count, len(self.real))
+            # A sample with no label among the real ones takes its nearest real image's.
+            real_labels = self.real.read("labels")
+            is_known = np.isin(labels, real_labels) & (labels != "")
+            labels = np.where(is_known, labels, real_labels[across.nearest])
+        # KID's terms mean nothing within a class, so they go to the overall slice alone.
+        terms = kid.terms(own.kernel_sums, across.kernel_sums, *counts)
+        yield {f"kid_{side}": terms, f"kid_{side}_influence": 2 * terms}, ""
+        names, numbers = np.unique(labels, return_inverse=True)
+        for number, name in enumerate(names):
+            yield {column: rows[numbers == number] for column, rows in columns.items()}, str(name)
+
+
+@dataclass(frozen=True)
+class Pair:
+    real: Described
+    fake: Described
+
+
+@dataclass(frozen=True)
+class Comparison:
+    pairs: Mapping[str, Pair]  # by model; the candidate and the baseline share their real images
+    inspection: Inspection | None = None
+
+    @property
+    def models(self) -> list[str]:
+        return list(self.pairs)
+
+    def extracts(self, pipeline: Any, folder: str) -> Any:
+        """A PCollection. The workers leave files for each other in `folder`."""
+        own = self.pairs[CANDIDATE]
+        real_of = {m: _REAL if p.real == own.real else f"{m}_real" for m, p in self.pairs.items()}
+        sets = {real_of[model]: pair.real for model, pair in self.pairs.items()}
+        sets |= {model: pair.fake for model, pair in self.pairs.items()}
+        moments = _moments(pipeline, sets, folder)
+        models = pipeline | "ListModels" >> beam.Create(list(real_of.items()))
+
+        rivals = [model for model in (CANDIDATE, BASELINE) if model in self.pairs]
+        sides = [two for model in rivals for two in ((_REAL, model), (model, _REAL))]
+        influences = _influences(pipeline, sides, moments, folder)
+        blocks = [(name, block) for name in (_REAL, *rivals) for block in sets[name].blocks()]
+        columns = [
+            _pair_columns(pipeline, own.real, own.fake),
+            pipeline
+            | "ListInfluences" >> beam.Create(blocks)
+            | beam.Map(_influence_columns, influences),
+            *([self.inspection.columns(pipeline)] if self.inspection else []),
+        ]
+        of_candidate = columns | "Columns" >> beam.Flatten() | beam.Map(lambda one: _extract(*one))
+        return (of_candidate, models | beam.Map(_moment_files, moments)) | beam.Flatten()
+
+
+def _extract(columns: Columns, label: str, model: str = CANDIDATE) -> Extract:
+    features = {"label": np.array([label.encode()], object)} if label else {}
+    return {"features": features, "predictions": {model: columns}}
+
+
+def _moment_files(names: tuple[str, str], files: Mapping[str, list[str]]) -> Extract:
+    """Unlabelled on purpose: a covariance for each class would take gigabytes."""
+    model, real = names
+    columns = {"real_moments": np.array(files[real]), "fake_moments": np.array(files[model])}
+    return _extract(columns, "", model)
+
+
+def _influence_columns(
+    job: tuple[str, Described], influences: Mapping[Sides, str]
+) -> tuple[Columns, str]:
+    """How far each image pulls the distances, from which their standard errors follow."""
+    name, features = job[0], job[1].read("features")
+    if name != _REAL:
+        column = "fake_influence" if name == CANDIDATE else "baseline_influence"
+        return {column: influence(influences[name, _REAL], features)}, ""
+    columns = {"real_influence": influence(influences[_REAL, CANDIDATE], features)}
+    if (_REAL, BASELINE) in influences:  # they share real images, so most of that noise cancels
+        by_baseline = influence(influences[_REAL, BASELINE], features)
+        columns["real_influence_gap"] = columns["real_influence"] - by_baseline
+    return columns, ""

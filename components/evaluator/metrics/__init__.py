@@ -1,0 +1,1 @@
+"""Each metric, as pure functions from features or pixels to a figure."""

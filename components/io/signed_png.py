@@ -1,0 +1,37 @@
+"""PNG files that prove that we wrote them, and that nobody has retouched them since."""
+
+import hashlib
+import io
+import os
+
+import numpy as np
+from PIL import Image, PngImagePlugin
+
+from components.io import storage
+
+FORMAT = 1
+_KEYWORD = "wgan-pipeline"
+
+
+def encode(pixels: np.ndarray) -> bytes:
+    """Of uint8 [H, W, C]."""
+    image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
+    buffer, text = io.BytesIO(), PngImagePlugin.PngInfo()
+    text.add_text(_KEYWORD, _signature(image))
+    image.save(buffer, "PNG", pnginfo=text)
+    return buffer.getvalue()
+
+
+def is_ours(path: str) -> bool:
+    """Never of a link, because we make none."""
+    if os.path.islink(path):
+        return False
+    try:
+        with Image.open(io.BytesIO(storage.read(path)), formats=["PNG"]) as image:
+            return _KEYWORD in image.info and image.info[_KEYWORD] == _signature(image)
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return False
+
+
+def _signature(image: Image.Image) -> str:
+    return f"{FORMAT} {hashlib.sha256(image.tobytes()).hexdigest()[:16]}"

@@ -1,0 +1,259 @@
+"""What a run and the gate give, as typed objects. Their JSON is what `--json` prints."""
+
+import json
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    SerializerFunctionWrapHandler,
+    field_validator,
+    model_serializer,
+)
+
+from components.io import storage, templates
+from components.io.text import figure
+from components.verdict import Check
+from trainer.common import pictures
+from trainer.record import finite_or_none
+
+_MOST_SAMPLES_SHOWN = 64
+
+
+class Result(BaseModel):
+    """Read-only. A key that it does not declare is kept, and is an attribute like the others."""
+
+    model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(finite_or_none(self.model_dump()))
+
+    def to_json(self) -> str:
+        return json.dumps(self.to_dict(), allow_nan=False)
+
+    @model_serializer(mode="wrap")
+    def _without_defaults(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        """A stored record comes back with the keys that it had."""
+        return {key: value for key, value in dump(self).items() if key in self.model_fields_set}
+
+
+class Shown(Result):
+    """A notebook draws it with the macro of its name in notebook.html."""
+
+    def _repr_html_(self) -> str:
+        return self._in_notebook(type(self).__name__)
+
+    def _in_notebook(self, macro: str, picture: bytes | None = None) -> str:
+        def grid(pixels: Any) -> bytes:
+            return pictures.png(pictures.grid(pixels[:_MOST_SAMPLES_SHOWN]))
+
+        page = Path(__file__).with_name("notebook.html")
+        return templates.render(page, macro=macro, result=self, picture=picture, grid=grid).decode()
+
+
+class Metrics(Result):
+    """The figures are None where there were no samples to score."""
+
+    extractor: str | None = None
+    weights: str | None = None
+    samples: int | None = None
+    frechet: float | None = None
+    frechet_interval: tuple[float | None, float | None] = (None, None)
+    floor: float | None = None  # the distance between two sets of real images
+    baseline: float | None = None  # the distance of the model that it was compared with
+    kid: float | None = None
+    kid_error: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    density: float | None = None
+    coverage: float | None = None
+    utility: float | None = None  # on held-out images, of a classifier fitted on samples alone
+    real_utility: float | None = None  # of one fitted on as many real images
+    by_class: dict[str, dict[str, Any]] = Field({}, repr=False)
+
+    @property
+    def distance_text(self) -> str:
+        """A distance means nothing without its extractor, its sample count and the floor."""
+        name = "FID" if self.extractor == "inception" else "Fréchet distance"
+        return (
+            f"{name} {figure(self.frechet)} ({self.extractor}, {self.samples:,} "
+            f"samples; real images score {figure(self.floor)})"
+        )
+
+    @property
+    def utility_text(self) -> str:
+        return (
+            f"A classifier fitted on samples alone gets {self.utility:.0%} of held-out images "
+            f"right, and one fitted on real images {self.real_utility:.0%}."
+        )
+
+    @property
+    def other_figures(self) -> dict[str, str]:
+        shares = {name: getattr(self, name) for name in ("precision", "recall", "density")}
+        shares["reach"] = self.coverage  # which would be taken for the check of that name
+        return {
+            "distance, 95% interval": " to ".join(map(figure, self.frechet_interval)),
+            "KID": f"{figure(self.kid)} ± {figure(self.kid_error)}",
+            **{name: figure(share) for name, share in shares.items()},
+        }
+
+
+class Skipped(Result):
+    path: str
+    reason: str
+
+
+class DataSummary(Result):
+    used: int
+    train: int
+    held_out: int
+    shape: tuple[int, int, int]
+    labels: dict[str, int]  # each class's number of images
+    fingerprint: str
+    skipped: list[Skipped] = Field(repr=False)
+    warnings: list[str] = []
+    drift: dict[str, float | None] | None = None  # by property, since the served model's data
+
+    @property
+    def skip_reasons(self) -> str:
+        reasons = Counter(
+            file.reason.partition(" of ")[0]
+            if file.reason.startswith("duplicate of ")
+            else file.reason
+            for file in self.skipped
+        )
+        return ", ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
+
+
+class Training(Result):
+    steps: int
+    resumed_from_step: int
+    interventions: list[str]
+    total_steps: int | None = None  # with those of the models that it started from
+    started_from: str | None = None
+    seconds: float | None = None
+    run_key: str | None = None
+
+
+class Assessment(Result):
+    """What the gate found, as a manifest holds it too."""
+
+    verdict: Literal["blessed", "blocked"]
+    metrics: Metrics
+    checks: list[Check]
+    turned_off: list[str]
+    warnings: list[str] = []
+
+    @field_validator("checks", mode="before")
+    @classmethod
+    def _as_stored(cls, checks: list[Any]) -> list[Any]:
+        return [Check.read(check) if isinstance(check, dict) else check for check in checks]
+
+    @property
+    def blessed(self) -> bool:
+        return self.verdict == "blessed"
+
+    @property
+    def failed(self) -> list[Check]:
+        return [check for check in self.checks if check.status == "failed"]
+
+    @property
+    def near_limit(self) -> list[str]:
+        """The checks that it only just passed."""
+        return [check.name for check in self.checks if check.is_near_limit]
+
+    @property
+    def loosened(self) -> list[str]:
+        return [check.name for check in self.checks if check.is_loosened]
+
+    @property
+    def headline(self) -> str:
+        failed = ", ".join(check.name for check in self.failed)
+        sentences = [
+            f"{'Blessed' if self.blessed else f'Blocked by {failed}'}{self._consequence()}."
+        ]
+        own, served = self.metrics.frechet, self.metrics.baseline
+        if self.blessed and own is not None and served is not None and own > served * (1 + 1e-6):
+            sentences.append(f"It is worse than {self._rival()}: {own:.4g} against {served:.4g}.")
+        asides = {
+            "Near its limit": self.near_limit * self.blessed,
+            "Loosened": self.loosened,
+            "Turned off": self.turned_off,
+        }
+        sentences += [f"{what}: {', '.join(names)}." for what, names in asides.items() if names]
+        return " ".join(sentences)
+
+    def _rival(self) -> str:
+        return "the served model"
+
+    def _consequence(self) -> str:
+        return ""
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.headline}>"
+
+    __str__ = __repr__
+
+
+class Judgement(Assessment, Shown):
+    report: str  # the HTML file
+
+    def _repr_html_(self) -> str:
+        grid = getattr(self, "sample_grid", None)
+        return self._in_notebook(
+            "Judgement", storage.read(grid) if grid and storage.is_file(grid) else None
+        )
+
+
+class RunRecord(Judgement):
+    """One run of the whole pipeline, on this machine or on Kubeflow."""
+
+    run_id: str
+    pushed_version: int | None
+    staged: str | None = None  # the run's id, if it staged its model for approval
+    why_not_pushed: str | None
+    baseline_version: int | None
+    model: str | None  # the pushed version's folder
+    candidate: str | None  # the SavedModel that was judged
+    sample_grid: str | None
+    training: Training
+    data: DataSummary
+    config: dict[str, Any]
+    versions: dict[str, str]
+    code_version: str
+    runner: str
+    kubeflow_run: str | None = None
+    input_key: str | None = None  # of everything that decides the result
+    unchanged: bool = False  # it only repeats the run before it
+
+    def _consequence(self) -> str:
+        if self.pushed_version:
+            return f", and pushed as version {self.pushed_version}"
+        if self.staged:
+            return ", and staged for approval"
+        because = f", because {self.why_not_pushed}" if self.blessed else ""
+        return f". Nothing was pushed{because}"
+
+    def repeated(self, run_id: str, why_not: str | None, warnings: list[str]) -> "RunRecord":
+        """The record of a later run that had nothing new to do."""
+        training = self.training.model_copy(update={"resumed_from_step": self.training.steps})
+        changes = {
+            "run_id": run_id,
+            "unchanged": True,
+            "pushed_version": None,
+            "model": None,
+            "why_not_pushed": why_not,
+            "staged": None,
+            "training": training,
+            "warnings": warnings,
+        }
+        return self.model_copy(update=changes)
+
+    def relocated(self, new_path: Callable[[str], str]) -> "RunRecord":
+        """With its artifacts' paths as they will be once the run has ended."""
+        paths = {key: getattr(self, key) for key in ("candidate", "report", "sample_grid")}
+        return self.model_copy(update={key: old and new_path(old) for key, old in paths.items()})

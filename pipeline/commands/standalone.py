@@ -1,0 +1,144 @@
+"""The evaluator outside the graph, for `wgan score` and `wgan gate`."""
+
+import contextlib
+from typing import Any
+
+from components.evaluator import foreign_models, scoring, unseen
+from components.evaluator.extractors import catalog
+from components.evaluator.gate import Case, judge
+from components.evaluator.scoring import Collection, EvalContext, Reference
+from components.generator import Generator, NotFinite
+from components.ingest import index
+from components.ingest.index import Row
+from components.ingest.ingest import ingest
+from components.io import model_files, storage
+from components.results import DataSummary
+from components.served_model.snapshot import Served
+from components.settings import MIN_HELD_OUT, GateSettings
+from components.transform import fit, seen
+from components.transform.near_copies.grouping import grouped
+from components.transform.split import require_enough
+from components.transform.transform import transform
+from components.verdict import Verdict
+from pipeline.config import Config
+from pipeline.workdir.layout import Scratch
+from trainer.common.errors import InputError
+from trainer.common.pictures import ImageShape
+
+_LARGEST_SIDE = 256
+
+
+class _Desk:
+    """Reads each named collection into its own scratch folder."""
+
+    def __init__(self, config: Config, scratch: Scratch) -> None:
+        self._config, self._scratch = config, scratch
+        choice = catalog.settle(config.gate)
+        self.context = EvalContext(choice, config.beam, self.folder("evaluation"), scratch.cache)
+
+    def folder(self, name: str) -> str:
+        return storage.join(self._scratch.folder, name)
+
+    def decode(self, name: str, path: str, side: int) -> list[Row]:
+        data = self._config.data.model_copy(update={"path": path})
+        rows = ingest(data, side, self._config.beam, self.folder(name))
+        return [row for row in rows if not row.problem]
+
+    def fit(self, name: str, shape: ImageShape, **how: bool) -> Collection:
+        data, beam = self._config.data, self._config.beam
+        dataset = transform(
+            self.folder(name), data, beam, self.folder(f"{name}-fitted"), shape=shape, **how
+        )
+        if (count := len(dataset.used())) < MIN_HELD_OUT:
+            raise InputError(f"The {name} has {count} images, and the gate needs {MIN_HELD_OUT}.")
+        return Collection(dataset, dataset.used())
+
+    def apart(self, data: Collection, holdout: Collection) -> Reference:
+        """Near copies are looked for across the two."""
+        decoded = {folder: index.load(folder) for folder in map(self.folder, ("data", "holdout"))}
+        both = grouped(decoded, self._config.beam, self.folder("both"))
+        return unseen.apart(data, holdout, {row.content_hash: row.group for row in both})
+
+    def local_model(self, name: str, path: str) -> str:
+        if not storage.is_remote(path):
+            return path
+        if model_files.is_onnx(path):
+            storage.copy(path, local := self.folder(f"{name}.onnx"))
+            return local
+        storage.copy_folder(path, self.folder(name))
+        return self.folder(name)
+
+
+def score(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
+    desk = _Desk(config, scratch)
+    side = catalog.KINDS[desk.context.choice.name].side
+    real, generated = (
+        (desk.folder(name), desk.decode(name, path, side))
+        for name, path in (("real", config.data.path), ("fake", fake))
+    )
+    return scoring.score_collections(real, generated, desk.context)
+
+
+def gate(
+    config: Config, candidate: str, holdout: str | None, baseline: str | None, scratch: Scratch
+) -> tuple[Verdict, Case]:
+    desk = _Desk(config, scratch)
+    model = desk.local_model("candidate", candidate) if model_files.is_runnable(candidate) else None
+    size = (
+        _candidate_size(desk, candidate, model, config.gate) if config.data.size == "auto" else None
+    )
+    side = max(size) if size else config.data.working_side
+    if not model and config.data.size != "auto":
+        desk.decode("candidate", candidate, side)
+
+    # Real images take the candidate's size but keep their colours, or grey samples would pass.
+    height, width, channels = fit.choose_shape(
+        desk.decode("data", config.data.path, side), config.data
+    )
+    shape = (*(size or (height, width)), channels)
+    data = desk.fit("data", shape, whole=bool(holdout))
+    earlier: Served | Collection | None = None
+    if baseline and model_files.is_runnable(baseline):
+        earlier = Served(desk.local_model("baseline", baseline))
+    elif baseline:
+        try:
+            desk.decode("baseline", baseline, side)
+            earlier = desk.fit("baseline", shape, whole=True, keep_repeats=True)
+        except InputError:  # neither a model nor images: the baseline check blocks, and says so
+            earlier = Served(baseline)
+    rival = earlier.folder if isinstance(earlier, Served) else None
+    rival = None if "baseline" in config.gate.skip else rival
+    if holdout:
+        desk.decode("holdout", holdout, side)
+        reference = desk.apart(data, desk.fit("holdout", shape, whole=True))
+        records = (seen.recorded(one) if one else None for one in (model, rival))
+        reference = unseen.without(reference, *records)
+    else:
+        reference = unseen.reference(data.dataset, model, rival, held_out_was_seen=True)
+    require_enough(config.data, len(reference.training.rows), len(reference.held_out.rows))
+    source = model or desk.fit("candidate", shape, whole=True, keep_repeats=True)
+    case = Case(source, reference, earlier).read(config.gate)
+    return judge(case, config.gate, desk.context), case
+
+
+def summary(real: Reference) -> DataSummary:
+    counts = {"train": len(real.training.rows), "held_out": len(real.held_out.rows)}
+    return DataSummary(**real.training.dataset.summary() | counts | {"used": sum(counts.values())})
+
+
+def _candidate_size(
+    desk: _Desk, candidate: str, model: str | None, gate: GateSettings
+) -> tuple[int, int] | None:
+    sizes = set()
+    if model:
+        with contextlib.suppress(NotFinite):  # the verdict will say so
+            sizes = {Generator(model, foreign_models.stated(model, gate)).shape[:2]}
+    else:
+        sizes = {
+            (row.height, row.width) for row in desk.decode("candidate", candidate, _LARGEST_SIDE)
+        }
+    if len(sizes) != 1:
+        return None
+    ((height, width),) = sizes
+    scale = min(1, _LARGEST_SIDE / max(height, width))
+    return max(1, round(height * scale)), max(1, round(width * scale))

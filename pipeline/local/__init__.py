@@ -1,1 +1,0 @@
-"""Work on this machine: the runner, its work folder, and the checks that come before it."""

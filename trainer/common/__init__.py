@@ -1,0 +1,1 @@
+"""What the upper packages borrow. None of it loads a framework."""

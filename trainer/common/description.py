@@ -1,0 +1,85 @@
+"""What an exported model tells its clients: its shapes, and its classes with their numbers."""
+
+import functools
+import json
+import re
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trainer.common.errors import InputError
+
+_MOST_NAMED = 20
+FORMAT = 1
+FILE_NAME = "assets.extra/model.json"
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Integers go by value, so that among classes 0 to 999 each has its own name for a number."""
+    by_text = sorted(names)
+    if not all(re.fullmatch(r"(-?[0-9]{1,18})?", name) for name in by_text):
+        return by_text
+    return sorted(by_text, key=lambda name: (not name, int(name or 0)))  # the unlabelled last
+
+
+@dataclass(frozen=True)
+class Labels:
+    names: Sequence[str] = ()  # a class's number is its place here
+    reserved: Collection[int] = ()  # the numbers of classes that had no training image
+
+    @classmethod
+    def of(cls, description: Mapping[str, Any]) -> "Labels":
+        return cls(description.get("labels", ()), frozenset(description.get("reserved", ())))
+
+    @functools.cached_property
+    def offered(self) -> list[int]:
+        return [number for number in range(len(self.names)) if number not in self.reserved]
+
+    @property
+    def listed(self) -> list[str | None]:
+        """For clients: each name in its number's place, and None in a reserved one."""
+        return [None if n in self.reserved else name for n, name in enumerate(self.names)]
+
+    @functools.cached_property
+    def _numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    def for_seed(self, seed: int, name: str | None = None) -> int:
+        """That class's number if it is offered. Otherwise the offered ones take seeds in turn."""
+        number = None if name is None else self._numbers.get(name)
+        if number is None or number in self.reserved:
+            return self.offered[seed % len(self.offered)]
+        return number
+
+    def number(self, label: str) -> int:
+        """`label` is a class's name, or else its number."""
+        if not self.names:
+            raise InputError("This model takes no label. Train with train.conditional=true.")
+        number = self._numbers.get(label)
+        if number is None and label.isdecimal() and len(label) < 10:
+            number = int(label)
+        if number is None or number >= len(self.names):
+            raise InputError(f"There is no label {label[:80]}: {self._classes()}.")
+        self.require([number])
+        return number
+
+    def require(self, numbers: Iterable[int]) -> None:
+        for number in numbers:
+            if not 0 <= number < len(self.names):
+                raise InputError(f"A label must be from 0 to {len(self.names) - 1}.")
+            if number in self.reserved:
+                raise InputError(
+                    f"Label {number} is reserved for {self.names[number]}, which had no training "
+                    f"images when this model was made: {self._classes()}."
+                )
+
+    def _classes(self) -> str:
+        named = ", ".join(self.names[number] for number in self.offered[:_MOST_NAMED])
+        more = len(self.offered) - _MOST_NAMED
+        return f"the classes are {named}" + f" and {more:,} more" * (more > 0)
+
+
+def encode(image_shape: Sequence[int], latent_size: int, labels: Labels) -> bytes:
+    fields = {"image_shape": image_shape, "latent_size": latent_size, "labels": list(labels.names)}
+    reserved = {"reserved": sorted(labels.reserved)} if labels.reserved else {}
+    return json.dumps({"format": FORMAT, **fields, **reserved}).encode()

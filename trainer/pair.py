@@ -1,0 +1,205 @@
+"""A generator and its critic behind one interface, whoever built them."""
+
+import importlib
+import os
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import tensorflow as tf
+import tf_keras as keras
+
+from trainer.common.errors import InputError
+from trainer.common.pictures import ImageShape
+from trainer.networks import catalog
+from trainer.networks.features import Backbone, FeatureCritics
+from trainer.networks.layers import Models
+from trainer.networks.spec import NetworkSpec
+from trainer.recipe import Recipe
+
+Views = list[tf.Tensor]  # of some images, one for each critic
+
+
+def to_unit_range(pixels: tf.Tensor) -> tf.Tensor:
+    return tf.cast(pixels, tf.float32) / 127.5 - 1
+
+
+def to_pixels(images: tf.Tensor) -> tf.Tensor:
+    return tf.cast(tf.clip_by_value(tf.round((images + 1) * 127.5), 0, 255), tf.uint8)
+
+
+def _sharpen(images: tf.Tensor, amount: float) -> tf.Tensor:
+    """Adds each pixel's difference from its four neighbours. It can be undone, so the data is
+    still the only distribution at distance zero."""
+    _, height, width, channels = images.shape
+
+    def differences(size: int) -> np.ndarray:  # [size, size]; an edge pixel has one neighbour
+        steps = np.diff(np.eye(size, dtype=np.float32), axis=0)
+        return steps.T @ steps * np.float32(amount / 4)
+
+    # Matrix products, because the gradients of shifted slices are several times slower.
+    rows = tf.reshape(images, [-1, height, width * channels])
+    across = np.kron(differences(width), np.eye(channels, dtype=np.float32))
+    rows += tf.matmul(differences(height), rows) + tf.matmul(rows, across)
+    return tf.reshape(rows, [-1, height, width, channels])
+
+
+@dataclass(frozen=True)
+class Networks:
+    generator: keras.Model
+    critic: keras.Model
+    spec: NetworkSpec
+    edge_weight: float
+    is_built_in: bool
+    features: FeatureCritics | None = None
+
+    def generate(self, latents: tf.Tensor, labels: tf.Tensor, *, training: bool) -> tf.Tensor:
+        """float32 [n, H, W, C], from −1 to 1."""
+        return tf.cast(self.generator(self._inputs(latents, labels), training=training), tf.float32)
+
+    def critic_view(self, images: tf.Tensor) -> tf.Tensor:
+        """The space in which distance is measured, and in which the critic is 1-Lipschitz."""
+        return _sharpen(images, self.edge_weight) if self.edge_weight else images
+
+    def views(self, images: tf.Tensor) -> Views:
+        pixels = self.critic_view(images)
+        if not self.features:
+            return [pixels]
+        return [pixels * self.features.pixel_scale, *self.features.views(images)]
+
+    def score(self, view: tf.Tensor, labels: tf.Tensor, critic: int = 0) -> tf.Tensor:
+        """float32 [n]. The first critic is that of the pixels."""
+        model = [self.critic, *(self.features.heads if self.features else ())][critic]
+        scores = model(self._inputs(view, labels), training=True)
+        return tf.reshape(tf.cast(scores, tf.float32), [-1])
+
+    def scores(self, views: Views, labels: tf.Tensor) -> tf.Tensor:
+        """float32 [critics, n]."""
+        return tf.stack([self.score(view, labels, critic) for critic, view in enumerate(views)])
+
+    def weights(self, group: str) -> dict[str, tf.Variable]:
+        """Of `generator` or `critic`; with `_fixed` after either, those that are not trained.
+
+        A user's own go by position, as Keras numbers unnamed layers across the whole process.
+        """
+
+        def named(model: keras.layers.Layer, by_name: bool) -> dict[str, tf.Variable]:
+            some = model.non_trainable_weights if "_fixed" in group else model.trainable_weights
+            return {w.name.removesuffix(":0") if by_name else str(i): w for i, w in enumerate(some)}
+
+        if not group.startswith("critic"):
+            return named(self.generator, self.is_built_in)
+        more = named(self.features, by_name=True) if self.features else {}
+        return named(self.critic, self.is_built_in) | more
+
+    def by_name(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """With names for the positions that the first format of checkpoint has."""
+        names = {
+            f"{group}/{index}": f"{group}/{name}"
+            for group in {key.partition("/")[0] for key in arrays}
+            for index, name in enumerate(self.weights(group))
+        }
+        return {names.get(key, key): array for key, array in arrays.items()}
+
+    def load(self, arrays: Mapping[str, np.ndarray], *, averaged: bool) -> None:
+        """Takes the weights from a snapshot that `Gan.read` made."""
+        for group in (
+            "average" if averaged else "generator",
+            "generator_fixed",
+            "critic",
+            "critic_fixed",
+        ):
+            for name, weight in self.weights(group).items():
+                weight.assign(arrays[f"{group}/{name}"])
+
+    def _inputs(self, first: tf.Tensor, labels: tf.Tensor) -> tf.Tensor | list[tf.Tensor]:
+        return [first, tf.one_hot(labels, self.spec.classes)] if self.spec.classes else first
+
+
+def find_builder(network: str, generation: int | None = None) -> Callable[[NetworkSpec], Models]:
+    module, _, function = catalog.design(network, generation).builder.partition(":")
+    if os.getcwd() not in sys.path:  # as `python -m` would, but last, so that it shadows nothing
+        sys.path.append(os.getcwd())
+    try:
+        return getattr(importlib.import_module(module), function)
+    except Exception as error:  # importing runs the user's code
+        raise InputError(
+            f"train.network: {network} cannot be imported ({error}). The module must be installed, "
+            "on PYTHONPATH or in the current folder."
+        ) from error
+
+
+def from_recipe(
+    recipe: Recipe,
+    shape: ImageShape,
+    classes: int,
+    precision: str,
+    backbone: Backbone | None = None,
+) -> Networks:
+    """With feature critics only if it is given their `backbone`."""
+    settings, policy = recipe.settings, "mixed_bfloat16" if precision == "bfloat16" else "float32"
+    spec = NetworkSpec(shape, recipe.latent_size, classes, recipe.width, policy, recipe.clipping)
+    builder = find_builder(settings.network, recipe.generation)
+    keras.utils.set_random_seed(settings.seed)
+    try:
+        generator, critic = builder(spec)
+        if not (isinstance(generator, keras.Model) and isinstance(critic, keras.Model)):
+            raise TypeError("it must return two tf_keras models")
+        is_built_in = settings.network in catalog.BUILT_IN_NETWORKS
+        features = FeatureCritics(spec, backbone) if backbone else None
+        networks = Networks(generator, critic, spec, recipe.edge_weight, is_built_in, features)
+        # Subclassed models make their weights when they are first called.
+        labels = tf.zeros([2], tf.int32)
+        if not generator.built:
+            networks.generate(tf.zeros([2, spec.latent_size]), labels, training=False)
+        if not critic.built:
+            networks.score(tf.zeros([2, *shape]), labels)
+    except InputError:
+        raise
+    except Exception as error:
+        raise InputError(f"train.network: {settings.network} failed to build: {error}") from error
+    return networks
+
+
+def verify(networks: Networks, replicas: int) -> None:
+    """Refuses networks that would make the penalty wrong, or N replicas differ from one."""
+    spec, labels = networks.spec, tf.zeros([4], tf.int32)
+    latents = tf.random.stateless_normal([4, spec.latent_size], [0, 0])
+    images = tf.random.stateless_uniform([4, *spec.image_shape], [0, 1], -1, 1)
+
+    def generate(latents: tf.Tensor) -> tf.Tensor:
+        return networks.generate(latents, labels, training=True)
+
+    def score(images: tf.Tensor) -> tf.Tensor:
+        return networks.score(images, labels)
+
+    def first_changes(
+        call: Callable[[tf.Tensor], tf.Tensor], batch: tf.Tensor, others: float
+    ) -> bool:
+        changed = tf.concat([batch[:1], batch[1:] * others], 0)
+        return not np.allclose(call(batch)[0], call(changed)[0], rtol=1e-4, atol=1e-7)
+
+    problem = ""
+    if tuple(made := generate(latents).shape[1:]) != spec.image_shape:
+        problem = (
+            f"the generator makes {list(made)} images, and the data is {list(spec.image_shape)}"
+        )
+    elif score(images).shape != [4]:
+        problem = "the critic must give one score per image"
+    elif first_changes(generate, latents, 1) or first_changes(score, images, 1):
+        problem = (
+            "a network draws random numbers, so runs could not be repeated. Remove its dropout"
+        )
+    elif first_changes(score, images, 3) and (replicas > 1 or not spec.weight_clipping):
+        problem = (
+            "one image's score depends on the others in its batch. Use layer normalisation in "
+            "the critic"
+        )
+    elif first_changes(generate, latents, 3) and replicas > 1:
+        problem = (
+            "one generated image depends on the others in its batch, so several replicas would "
+            "not train what one does. Use layer or group normalisation, or one replica"
+        )
+    if problem:
+        raise InputError(f"train.network: {problem}.")
