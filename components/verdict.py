@@ -4,7 +4,7 @@ import math
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
-from components.io import storage
+from components.io import deletion, storage
 
 FORMAT = 1
 FILE_NAME = "verdict.json"
@@ -123,8 +123,6 @@ class Verdict:
 
     def mark(self, folder: str, yes: str, no: str) -> None:
         """TFX gives a folder out again once its metadata is lost, so the other marker must go."""
-        from components.io import deletion  # not at the top: `import wgan` must stay quick
-
         marker, other = (yes, no) if self.blessed else (no, yes)
         deletion.remove(deletion.by_name(storage.join(folder, other), other))
         storage.write(storage.join(folder, marker), b"")

@@ -3,11 +3,12 @@
 import importlib.util
 import os
 
+from components.evaluator.extractors import catalog
 from components.ingest.sources.base import Source
 from components.ingest.sources.find import find
 from components.io import model_files, storage
 from components.registry.folder import ServingFolder
-from components.training.earlier import checkpoint_at
+from components.training.folders import checkpoint_at
 from components.transform.split import require_enough
 from pipeline.config import Config
 from trainer import recipe
@@ -62,7 +63,6 @@ def require_networks(train: TrainSettings) -> None:
 
 def settled(config: Config) -> Config:
     """With its networks found and its extractor chosen. It loads TensorFlow."""
-    from components.evaluator.extractors import catalog
 
     require_networks(config.train)
     if recipe.sees_features(config.train) and "second_opinion" not in config.gate.skip:

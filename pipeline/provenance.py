@@ -13,7 +13,7 @@ from components.registry.folder import ServingFolder
 from components.registry.history import RECORD
 from components.report import notices
 from components.results import RunRecord
-from components.training.earlier import checkpoint_at
+from components.training.folders import checkpoint_at
 from pipeline.config import Config
 from trainer.common.hashes import digest
 from trainer.networks import source

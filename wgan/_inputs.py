@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from components.registry.folder import ServingFolder
-from pipeline.commands.model_choice import Choice
+from pipeline.commands.model_choice import ModelChoice
 from pipeline.commands.serving import serving_folder
 from pipeline.config import Config, reading
 from pipeline.workdir.layout import Workdir
@@ -48,8 +48,8 @@ def text(name: str, value: Any) -> str | None:
     return value
 
 
-def choice(version: Any, model: Any, config: Any) -> Choice:
-    return Choice(
+def choice(version: Any, model: Any, config: Any) -> ModelChoice:
+    return ModelChoice(
         None if version is None else whole("version", version, 1),
         None if model is None else path("model", model),
         config_source(config),
@@ -68,7 +68,7 @@ def serving(workdir: Any, config: Any, name: Any, model: str | None = None) -> S
 
 
 @dataclass(frozen=True)
-class Files:
+class Arguments:
     arrays: Parcel
 
     def config(
@@ -95,9 +95,9 @@ class Files:
 
 
 @contextlib.contextmanager
-def files() -> Iterator[Files]:
+def files() -> Iterator[Arguments]:
     with Parcel() as arrays:
-        yield Files(arrays)
+        yield Arguments(arrays)
 
 
 def _labels(name: str, given: Any) -> np.ndarray:

@@ -80,5 +80,5 @@ def _check(
     found = stats.compare(now, before, gate.max_drift)
     storage.write(storage.join(uri, _ANOMALIES_FILE), found.SerializeToString())
     counts = stats.image_count(before), stats.image_count(now)
-    change = stats.Change(served.version, *counts, vanished, stats.drifts(found))
+    change = stats.DataChange(served.version, *counts, vanished, stats.drifts(found))
     return stats.judge(change, gate), change.drifts

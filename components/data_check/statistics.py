@@ -99,7 +99,7 @@ _SCHEMA_TYPES = {
 
 
 @dataclass(frozen=True)
-class Change:
+class DataChange:
     served_version: int
     images_before: int
     images_now: int
@@ -107,7 +107,7 @@ class Change:
     drifts: dict[str, float]
 
 
-def judge(change: Change, settings: GateSettings) -> Check:
+def judge(change: DataChange, settings: GateSettings) -> Check:
     worst, drift = max(change.drifts.items(), key=lambda item: item[1])
     faults = []
     lost = (change.images_before - change.images_now) / change.images_before

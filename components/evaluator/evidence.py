@@ -100,7 +100,7 @@ class Progress(BaseModel, extra="allow"):
     gradient_norm: Figure = math.nan  # not measured under clipping
 
 
-class Probe(BaseModel):
+class ProbeEvent(BaseModel):
     replica_weight_difference: Figure
     wasserstein_train: Figure
     wasserstein_train_error: Figure
@@ -117,7 +117,7 @@ class Training(BaseModel):
     message: str = ""  # why it failed
     interventions: list[str]  # their kinds
     progress: list[Progress]
-    probes: list[Probe]
+    probes: list[ProbeEvent]
 
     @classmethod
     def of(cls, record: Record) -> "Training":

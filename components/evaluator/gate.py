@@ -20,7 +20,7 @@ from components.evaluator.evidence import (
     Pixels,
     Recognition,
     Share,
-    Training,
+    TrainingRecord,
 )
 from components.evaluator.extractors import catalog
 from components.evaluator.scoring import Collection, EvalContext, Reference, Scores
@@ -104,7 +104,7 @@ def ask(name: str, evidence: Evidence, settings: GateSettings) -> Check:
     return pkgutil.resolve_name(f"{checks.__name__}.{rule.function}")(piece, settings)
 
 
-def _gather(case: Case, scores: Scores, record: Training | Absent) -> Evidence:
+def _gather(case: Case, scores: Scores, record: TrainingRecord | Absent) -> Evidence:
     fault = scores.broken.get(CANDIDATE)
     model = case.candidate if isinstance(case.candidate, str) and not fault else None
     weights = case.reference.generator(model).weights_are_finite if model else None
@@ -126,9 +126,9 @@ def _gather(case: Case, scores: Scores, record: Training | Absent) -> Evidence:
 
 
 def _second_context(
-    record: Training | Absent, settings: GateSettings, context: EvalContext
+    record: TrainingRecord | Absent, settings: GateSettings, context: EvalContext
 ) -> EvalContext | Absent:
-    if not (isinstance(record, Training) and record.saw_features):
+    if not (isinstance(record, TrainingRecord) and record.saw_features):
         return Absent("Training is not known to have seen a pretrained network's features.")
     if context.choice.name == "dinov2":
         return Absent("The gate's own extractor is DINOv2.")
@@ -157,7 +157,7 @@ def _opinion(
     return found
 
 
-def _training(case: Case) -> Training | Absent:
+def _training(case: Case) -> TrainingRecord | Absent:
     folder = case.candidate if isinstance(case.candidate, str) else None
     if not (folder and storage.is_file(path := storage.join(folder, model_folder.RECORD))):
         if case.data_check:
@@ -165,7 +165,7 @@ def _training(case: Case) -> Training | Absent:
         return Absent("There is no training record.")
     content = storage.read(path)
     try:
-        return Training.of(Record.decode(content))
+        return TrainingRecord.of(Record.decode(content))
     except ValidationError as error:
         name = error.errors()[0]["loc"][-1]
         return Absent(f"A figure that it needs is missing ({name!r}).", blocks=True)

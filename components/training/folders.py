@@ -1,6 +1,10 @@
-"""The training runs that a folder holds, each in a folder named by its key."""
+"""The folders of training runs, and the checkpoint that `train.warm_start` names. No framework."""
+
+import posixpath
 
 from components.io import deletion, model_folder, storage
+from components.registry.folder import ServingFolder
+from trainer.common.errors import InputError
 from trainer.common.hashes import DIGEST
 
 KEPT = 5
@@ -24,3 +28,17 @@ def make_room(runs: str, key: str, needed: str | None = None) -> None:
     for run in others[KEPT - 1 :]:
         if not f"{needed}/".startswith(f"{run.path}/"):
             deletion.remove(run)
+
+
+def checkpoint_at(path: str) -> str:
+    """`path` is the file itself, a model's folder, or a training run's."""
+    inside = (model_folder.CHECKPOINT, posixpath.basename(model_folder.CHECKPOINT))
+    for place in (path, *(storage.join(path, name) for name in inside)):
+        if storage.is_file(place):
+            return place
+    versions = ServingFolder(path).versions()
+    example = f", such as {storage.join(path, str(versions[-1]))}" if versions else ""
+    raise InputError(
+        f"train.warm_start: {path} holds no checkpoint. Name a served version{example}, a run's "
+        "candidate, or a checkpoint's file."
+    )

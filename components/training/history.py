@@ -5,7 +5,7 @@ import contextlib
 from components.io import model_folder, storage
 from components.served_model.snapshot import Served
 from components.settings import MIN_HELD_OUT, MIN_TRAINING
-from components.training.earlier import checkpoint_at
+from components.training.folders import checkpoint_at
 from components.transform import seen, split
 from components.transform.dataset import Dataset
 from components.transform.seen import Seen

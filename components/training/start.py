@@ -4,7 +4,7 @@ import hashlib
 
 from components.io import model_folder, storage
 from components.served_model.snapshot import Served
-from components.training.earlier import checkpoint_at
+from components.training.folders import checkpoint_at
 from trainer.common import progress
 from trainer.common.hashes import digest
 from trainer.data import TrainingData

@@ -13,7 +13,7 @@ from pipeline.cli.session import (
     on_serving_folder,
 )
 from pipeline.commands.export.command import export
-from pipeline.commands.model_choice import Choice
+from pipeline.commands.model_choice import ModelChoice
 from pipeline.commands.sample.command import sample
 from pipeline.commands.sample.plan import Request
 from pipeline.commands.serving import promote, reject, rollback, served_model, status
@@ -129,7 +129,7 @@ def sample_command(
     """Write images from the served model, or from another."""
 
     request = Request(out, count, seed, label, frames, per_class)
-    result = sample(session, serving, request, Choice(version, model, _config()))
+    result = sample(session, serving, request, ModelChoice(version, model, _config()))
     session.report(result, serving_views.sample)
 
 
@@ -154,7 +154,7 @@ def export_command(
 ) -> None:
     """Convert the served model, or another, to ONNX or LiteRT."""
 
-    result = export(session, serving, out, kind, Choice(version, model, _config()))
+    result = export(session, serving, out, kind, ModelChoice(version, model, _config()))
     session.report(result, serving_views.export)
 
 

@@ -15,7 +15,7 @@ from trainer.common.hashes import digest
 
 
 @dataclass(frozen=True)
-class Choice:
+class ModelChoice:
     """With neither, the served model."""
 
     version: int | None = None
@@ -24,7 +24,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Source:
+class ChosenModel:
     path: str
     version: str  # its number, or else `candidate-` and a hash of its files
     judged: dict[str, Any]  # its manifest, or its run's record; empty if neither is found
@@ -43,7 +43,7 @@ class Source:
             )
 
 
-def find(serving: ServingFolder, choice: Choice) -> Source:
+def find(serving: ServingFolder, choice: ModelChoice) -> ChosenModel:
     if choice.model is not None and choice.version is not None:
         raise InputError("Name a version or a model, not both.")
     if choice.model is not None:
@@ -62,7 +62,7 @@ def find(serving: ServingFolder, choice: Choice) -> Source:
 
 
 def known_data(
-    workdir: Workdir, serving: ServingFolder, model: Source, choice: Choice
+    workdir: Workdir, serving: ServingFolder, model: ChosenModel, choice: ModelChoice
 ) -> list[dict[str, Any]]:
     """Each `data` section that is on record, since the data may have moved or feed other models."""
     configs = [model.judged.get("config", {})]
@@ -76,14 +76,14 @@ def known_data(
     return list({digest([one["path"], one.get("exclude")]): one for one in sections}.values())
 
 
-def _at(path: str, manifest: dict[str, Any], serving: ServingFolder) -> Source:
+def _at(path: str, manifest: dict[str, Any], serving: ServingFolder) -> ChosenModel:
     hashes = manifest.get("files") or model_folder.file_hashes(path)
     if changed := changed_files(path, hashes, only_served=True):
         raise InputError(f"{path} has changed since it was blessed ({', '.join(changed)}).")
     judged = manifest or _record_of(path, serving)
     warnings = [f"{path} {doubt}." for doubt in _doubts(judged, serving)]
     version = manifest.get("version") or f"candidate-{digest(hashes)[:12]}"
-    return Source(path, str(version), judged, warnings)
+    return ChosenModel(path, str(version), judged, warnings)
 
 
 def _record_of(candidate: str, serving: ServingFolder) -> dict[str, Any]:

@@ -36,8 +36,8 @@ def run(job: Job, config: Config) -> RunRecord | None:
 
 
 def _run(job: Job, config: Config) -> RunRecord | None:
-    heal(job.workdir.serving(config))
     overlap.check(job.workdir, config)
+    heal(job.workdir.serving(config))  # also on a night that fails, or has nothing new
     workdir, source = job.workdir, preflight.check_run(config)
     if not cluster.membership().is_chief:
         with job.scratch(config) as scratch:

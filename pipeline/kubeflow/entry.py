@@ -13,6 +13,7 @@ from typing import Any
 from components.io import credentials, storage
 from pipeline.config import reading
 from pipeline.config.kubeflow import GOOGLE_KEY, SECRET_FOLDER
+from pipeline.kubeflow import cluster_config, handoff, outcome
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError
 
@@ -80,8 +81,6 @@ def run_node(node: str, inputs: Mapping[str, Any], outputs: Mapping[str, Any]) -
 
 @_task()
 def results(report: Any, metrics: Any, page: Any) -> str:
-    from pipeline.kubeflow import handoff, outcome
-
     return handoff.encode(outcome.results(report.path, metrics, page))
 
 
@@ -93,8 +92,6 @@ def alert(verdict: str) -> None:
 
 @_task()
 def notify(config: str, overrides: Sequence[str], kubeflow_run: str) -> None:
-    from pipeline.kubeflow import cluster_config, outcome
-
     tree, serving, last_error = json.loads(config), None, ""
     with contextlib.suppress(InputError):  # `plan` has refused these overrides too
         serving = cluster_config.serving_folder(reading.from_tree(tree, overrides, ""))

@@ -14,7 +14,7 @@ from components.io import model_folder, storage
 from components.registry import staged
 from components.registry.folder import ServingFolder, changed_files
 from components.registry.staged import Staged
-from pipeline.serve.protocol import MOST_IMAGES, MOST_VALUES, Input, Interface
+from pipeline.serve.protocol import MOST_IMAGES, MOST_VALUES, InputSpec, Interface
 from trainer.common import progress
 from trainer.common.description import Labels
 from trainer.common.errors import InputError, WganError
@@ -46,7 +46,7 @@ class Model:
         self.labels = [self.classes.names[number] for number in self.classes.offered]  # for pages
         signatures = {
             name: {
-                key: Input(spec.dtype.name, tuple(spec.shape[1:]))
+                key: InputSpec(spec.dtype.name, tuple(spec.shape[1:]))
                 for key, spec in call.structured_input_signature[1].items()
             }
             for name, call in self._loaded.signatures.items()

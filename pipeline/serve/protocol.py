@@ -16,14 +16,14 @@ MOST_IMAGES = 1_024
 MOST_VALUES = 2**22  # in one answer, which JSON makes about four bytes each
 
 
-class Input(NamedTuple):
+class InputSpec(NamedTuple):
     dtype: str
     shape: tuple[int, ...]  # of one example
 
 
 @dataclass(frozen=True)
 class Interface:
-    signatures: Mapping[str, Mapping[str, Input]]
+    signatures: Mapping[str, Mapping[str, InputSpec]]
     labels: Labels
     most_images: int
 
@@ -43,7 +43,10 @@ def signature(name: object, of: Interface) -> str:
 
 
 def inputs(
-    name: str, columns: Any, of: Interface, read: Callable[[str, Any, Input, Interface], np.ndarray]
+    name: str,
+    columns: Any,
+    of: Interface,
+    read: Callable[[str, Any, InputSpec, Interface], np.ndarray],
 ) -> dict[str, np.ndarray]:
     """`read` makes an array of one column."""
     wanted = of.signatures[name]
@@ -64,7 +67,7 @@ def label_numbers(labels: list[Any], of: Interface) -> list[Any]:
     return [of.labels.number(one) if isinstance(one, str) else one for one in labels]
 
 
-def misfit(name: str, wanted: Input) -> InputError:
+def misfit(name: str, wanted: InputSpec) -> InputError:
     shape = f" in a list of shape {list(wanted.shape)}" if wanted.shape else ""
     other = ", or a class's name" if name == "label" else ""
     return InputError(f"Each {name} must be finite {wanted.dtype}{shape}{other}.")
@@ -93,7 +96,7 @@ def _columns(instances: Any) -> Any:
     return {name: [row[name] for row in instances] for name in instances[0]}
 
 
-def _array(name: str, values: Any, wanted: Input, of: Interface) -> np.ndarray:
+def _array(name: str, values: Any, wanted: InputSpec, of: Interface) -> np.ndarray:
     require_count(name, len(values) if isinstance(values, list) else 0, of)
     if name == "label":
         values = label_numbers(values, of)

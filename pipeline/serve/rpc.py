@@ -19,7 +19,7 @@ from tensorflow_serving.apis import (
 from pipeline.serve import protocol
 from pipeline.serve.models import Model, Models, NotServed
 from pipeline.serve.monitor import Exchange, Monitor
-from pipeline.serve.protocol import Input, Interface
+from pipeline.serve.protocol import InputSpec, Interface
 from trainer.common.errors import InputError
 
 Answer = Callable[[Any, Any, Model, Exchange], Any]
@@ -110,7 +110,7 @@ def inputs(signature: str, protos: Mapping[str, Any], of: Interface) -> dict[str
     return protocol.inputs(signature, protos, of, _array)
 
 
-def _array(name: str, proto: Any, wanted: Input, of: Interface) -> np.ndarray:
+def _array(name: str, proto: Any, wanted: InputSpec, of: Interface) -> np.ndarray:
     # The shape comes first: one value may stand for a tensor of any size.
     shape = tuple(dimension.size for dimension in proto.tensor_shape.dim)
     protocol.require_count(name, shape[0] if shape else 0, of)

@@ -43,7 +43,7 @@ def test_drift_is_the_jensen_shannon_divergence_of_measured_properties(tmp_path)
     ],
 )
 def test_the_rule(count, gone, drift, accepted, status, words):
-    change = statistics.Change(3, 1000, count, gone, {"brightness": drift, "size": 0})
+    change = statistics.DataChange(3, 1000, count, gone, {"brightness": drift, "size": 0})
     check = statistics.judge(change, GateSettings(accept_data_change=accepted))
     assert check.status == status
     assert words in check.message

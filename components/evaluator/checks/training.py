@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from components.evaluator.evidence import Absent, Numbers, Training
+from components.evaluator.evidence import Absent, Numbers, TrainingRecord
 from components.settings import GateSettings
 from components.verdict import Check, nearest_its_limit
 from trainer.loop import recovery
@@ -34,7 +34,7 @@ def finite(numbers: Numbers, settings: GateSettings) -> Check:
     return recorded
 
 
-def _finite_losses(run: Training) -> Check:
+def _finite_losses(run: TrainingRecord) -> Check:
     if run.outcome == "not_finite":
         return Check.failed("finite", run.message)
     bad = sum(not np.isfinite(one.critic_loss + one.generator_loss) for one in run.progress)
@@ -48,7 +48,7 @@ def _finite_losses(run: Training) -> Check:
     return Check.at_most("finite", bad, 0, saw, "Try a lower train.learning_rate.")
 
 
-def lipschitz(run: Training, settings: GateSettings) -> Check:
+def lipschitz(run: TrainingRecord, settings: GateSettings) -> Check:
     if run.constraint == "weight_clipping":
         return Check.not_run("lipschitz", "Weight clipping does not aim at a gradient norm.")
     figures = [(one.gradient_norm, one.wasserstein, one.penalty_weight) for one in run.progress]
@@ -65,7 +65,7 @@ def lipschitz(run: Training, settings: GateSettings) -> Check:
     ).loosened_if(settings.raises("max_norm_error"))
 
 
-def _trend(run: Training, settings: GateSettings) -> list[Check]:
+def _trend(run: TrainingRecord, settings: GateSettings) -> list[Check]:
     estimates = np.array([one.wasserstein for one in run.progress])
     if len(estimates) < _ENOUGH_REPORTS:
         return []
@@ -89,7 +89,7 @@ def _trend(run: Training, settings: GateSettings) -> list[Check]:
     ]
 
 
-def _overfit(run: Training, settings: GateSettings) -> list[Check]:
+def _overfit(run: TrainingRecord, settings: GateSettings) -> list[Check]:
     probes = [probe for probe in run.probes if "wasserstein_held_out" in probe.model_fields_set]
     if not probes:
         return []
@@ -109,7 +109,7 @@ def _overfit(run: Training, settings: GateSettings) -> list[Check]:
     return [Check.at_most("convergence", float(gap), settings.max_overfit, saw, fix)]
 
 
-def convergence(run: Training, settings: GateSettings) -> Check:
+def convergence(run: TrainingRecord, settings: GateSettings) -> Check:
     if run.outcome == "diverged":
         return Check.failed("convergence", run.message)
     for event in run.progress[len(run.progress) // 2 :] if run.outcome == "completed" else []:
@@ -124,7 +124,7 @@ def convergence(run: Training, settings: GateSettings) -> Check:
     return nearest_its_limit(trend + overfit).loosened_if(is_loosened)
 
 
-def replicas(run: Training, settings: GateSettings) -> Check:
+def replicas(run: TrainingRecord, settings: GateSettings) -> Check:
     progress = [one for one in run.progress if len(one.replica_losses) > 1]
     if not progress:
         return Check.not_run("replicas", "It was trained on one replica.")

@@ -21,7 +21,7 @@ _OF_THE_VERDICT = ("verdict", "checks", "turned_off", "metrics", "run_id", "appr
 
 
 def export(
-    job: Job, serving: ServingFolder, out: str, kind: str | None, choice: model_choice.Choice
+    job: Job, serving: ServingFolder, out: str, kind: str | None, choice: model_choice.ModelChoice
 ) -> Export:
     kind, model = _kind(out, kind), model_choice.find(serving, choice)
     model.require_latents("An export")

@@ -3,6 +3,8 @@
 import contextlib
 from typing import Any
 
+import numpy as np
+
 from components.io import signed_png, storage
 from components.registry.folder import ServingFolder
 from pipeline.commands import model_choice
@@ -11,11 +13,12 @@ from pipeline.commands.sample import folder
 from pipeline.commands.sample.plan import Plan, Request
 from pipeline.results import Samples
 from pipeline.workdir import overlap
+from trainer.common import pictures
 from trainer.common.description import Labels
 
 
 def sample(
-    job: Job, serving: ServingFolder, request: Request, choice: model_choice.Choice
+    job: Job, serving: ServingFolder, request: Request, choice: model_choice.ModelChoice
 ) -> Samples:
     model = model_choice.find(serving, choice)
     if request.frames:
@@ -35,10 +38,8 @@ def sample(
             warnings += target.warnings() + _renamed(plan)
             result["manifest"] = storage.join(request.folder, folder.MANIFEST)
         stack.enter_context(job.temporary_log())
-        import numpy as np
 
         from pipeline.commands.sample import draw
-        from trainer.common import pictures
 
         images = draw.images(stack.enter_context(storage.local_folder(model.path)), plan)
         if request.folder:

@@ -16,7 +16,7 @@ from collections.abc import Iterable, Iterator
 
 from components.ingest.sources.base import has_image_suffix, is_litter
 from components.io import deletion, signed_png, storage
-from pipeline.commands.sample.plan import Plan, Row
+from pipeline.commands.sample.plan import ManifestRow, Plan
 from trainer.common.errors import InputError
 from trainer.common.signals import stop_requests
 
@@ -34,7 +34,7 @@ class SampleFolder:
         self._listed, self._unlisted = set(self._kept), images - self._kept.keys()
         self._require_one_layout()
         self._require_own_names()
-        self._replaced: list[Row] = []
+        self._replaced: list[ManifestRow] = []
         for row in plan.rows() if self._kept else ():
             if (before := self._kept.pop(row.path, row)) != row:
                 self._replaced.append(before)
@@ -108,7 +108,7 @@ class SampleFolder:
                     "has changed since, and would be lost. Name another folder, or move that file."
                 )
 
-    def _list(self, new: Iterable[Row]) -> None:
+    def _list(self, new: Iterable[ManifestRow]) -> None:
         write_manifest(self._path, itertools.chain(self._kept.values(), new))
 
     def _require_one_layout(self) -> None:
@@ -148,14 +148,14 @@ def turn(path: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def read_manifest(folder: str) -> list[Row]:
+def read_manifest(folder: str) -> list[ManifestRow]:
     path = storage.join(folder, MANIFEST)
     if not storage.is_file(path):
         return []
     try:
         rows = csv.reader(io.StringIO(storage.read(path).decode("utf-8-sig"), newline=""))
-        if tuple(next(rows, ())) == Row._fields:
-            return [Row(*cells) for cells in rows if cells]
+        if tuple(next(rows, ())) == ManifestRow._fields:
+            return [ManifestRow(*cells) for cells in rows if cells]
     except (ValueError, TypeError, csv.Error):
         pass
     raise InputError(
@@ -164,10 +164,10 @@ def read_manifest(folder: str) -> list[Row]:
     )
 
 
-def write_manifest(folder: str, rows: Iterable[Row]) -> None:
+def write_manifest(folder: str, rows: Iterable[ManifestRow]) -> None:
     content = io.BytesIO()
     text = io.TextIOWrapper(content, "utf-8", newline="", write_through=True)
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(Row._fields)
+    writer.writerow(ManifestRow._fields)
     writer.writerows(rows)
     storage.write(storage.join(folder, MANIFEST), content.getvalue())

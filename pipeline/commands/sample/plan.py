@@ -69,7 +69,7 @@ def _require_few_enough(count: int) -> None:
         )
 
 
-class Row(NamedTuple):
+class ManifestRow(NamedTuple):
     path: str
     label: str
     seed: str  # empty for a frame between two seeds
@@ -107,7 +107,7 @@ class Plan:
             return self.labels.for_seed(seed)
         return self.only_label
 
-    def rows(self) -> Iterator[Row]:
+    def rows(self) -> Iterator[ManifestRow]:
         """In the order in which the images are drawn."""
         frames = self.request.frames
         for seed in self.seeds:
@@ -115,9 +115,9 @@ class Plan:
             if frames:
                 ends = {0: str(seed), frames - 1: str(seed + 1)}
                 for frame in range(frames):
-                    yield Row(
+                    yield ManifestRow(
                         f"{seed:06d}-{frame:03d}.png", label, ends.get(frame, ""), self.version
                     )
             else:
                 folder = f"{label}/" if self.request.per_class else ""
-                yield Row(f"{folder}{seed:06d}.png", label, str(seed), self.version)
+                yield ManifestRow(f"{folder}{seed:06d}.png", label, str(seed), self.version)

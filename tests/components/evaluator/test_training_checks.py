@@ -8,7 +8,7 @@ from components.evaluator.evidence import (
     Numbers,
     Pixels,
     Share,
-    Training,
+    TrainingRecord,
 )
 from components.settings import GateSettings
 from trainer import record as records
@@ -36,7 +36,7 @@ def record(estimates=FALLING, norm=None, held_out=1.8, offset=0.0, difference=0.
     }  # fmt: skip
     first = {"event": "start", "format": 1, "settings": {"constraint": "gradient_penalty"} | start}
     end = {"event": "end", "outcome": "completed"}
-    return Training.of(Record.decode(records.encode([first, *events, probe, end])))
+    return TrainingRecord.of(Record.decode(records.encode([first, *events, probe, end])))
 
 
 def failures(run):
