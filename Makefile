@@ -12,12 +12,15 @@ INSTALLED := .venv/installed-$(STACK)
 export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 
-.PHONY: install demo test test-slow lint bench lock
+.PHONY: install demo test-fast test test-slow lint bench lock
 
 install: $(INSTALLED)
 
 demo: install
 	@$(BIN)/wgan demo
+
+test-fast: install
+	$(BIN)/pytest --fast -m "not slow" -n 2 2>&1
 
 # One stream, so that the count comes last: TensorFlow logs to the other as it is imported.
 test: install

@@ -1,4 +1,5 @@
 import os
+import sys
 
 # Google's libraries would otherwise look for a cloud metadata server.
 os.environ.update(NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1", TF_CPP_MIN_LOG_LEVEL="2")
@@ -6,6 +7,7 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # the workers already fill the cores
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", TF_NUM_INTRAOP_THREADS="1")
 
 import hypothesis
+import pytest
 
 from trainer.settings import TrainSettings
 
@@ -13,9 +15,28 @@ hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40,
 hypothesis.settings.load_profile("quick")
 
 
-def pytest_sessionstart():
-    """The first op fixes a process's devices, so they are set before any test is imported."""
-    # Not at the top, where pytest would hold back TensorFlow's log lines until after its count.
-    from trainer.devices import strategy
+def pytest_addoption(parser):
+    parser.addoption("--fast", action="store_true", help="only the files that are marked fast")
 
-    strategy.place(TrainSettings(device="cpu", replicas=8))
+
+def pytest_ignore_collect(collection_path, config):
+    """By its text, since importing a file to see its marks may load TensorFlow."""
+    if config.getoption("fast") and collection_path.match("test_*.py"):
+        return "pytestmark = pytest.mark.fast" not in collection_path.read_text()
+    return None
+
+
+def pytest_sessionstart(session):
+    """The first op fixes a process's devices, so they are set before any test is imported."""
+    config = session.config
+    if not (config.getoption("fast") or config.pluginmanager.has_plugin("dsession")):
+        # Not at the top, where pytest would hold back TensorFlow's log lines until after its count.
+        from trainer.devices import strategy
+
+        strategy.place(TrainSettings(device="cpu", replicas=8))
+
+
+@pytest.fixture(autouse=True)
+def _fast_means_no_tensorflow(request):
+    yield
+    assert not (request.config.getoption("fast") and "tensorflow" in sys.modules)

@@ -13,7 +13,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from components.io import image_records
 from components.results import RunRecord
 from pipeline.sample import ARCHIVE
 from trainer import recipe
@@ -98,6 +97,8 @@ def failed(checks):
 
 
 def pixels_by_name(dataset):
+    from components.io import image_records
+
     shards = {
         chunk: list(image_records.read(f"{dataset.folder}/{chunk}"))
         for chunk in {r.chunk for r in dataset.used()}

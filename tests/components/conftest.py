@@ -1,12 +1,12 @@
 import pytest
 
 from components.settings import BeamSettings, DataSettings
-from components.transform.transform import prepare
 
 
 @pytest.fixture
 def read(tmp_path_factory):
     """Ingests and transforms a source, and returns the data set."""
+    from components.transform.transform import prepare
 
     def run(path, beam=(), **settings):
         data = DataSettings(path=str(path), **settings)
