@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 
-from components.ingest.sources.ids import stem
+from components.ingest.sources.tables import stem
 
 _WORDS = (
     r"(masks?|seg|segmentation\w*|gt|ground[_ -]?truth|labels?|labelids|annotations?|trimaps?"

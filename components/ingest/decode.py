@@ -12,10 +12,10 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
-from components.ingest import causes, limits, values
+from components.ingest import problems, values
 
 pillow_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = limits.MAX_PIXELS
+Image.MAX_IMAGE_PIXELS = problems.MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # checked below
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
@@ -65,16 +65,16 @@ def pages(content: bytes, ranges: values.Ranges) -> Iterator[Page | Unreadable]:
         yield first._replace(note=_ANIMATED * _is_animated(image))
         while kind == "TIFF" and _turn_page(image):
             pixels += image.width * image.height
-            if pixels > limits.MAX_PIXELS_IN_PAGES:
-                raise Unreadable(limits.TOO_MANY_PAGES)
+            if pixels > problems.MAX_PIXELS_IN_PAGES:
+                raise Unreadable(problems.TOO_MANY_PAGES)
             if image.size != size or image.getexif().get(_SUBFILE_TAG, 0) & _THUMBNAIL_OR_MASK:
                 yield NotAnImage("a thumbnail, a mask, or a page of another size than the first")
             else:
                 yield _page(image, content, ranges)
     except Image.UnidentifiedImageError:
-        yield NotAnImage(causes.not_an_image(content) if content else "empty file")
+        yield NotAnImage(problems.not_an_image(content) if content else "empty file")
     except Image.DecompressionBombError:
-        yield Unreadable(limits.TOO_MANY_PIXELS)
+        yield Unreadable(problems.TOO_MANY_PIXELS)
     except Unreadable as error:
         yield error
     except MemoryError:  # not the file's fault, so it must not be listed as damaged
@@ -109,7 +109,7 @@ def _turn_page(image: Image.Image) -> bool:
 
 def _page(image: Any, content: bytes, ranges: values.Ranges) -> Page:
     width, height = image.size
-    if width * height > limits.MAX_PIXELS:
+    if width * height > problems.MAX_PIXELS:
         raise Image.DecompressionBombError
     low_bytes = _low_bytes(image, content)
     image.draft(None, (_DRAFT_SIDE, _DRAFT_SIDE))

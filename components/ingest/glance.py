@@ -5,9 +5,8 @@ import itertools
 import numpy as np
 
 from components.ingest import labels, values
-from components.ingest.findings import Findings
 from components.ingest.index import Row
-from components.ingest.prepare import Reading, prepare
+from components.ingest.prepare import Findings, Reading, prepare
 from components.ingest.sources.base import Source
 from components.settings import DataSettings
 

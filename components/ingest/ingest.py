@@ -1,10 +1,10 @@
 """Reads a source into decoded images and an index that accounts for every file."""
 
 from components.ingest import companions, index, labels, values
+from components.ingest.beam import Rounds
 from components.ingest.cache import Catalog
-from components.ingest.findings import Findings
 from components.ingest.index import Row
-from components.ingest.rounds import Rounds
+from components.ingest.prepare import Findings
 from components.ingest.sources import base, listing
 from components.ingest.sources.find import find
 from components.settings import BeamSettings, DataSettings

@@ -5,8 +5,8 @@ import json
 import posixpath
 from typing import NamedTuple
 
-from components.ingest import causes
-from components.ingest.sources import ids, tables
+from components.ingest import problems
+from components.ingest.sources import tables
 from components.ingest.sources.base import MANY_LABELS
 from components.ingest.sources.tables import Pair
 from components.io import text
@@ -23,13 +23,13 @@ class Found(NamedTuple):
 
 def is_standard(name: str) -> bool:
     """By Hugging Face's, StyleGAN's and WebDataset's conventions, these outrank folders."""
-    return not tables.is_table(name) or ids.stem(posixpath.basename(name)).lower() == "metadata"
+    return not tables.is_table(name) or tables.stem(posixpath.basename(name)).lower() == "metadata"
 
 
 def read(name: str, content: bytes) -> Found | None:
     """None for any other kind of file. The pairs' paths are relative to the file's folder."""
     own_name = posixpath.basename(name)
-    if causes.stand_in(content):
+    if problems.stand_in(content):
         return None
     if tables.is_table(name):
         return _table(name, content)
@@ -46,7 +46,7 @@ def read(name: str, content: bytes) -> Found | None:
             at = tables.column(fields.keys(), (*tables.LABEL_COLUMNS, "cls"))
             label = None if at is None else list(fields.values())[at]
     is_label = isinstance(label, str | int)
-    return Found([(ids.stem(own_name), str(label).strip())]) if is_label else None
+    return Found([(tables.stem(own_name), str(label).strip())]) if is_label else None
 
 
 def _table(name: str, content: bytes) -> Found:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from components.ingest import label_files, layout
 from components.ingest.index import Row
-from components.ingest.sources import ids, tables
+from components.ingest.sources import tables
 from components.ingest.sources.tables import Pair
 
 _MOST_NAMED = 12
@@ -76,7 +76,7 @@ def _from_files(
     by_path: dict[str, list[str]] = defaultdict(list)
     for name in names:  # a TIFF's later pages are NAME#2 and so on
         file = _joined(name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name)
-        for path in {file, ids.stem(file)}:
+        for path in {file, tables.stem(file)}:
             by_path[path].append(name)
     stated: dict[str, str] = {}
     used, torn = set(), set()
@@ -84,7 +84,7 @@ def _from_files(
         folder, pairs = _joined(_folder(file)), [(_joined(key), label) for key, label in pairs]
         paths = {key: posixpath.normpath(posixpath.join(folder, key)) for key, _ in pairs}
         if tables.is_table(file) and not any(path in by_path for path in paths.values()):
-            paths = ids.resolve(file, paths, map(_joined, names))
+            paths = tables.resolve(file, paths, map(_joined, names))
         for key, label in pairs:
             for name in by_path.get(paths.get(key, ""), ()):
                 used.add(file)

@@ -1,16 +1,16 @@
-"""Decodes, measures and shrinks the images of one item."""
+"""Decodes, measures and shrinks the images of one item, and gathers what that finds."""
 
 import hashlib
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
 
-from components.ingest import decode, label_files, values
+from components.ingest import decode, index, label_files, values
 from components.ingest.index import Row
-from components.ingest.sources import base, nested
+from components.ingest.sources import base, containers
 from components.ingest.sources.base import Item
 from components.ingest.sources.tables import Pair
 
@@ -37,7 +37,7 @@ class Outcome(NamedTuple):
 
 def prepare(item: Item, reading: Reading) -> Iterator[Outcome]:
     is_wanted = not base.is_excluded(item.name, reading.exclude)
-    for inner in nested.items(item) if reading.nested and is_wanted else [item]:
+    for inner in containers.opened(item) if reading.nested and is_wanted else [item]:
         yield from _outcomes(inner, reading)
 
 
@@ -88,3 +88,32 @@ def _shrink(image: Image.Image, side: int) -> Image.Image:
         return image
     size = (round(image.width * scale), round(image.height * scale))
     return image.resize(size, Image.Resampling.LANCZOS, reducing_gap=3)
+
+
+@dataclass
+class Findings:
+    rows: list[Row] = field(default_factory=list)
+    extents: dict[str, Any] = field(default_factory=dict)  # by kind, [images, least and most]
+    notes: dict[str, str] = field(default_factory=dict)  # each with the first item that has it
+    labels: dict[str, list[Pair]] = field(default_factory=dict)  # by the file that gives them
+    packs: list[Any] = field(default_factory=list)  # that it wrote to the cache
+
+    def add(self, outcome: Outcome, chunk: str, position: int) -> None:
+        row, pixels, extent, note, labels = outcome
+        self.rows.append(row if pixels is None else row._replace(chunk=chunk, position=position))
+        if extent:
+            self.extents.setdefault(extent.kind, []).append(extent[1:])
+        if note:
+            self.notes.setdefault(note, row.name)
+        if labels is not None:
+            self.labels[row.name] = labels
+
+    @classmethod
+    def from_json(cls, report: dict[str, Any]) -> "Findings":
+        return cls(
+            list(map(index.compact, report["rows"])),
+            {kind: np.array(pairs) for kind, pairs in report["extents"].items()},
+            report["notes"],
+            report["labels"],
+            [(name, np.array(keys)) for name, keys in report["packs"]],
+        )

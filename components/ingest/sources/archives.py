@@ -1,15 +1,19 @@
 """Images in zip and tar archives, read in place: nothing is unpacked to disk."""
 
+import contextlib
 import functools
 import lzma
+import re
 import tarfile
 import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from components.ingest import limits
-from components.ingest.sources import base, zip_names
+import charset_normalizer
+
+from components.ingest import problems
+from components.ingest.sources import base
 from components.ingest.sources.base import Item, Part
 from components.io import storage
 from components.io.storage import File
@@ -50,8 +54,8 @@ class ZipMembers(Part):
         archive = _open_zip(self.file)
         try:
             member = archive.infolist()[position]
-            if member.file_size > limits.MAX_FILE_BYTES:
-                return Item(name, problem=limits.FILE_TOO_LARGE)
+            if member.file_size > problems.MAX_FILE_BYTES:
+                return Item(name, problem=problems.FILE_TOO_LARGE)
             if member.flag_bits & _ENCRYPTED:
                 return Item(name, problem="protected by a password")
             return Item(name, archive.read(member))
@@ -63,12 +67,12 @@ class ZipMembers(Part):
 def zip_parts(file: File, prefix: str) -> list[Part]:
     members = _open_zip(file).infolist()
     base.check_expansion(file.path, file.size, sum(member.file_size for member in members))
-    encoding = zip_names.code_page(members)
+    encoding = _code_page(members)
     note = f"The zip does not say how its names are encoded. They are read as {encoding}"
     wanted = [
         (position, prefix + name, member.file_size, member.CRC)
         for position, member in enumerate(members)
-        if (name := zip_names.name_of(member, encoding))[-1:] != "/" and not base.is_litter(name)
+        if (name := _name_of(member, encoding))[-1:] != "/" and not base.is_litter(name)
     ]
     return [ZipMembers(file, some, note * (encoding != "cp437")) for some in base.in_parts(wanted)]
 
@@ -98,8 +102,8 @@ class Tar(Part):
                 continue
             if member.issym() or member.islnk():
                 yield Item(name, problem="link inside an archive")
-            elif member.size > limits.MAX_FILE_BYTES:
-                yield Item(name, problem=limits.FILE_TOO_LARGE)
+            elif member.size > problems.MAX_FILE_BYTES:
+                yield Item(name, problem=problems.FILE_TOO_LARGE)
             elif content := tar.extractfile(member):
                 yield Item(name, content.read())
             else:
@@ -108,3 +112,57 @@ class Tar(Part):
 
 def tar_parts(file: File, prefix: str) -> list[Part]:
     return [Tar(file, prefix)]
+
+
+_UTF8_NAME = 0x800  # a flag bit
+_OTHER_CODE_PAGES = ["cp932", "gbk", "big5", "cp949", "cp866"]
+_HALF_WIDTH_KANA = re.compile("[\uff61-\uff9f]")  # what other code pages look like as Japanese
+
+
+def _undeclared(member: zipfile.ZipInfo) -> bytes | None:
+    if member.flag_bits & _UTF8_NAME or member.filename != member.orig_filename:
+        return None
+    return member.orig_filename.encode("cp437", "replace")
+
+
+def _is_western(name: bytes, plain_share: float) -> bool:
+    """As code page 437, each odd byte is a letter in a word with over that share of plain ones."""
+    words = [w for w in re.split(r"[\0-@\[-`{-\x7f]", name.decode("cp437")) if not w.isascii()]
+    return all(
+        word.isalpha()
+        and (word[1:].islower() or word.isupper())
+        and sum(map(str.isascii, word)) > plain_share * len(word)
+        for word in words
+    )
+
+
+def _code_page(members: Sequence[zipfile.ZipInfo]) -> str:
+    """Of names that do not say theirs. One for the whole archive, as one name is too short."""
+    names = {
+        piece
+        for name in map(_undeclared, members)
+        if name and name.decode(errors="ignore").encode() != name
+        for piece in name.split(b"/")
+        if not piece.isascii()
+    }
+    if 2 * sum(_is_western(name, 0.5) for name in names) >= len(names):
+        return "cp437"
+    sample = b"\n".join(sorted(names))
+    with contextlib.suppress(UnicodeError):
+        if not _HALF_WIDTH_KANA.search(sample.decode("cp932")):
+            return "cp932"
+    if all(_is_western(name, 0) for name in names):
+        return "cp437"
+    guess = charset_normalizer.from_bytes(sample, cp_isolation=_OTHER_CODE_PAGES).best()
+    return guess.encoding if guess else "cp437"
+
+
+def _name_of(member: zipfile.ZipInfo, encoding: str) -> str:
+    name = member.filename
+    if raw := _undeclared(member):
+        try:
+            name = raw.decode()  # macOS writes UTF-8 without saying so
+        except UnicodeError:
+            name = raw.decode(encoding, "backslashreplace")
+    # Only now: in Japanese, the second byte of a character may be that of a backslash.
+    return name.replace("\\", "/").removeprefix("./")

@@ -3,14 +3,69 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from components.ingest.sources import base, shapes
+from components.ingest.sources import base
 from components.ingest.sources.base import Item, Part, Skipped
-from components.ingest.sources.shapes import Header
 from components.io.storage import File
 from trainer.common.errors import InputError
+
+_MOST_CHANNELS = 4
+
+
+class Header(NamedTuple):
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    can_seek: bool = True  # a row can be reached without reading those before it
+
+    @property
+    def has_numbers(self) -> bool:
+        return self.dtype.kind in "buif" and 0 not in self.shape
+
+    @property
+    def element(self) -> Any:
+        """What h5py's values of varying length are made of."""
+        return dict(self.dtype.metadata or {}).get("vlen")
+
+
+def is_one_image(header: Header, among_others: bool) -> bool:
+    """Alone, [3, H, W] is three grey images and [H, W] a table. Among many like it, an image."""
+    shape = header.shape
+    if not header.has_numbers:
+        return False
+    if len(shape) == 3 and shape[2] <= _MOST_CHANNELS < min(shape[:2]):
+        return True
+    if len(shape) == 2:
+        return among_others and min(shape) >= 8 and max(shape) <= 4 * min(shape)
+    return among_others and is_stack(header) and shape[0] in ((1, 3, 4), (1,))[len(shape) - 3]
+
+
+def is_stack(header: Header) -> bool:
+    shape = header.shape
+    is_coloured = len(shape) == 4 and min(shape[1], shape[3]) <= _MOST_CHANNELS
+    return header.has_numbers and (len(shape) == 3 or is_coloured)
+
+
+def doubt(shape: tuple[int, ...]) -> str:
+    """Images are far more often square than exactly as tall as they are many."""
+    if len(shape) != 3 or not shape[0] == shape[1] != shape[2]:
+        return ""
+    return (
+        f"An array of shape {list(shape)} is read as {shape[0]} images of {shape[2]}×{shape[1]}. "
+        "If its last axis counts images or bands, save it with that axis first"
+    )
+
+
+def as_image(array: np.ndarray) -> np.ndarray:
+    """To [H, W, C]."""
+    if array.ndim == 4:
+        array = array[0]
+    if array.ndim == 2:
+        return array[..., None]
+    return array.transpose(1, 2, 0) if array.shape[2] > _MOST_CHANNELS else array
+
 
 LABEL_WORDS = (
     ("images", "labels"), ("image", "label"), ("x", "y"), ("X", "y"), ("X", "Y"),
@@ -54,14 +109,14 @@ class Stack(Part):
 
     def items(self) -> Iterator[Item]:
         labels, note = self._labels()
-        note = note or shapes.doubt(self.header.shape)
+        note = note or doubt(self.header.shape)
         size = max(1, _BLOCK_BYTES // (math.prod(self.header.shape[1:]) * 8))
         blocks = [(self.key, r) for r in base.in_parts(self.rows, min(size, base.FILES_PER_PART))]
         rows = (row for block in self.source.read(blocks) for row in block)
         for number, row, label in zip(self.rows, rows, labels, strict=True):
             if row.dtype.kind == "f" and not np.isfinite(row).all():
                 raise InputError(f"{self.source.file.path} holds NaN or infinity in row {number}.")
-            content = row.tobytes() if row.ndim == 1 else shapes.as_image(row)
+            content = row.tobytes() if row.ndim == 1 else as_image(row)
             yield Item(f"{self.prefix}{number:06d}", content, "", label, True, note)
 
     def _labels(self) -> tuple[list[str], str]:
@@ -94,19 +149,19 @@ class Singles(Part):
     def items(self) -> Iterator[Item]:
         arrays = self.source.read([(key, None) for key, _ in self.names])
         for (_, name), array in zip(self.names, arrays, strict=True):
-            yield Item(name, shapes.as_image(array), label=self.label, declared_image=True)
+            yield Item(name, as_image(array), label=self.label, declared_image=True)
 
 
 def parts(source: ArrayFile, prefix: str, beside: Labels | None = None) -> list[Part]:
     headers, own = source.headers(), base.own_name(source.file, prefix)
     unpacked = sum(math.prod(header.shape) * header.dtype.itemsize for header in headers.values())
     base.check_expansion(source.file.path, source.file.size, unpacked)
-    many = sum(shapes.is_one_image(header, True) for header in headers.values()) >= _MANY
+    many = sum(is_one_image(header, True) for header in headers.values()) >= _MANY
     many = many and not any(
         header.shape[:1] > (4,) and _is_stack(header) for header in headers.values()
     )
     stacks = [key for key, header in headers.items() if _is_stack(header, many)]
-    singles = [key for key, header in headers.items() if shapes.is_one_image(header, many)]
+    singles = [key for key, header in headers.items() if is_one_image(header, many)]
     targets = {guess for key in stacks + singles for guess in _label_guesses(key)}
 
     found: list[Part] = []
@@ -133,7 +188,7 @@ def parts(source: ArrayFile, prefix: str, beside: Labels | None = None) -> list[
 def as_one_image(source: ArrayFile, name: str) -> list[Part]:
     """For a file that is one of many. No parts if it holds a stack, or no image."""
     headers = source.headers()
-    keys = [key for key, header in headers.items() if shapes.is_one_image(header, True)]
+    keys = [key for key, header in headers.items() if is_one_image(header, True)]
     if not keys or any(_is_stack(header, True) for header in headers.values()):
         return []
     key = next((key for key in _IMAGE_KEYS if key in keys), keys[0])
@@ -151,7 +206,7 @@ def as_one_image(source: ArrayFile, name: str) -> list[Part]:
 
 def _is_stack(header: Header, among_others: bool = False) -> bool:
     is_encoded = len(header.shape) == 1 and header.element == np.uint8
-    return is_encoded or (shapes.is_stack(header) and not shapes.is_one_image(header, among_others))
+    return is_encoded or (is_stack(header) and not is_one_image(header, among_others))
 
 
 def _label_guesses(key: str) -> list[str]:

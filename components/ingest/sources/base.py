@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
-from components.ingest import causes, limits
+from components.ingest import problems
 from components.io import storage
 from components.io.storage import File
 from trainer.common.errors import InputError
@@ -170,9 +170,9 @@ def in_parts(values: Sliced, size: int = FILES_PER_PART) -> list[Sliced]:
 
 
 def check_expansion(path: str, packed_bytes: int, unpacked_bytes: int) -> None:
-    if unpacked_bytes > max(limits.EXPANSION_ALLOWANCE, limits.MAX_EXPANSION * packed_bytes):
+    if unpacked_bytes > max(problems.EXPANSION_ALLOWANCE, problems.MAX_EXPANSION * packed_bytes):
         raise InputError(
-            f"{path} unpacks to more than {limits.MAX_EXPANSION} times its size, which is past "
+            f"{path} unpacks to more than {problems.MAX_EXPANSION} times its size, which is past "
             "the limit. If it is sound, unpack it and name the folder."
         )
 
@@ -190,7 +190,7 @@ def reading(file: File, what: str, *errors: type[Exception]) -> Iterator[None]:
         yield
     except expected as error:
         with contextlib.suppress(OSError):
-            if cause := causes.stand_in(head(file, causes.HEAD_BYTES)):
+            if cause := problems.stand_in(head(file, problems.HEAD_BYTES)):
                 raise InputError(f"{file.path} is {cause}.") from error
         raise InputError(
             f"{file.path} cannot be read as {what} ({error}). If it is damaged or cut short, copy "

@@ -1,12 +1,24 @@
 """The kinds of file that hold many images. A new kind is one module and one row."""
 
+import os
+import posixpath
 import re
-from collections.abc import Callable, Sequence
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
 
-from components.ingest.sources import archives, cifar, hdf5, numpy_files, parquet, pixel_table
+from components.ingest.sources import (
+    archives,
+    arrays,
+    cifar,
+    hdf5,
+    numpy_files,
+    parquet,
+    pixel_table,
+)
 from components.ingest.sources import tfrecords as records
-from components.ingest.sources.base import Part
+from components.ingest.sources.base import Item, Part
 from components.io.storage import File
+from trainer.common.errors import InputError
 
 # Takes the file and a prefix for its items' names. It gives no parts if the file is another kind.
 Opener = Callable[[File, str], Sequence[Part]]
@@ -28,3 +40,30 @@ KINDS: dict[str, Opener] = {
 
 def opener(name: str) -> Opener | None:
     return next((o for pattern, o in KINDS.items() if re.search(pattern, name, re.I)), None)
+
+
+def opened(item: Item) -> Iterator[Item]:
+    """The items of one that is a container: a batch in an archive, or one image's own array."""
+    read = opener(item.name)
+    if not (read and isinstance(item.content, bytes)):
+        yield item
+        return
+    if ARCHIVE.search(item.name):  # each level would multiply the limit on expansion
+        yield Item(item.name, problem="an archive within an archive; unpack the outer one")
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        name = posixpath.basename(item.name).encode()[-200:].decode(errors="ignore")
+        file = File(os.path.join(folder, name), len(item.content), 0)
+        with open(file.path, "wb") as copy:
+            copy.write(item.content)
+        try:
+            is_array = numpy_files.is_numpy(name)
+            parts = arrays.as_one_image(numpy_files.NumpyFile(file), item.name) if is_array else []
+            if not (parts := parts or list(read(file, f"{item.name}/"))):
+                yield item
+            for part in parts:
+                for inner in part.items():
+                    yield inner._replace(label=item.label) if item.label else inner
+        except InputError as error:
+            problem = str(error).replace(f"{file.path} ", "").rstrip(".")
+            yield Item(item.name, problem=problem, declared_image=True)

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
-from components.ingest import limits
+from components.ingest import problems
 from components.ingest.sources.base import (
     PASSING,
     Entry,
@@ -56,7 +56,7 @@ class Files(Part):
                 yield from pool.map(self._item, some)
 
     def _item(self, entry: Entry) -> Item:
-        problem = limits.FILE_TOO_LARGE if entry.size > limits.MAX_FILE_BYTES else entry.problem
+        problem = problems.FILE_TOO_LARGE if entry.size > problems.MAX_FILE_BYTES else entry.problem
         content = None
         if not problem:
             try:

@@ -8,9 +8,8 @@ from typing import Any
 import numpy as np
 
 from components.ingest.sources import arrays, base
-from components.ingest.sources.arrays import ArrayFile
+from components.ingest.sources.arrays import ArrayFile, Header
 from components.ingest.sources.base import Part, Skipped
-from components.ingest.sources.shapes import Header
 from components.io import storage
 from components.io.storage import File
 

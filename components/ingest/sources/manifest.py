@@ -4,8 +4,8 @@ import os
 import posixpath
 import unicodedata
 
-from components.ingest import limits
-from components.ingest.sources import files, ids, tables
+from components.ingest import problems
+from components.ingest.sources import files, tables
 from components.ingest.sources.base import Entry, has_image_suffix
 from components.io import storage
 from components.io.storage import File
@@ -26,8 +26,10 @@ def _entry(folder: str, name: str, remote_files: dict[str, dict[str, File]]) -> 
 
 
 def entries(file: File) -> list[Entry]:
-    if file.size > limits.MAX_MANIFEST_BYTES:
-        raise InputError(f"{file.path} is past the limit of {limits.MAX_MANIFEST_BYTES >> 20} MB.")
+    if file.size > problems.MAX_MANIFEST_BYTES:
+        raise InputError(
+            f"{file.path} is past the limit of {problems.MAX_MANIFEST_BYTES >> 20} MB."
+        )
     folder, own_name = posixpath.split(file.path)
     remote_files: dict[str, dict[str, File]] = {}
     listed = [
@@ -39,7 +41,7 @@ def entries(file: File) -> list[Entry]:
     if not (listed and are_ids):
         return listed
     images = {e.name: e for e in files.in_folder(folder or ".") if has_image_suffix(e.name)}
-    found = ids.resolve(own_name, (entry.name for entry in listed), images)
+    found = tables.resolve(own_name, (entry.name for entry in listed), images)
     return [
         images[found[entry.name]]._replace(label=entry.label)
         if entry.name in found

@@ -18,9 +18,8 @@ import numpy as np
 from numpy.lib import format as npy
 
 from components.ingest.sources import arrays, base
-from components.ingest.sources.arrays import ArrayFile
+from components.ingest.sources.arrays import ArrayFile, Header
 from components.ingest.sources.base import Part
-from components.ingest.sources.shapes import Header
 from components.io import storage
 from components.io.storage import File
 

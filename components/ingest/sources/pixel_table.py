@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from components.ingest.sources import base, shapes, tables
+from components.ingest.sources import arrays, base, tables
 from components.ingest.sources.base import Item, Part
 from components.io import storage, text
 from components.io.storage import File
@@ -76,7 +76,7 @@ class Lines(Part):
                 yield item._replace(problem="a row with too few or too many pixels")
             else:
                 pixels = row[:size].astype(self.dtype).reshape(self.shape)
-                yield item._replace(content=shapes.as_image(pixels))
+                yield item._replace(content=arrays.as_image(pixels))
 
     def _content(self) -> str:
         with storage.open_binary(self.file.path) as raw:
@@ -117,7 +117,7 @@ def _shape(rows: np.ndarray, side: int, channels: int) -> tuple[int, ...]:
     """Of the two orders of colour values, the right one gives the smoother pictures."""
 
     def roughness(shape: tuple[int, ...]) -> float:
-        images = np.stack([shapes.as_image(row.reshape(shape)) for row in rows])
+        images = np.stack([arrays.as_image(row.reshape(shape)) for row in rows])
         return sum(float(np.abs(np.diff(images, axis=axis)).mean()) for axis in (1, 2))
 
     return min([(side, side, channels), (channels, side, side)], key=roughness)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from components.ingest.sources import base, shapes
+from components.ingest.sources import arrays, base
 from components.ingest.sources.base import Item, Part
 from components.io import storage
 from components.io.storage import File
@@ -34,7 +34,7 @@ def _as_stated(image: bytes, features: Any) -> bytes | np.ndarray:
     is_encoded = image.startswith((b"\x89PNG\r\n", b"\xff\xd8\xff\xe0", b"\xff\xd8\xff\xe1"))
     if is_encoded or not is_sound or math.prod(shape) != len(image):
         return image
-    pixels = shapes.as_image(np.frombuffer(image, np.uint8).reshape(shape))
+    pixels = arrays.as_image(np.frombuffer(image, np.uint8).reshape(shape))
     return pixels if pixels.shape[2] <= 4 else image
 
 

@@ -9,7 +9,7 @@ import pytest
 import tensorflow as tf
 
 from components import beam_jobs
-from components.ingest import limits
+from components.ingest import problems
 from components.ingest.sources.find import find
 from tests.support import encoded, noise, pixels_by_name, skipped, write_images
 from trainer.common.errors import InputError, WganError
@@ -127,14 +127,14 @@ def test_too_many_unreadable_images_stop_the_run_but_other_files_do_not(tmp_path
 def test_a_file_past_the_limit_is_not_read(tmp_path, read):
     write_images(tmp_path, IMAGES)
     with open(tmp_path / "huge.png", "wb") as sparse:
-        sparse.truncate(limits.MAX_FILE_BYTES + 1)
-    assert skipped(read(tmp_path)) == {"huge.png": limits.FILE_TOO_LARGE}
+        sparse.truncate(problems.MAX_FILE_BYTES + 1)
+    assert skipped(read(tmp_path)) == {"huge.png": problems.FILE_TOO_LARGE}
 
 
 def test_a_zip_that_expands_too_far_is_refused_from_its_index(tmp_path):
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w") as bomb:
         bomb.writestr("a.png", b"")
-        bomb.getinfo("a.png").file_size = 2 * limits.EXPANSION_ALLOWANCE
+        bomb.getinfo("a.png").file_size = 2 * problems.EXPANSION_ALLOWANCE
     with pytest.raises(InputError, match="200 times its size"):
         find(str(tmp_path / "bomb.zip"))
 

@@ -1,6 +1,20 @@
-"""Says what a file is when it is not what its name promised."""
+"""Why a file is not used: a limit that it passes, or what it is if it is not an image."""
 
 import re
+
+# The limits are above what cameras produce, and docs/data.md states them.
+MAX_PIXELS = 256_000_000  # the largest phone sensors have 200 million
+MAX_PIXELS_IN_PAGES = 16 * MAX_PIXELS  # of one TIFF
+MAX_FILE_BYTES = 1 << 30
+MAX_MANIFEST_BYTES = 1 << 30
+# An archive is refused when it unpacks to more than the allowance and past the ratio as well.
+MAX_EXPANSION = 200
+EXPANSION_ALLOWANCE = 1 << 30
+
+FILE_TOO_LARGE = f"larger than the limit of {MAX_FILE_BYTES >> 20} MB"
+TOO_MANY_PIXELS = f"more than the limit of {MAX_PIXELS // 10**6} megapixels"
+TOO_MANY_PAGES = f"this page and the rest pass {MAX_PIXELS_IN_PAGES // 10**6:,} megapixels in all"
+
 
 HEAD_BYTES = 512
 
