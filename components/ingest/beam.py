@@ -16,7 +16,7 @@ from components.ingest import cache, values
 from components.ingest.cache import Catalog
 from components.ingest.prepare import Findings, Outcome, Reading, prepare
 from components.ingest.sources import containers, listing
-from components.ingest.sources.base import FILES_PER_PART, PASSING, Item, Part, Source
+from components.ingest.sources.base import FILES_PER_PART, Item, Part, Source
 from components.io import deletion, image_records, storage
 from components.io.image_records import ImageRecord
 from components.settings import BeamSettings, DataSettings
@@ -92,7 +92,7 @@ def _through_cache(job: Job, share: cache.Share, found: Findings) -> Iterator[Ou
         for _, outcome in outcomes:
             packs.add(keys[unit], length, outcome)
             length += 1
-            is_lasting &= not outcome.row.problem.startswith(PASSING)
+            is_lasting &= outcome.row.kind != "unread"
             yield outcome
         if is_lasting:
             packs.finish(keys[unit], length)

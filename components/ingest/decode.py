@@ -48,13 +48,6 @@ class Page(NamedTuple):
     note: str = ""
 
 
-def decode(content: bytes) -> Decoded:
-    first = next(pages(content, values.USUAL))
-    if isinstance(first, Unreadable):
-        raise first
-    return first.decoded
-
-
 def pages(content: bytes, ranges: values.Ranges) -> Iterator[Page | Unreadable]:
     """Each page of a TIFF, and the first frame of anything else. It ends at the first damage."""
     kind = "image"

@@ -7,10 +7,11 @@ from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
 
+from components.ingest.problems import Kind
 from components.ingest.sources.base import Item
 from components.io import storage
 
-FORMAT = 2  # of the index; the first lacks the last three columns
+FORMAT = 3  # of the index; each has added columns at the end
 _WARNINGS_FORMAT = 1
 _WARNINGS = "warnings.json"
 
@@ -30,10 +31,11 @@ class Row(NamedTuple):
     perceptual_hash: str = ""
     group: str = ""  # if it has near copies, the content hash of the one that decides their split
     moved_to: str = ""  # its split, if that is not its shard's; see `transform.seen`
+    kind: Kind = ""  # of its problem
 
     @classmethod
     def skipped(cls, item: Item, problem: str, unreadable: bool) -> "Row":
-        return cls(item.name, item.label, problem, unreadable)
+        return cls(item.name, item.label, problem, unreadable, kind=item.kind)
 
 
 @dataclass(frozen=True)
@@ -55,9 +57,13 @@ def save(folder: str, rows: Sequence[Row]) -> None:
 
 
 def load(folder: str) -> list[Row]:
-    rows = storage.read_versioned(storage.join(folder, "index.json"), FORMAT)["rows"]
+    stored = storage.read_versioned(storage.join(folder, "index.json"), FORMAT)
+    rows = stored["rows"]
     for position, cells in enumerate(rows):
-        rows[position] = compact(cells)
+        rows[position] = row = compact(cells)
+        # Earlier formats have no kinds. Of skipped files, only a duplicate was ever decoded.
+        if stored["format"] < 3 and row.problem and row.content_hash:
+            rows[position] = row._replace(kind="duplicate")
     return rows
 
 

@@ -67,7 +67,7 @@ def _labelled(found: list[Findings], has_no_single_class: bool) -> labels.Labell
 
 
 def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:
-    left_out = [row.name for row in rows if row.problem == base.EXCLUDED]
+    left_out = [row.name for row in rows if row.kind == "excluded"]
     return [
         f"data.exclude has {pattern!r}, which matches no file in {settings.path}."
         for pattern in settings.exclude
@@ -77,7 +77,7 @@ def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:
 
 def _require_as_listed(path: str, rows: list[Row]) -> None:
     for row in rows:
-        if row.problem.startswith(base.PASSING) and listing.matters(row.name):
+        if row.kind == "unread" and listing.matters(row.name):
             raise listing.DataChanged(path, f"{row.name} was {row.problem}")
 
 

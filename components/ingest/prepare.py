@@ -44,9 +44,9 @@ def prepare(item: Item, reading: Reading) -> Iterator[Outcome]:
 def _outcomes(item: Item, reading: Reading) -> Iterator[Outcome]:
     expected = item.declared_image or base.has_image_suffix(item.name)
     if base.is_excluded(item.name, reading.exclude):
-        yield Outcome(Row.skipped(item, base.EXCLUDED, False))
+        yield Outcome(Row.skipped(item._replace(kind="excluded"), base.EXCLUDED, False))
     elif item.content is None:
-        yield Outcome(Row.skipped(item, item.problem, expected and "link" not in item.problem))
+        yield Outcome(Row.skipped(item, item.problem, expected and item.kind != "link"))
     elif isinstance(item.content, np.ndarray):
         yield _measured(item, decode.from_array(item.content, reading.ranges), reading.side)
     elif not expected and (found := label_files.read(item.name, item.content)):

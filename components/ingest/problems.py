@@ -1,6 +1,10 @@
 """Why a file is not used: a limit that it passes, or what it is if it is not an image."""
 
 import re
+from typing import Literal
+
+# What code may act on, since a problem's text is for people. Another try may read an `unread` file.
+Kind = Literal["", "excluded", "link", "unread", "duplicate"]
 
 # The limits are above what cameras produce, and docs/data.md states them.
 MAX_PIXELS = 256_000_000  # the largest phone sensors have 200 million

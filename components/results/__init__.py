@@ -105,6 +105,7 @@ class Metrics(Result):
 class Skipped(Result):
     path: str
     reason: str
+    kind: str = ""  # such as "duplicate" or "excluded"; most reasons have none
 
 
 class DataSummary(Result):
@@ -121,10 +122,7 @@ class DataSummary(Result):
     @property
     def skip_reasons(self) -> str:
         reasons = Counter(
-            file.reason.partition(" of ")[0]
-            if file.reason.startswith("duplicate of ")
-            else file.reason
-            for file in self.skipped
+            file.kind if file.kind == "duplicate" else file.reason for file in self.skipped
         )
         return ", ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
 

@@ -57,7 +57,7 @@ class Dataset:
 
     def summary(self) -> dict[str, Any]:
         """The `data` object of `--json`."""
-        skipped = sorted((row.name, row.problem) for row in self.rows if row.problem)
+        skipped = sorted((row.name, row.problem, row.kind) for row in self.rows if row.problem)
         return {
             "used": len(self.used()),
             "train": len(self.used(TRAIN)),
@@ -65,7 +65,7 @@ class Dataset:
             "shape": list(self.shape),
             "labels": self.labels,
             "fingerprint": self.fingerprint,
-            "skipped": [{"path": name, "reason": reason} for name, reason in skipped],
+            "skipped": [{"path": name, "reason": why, "kind": kind} for name, why, kind in skipped],
             "warnings": list(self.warnings),
         }
 

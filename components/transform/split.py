@@ -7,7 +7,6 @@ from components.settings import MIN_HELD_OUT, MIN_TRAINING, DataSettings
 from trainer.common.errors import InputError
 
 TRAIN, HELD_OUT = "train", "eval"  # TFX's names
-DUPLICATE = "duplicate of "
 
 
 def rule(holdout: float) -> str:
@@ -61,14 +60,14 @@ def mark_duplicates(rows: Sequence[Row]) -> list[Row]:
     return [
         row
         if row.problem or first[row.content_hash] is row
-        else row._replace(problem=DUPLICATE + first[row.content_hash].name)
+        else row._replace(problem=f"duplicate of {first[row.content_hash].name}", kind="duplicate")
         for row in rows
     ]
 
 
 def two_labels(rows: Sequence[Row]) -> list[str]:
     """A warning, if any duplicate has another label than the image that is kept."""
-    repeats = [row for row in rows if row.label and row.problem.startswith(DUPLICATE)]
+    repeats = [row for row in rows if row.label and row.kind == "duplicate"]
     hashes = {row.content_hash for row in repeats}
     kept = {row.content_hash: row for row in rows if row.content_hash in hashes and not row.problem}
     torn = [row for row in repeats if kept[row.content_hash].label not in ("", row.label)]

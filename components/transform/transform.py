@@ -86,9 +86,7 @@ def _summary(dataset: Dataset) -> str:
     extras = Counter(classes=len(dataset.labels))
     skipped = sum(bool(row.problem) for row in dataset.rows)
     extras["file skipped" if skipped == 1 else "files skipped"] = skipped
-    extras["of them as duplicates"] = sum(
-        row.problem.startswith(split.DUPLICATE) for row in dataset.rows
-    )
+    extras["of them as duplicates"] = sum(row.kind == "duplicate" for row in dataset.rows)
     return (
         f"{training:,} for training and {held_out:,} "
         f"held out, {width}×{height} {'grey' if channels == 1 else 'colour'}"

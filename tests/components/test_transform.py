@@ -1,3 +1,4 @@
+import json
 import zipfile
 from collections import Counter
 
@@ -5,6 +6,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from components.ingest import index
 from components.io import image_records
 from components.transform.export import export
 from components.transform.fit import fit
@@ -87,3 +89,13 @@ def test_a_source_sorted_by_class_gives_shards_of_every_class(tmp_path, read):
         assert len(counts) == 3 and min(counts.values()) > 0.28 * counts.total()
     stored = pixels_by_name(dataset)
     np.testing.assert_array_equal([stored[name] for name in sorted(stored)], images)
+
+
+def test_an_index_without_kinds_still_tells_its_duplicates(tmp_path):
+    rows = [
+        ["a.png", "", "", False, "", 0, "0f"],
+        ["b.png", "", "duplicate of a.png", False, "", 1, "0f"],
+        ["c.txt", "", "no image"],
+    ]
+    (tmp_path / "index.json").write_text(json.dumps({"format": 2, "rows": rows}))
+    assert [row.kind for row in index.load(str(tmp_path))] == ["", "duplicate", ""]

@@ -60,8 +60,9 @@ class ZipMembers(Part):
                 return Item(name, problem="protected by a password")
             return Item(name, archive.read(member))
         except (*_DAMAGE, NotImplementedError, IndexError) as error:
-            passing = base.PASSING if getattr(error, "errno", None) else ""
-            return Item(name, problem=passing + "cannot be unpacked")
+            if getattr(error, "errno", None):
+                return Item(name, problem=base.UNREAD + "cannot be unpacked", kind="unread")
+            return Item(name, problem="cannot be unpacked")
 
 
 def zip_parts(file: File, prefix: str) -> list[Part]:
@@ -101,7 +102,7 @@ class Tar(Part):
             if member.isdir() or base.is_litter(name):
                 continue
             if member.issym() or member.islnk():
-                yield Item(name, problem="link inside an archive")
+                yield Item(name, problem="link inside an archive", kind="link")
             elif member.size > problems.MAX_FILE_BYTES:
                 yield Item(name, problem=problems.FILE_TOO_LARGE)
             elif content := tar.extractfile(member):

@@ -28,7 +28,7 @@ _LITTER = {
     "$recycle.bin",
 }  # fmt: skip
 
-PASSING = "listed, but then not read: "  # starts a problem that another try may not meet
+UNREAD = "listed, but then not read: "
 EXCLUDED = "left out by data.exclude"
 AMONG_IMAGES = "an archive or array among loose images"
 MANY_LABELS = "The labels give an image no single class, so none is used"
@@ -43,6 +43,7 @@ class Entry(NamedTuple):
     stamp: float = 0
     problem: str = ""
     label: str | None = None
+    kind: problems.Kind = ""
 
     @property
     def file(self) -> File:
@@ -58,6 +59,7 @@ class Item(NamedTuple):
     label: str | None = None  # None leaves it to label files, and to the folders in `name`
     declared_image: bool = False  # the source says that it is an image, whatever its name
     note: str = ""  # a warning, which is given once for all the items that have it
+    kind: problems.Kind = ""
 
 
 class Part:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from components.ingest import problems
 from components.ingest.sources.base import (
-    PASSING,
+    UNREAD,
     Entry,
     Item,
     Part,
@@ -57,13 +57,13 @@ class Files(Part):
 
     def _item(self, entry: Entry) -> Item:
         problem = problems.FILE_TOO_LARGE if entry.size > problems.MAX_FILE_BYTES else entry.problem
-        content = None
+        content, kind = None, entry.kind
         if not problem:
             try:
                 content = _read(entry)
             except OSError as error:
-                problem = PASSING + _reason(error)
-        return Item(entry.name, content, problem, entry.label, self.declared_images)
+                problem, kind = UNREAD + _reason(error), "unread"
+        return Item(entry.name, content, problem, entry.label, self.declared_images, kind=kind)
 
 
 def _read(entry: Entry) -> bytes:
@@ -89,7 +89,9 @@ def local_entry(name: str, path: str) -> Entry:
         return Entry(name, *file, problem="" if os.access(path, os.R_OK) else "permission denied")
     if os.path.exists(path):
         return Entry(name, path, problem="not a regular file")
-    return Entry(name, path, problem="broken link" if os.path.islink(path) else "missing file")
+    if os.path.islink(path):
+        return Entry(name, path, problem="broken link", kind="link")
+    return Entry(name, path, problem="missing file")
 
 
 def in_folder(folder: str) -> list[Entry]:
@@ -107,7 +109,9 @@ def in_folder(folder: str) -> list[Entry]:
         path, prefix = folders.pop() if folders else links.pop(0)
         if os.path.realpath(path) in visited:
             entries.append(
-                Entry(prefix[:-1], path, problem="link to a folder that is already read")
+                Entry(
+                    prefix[:-1], path, problem="link to a folder that is already read", kind="link"
+                )
             )
             continue
         visited.add(os.path.realpath(path))

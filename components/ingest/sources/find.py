@@ -24,7 +24,7 @@ def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:
     """With a cache `key` that holds a fingerprint, it finds those very files or fails."""
     try:
         entries = [
-            Entry(entry.name, entry.path, problem=base.EXCLUDED, label=entry.label)
+            Entry(entry.name, entry.path, problem=base.EXCLUDED, label=entry.label, kind="excluded")
             if base.is_excluded(entry.name, exclude)
             else entry
             for entry in _list(path)
@@ -60,7 +60,7 @@ def _from_entries(path: str, entries: list[Entry]) -> Source:
     fingerprint = listing.fingerprint(entries)
     if any(entry.label is not None for entry in entries):  # a manifest's
         return Source(files.parts(entries, declared_images=True), fingerprint)
-    if any(base.has_image_suffix(e.name) and e.problem != base.EXCLUDED for e in entries):
+    if any(base.has_image_suffix(e.name) and e.kind != "excluded" for e in entries):
         return _loose_images(entries, fingerprint)
     sound = [entry for entry in entries if not entry.problem]
     if numpy_files.hold_an_image_each([entry.file for entry in sound]):

@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Sequence
 
-from components.ingest.sources.base import EXCLUDED, Entry, inode
+from components.ingest.sources.base import Entry, inode
 from trainer.common.errors import WganError
 
 # Never images or labels, and a scheduled run's own log may grow beside the images.
@@ -26,7 +26,7 @@ def matters(name: str) -> bool:
 
 def fingerprint(entries: Sequence[Entry]) -> str:
     """Cheap, and changes when any file does."""
-    inodes = [inode(e.path) for e in entries if matters(e.name) and e.problem != EXCLUDED]
+    inodes = [inode(e.path) for e in entries if matters(e.name) and e.kind != "excluded"]
     return f"{_promise(entries)}+{hashlib.sha256(ascii(inodes).encode()).hexdigest()[:12]}"
 
 
@@ -34,8 +34,8 @@ def _promise(entries: Sequence[Entry]) -> str:
     """Of names, sizes and change times, which unlike inodes are the same on every mount."""
     content, newest = hashlib.sha256(), 0.0
     for entry in entries:
-        if matters(entry.name) and entry.problem != EXCLUDED:
-            content.update(ascii(tuple(entry)).encode())
+        if matters(entry.name) and entry.kind != "excluded":
+            content.update(ascii(entry[:-1]).encode())
             newest = max(newest, entry.stamp)
     return f"listed:{content.hexdigest()[:20]}@{float(newest)!r}"
 

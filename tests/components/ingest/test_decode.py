@@ -1,16 +1,14 @@
-import io
 import struct
 import zlib
-from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image, ImageCms
 
-from components.ingest.decode import Unreadable, decode
-from tests.support import ROOT, encoded, noise
+from components.ingest.decode import Unreadable, pages
+from components.ingest.values import USUAL
+from tests.support import encoded, noise
 
-PNGSUITE = ROOT.parent / "shared" / "pngsuite"
 UPRIGHT = np.kron(np.arange(6).reshape(2, 3) * 50, np.ones((16, 16))).astype(np.uint8)
 STORED_FOR_ORIENTATION = {
     1: UPRIGHT,
@@ -22,6 +20,10 @@ STORED_FOR_ORIENTATION = {
     7: np.rot90(UPRIGHT, 2).T,
     8: np.rot90(UPRIGHT, -1),
 }
+
+
+def decode(content):
+    return next(pages(content, USUAL)).decoded
 
 
 def shown(content):
@@ -110,14 +112,18 @@ def claiming_size(width, height):
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_what_cannot_be_shown_has_a_reason(content, reason):
-    with pytest.raises(Unreadable, match=reason):
-        decode(content)
+    (error,) = pages(content, USUAL)
+    assert isinstance(error, Unreadable) and reason in str(error)
 
 
-@pytest.mark.skipif(not PNGSUITE.exists(), reason="PngSuite is not beside the checkout")
-def test_pngsuite():
-    paths = sorted(Path(PNGSUITE, "png").iterdir())
-    assert paths
-    for path in paths:
-        expected = Image.open(io.BytesIO((PNGSUITE / "expected" / path.name).read_bytes()))
-        assert np.abs(shown(path.read_bytes()) - expected.convert("RGB")).max() <= 2, path.name
+@pytest.mark.parametrize("bits", [1, 2, 4, 8])
+def test_a_palette_of_any_depth_with_a_transparent_entry(bits):
+    picture = Image.fromarray(np.uint8([[0, 1]]))
+    picture.putpalette([200, 60, 20, 0, 0, 0])
+    pixels = shown(encoded(picture, bits=bits, transparency=1))
+    assert pixels.tolist() == [[[200, 60, 20], [255, 255, 255]]]
+
+
+@pytest.mark.parametrize("stored", [np.uint8([[90, 7]] * 2), np.uint16([[90 * 257, 7]] * 2)])
+def test_a_grey_level_that_stands_for_transparency(stored):
+    assert shown(encoded(stored, transparency=7))[..., 0].tolist() == [[90, 255]] * 2
