@@ -108,7 +108,7 @@ class ProbeEvent(BaseModel):
     wasserstein_held_out_error: Figure = math.nan
 
 
-class Training(BaseModel):
+class TrainingRecord(BaseModel):
     """The training record, without the stretches that a recovery threw away."""
 
     constraint: str
@@ -120,7 +120,7 @@ class Training(BaseModel):
     probes: list[ProbeEvent]
 
     @classmethod
-    def of(cls, record: Record) -> "Training":
+    def of(cls, record: Record) -> "TrainingRecord":
         """Raises a ValidationError where the record lacks a figure."""
         read = {
             "constraint": record.start.get("settings", {}).get("constraint"),
@@ -133,7 +133,7 @@ class Training(BaseModel):
 
 
 class Numbers(NamedTuple):
-    training: Training | Absent
+    training: TrainingRecord | Absent
     finite_pixels: bool
     finite_weights: bool | None  # None where there are none to look at
 
@@ -149,6 +149,6 @@ class Evidence:
     coverage: Coverage | Absent
     recognition: Recognition | Absent
     metrics: Mapping[str, float] | Absent  # all of the candidate's, by their names in `--json`
-    training: Training | Absent
+    training: TrainingRecord | Absent
     numbers: Numbers
     serving: Absent

@@ -32,7 +32,7 @@ def in_session(body, folder, **streams):
     script = f"""
 import os, signal, sys
 from pipeline.cli.session import Session
-from trainer import progress
+from trainer.common import progress
 from trainer.common.errors import InputError
 with Session("work", as_json=True) as session:
     session.log_to_workdir()
