@@ -23,6 +23,7 @@ from components.verdict import Verdict
 from pipeline.sample import ARCHIVE
 from trainer import loop, record
 from trainer.data import TrainingData
+from trainer.loop.resume import InitOptions
 from trainer.settings import TrainSettings
 
 
@@ -53,7 +54,8 @@ class Keeper:
             data = data or training_data(self.dataset)
             how = TrainSettings(**settings)
             with contextlib.suppress(loop.TrainingFailed):
-                loop.train(data, how, folder, warm_start=how.warm_start_path, observer=observer)
+                options = InitOptions(how.warm_start_path)
+                loop.train(data, how, folder, options=options, observer=observer)
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")
         return model
 

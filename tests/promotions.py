@@ -97,7 +97,7 @@ def race(folder, home, rival, promotion_starts):
         offer(serving, home, "d")
     pushed = make_believe(home / "e", 2)
     other, wins = {
-        "push": (lambda: push(pushed, serving, 5), "e"),
+        "push": (lambda: push(pushed, serving, 5, approval=False), "e"),
         "rollback": (lambda: roll_back(serving, 1), "a"),
         "promotion": (lambda: promote(serving, "d"), "d"),
         "the same promotion": (lambda: promote(serving, "c"), "c"),

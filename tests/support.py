@@ -19,6 +19,7 @@ from trainer import recipe
 from trainer.settings import TrainSettings
 
 ROOT = Path(__file__).parents[1]
+AUGMENTATIONS = ("color", "translation", "cutout")
 
 
 @functools.cache

@@ -30,7 +30,7 @@ def test_nothing_else_in_the_source_deletes():
         r"(os|gfile|fs)\.(remove|removedirs)|.*\b(rmtree|rmdir|unlink|rm|rm_dir)"
         r"|.*(?<!np)\.delete(_(blobs?|objects?|batch|files|paths|tree))?"
     )
-    root = Path(deletion.__file__).parents[1]  # a checkout, or site-packages
+    root = Path(deletion.__file__).parents[2]  # a checkout, or site-packages
     found = {
         (str(path.relative_to(root)), ast.unparse(node))
         for package in ("wgan", "pipeline", "components", "trainer")

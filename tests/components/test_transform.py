@@ -95,7 +95,7 @@ def test_an_index_without_kinds_still_tells_its_duplicates(tmp_path):
     rows = [
         ["a.png", "", "", False, "", 0, "0f"],
         ["b.png", "", "duplicate of a.png", False, "", 1, "0f"],
-        ["c.txt", "", "no image"],
+        ["c.txt", "", "no image", False, ""],
     ]
     (tmp_path / "index.json").write_text(json.dumps({"format": 2, "rows": rows}))
     assert [row.kind for row in index.load(str(tmp_path))] == ["", "duplicate", ""]

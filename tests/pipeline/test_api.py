@@ -99,7 +99,8 @@ def test_status_and_rollback_give_what_the_commands_print(tmp_path):
     config = {"name": "shoes", "data.path": "x", "serving.path": tmp_path / "api/serving"}
     status = wgan.status(config=config)
     assert json.loads(status.to_json()) == wgan_json("status", "--workdir", tmp_path / "api")
-    assert [one.withdrawn for one in status.versions] == [False, True, False]
+    withdrawn = {one.version: one.withdrawn for one in status.versions}
+    assert withdrawn == {1: False, 2: True, 3: False, 2025: False}  # healed, above the foreign one
     assert all(
         words in status._repr_html_() for words in ("restores 1", "pushed as 1", "shoes/2024")
     )

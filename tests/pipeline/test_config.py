@@ -125,8 +125,8 @@ def test_a_signature_keeps_its_case(load):
 
 
 def test_yes_and_off_are_flags(load):
-    config = load("data: {path: a, labels: no}\ntrain: {flip: Yes}", "train.augment=off")
-    assert (config.data.labels, config.train.flip, config.train.augment) == ("none", True, ())
+    config = load("data: {path: a}\ntrain: {flip: Yes}", "train.self_correct=off")
+    assert (config.train.flip, config.train.self_correct) == (True, False)
 
 
 @pytest.mark.parametrize(

@@ -41,6 +41,7 @@ def test_integer_names_are_numbered_by_value_unless_a_served_model_has_numbered_
     dataset = SimpleNamespace(
         used=lambda: rows,
         shards=lambda _: {},
+        masks=lambda _: None,
         labels=TWELVE,
         shape=(),
         fingerprint="",

@@ -355,8 +355,8 @@ def test_a_promotion_a_broken_version_and_a_rollback_lose_no_request(
             wait_for("2")
             storage.write(f"{serving.path}/3/saved_model.pb", b"copied in by hand")
             time.sleep(1.2)
-            assert wgan_json("rollback", 1, cwd=home)["version"] == 4
-            wait_for("4")
+            assert wgan_json("rollback", 1, cwd=home)["version"] == 5  # 4 healed the folder
+            wait_for("5")
         finally:
             stop.set()
     assert [client.exception() for client in clients] == [None, None]
@@ -369,7 +369,7 @@ def test_a_promotion_a_broken_version_and_a_rollback_lose_no_request(
         np.testing.assert_array_equal(tf.make_ndarray(answer.outputs["image"])[0], image)
 
     status = wgan_json("status", cwd=home)
-    assert (status["served_version"], status["versions"][-1]["restores"]) == (4, 1)
+    assert (status["served_version"], status["versions"][-1]["restores"]) == (5, 1)
     withdrawn = {one["version"]: one["withdrawn"] for one in status["versions"]}
     assert withdrawn == {1: False, 2: True, 4: False}
     assert "rolled back" in wgan("status", cwd=home).stdout

@@ -16,9 +16,11 @@ from pipeline.serve.models import Models
 from tests.released.make_fixtures import STOPPED
 from tests.support import tiny, wgan_json
 from tests.trainer.rig import small_data
+from trainer import record
 from trainer.data import TrainingData
 from trainer.loop import train
 from trainer.loop.resume import InitOptions
+from trainer.record import Record
 from trainer.settings import TrainSettings
 
 # The released config's list, and the later checks that so short a run has no chance under.
@@ -37,8 +39,12 @@ def assert_holds(now, then):
         assert now == then
 
 
-def weights_by_position(gan):
+def weights_like(stored, gan):
+    """Named as in that checkpoint: the first format has positions, and later ones names."""
     networks = gan.networks
+    if "generator/0" not in stored:
+        groups = ("generator/", "critic/", "average/")
+        return {name: array for name, array in gan.read().items() if name.startswith(groups)}
     every = {"generator": networks.generator.weights, "critic": networks.critic.weights}
     return {
         f"{name}/{index}": weight.numpy()
@@ -78,13 +84,14 @@ def test_a_checkpoint_from_mid_run_takes_the_step_that_the_release_took(home, fa
     reached = {}
 
     def remember(event, gan):
-        reached.update(weights_by_position(gan))
+        reached.update(weights_like(before, gan))
 
     before, after = (
         safetensors.numpy.load_file(home / run / "checkpoint.safetensors")
         for run in ("stopped", "finished")
     )
-    settings = tiny(features="auto", **facts["alone"])
+    stated = Record.decode((home / "stopped" / record.FILE_NAME).read_bytes()).start["settings"]
+    settings = tiny(features=stated.get("features", "auto"), **facts["alone"])
     result = train(small_data(), settings, home / "stopped", observer=remember)
     assert (result.resumed_from_step, result.record.end["step"]) == (3, 4)
     ours, theirs = (
@@ -105,7 +112,7 @@ def test_a_warm_start_takes_the_served_versions_weights(home, facts):
         pass
 
     def stop(event, gan):
-        raise Started(weights_by_position(gan))
+        raise Started(weights_like(earlier, gan))
 
     settings = TrainSettings(**facts["runs"][0]["config"]["train"])
     with pytest.raises(Started) as started:
@@ -131,6 +138,6 @@ def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_ar
 
 
 def test_the_withdrawn_model_stays_out(home, facts):
-    record = wgan_json("run", "shop.yaml", "--set=train.seed=1", f"--set={SKIP}", cwd=home)
-    assert record["training"]["run_key"] == facts["runs"][1]["training"]["run_key"]
-    assert "rolled back" in record["why_not_pushed"]
+    result = wgan_json("run", "shop.yaml", "--set=train.seed=1", f"--set={SKIP}", cwd=home)
+    assert result["training"]["run_key"] == facts["runs"][1]["training"]["run_key"]
+    assert "rolled back" in result["why_not_pushed"]

@@ -10,6 +10,7 @@ from trainer import loop, recipe
 from trainer.common.errors import InputError, Interrupted
 from trainer.data import TrainingData
 from trainer.loop import checkpoints
+from trainer.loop.resume import InitOptions
 from trainer.networks import catalog
 from trainer.settings import TrainSettings
 
@@ -112,7 +113,11 @@ def test_a_resumed_run_keeps_its_generation_and_recipe_after_an_upgrade(tmp_path
         with pytest.raises(Stop) as stop:
             observer = at_first_call(lambda _, gan: gan.recipe)
             loop.train(
-                data, settings, folder, warm_start=earlier and str(earlier), observer=observer
+                data,
+                settings,
+                folder,
+                options=InitOptions(earlier and str(earlier)),
+                observer=observer,
             )
         plan = stop.value.args[0]
         assert (plan.generation, plan.optimizer, plan.critic_steps) == (2, "orthogonal", 1)
@@ -138,7 +143,7 @@ def test_a_warm_start_keeps_what_was_learned_and_makes_room_for_a_new_class(tmp_
             at_start.update(gan.read())
 
     grown = rig.small_data(classes="abc")
-    loop.train(grown, settings, tmp_path / "second", warm_start=path, observer=remember)
+    loop.train(grown, settings, tmp_path / "second", options=InitOptions(path), observer=remember)
     assert any(at_start[name].shape != array.shape for name, array in earlier.items())
     for name, array in earlier.items():
         np.testing.assert_array_equal(
@@ -147,6 +152,8 @@ def test_a_warm_start_keeps_what_was_learned_and_makes_room_for_a_new_class(tmp_
 
     resplit = dataclasses.replace(grown, split_rule="another")
     with pytest.raises(InputError, match="may have trained on images that are now held out"):
-        loop.train(resplit, settings, tmp_path / "third", warm_start=path)
+        loop.train(resplit, settings, tmp_path / "third", options=InitOptions(path))
     with pytest.raises(InputError, match="other networks"):
-        loop.train(grown, tiny(conditional=True, width=8), tmp_path / "fourth", warm_start=path)
+        loop.train(
+            grown, tiny(conditional=True, width=8), tmp_path / "fourth", options=InitOptions(path)
+        )

@@ -56,13 +56,15 @@ def test_fine_tuning_matches_classes_by_name_and_counts_all_steps(short, tmp_pat
 
     settings = tiny(conditional=True, steps=2, warm_start=path, width="auto")
     result = loop.train(
-        small_data(classes="cx"), settings, tmp_path, warm_start=path, observer=remember
+        small_data(classes="cx"), settings, tmp_path, options=InitOptions(path), observer=remember
     )
     name = "generator/label/kernel"
     np.testing.assert_array_equal(at_start[name][0], arrays(short)[name][2])
     assert (result.record.start["earlier_steps"], result.record.start["started_from"]) == (21, path)
     with pytest.raises(InputError, match="draws 16×16 colour images, and these are 20×16"):
-        loop.train(small_data(shape=(16, 20, 3)), settings, tmp_path / "other", warm_start=path)
+        loop.train(
+            small_data(shape=(16, 20, 3)), settings, tmp_path / "other", options=InitOptions(path)
+        )
 
 
 def test_a_late_collapse_exports_the_best_snapshot(tmp_path):

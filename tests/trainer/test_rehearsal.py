@@ -10,7 +10,7 @@ from apache_beam.testing.util import assert_that, equal_to
 
 from components import beam_jobs
 from components.settings import BeamSettings
-from tests.support import tiny
+from tests.support import AUGMENTATIONS, tiny
 from tests.trainer import rig
 from trainer import loop
 from trainer.common.errors import InputError
@@ -20,7 +20,7 @@ from trainer.settings import TrainSettings
 
 CONFIGS = {
     "defaults": {},
-    "conditional": {"conditional": True, "flip": True, "augment": True},
+    "conditional": {"conditional": True, "flip": True, "augment": AUGMENTATIONS},
     "clipping": {"constraint": "weight_clipping"},
 }
 

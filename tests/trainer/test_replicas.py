@@ -6,7 +6,7 @@ import pytest
 import tensorflow as tf
 
 from tests.servers import free_ports
-from tests.support import tiny
+from tests.support import AUGMENTATIONS, tiny
 from tests.trainer import rig
 from trainer import loop
 from trainer.common.errors import InputError
@@ -15,7 +15,7 @@ from trainer.loop import checkpoints
 from trainer.record import Record
 from trainer.step.muon import Muon
 
-SHARED = rig.AT_REST | {"augment": True, "flip": True, "critic_steps": 2}
+SHARED = rig.AT_REST | {"augment": AUGMENTATIONS, "flip": True, "critic_steps": 2}
 RECIPES = {
     "default": {"features": "resnet18", "critic_steps": 1},
     "alternating": {"features": "resnet18"},

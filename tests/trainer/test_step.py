@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import tiny
+from tests.support import AUGMENTATIONS, tiny
 from tests.trainer.rig import (
     AT_REST,
     assemble,
@@ -98,7 +98,7 @@ def test_xla_is_the_default_on_accelerators_only():
 @pytest.mark.parametrize("network", BUILT_IN_NETWORKS)
 @pytest.mark.parametrize(("conditional", "replicas"), [(False, 1), (True, 2)])
 def test_xla_gives_the_uncompiled_result(network, conditional, replicas):
-    shared = {"network": network, "conditional": conditional, "augment": True, **SGD}
+    shared = {"network": network, "conditional": conditional, "augment": AUGMENTATIONS, **SGD}
     shared["width"] = 16  # the real one: pixel norm over four channels magnifies rounding
     compiled = tiny(xla=True, replicas=replicas, **shared)
     assert_same_moves(moves(tiny(**shared)), moves(compiled))

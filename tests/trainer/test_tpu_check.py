@@ -1,7 +1,15 @@
 import pytest
 from tensorflow.compiler.xla.service import hlo_pb2
 
-from tests.support import noise, settings_flags, skip_if_refused, tiny, wgan_json, write_images
+from tests.support import (
+    AUGMENTATIONS,
+    noise,
+    settings_flags,
+    skip_if_refused,
+    tiny,
+    wgan_json,
+    write_images,
+)
 from tests.trainer.rig import small_data
 from trainer import recipe
 from trainer.common.errors import InputError
@@ -64,7 +72,7 @@ def libtpu():
 @pytest.mark.parametrize("network", BUILT_IN_NETWORKS)
 @pytest.mark.parametrize(("side", "conditional"), [(16, True), (64, False)])
 def test_built_in_networks_compile_for_v5e(libtpu, network, side, conditional):
-    settings = TrainSettings(network=network, conditional=conditional, augment=True)
+    settings = TrainSettings(network=network, conditional=conditional, augment=AUGMENTATIONS)
     result = check(small_data(shape=(side, side, 3)), settings, V5E)
     assert result["fits"], result
     assert result["all_reduces"] >= 3

@@ -20,9 +20,13 @@ def bucket(tmp_path, monkeypatch):
 
 def test_each_image_takes_one_request_and_they_overlap(tmp_path, read, bucket):
     together = threading.Barrier(20, timeout=20)  # the first image is read alone
-    bucket.before_answer = lambda key: key and len(bucket.fetched) > 1 and together.wait()
+
+    def images():
+        return sorted(key for key in bucket.fetched if key.startswith("all/"))
+
+    bucket.before_answer = lambda key: key and len(images()) > 1 and together.wait()
     dataset = read("s3://photos/all")
-    assert sorted(bucket.fetched) == sorted(f"all/{row.name}" for row in dataset.rows)
+    assert images() == sorted(f"all/{row.name}" for row in dataset.rows)
     assert dataset.fingerprint == read(tmp_path / "all").fingerprint
 
 

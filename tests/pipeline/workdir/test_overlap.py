@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from components.ingest.sources.find import find
-from components.io import storage
+from components.io import buckets, storage
 from components.pusher.push import push
 from components.training import folders
 from pipeline.config import Config
@@ -98,7 +98,7 @@ def test_what_data_exclude_leaves_out_is_free_for_outputs(tmp_path):
 
 
 def test_buckets_are_held_apart_by_their_names_alone(tmp_path, monkeypatch):
-    monkeypatch.setattr(storage, "_client", None)  # no request may go out
+    monkeypatch.setattr(buckets, "_client", None)  # no request may go out
 
     def check(data, serving):
         config = Config(name="shoes", data={"path": data}, serving={"path": serving})
