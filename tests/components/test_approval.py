@@ -19,6 +19,8 @@ from tests.support import run_record, wgan_json
 from tests.support import wgan as command
 from trainer.common.errors import InputError
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.fixture
 def serving(tmp_path):

@@ -9,6 +9,8 @@ import pytest
 from components.io import deletion, model_folder, storage
 from trainer.common.hashes import DIGEST
 
+pytestmark = pytest.mark.fast
+
 KEY = "0123456789abcdef0123"
 
 

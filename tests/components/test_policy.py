@@ -18,6 +18,8 @@ from tests.promotions import served_name
 from tests.support import run_record, wgan, wgan_json
 from trainer.common.errors import InputError
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.fixture
 def serving(tmp_path):

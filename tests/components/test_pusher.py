@@ -20,6 +20,8 @@ from components.verdict import Check
 from tests.blessings import half_pushed, make_believe
 from trainer.common.errors import InputError, WganError
 
+pytestmark = pytest.mark.fast
+
 # Python reports each file operation to an audit hook before it happens.
 KILLED_AT_A_STEP = """
 import os, pickle, signal, sys

@@ -22,6 +22,8 @@ from trainer.common.description import Labels
 from trainer.common.errors import InputError, WganError
 from trainer.common.hashes import digest
 
+pytestmark = pytest.mark.fast
+
 SPOILERS = {
     "halved": lambda path: path.write_bytes(path.read_bytes()[: path.stat().st_size // 2]),
     "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),

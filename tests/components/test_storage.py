@@ -1,7 +1,11 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from components.io import storage
+
+pytestmark = pytest.mark.fast
 
 
 def test_only_a_file_has_a_stat(tmp_path):

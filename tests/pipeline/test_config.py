@@ -3,6 +3,8 @@ import pytest
 from pipeline.config import reading
 from trainer.common.errors import InputError
 
+pytestmark = pytest.mark.fast
+
 CLEAN = """name: shoes
 data:
   path: phötos

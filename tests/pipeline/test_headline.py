@@ -8,6 +8,8 @@ from components.settings import GateSettings
 from pipeline import webhook
 from tests.support import run_record
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.mark.parametrize(
     ("settings", "loosened"),

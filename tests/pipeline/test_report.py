@@ -4,6 +4,8 @@ import pytest
 
 from tests.support import noise, wgan_json, write_images
 
+pytestmark = pytest.mark.fast
+
 ODD_LABEL = '<script src=x>"&'
 
 

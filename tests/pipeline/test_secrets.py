@@ -9,6 +9,8 @@ from pipeline.kubeflow import cluster_config
 from tests.support import wgan
 from trainer.common.errors import InputError
 
+pytestmark = pytest.mark.fast
+
 URLS = ["s3://me:Planted/1@bucket/a", "https://Planted@host/a", "gs://b/a?X-Goog-Signature=Planted"]
 SETTINGS = ["data.path", "serving.path", "gate.weights", "train.warm_start"]
 SETTINGS += ["kubeflow.root", "kubeflow.host", "kubeflow.image", "name", "train.steps"]

@@ -10,6 +10,8 @@ from pipeline import webhook
 from tests import servers
 from tests.support import wgan
 
+pytestmark = pytest.mark.fast
+
 
 @pytest.mark.parametrize("status", [301, 302, 307, 308, 503])
 def test_the_body_arrives_after_a_redirect_or_a_refusal(status):

@@ -14,6 +14,8 @@ from components.evaluator.metrics import artifacts as traces
 from components.settings import GateSettings
 from tests.support import noise
 
+pytestmark = pytest.mark.fast
+
 
 @functools.cache
 def patches(seed, count=300):

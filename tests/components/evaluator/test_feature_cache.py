@@ -2,11 +2,14 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from components.evaluator import feature_cache
 from components.verdict import BLESSED, NOT_BLESSED, Check, Verdict
+
+pytestmark = pytest.mark.fast
 
 NAME = "features-2-resnet18-0123456789ab-float32.safetensors"
 ENTRIES = {bytes([n]) * 16: np.full(4, n + 0.5, np.float32) for n in range(1, 6)}

@@ -8,6 +8,8 @@ from components.evaluator.checks import labels as rule
 from components.io.arrays import Described, write_arrays
 from components.settings import GateSettings
 
+pytestmark = pytest.mark.fast
+
 NAMES = np.array(["bird", "cat", "dog", "ship", "truck"])
 CENTRES = np.random.default_rng(0).normal(0, 0.5, (5, 40))
 CENTRES[2] = 0.4 * CENTRES[2] + 0.6 * CENTRES[1]  # dogs look like cats

@@ -8,6 +8,8 @@ from components import neighbours
 from components.evaluator.metrics import fid
 from components.evaluator.metrics.fid import Moments
 
+pytestmark = pytest.mark.fast
+
 
 def distance(real, fake):
     return fid.distance(Moments.of(real), Moments.of(fake))

@@ -20,6 +20,8 @@ from tests.support import wgan
 from trainer.common.errors import InputError
 from trainer.common.hashes import digest
 
+pytestmark = pytest.mark.fast
+
 
 def put(root, *names):
     for name in names:

@@ -12,6 +12,8 @@ from tests.support import ROOT, wgan, wgan_json
 from trainer.common.errors import InputError, WganError
 from trainer.common.hashes import digest
 
+pytestmark = pytest.mark.fast
+
 CONFIG = Config(name="shop", data={"path": "/images"})
 ARTIFACTS = "artifacts/shop"
 
