@@ -23,7 +23,9 @@ from components.verdict import Verdict
 from pipeline.sample import ARCHIVE
 from trainer import loop, record
 from trainer.data import TrainingData
+from trainer.loop.loop import Observer
 from trainer.loop.resume import InitOptions
+from trainer.loop.run import MODEL_FOLDER
 from trainer.settings import TrainSettings
 
 
@@ -44,12 +46,12 @@ class Keeper:
         self,
         name: str,
         data: TrainingData | None = None,
-        observer: loop.Observer | None = None,
+        observer: Observer | None = None,
         **settings: Any,
     ) -> str:
         """Returns the model's folder, with its training record inside."""
         folder = self.folder / "runs" / name
-        model = str(folder / loop.MODEL_FOLDER)
+        model = str(folder / MODEL_FOLDER)
         if not storage.is_file(f"{model}/{model_folder.RECORD}"):
             data = data or training_data(self.dataset)
             how = TrainSettings(**settings)
