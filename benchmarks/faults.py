@@ -2,10 +2,36 @@
 
 import numpy as np
 import scipy.ndimage
+from PIL import Image
 
 
 def _bytes(values: np.ndarray) -> np.ndarray:
     return np.rint(values).clip(0, 255).astype(np.uint8)
+
+
+def edited(images: np.ndarray) -> dict[str, np.ndarray]:
+    """Copies that a comparison of pixels overlooks."""
+    random = np.random.default_rng(0)
+    count, height, width, _ = images.shape
+
+    def shifted(image: np.ndarray) -> np.ndarray:  # by up to an eighth of the side
+        by = random.integers(1, [height // 8 + 1, width // 8 + 1]) * random.choice([-1, 1], 2)
+        return scipy.ndimage.shift(image, [*by, 0], order=0, mode="nearest")
+
+    def cropped(image: np.ndarray) -> np.ndarray:
+        kept = random.uniform(0.78, 0.92)
+        corner = random.uniform(0, 1 - kept, 2)
+        box = tuple(np.concatenate([corner, corner + kept]) * ([width, height] * 2))
+        resized = Image.fromarray(image.squeeze()).resize((width, height), Image.BICUBIC, box)
+        return np.asarray(resized).reshape(image.shape)
+
+    gains = random.uniform(0.7, 1.1, (count, 1, 1, images.shape[3]))
+    tones = (np.roll(images, 1, 3) / 255 * gains) ** random.uniform(0.6, 1.6, (count, 1, 1, 1))
+    return {
+        "shifted": np.stack([shifted(image) for image in images]),
+        "cropped": np.stack([cropped(image) for image in images]),
+        "recoloured": _bytes(255 * tones),
+    }
 
 
 def spoiled(good: np.ndarray, training: np.ndarray) -> dict[str, tuple[str, np.ndarray]]:
@@ -28,6 +54,10 @@ def spoiled(good: np.ndarray, training: np.ndarray) -> dict[str, tuple[str, np.n
         "copies, mirrored": ("memorization", copies[:, :, ::-1]),
         "copies, with noise": ("memorization", noisy(copies, 15)),
         "a tenth copied": ("memorization", with_a_tenth(copies)),
+        **{
+            f"a tenth copied and {how}": ("memorization", with_a_tenth(some))
+            for how, some in edited(copies[:tenth]).items()
+        },
         "a tenth black": ("realism", with_a_tenth(np.zeros_like(good))),
         "a tenth static": ("realism", with_a_tenth(random.integers(0, 256, good.shape, np.uint8))),
         "blurred": ("realism", _bytes(blurred)),

@@ -62,6 +62,7 @@ class Pixels(NamedTuple):
     color_shift: Share
     thinnest_region: Share
     copies: Share
+    edited_copies: Share
 
 
 class Coverage(NamedTuple):

@@ -13,14 +13,16 @@ import numpy as np
 
 from components.beam_jobs import over_jobs
 from components.evaluator.evidence import Pixels
-from components.evaluator.metrics import memorization, pixels
+from components.evaluator.metrics import edited_copies, memorization, pixels
 from components.evaluator.metrics.coverage import Regions, mapped
+from components.evaluator.metrics.edited_copies import Shortlist
 from components.evaluator.metrics.prdc import Columns
 from components.io.arrays import Described
 from components.neighbours import Nearest
 
 _MEASURES = Pixels._fields
-COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), "copies_allowance", "twins")
+_ALLOWANCES = ("copies_allowance", "edited_copies_allowance")
+COLUMNS = (*_MEASURES, *(f"real_{name}" for name in _MEASURES), *_ALLOWANCES, "twins")
 
 Key = tuple[str, int]  # a search's name, and a block's number
 
@@ -51,10 +53,19 @@ class Inspection:
             )
         ]
         nearest = beam.pvalue.AsDict(over_jobs(pipeline, "Nearest", jobs, _search))
+        edited = beam.pvalue.AsDict(over_jobs(pipeline, "Edited", self._edit_jobs(), _shortlist))
         listed = pipeline | "ListInspection" >> beam.Create([self])
-        return listed | "Inspect" >> beam.Map(Inspection._columns, nearest)
+        return listed | "Inspect" >> beam.Map(Inspection._columns, nearest, edited)
 
-    def _columns(self, nearest: Mapping[Key, Nearest]) -> tuple[Columns, str]:
+    def _edit_jobs(self) -> list[tuple[str, Described, Described]]:
+        training = self.pictures or self.training
+        known = training + self.held_out if self.held_out_was_seen else training
+        searches = ("samples", self.samples, known), ("real", self.held_out, training)
+        return [(name, images, some) for name, images, among in searches for some in among.blocks()]
+
+    def _columns(
+        self, nearest: Mapping[Key, Nearest], edited: Mapping[str, Shortlist]
+    ) -> tuple[Columns, str]:
         """One value per image, or a single one for what only a whole set has."""
 
         def joined(name: str) -> np.ndarray:
@@ -69,12 +80,17 @@ class Inspection:
         copies = memorization.find(
             memorization.closeness(of_samples), memorization.closeness(of_real)
         )
-        columns = {
-            "copies": copies.samples,
-            "real_copies": np.array([copies.expected]),
-            "copies_allowance": np.array([copies.allowance]),
-            "twins": memorization.has_twin(memorization.closeness(of_real)),
-        }
+        after_edits = (edited[name].nearest(memorization.RANK) for name in ("samples", "real"))
+        of_edited, of_edited_real = map(memorization.closeness, after_edits)
+        # Where one picture comes in several colours, as emoji do, a new colour is a new image.
+        variants = memorization.find(of_edited, of_edited_real, twins_count=True)
+        columns = {"twins": memorization.has_twin(memorization.closeness(of_real))}
+        for name, found in (("copies", copies), ("edited_copies", variants)):
+            columns |= {
+                name: found.samples,
+                f"real_{name}": np.array([found.expected]),
+                f"{name}_allowance": np.array([found.allowance]),
+            }
 
         regions = Regions(self.training.pick("thumbnails", mapped(len(self.training))))
         contrast, detail = map(self.training.read, ("contrast", "detail"))
@@ -99,6 +115,12 @@ class Inspection:
 def _search(job: tuple[Key, Described, Described]) -> Iterator[tuple[Key, Nearest]]:
     key, queries, known = job
     yield key, memorization.distances_to(known.read("thumbnails"), queries.read("thumbnails"))
+
+
+def _shortlist(job: tuple[str, Described, Described]) -> Iterator[tuple[str, Shortlist]]:
+    name, images, known = job
+    rows = np.random.default_rng(0).permutation(len(images))[: edited_copies.IMAGES]
+    yield name, edited_copies.shortlist(known.read("thumbnails"), images.pick("thumbnails", rows))
 
 
 def _palette(images: Described) -> np.ndarray:

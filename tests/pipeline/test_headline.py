@@ -23,7 +23,7 @@ pytestmark = pytest.mark.fast
     ],
 )
 def test_a_limit_is_loosened_only_if_it_is_looser_than_the_automatic_one(settings, loosened):
-    gate, pixels = GateSettings(**settings), Pixels(*[Share(0.01, 0.01)] * 5)
+    gate, pixels = GateSettings(**settings), Pixels(*[Share(0.01, 0.01)] * 6)
     checks = [
         distance.quality(Distances(10, 3, 93), gate),
         distance.baseline(BaselineComparison(10, 11, error=1), gate),

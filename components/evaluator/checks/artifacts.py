@@ -8,7 +8,14 @@ from components.settings import GateSettings
 from components.verdict import Check
 
 # Where each becomes plain at a glance (benchmarks/artifact_strengths.py).
-_MARGINS = {"mark": 35, "texture": 4.5, "lines": 0.25, "few_tones": 0.15, "pile": 0.1}
+_MARGINS = {
+    "mark": 35,
+    "texture": 4.5,
+    "lines": 0.25,
+    "blocks": 0.5,
+    "few_tones": 0.15,
+    "pile": 0.1,
+}
 _NOISE = 1.5  # times what held-out images score, which is all sampling noise
 _WARNED_OF = 0.6  # of the limit
 _FIX = (
@@ -26,6 +33,8 @@ def _seen(name: str, found: Artifact) -> str:
         what = f"{kind}, {size:.1f} levels strong"
     elif name == "lines":
         what = f"blocks or bands, whose edges stand out by {size:.0%}"
+    elif name == "blocks":
+        what = f"JPEG blocks, whose edges stand out by {size:.0%}"
     elif name == "few_tones":
         what = f"too few tones, with {size:.0%} more of their values bunched than in the data"
     else:

@@ -64,6 +64,14 @@ def coverage(found: Coverage, settings: GateSettings) -> Check:
 
 
 def memorization(pixels: Pixels, settings: GateSettings) -> Check:
-    of = "samples sit very close to one training image"
     fix = "Against copying, add images, set train.augment, or train less."
-    return _few("memorization", pixels.copies, settings.max_copies, _COPIES_MARGIN, of, fix)
+    plain, edited = (
+        _few("memorization", share, settings.max_copies, _COPIES_MARGIN, f"samples {what}", fix)
+        for share, what in (
+            (pixels.copies, "sit very close to one training image"),
+            (pixels.edited_copies, "match one training image when shifted, cropped or recoloured"),
+        )
+    )
+    # Where nearly all real images are edits of each other, there is nothing to tell a copy by.
+    tells = pixels.edited_copies.real + pixels.edited_copies.allowance + _COPIES_MARGIN < 1
+    return nearest_its_limit([plain, edited]) if tells and plain.status == "passed" else plain

@@ -1,4 +1,4 @@
-"""Finds what a set of images shares and the data does not, from four general statistics.
+"""Finds what a set of images shares and the data does not, from a few general statistics.
 
 Each is blind to a smooth lack of detail, which makes a model rough but not faulty.
 """
@@ -11,12 +11,16 @@ import numpy as np
 import scipy.fft
 import scipy.ndimage
 
-NAMES = ("level", "level_squared", "spectrum", "edge_rows", "edge_columns", "tones", "unevenness")
+NAMES = (
+    "level", "level_squared", "spectrum", "edge_rows", "edge_columns", "grid",
+    "tones", "unevenness",
+)  # fmt: skip
 Traces = Mapping[str, np.ndarray]  # by name, means over a set's images
 
 _AT_ONCE = 2**21  # values
 _LEVELS_A_TONE = 4  # finer steps than these cannot be seen
 _TONES = 256 // _LEVELS_A_TONE
+_JPEG_BLOCK = 8  # px
 _QUIET = 0.1  # squared levels; rounding to bytes leaves about this much at every frequency
 _MORE_POWER = 1.5  # times the data's; up to here, a frequency is merely well used
 _FEWEST_CYCLES = 3  # across the image; slower waves are its content
@@ -48,13 +52,15 @@ def _sums(images: np.ndarray) -> dict[str, np.ndarray]:
     planes = np.einsum("kc,nchw->nkhw", _OPPONENTS, levels) if levels.shape[1] == 3 else levels
     tones = _tones(channels)
     around = scipy.ndimage.convolve1d(tones, np.array([1, 2, 3, 2, 1]) / 9, mode="reflect")
+    rows, columns = _edges(channels), _edges(channels.swapaxes(2, 3))
     each = {
         "level": levels,
         "level_squared": np.square(levels),
         # In logarithms: what all images share shows best in the quiet ones.
         "spectrum": np.log(_power(planes, (2, 3)) + _QUIET),
-        "edge_rows": _edge_power(channels),
-        "edge_columns": _edge_power(channels.swapaxes(2, 3)),
+        "edge_rows": _edge_power(rows),
+        "edge_columns": _edge_power(columns),
+        "grid": np.stack([_on_the_grid(rows), _on_the_grid(columns)], 1),
         "tones": tones.mean(1),
         "unevenness": np.abs(tones - around).sum(2).mean(1) / 2,
     }
@@ -70,13 +76,25 @@ def _power(values: np.ndarray, axes: tuple[int, ...]) -> np.ndarray:
     return (np.square(waves.real) + np.square(waves.imag)) / np.square(window).sum()
 
 
-def _edge_power(channels: np.ndarray) -> np.ndarray:
-    """[n, frequencies]: how the strength of edges swings from one row to the next."""
-    if channels.shape[2] < 4:
-        return np.zeros((len(channels), 1))
+def _edges(channels: np.ndarray) -> np.ndarray:
+    """[n, H - 1]: the logarithm of the steps from each row to the next."""
     steps = np.abs(np.diff(channels.astype(np.int16, order="C"), axis=2)).sum(1, np.int16)
     logarithms = np.log1p(np.arange(255 * channels.shape[1] + 1, dtype="f") / channels.shape[1])
-    return _power(logarithms.take(steps).mean(2), (1,))  # a table is several times quicker
+    return logarithms.take(steps).mean(2)  # a table is several times quicker
+
+
+def _edge_power(edges: np.ndarray) -> np.ndarray:
+    """[n, frequencies]: how the strength of edges swings from one row to the next."""
+    return _power(edges, (1,)) if edges.shape[1] >= 3 else np.zeros((len(edges), 1))
+
+
+def _on_the_grid(edges: np.ndarray) -> np.ndarray:
+    """[n]: the edges between JPEG's blocks, less those in the blocks' middles.
+
+    An upsampling pattern of 2 or 4 px falls on both alike.
+    """
+    between, within = (edges[:, at - 1 :: _JPEG_BLOCK] for at in (_JPEG_BLOCK, _JPEG_BLOCK // 2))
+    return between.mean(1) - within.mean(1) if between.size else np.zeros(len(edges))
 
 
 def _tones(channels: np.ndarray) -> np.ndarray:
@@ -135,6 +153,11 @@ def lines(own: Traces, real: Traces) -> Excess:
     return Excess(max(float(np.sqrt(np.maximum(one, 0).mean())) for one in fine))
 
 
+def blocks(own: Traces, real: Traces) -> Excess:
+    """A share: how much stronger than the data's the edges on JPEG's grid are, both ways."""
+    return Excess(max(0.0, float(np.expm1((own["grid"] - real["grid"]).min()))))
+
+
 def few_tones(own: Traces, real: Traces) -> Excess:
     """The share of an image's values, beyond the data's, that must move to smooth its histogram."""
     return Excess(max(0.0, float(own["unevenness"] - real["unevenness"])))
@@ -147,4 +170,4 @@ def pile(own: Traces, real: Traces) -> Excess:
     return Excess(max(0.0, float(excess.max())), (int(excess.argmax()) * 255 / (_TONES - 1),))
 
 
-MEASURES = {one.__name__: one for one in (mark, texture, lines, few_tones, pile)}
+MEASURES = {one.__name__: one for one in (mark, texture, lines, blocks, few_tones, pile)}

@@ -50,6 +50,7 @@ def test_every_fault_blocks_at_its_strongest(name):
     [
         ("checkerboard, ± levels", 6, "repeats every 1.4 px"),
         ("noise, levels", 12, "share noise"),
+        ("JPEG, quality", 15, "share JPEG blocks"),
         ("white blot, opacity", 0.5, "share a fixed mark"),
         ("highlights cut, at level", 160, "at level 162"),
     ],
@@ -58,6 +59,11 @@ def test_the_sentence_says_what_it_saw(name, strength, words):
     check = judged(with_artifact(patches(2), name, strength))
     assert words in check.message
     assert f"{check.value:.1f}" in check.message or f"{check.value:.0%}" in check.message
+
+
+def test_coarse_jpeg_blocks_and_samples_saved_at_the_usual_quality_pass():
+    coarse, usual = (judged(with_artifact(patches(2), "JPEG, quality", one)) for one in (15, 75))
+    assert (coarse.status, usual.status) == ("failed", "passed")
 
 
 def test_a_mark_is_placed_within_the_blot():

@@ -102,7 +102,7 @@ def test_a_floor_or_limit_that_makes_no_sense_is_named(distances, words):
 
 def test_a_limit_that_no_model_could_miss_blocks_unless_it_was_stated():
     usual = Share(0.01, 0.01)
-    pixels = Pixels(usual, Share(1, 0.8), usual, usual, usual)
+    pixels = Pixels(usual, Share(1, 0.8), usual, usual, usual, usual)
     assert "no limit that a model could miss" in samples.realism(pixels, SETTINGS).message
     assert samples.realism(pixels, SETTINGS).status == "failed"
     assert samples.realism(pixels, GateSettings(max_blurred=1)).status == "passed"

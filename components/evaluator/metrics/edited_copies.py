@@ -1,0 +1,81 @@
+"""Distances to known images, after the shift, crop, mirroring and tone that suit each pair best.
+
+A grid of edits finds the likeliest pairs, and their tangent distance (Simard et al. 1993) covers
+the edits in between. Only brightness counts, so a change of colours hides nothing.
+"""
+
+import itertools
+from dataclasses import dataclass
+
+import numpy as np
+
+IMAGES = 600  # of each set; each is looked for in 150 ways
+_CELLS = 8  # along a window's side
+_WINDOW = 0.68  # of a known image's side: the middle, which a shift or a crop leaves
+_SHIFTS = np.linspace(-1 / 8, 1 / 8, 5)  # of the side
+_EDITS = np.array(list(itertools.product((1, 1.12, 1.25), _SHIFTS, _SHIFTS)))  # zoom, down, right
+_NUDGES = np.vstack([np.zeros(3), np.diag([0.04, 0.02, 0.02])])
+_FLAT = 2  # levels; a window with less contrast than this matches nothing
+_SHORTLIST = 40
+
+
+@dataclass(frozen=True)
+class Shortlist:
+    """For each image, the known ones that it is most like. These add up over blocks of those."""
+
+    likeness: np.ndarray  # [n, at most 40], at the best edit of the grid
+    distances: np.ndarray  # in hundredths of the known image's contrast
+
+    def __add__(self, other: "Shortlist") -> "Shortlist":
+        likeness = np.hstack([self.likeness, other.likeness])
+        distances = np.hstack([self.distances, other.distances])
+        kept = np.argsort(-likeness, axis=1)[:, :_SHORTLIST]
+        return Shortlist(*(np.take_along_axis(one, kept, 1) for one in (likeness, distances)))
+
+    def nearest(self, count: int) -> np.ndarray:
+        """[n, at most count], rising."""
+        return np.sort(self.distances, axis=1)[:, :count]
+
+
+def shortlist(known: np.ndarray, thumbnails: np.ndarray) -> Shortlist:
+    """Both are uint8 [n, H, W, C]."""
+    middles = _windows(known.mean(3, dtype=np.float32), 1, 0, 0)
+    own = thumbnails.mean(3, dtype=np.float32)
+    edited = [
+        np.stack([_windows(images, *(edit + nudge)) for nudge in _NUDGES], 1)
+        for images, edit in itertools.product((own, own[:, :, ::-1]), _EDITS)
+    ]
+    rows = (_of_one(windows, middles) for windows in np.stack(edited, 1))
+    return Shortlist(*map(np.stack, zip(*rows, strict=True)))
+
+
+def _of_one(windows: np.ndarray, middles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`windows` is [edits, nudges, cells²], and `middles` is [known, cells²]."""
+    likeness = windows[:, 0] @ middles.T
+    best = np.maximum(likeness.max(0), -likeness.min(0))  # a negative is a copy too
+    count = min(_SHORTLIST, len(best))
+    chosen = np.argpartition(-best, count - 1)[:count]
+    spans = windows[np.abs(likeness[:, chosen]).argmax(0)].astype(np.float64)
+    dots = spans @ middles[chosen, :, None]
+    grams = spans @ spans.swapaxes(1, 2) + 1e-6 * np.eye(len(_NUDGES))
+    explained = (dots * np.linalg.solve(grams, dots)).sum((1, 2))
+    return best[chosen], 100 * np.sqrt(np.maximum(1 - explained, 0))
+
+
+def _windows(brightness: np.ndarray, zoom: float, down: float, right: float) -> np.ndarray:
+    """[n, cells²], centred and at most of length 1."""
+    rows, columns = (
+        _weights(size, 0.5 + shift, _WINDOW * zoom)
+        for size, shift in zip(brightness.shape[1:], (down, right), strict=True)
+    )
+    cells = (rows @ brightness @ columns.T).reshape(len(brightness), -1)
+    cells -= cells.mean(1, keepdims=True)
+    return cells / np.maximum(np.linalg.norm(cells, axis=1, keepdims=True), _FLAT * _CELLS)
+
+
+def _weights(size: int, centre: float, span: float) -> np.ndarray:
+    """[cells, size]: smooth, so that a window still matches one that lies half a shift away."""
+    middles = centre + span * ((np.arange(_CELLS) + 0.5) / _CELLS - 0.5)
+    gaps = (np.arange(size) + 0.5) / size - middles[:, None]
+    weights = np.exp(-0.5 * np.square(gaps / max(0.5 * span / _CELLS, 0.5 / size)))
+    return (weights / weights.sum(1, keepdims=True)).astype(np.float32)
