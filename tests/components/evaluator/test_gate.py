@@ -160,7 +160,7 @@ def test_second_opinion_compares_with_the_served_model_whatever_else_is_off(
     others = tuple(name for name in checks.RULES if name != "second_opinion")
     gate = GateSettings(samples=50, skip=others, second_max_fid=1e6)
     monkeypatch.setattr(keeper, "gate", gate)
-    monkeypatch.setattr(keeper, "bench", replace(keeper.bench, cache_folder=None))
+    monkeypatch.setattr(keeper, "context", replace(keeper.context, cache_folder=None))
     candidate = trained_on_features(tmp_path / "new", FRESH[:2])
     verdict = keeper.judge(candidate, foreign_model(tmp_path / "old"))
     assert failed(verdict.checks) == {"second_opinion"}
