@@ -142,6 +142,7 @@ def matches(name: list[str], pattern: list[str]) -> bool:
         return not pattern  # a matched folder brings all that is in it
     if pattern[0] == "**":
         return matches(name, pattern[1:]) or matches(name[1:], pattern)
+    # Unlike in glob libraries, a folder such as `scans [2024]` is also matched by its own name.
     is_same = name[0] == pattern[0] or fnmatch.fnmatchcase(name[0], pattern[0])
     return is_same and matches(name[1:], pattern[1:])
 

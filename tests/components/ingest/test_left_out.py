@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from components.ingest.sources.base import EXCLUDED
+from components.ingest.sources.base import EXCLUDED, is_excluded
 from components.ingest.sources.find import find
 from components.transform.dataset import Dataset
 from tests.components.ingest.writers import put, tarred, zipped
@@ -55,6 +55,11 @@ def test_an_excluded_file_may_change_and_a_pattern_that_matches_nothing_is_named
     assert find(str(tmp_path), ["sync/"]).fingerprint == before
     (warning,) = read(tmp_path, exclude=["sync/", "*.PNG"]).warnings
     assert "'*.PNG', which matches no file" in warning
+
+
+def test_brackets_in_a_pattern_are_a_set_of_characters_or_part_of_a_name():
+    names = ["scans [2024]/1.png", "scans 4/1.png", "scans [2024]/1.jpg", "scans 5/1.png"]
+    assert [name for name in names if is_excluded(name, ["scans [2024]/*.png"])] == names[:2]
 
 
 def test_pages_of_another_size_are_listed_and_later_frames_are_mentioned(tmp_path, read):
