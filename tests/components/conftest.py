@@ -1,3 +1,5 @@
+import pickle
+
 import pytest
 
 from components.settings import BeamSettings, DataSettings
@@ -13,3 +15,15 @@ def read(tmp_path_factory):
         return prepare(data, BeamSettings(args=beam), str(tmp_path_factory.mktemp("read")))
 
     return run
+
+
+@pytest.fixture
+def without_beam(monkeypatch):
+    """Runs each job in turn, which spares a test of many small inputs a pipeline for each."""
+    from components import beam_jobs
+
+    def run_each(settings, name, work, jobs):
+        for job in jobs:
+            work(pickle.loads(pickle.dumps(job)))
+
+    monkeypatch.setattr(beam_jobs, "run_each", run_each)
