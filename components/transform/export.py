@@ -1,8 +1,11 @@
 """Writes a data set's images as PNG files, to show exactly what training sees."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Sequence
 
 from components.ingest.index import Row
+from components.ingest.sources.base import has_image_suffix
+from components.ingest.sources.tables import stem
 from components.io import image_records, signed_png, storage
 from components.transform.dataset import Dataset
 from trainer.common import progress
@@ -18,19 +21,38 @@ def _inside(name: str) -> str:
     return "/".join(piece.encode()[:_LONGEST_NAME].decode(errors="ignore") for piece in pieces)
 
 
+def _as_png(name: str) -> str:
+    if name.lower().endswith(".png"):
+        return name
+    return f"{stem(name) if has_image_suffix(name) else name}.png"
+
+
+def file_names(rows: Sequence[Row]) -> dict[Row, str]:
+    """`a.png` stays so, and `a.jpg` becomes `a.png` unless another image has a claim to that."""
+    # Without case, as the folder may be on a file system that ignores it.
+    claims = Counter(_as_png(_inside(row.name)).lower() for row in rows)
+    names, taken = {}, set()
+    for row in sorted(rows, key=lambda row: (not row.name.lower().endswith(".png"), row.name)):
+        own = _inside(row.name)
+        name = _as_png(own)
+        if name != own and claims[name.lower()] > 1:
+            name = f"{own}.png"
+        if name.lower() in taken:  # an archive can hold one name twice
+            name = f"{stem(name)}-{row.content_hash[:8]}.png"
+        taken.add(name.lower())
+        names[row] = name
+    return names
+
+
 def export(dataset: Dataset, folder: str) -> None:
     shards: dict[str, list[Row]] = defaultdict(list)
     for row in dataset.used():
         shards[row.chunk].append(row)
-    taken: set[str] = set()
+    names = file_names(dataset.used())
     for done, (shard, rows) in enumerate(shards.items(), 1):
         records = list(image_records.read(storage.join(dataset.folder, shard)))
         for row in rows:
-            name = _inside(row.name)
-            if name in taken:  # an archive can hold one name twice
-                name += f"-{row.content_hash[:8]}"
-            taken.add(name)
             png = signed_png.encode(records[row.position].pixels)
-            storage.write(storage.join(folder, f"{name}.png"), png)
+            storage.write(storage.join(folder, names[row]), png)
         progress.advance("Exporting", done, len(shards))
-    progress.finish("Export", f"{len(taken):,} images in {folder}")
+    progress.finish("Export", f"{len(names):,} images in {folder}")

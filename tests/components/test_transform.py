@@ -7,8 +7,9 @@ import pytest
 from PIL import Image
 
 from components.ingest import index
+from components.ingest.index import Row
 from components.io import image_records
-from components.transform.export import export
+from components.transform.export import export, file_names
 from components.transform.fit import fit
 from components.transform.split import HELD_OUT, TRAIN
 from tests.support import encoded, noise, pixels_by_name, write_images
@@ -76,8 +77,8 @@ def test_export_mirrors_the_source_and_stays_inside_its_folder(tmp_path, read):
             archive.writestr(name, encoded(image))
     export(read(tmp_path / "odd.zip"), str(tmp_path / "out"))
     written = {str(path.relative_to(tmp_path)) for path in tmp_path.rglob("*.png")}
-    assert written == {"out/a/b.jpg.png", "out/_/up.png.png", "out/root.png.png"}
-    np.testing.assert_array_equal(Image.open(tmp_path / "out/a/b.jpg.png"), images[0])
+    assert written == {"out/a/b.png", "out/_/up.png", "out/root.png"}
+    np.testing.assert_array_equal(Image.open(tmp_path / "out/a/b.png"), images[0])
 
 
 def test_a_source_sorted_by_class_gives_shards_of_every_class(tmp_path, read):
@@ -99,3 +100,16 @@ def test_an_index_without_kinds_still_tells_its_duplicates(tmp_path):
     ]
     (tmp_path / "index.json").write_text(json.dumps({"format": 2, "rows": rows}))
     assert [row.kind for row in index.load(str(tmp_path))] == ["", "duplicate", ""]
+
+
+def test_export_keeps_each_name_unless_two_images_would_share_it():
+    expected = {
+        "cell.png": "cell.png",
+        "cell.jpg": "cell.jpg.png",
+        "leaf.jpg": "leaf.png",
+        "two.jpg": "two.jpg.png",
+        "two.tif": "two.tif.png",
+        "rows/007": "rows/007.png",
+    }
+    names = file_names([Row(name) for name in expected])
+    assert {row.name: name for row, name in names.items()} == expected

@@ -73,10 +73,10 @@ def test_data_exports_however_few_images(tmp_path):
     (tmp_path / "in" / "notes.txt").write_text("hello")
     data = wgan_json("data", "in", "--export", "out", cwd=tmp_path)["data"]
     assert (data["used"], [file["path"] for file in data["skipped"]]) == (2, ["notes.txt"])
-    assert (tmp_path / "out/b/00001.png.png").exists()
+    assert (tmp_path / "out/b/00001.png").exists()
 
     again = f"{tmp_path}/out", Workdir(f"{tmp_path}/work"), reading.load(f"{tmp_path}/in")
     overlap.check_export(*again)
-    (tmp_path / "out/b/00001.png.png").write_bytes((tmp_path / "in/a/00000.png").read_bytes())
+    (tmp_path / "out/b/00001.png").write_bytes((tmp_path / "in/a/00000.png").read_bytes())
     with pytest.raises(InputError, match="could be lost"):
         overlap.check_export(*again)
