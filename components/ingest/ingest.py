@@ -30,10 +30,12 @@ def ingest(
     catalog = Catalog(cache_folder, settings.path, side) if cache_folder else None
     found, scales = Rounds(source, settings, beam, folder, catalog).read(side)
     warnings = [*source.warnings, *(warning for _, warning in scales.values() if warning)]
+    origin, of_source = source.label_origin, source.label_warnings
     del source, catalog  # a million entries are a third of a gigabyte
 
     notes = {note: name for one in reversed(found) for note, name in one.notes.items()}
-    rows, decided, label_warnings = _labelled(found, base.MANY_LABELS in notes)
+    rows, decided, label_warnings = _labelled(found, base.MANY_LABELS in notes, origin)
+    label_warnings += of_source
     if listing.is_promise(key):
         _require_as_listed(settings.path, rows)
     _require_readable(rows, settings)
@@ -57,13 +59,14 @@ def ingest(
     return rows
 
 
-def _labelled(found: list[Findings], has_no_single_class: bool) -> labels.Labelled:
+def _labelled(found: list[Findings], has_no_single_class: bool, origin: str) -> labels.Labelled:
     """Takes the rows out of `found`, so that they are held only once."""
     rows: list[Row] = []
     for one in found:
         rows += (row._replace(label="") for row in one.rows) if has_no_single_class else one.rows
         one.rows.clear()
-    return labels.decide(rows, {name: pairs for one in found for name, pairs in one.labels.items()})
+    files = {name: table for one in found for name, table in one.labels.items()}
+    return labels.decide(rows, files, origin)
 
 
 def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:

@@ -1,78 +1,114 @@
 """Files among the images that say what their classes are."""
 
 import contextlib
-import json
 import posixpath
-from typing import NamedTuple
+import re
+from typing import Any, NamedTuple
 
 from components.ingest import problems
-from components.ingest.sources import tables
-from components.ingest.sources.base import MANY_LABELS
-from components.ingest.sources.tables import Pair
+from components.ingest.sources import base, columns, tables
+from components.ingest.sources.columns import Table
 from components.io import text
 from trainer.common.errors import InputError
 
 _LARGEST_OWN_FILE = 1 << 16  # bytes, of a file about one image
+_SUBMISSION = re.compile(r"sample.?submission|submission(.?(sample|format|example))?$", re.I)
+_SUFFIXES = "|".join(suffix[1:] for suffix in base.IMAGE_SUFFIXES)
+_FILE_NAME = re.compile(rf"[\"'>/]([^\"'<>/\\\n]{{1,255}}\.(?:{_SUFFIXES}))[\"'<]", re.I)
+_FIRST_WORD = re.compile(r"^([^\s,]*[A-Za-z][^\s,]*\d[^\s,]*)[ \t,]+\S", re.M)  # like a file's name
+_FEWEST_NAMED = 4  # images, since a file about one image may name its mask or thumbnail too
+_NO_LABELS = "a table without both a path and a label column"
 
 
 class Found(NamedTuple):
-    pairs: list[Pair] | None
+    table: Table | None
     problem: str = "labels for files that are not here"  # listed unless the labels are used
     note: str = ""
 
 
-def is_standard(name: str) -> bool:
+def is_standard(name: str, table: Table) -> bool:
     """By Hugging Face's, StyleGAN's and WebDataset's conventions, these outrank folders."""
-    return not tables.is_table(name) or tables.stem(posixpath.basename(name)).lower() == "metadata"
+    is_metadata = tables.stem(posixpath.basename(name)).lower() == "metadata"
+    return not table.header or (is_metadata and not table.column)
 
 
 def read(name: str, content: bytes) -> Found | None:
-    """None for any other kind of file. The pairs' paths are relative to the file's folder."""
+    """None for any other kind of file. The table's paths are relative to the file's folder."""
     own_name = posixpath.basename(name)
     if problems.stand_in(content):
         return None
-    if tables.is_table(name):
+    if tables.is_table(name) or tables.is_list(name, content):
         return _table(name, content)
-    if own_name.lower() == "dataset.json":
-        return _stylegan(name, content)
-    if len(content) > _LARGEST_OWN_FILE:
-        return None
-    label = None
-    if name.lower().endswith(".cls"):
-        label = text.decode(content)
-    elif name.lower().endswith(".json"):
-        with contextlib.suppress(ValueError, AttributeError, RecursionError):
-            fields = json.loads(content)
-            at = tables.column(fields.keys(), (*tables.LABEL_COLUMNS, "cls"))
-            label = None if at is None else list(fields.values())[at]
-    is_label = isinstance(label, str | int)
-    return Found([(tables.stem(own_name), str(label).strip())]) if is_label else None
+    if name.lower().endswith(".cls") and len(content) <= _LARGEST_OWN_FILE:
+        return _of_one_image(own_name, text.decode(content))
+    if name.lower().endswith(".json"):
+        return _json(name, content) or _other_form(content)
+    if name.lower().endswith(".txt"):
+        return _other_form(content, _FIRST_WORD)
+    return _other_form(content) if name.lower().endswith((".xml", ".yaml", ".yml")) else None
+
+
+def _found(table: Table) -> Found:
+    if table.doubt:
+        return Found(table, "labels that give an image no single class")
+    if any(table.labels):
+        return Found(table)
+    return Found(table if table.hint else None, _NO_LABELS)
 
 
 def _table(name: str, content: bytes) -> Found:
-    if "submission" in posixpath.basename(name).lower():
+    if _SUBMISSION.search(tables.stem(posixpath.basename(name))):
         return Found(None, "a sample submission, whose labels are made up")
     try:
-        pairs = [pair for pair in tables.read(name, content) if pair[1]]
+        return _found(tables.read(name, content))
     except tables.NoPathColumn:
-        pairs = []
+        return Found(None, _NO_LABELS)
     except InputError as error:
-        return Found(
-            None, "a table that cannot be read", f"Labels may be lost: {error}".rstrip(".")
-        )
-    return Found(pairs) if pairs else Found(None, "a table without both a path and a label column")
+        note = f"Labels may be lost: {error}".rstrip(".")
+        return Found(None, "a table that cannot be read", note)
 
 
-def _stylegan(file: str, content: bytes) -> Found | None:
+def _json(name: str, content: bytes) -> Found | None:
+    own_name = posixpath.basename(name)
+    is_stylegan = own_name.lower() == "dataset.json"
     try:
-        fields = json.loads(text.decode(content))
+        value = tables.parse_json(text.decode(content))
     except (ValueError, RecursionError) as error:
-        return Found(None, "not valid JSON", f"Labels may be lost: {file} is not JSON: {error}")
+        note = f"Labels may be lost: {name} is not JSON: {error}"
+        return Found(None, "not valid JSON", note) if is_stylegan else None
+    if is_stylegan and (found := _stylegan(value)):
+        return found
+    if isinstance(value, dict) and len(content) <= _LARGEST_OWN_FILE:
+        at = columns.find(value, (*columns.LABELS, "cls"))
+        if at is not None and isinstance(label := list(value.values())[at], str | int):
+            return _of_one_image(own_name, str(label))
+    table = tables.from_json(value)
+    return _found(table) if table else None
+
+
+def _of_one_image(own_name: str, label: str) -> Found:
+    return Found(Table([[tables.stem(own_name)]], [label.strip()]))
+
+
+def _stylegan(fields: Any) -> Found | None:
     with contextlib.suppress(ValueError, TypeError, KeyError):
         pairs = fields["labels"] or []
         if not isinstance(pairs, list) or not all(isinstance(pair, list) for pair in pairs):
             return None
         if any(isinstance(label, list) for _, label in pairs):
-            return Found([], note=MANY_LABELS)
-        return Found([(str(name).replace("\\", "/"), str(label)) for name, label in pairs])
+            return Found(Table([[]], []), note=base.MANY_LABELS)
+        names = [str(name).replace("\\", "/") for name, _ in pairs]
+        return Found(Table([names], [str(label) for _, label in pairs]))
     return None
+
+
+def _other_form(content: bytes, naming: re.Pattern[str] = _FILE_NAME) -> Found | None:
+    """A file that names the images but is no table, such as COCO's or CVAT's annotations."""
+    names = list(dict.fromkeys(naming.findall(text.decode(content))))
+    if len(names) < _FEWEST_NAMED:
+        return None
+    hint = (
+        "names the images, but is not read as a table. If it gives each one class, save it as a "
+        "CSV with the columns 'path' and 'label'"
+    )
+    return Found(Table([names], [], "annotations", hint=hint), "annotations that are not a table")

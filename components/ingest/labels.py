@@ -1,18 +1,22 @@
 """Decides, once for the collection, where the images' labels come from."""
 
+import functools
 import posixpath
 import sys
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from components.ingest import label_files, layout
 from components.ingest.index import Row
 from components.ingest.sources import tables
-from components.ingest.sources.tables import Pair
+from components.ingest.sources.base import OWN_LABELS, some_of
+from components.ingest.sources.columns import Table
+from components.ingest.sources.finder import Finder
 
 _MOST_NAMED = 12
+_UNREAD_TABLES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet")
 
 
 class Labelled(NamedTuple):
@@ -21,17 +25,31 @@ class Labelled(NamedTuple):
     warnings: list[str]
 
 
-def decide(rows: list[Row], files: Mapping[str, Sequence[Pair]]) -> Labelled:
-    """`files` holds what each file of labels says. The rows are replaced in their list."""
+class _Stated(NamedTuple):
+    """What the files of labels say together."""
+
+    labels: dict[str, str] | None  # by image
+    used: set[str]  # the files that gave them
+    warnings: list[str]
+    hints: list[str]  # warnings for a collection that ends with no classes
+
+
+def decide(rows: list[Row], files: Mapping[str, Table], origin: str = OWN_LABELS) -> Labelled:
+    """`files` holds what each file of labels says, and `origin` names what gave the rows theirs.
+
+    The rows are replaced in their list.
+    """
     names = [row.name for row in rows if row.label is None and not row.problem]
     folders = layout.of(Counter(map(_folder, names)))
-    stated, used, warnings = _from_files(names, files)
-    origin = "the folders" if names else "the source"
+    stated, used, warnings, hints = _from_files(names, files)
+    origin = "the folders" if names else origin
     passed_over = ""
     if used and (folders.classes and stated):
         pairs = {(folders.classes.get(_folder(name), ""), label) for name, label in stated.items()}
         agree = len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
-        is_standard = any(map(label_files.is_standard, used)) and 2 * len(stated) > len(names)
+        is_standard = 2 * len(stated) > len(names) and any(
+            label_files.is_standard(file, files[file]) for file in used
+        )
         if not (agree or is_standard):
             passed_over = "labels that differ from the class folders"
             warnings.append(
@@ -44,6 +62,8 @@ def decide(rows: list[Row], files: Mapping[str, Sequence[Pair]]) -> Labelled:
         stated = None  # "no labels" speaks against numbered folders only
     if used and stated is not None:
         origin = some_of(used) if len(used) < 4 else f"{len(used):,} files such as {min(used)}"
+        if found_in := {files[file].column for file in used} - {""}:
+            origin += f" ({some_of(found_in)})"
         folders = layout.Layout({}, [])
 
     for position, row in enumerate(rows):
@@ -55,6 +75,8 @@ def decide(rows: list[Row], files: Mapping[str, Sequence[Pair]]) -> Labelled:
         rows[position] = row._replace(label=label, problem=problem)
     if used and not passed_over:
         rows = [row for row in rows if row.name not in used]
+    if names and not any(row.label for row in rows if not row.problem):
+        warnings += hints + _unread_tables(rows)
     return Labelled(rows, _said(rows, origin, folders.storage), warnings + _unlabelled(rows))
 
 
@@ -67,46 +89,78 @@ def _folder(name: str) -> str:
     return name.rpartition("/")[0]
 
 
-def _from_files(
-    names: list[str], files: Mapping[str, Sequence[Pair]]
-) -> tuple[dict[str, str] | None, set[str], list[str]]:
-    """Each image's label, the files that gave them, and warnings."""
+class _Images:
+    """The images that a file of labels may mean."""
+
+    def __init__(self, names: list[str]) -> None:
+        self._files: set[str] = set()
+        self._by_path: dict[str, list[str]] = defaultdict(list)
+        for name in names:  # a TIFF's later pages are NAME#2 and so on
+            file = _joined(name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name)
+            self._files.add(file)
+            for path in {file, tables.stem(file)}:
+                self._by_path[path].append(name)
+
+    @functools.cached_property
+    def _finder(self) -> Finder:
+        return Finder(self._files)
+
+    def in_rows(self, file: str, table: Table) -> list[list[str]]:
+        """For each row, by the column that names the most images."""
+        named = (self._named(file, list(map(_joined, keys)), table) for keys in table.keys)
+        return max(named, key=lambda rows: sum(map(bool, rows)))
+
+    def _named(self, file: str, keys: list[str], table: Table) -> list[list[str]]:
+        folder = _joined(_folder(file))
+        paths = {key: posixpath.normpath(posixpath.join(folder, key)) for key in keys}
+        if table.header and not any(path in self._by_path for path in paths.values()):
+            paths = self._finder.resolve(file, keys)
+        return [self._by_path.get(paths.get(key, ""), []) for key in keys]
+
+
+def _from_files(names: list[str], files: Mapping[str, Table]) -> _Stated:
     if not files:
-        return None, set(), []
-    by_path: dict[str, list[str]] = defaultdict(list)
-    for name in names:  # a TIFF's later pages are NAME#2 and so on
-        file = _joined(name.rpartition("#")[0] if name.rpartition("#")[2].isdigit() else name)
-        for path in {file, tables.stem(file)}:
-            by_path[path].append(name)
+        return _Stated(None, set(), [], [])
+    images = _Images(names)
+    named = {file: images.in_rows(file, files[file]) for file in sorted(files)}
+    here = {file: files[file] for file in named if any(named[file])}
+    # One split of a table with several labels to an image may have one each by chance.
+    doubts = {one.header: f"{file} {one.doubt}" for file, one in here.items() if one.doubt}
+    warnings = [f"Labels are not used: {doubt}." for doubt in doubts.values()]
+    hints = {one.header: f"{file} {one.hint}" for file, one in here.items() if one.hint}
+    for file, table in files.items():
+        if file not in here and table.header and any(table.labels):
+            hints[table.header] = (
+                f"{file} has labels for files that are not here, such as {table.keys[0][0][:100]}"
+            )
+    lost = [f"Labels may be lost: {hint}." for hint in sorted(hints.values())[:3]]
+
     stated: dict[str, str] = {}
-    used, torn = set(), set()
-    for file, pairs in files.items():
-        folder, pairs = _joined(_folder(file)), [(_joined(key), label) for key, label in pairs]
-        paths = {key: posixpath.normpath(posixpath.join(folder, key)) for key, _ in pairs}
-        if tables.is_table(file) and not any(path in by_path for path in paths.values()):
-            paths = tables.resolve(file, paths, map(_joined, names))
-        for key, label in pairs:
-            for name in by_path.get(paths.get(key, ""), ()):
+    torn = set()
+    used = {file for file, rows in named.items() if not rows}  # these say that there are none
+    for file, table in here.items():
+        if table.header in doubts:
+            continue
+        for row, label in zip(named[file], table.labels, strict=False):
+            for name in row if label else ():
                 used.add(file)
                 if stated.setdefault(name, label) != label:
                     torn.add(name)
-        if not pairs:  # it says that there are none
-            used.add(file)
-    if not torn:
-        return stated, used, []
-    warning = (
-        f"{len(torn):,} images, such as {min(torn)}, get several labels from {some_of(used)}, and "
-        "take none of them. If a file is not meant as labels, leave it out with data.exclude."
-    )
+    if torn:
+        warnings.append(
+            f"{len(torn):,} images, such as {min(torn)}, get several labels from {some_of(used)}, "
+            "and take none of them. If a file is not meant as labels, leave it out with "
+            "data.exclude."
+        )
     if 2 * len(torn) > len(stated):
-        return None, set(), [warning]
-    return {name: label for name, label in stated.items() if name not in torn}, used, [warning]
+        return _Stated(None, set(), warnings, lost)
+    return _Stated({name: stated[name] for name in stated.keys() - torn}, used, warnings, lost)
 
 
-def some_of(names: Iterable[str], most: int = 3) -> str:
-    ordered = sorted(names)
-    rest = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
-    return ", ".join(name[:60] for name in ordered[:most]) + rest
+def _unread_tables(rows: list[Row]) -> list[str]:
+    found = [r.name for r in rows if r.name.lower().endswith(_UNREAD_TABLES) and not r.kind]
+    advice = f"Labels may be lost: {some_of(found)} is not read. If it has any, save it as CSV."
+    return [advice] if found else []
 
 
 def _said(rows: list[Row], origin: str, storage: list[str]) -> str:

@@ -12,7 +12,7 @@ from components.ingest import decode, index, label_files, values
 from components.ingest.index import Row
 from components.ingest.sources import base, containers
 from components.ingest.sources.base import Item
-from components.ingest.sources.tables import Pair
+from components.ingest.sources.columns import Table
 
 _MEASURED_SIDE = 32
 
@@ -32,7 +32,7 @@ class Outcome(NamedTuple):
     pixels: np.ndarray | None = None
     extent: values.Extent | None = None
     note: str = ""
-    labels: list[Pair] | None = None  # what a file of labels says of other files
+    labels: Table | None = None  # what a file of labels says of other files
 
 
 def prepare(item: Item, reading: Reading) -> Iterator[Outcome]:
@@ -50,7 +50,7 @@ def _outcomes(item: Item, reading: Reading) -> Iterator[Outcome]:
     elif isinstance(item.content, np.ndarray):
         yield _measured(item, decode.from_array(item.content, reading.ranges), reading.side)
     elif not expected and (found := label_files.read(item.name, item.content)):
-        yield Outcome(Row.skipped(item, found.problem, False), note=found.note, labels=found.pairs)
+        yield Outcome(Row.skipped(item, found.problem, False), note=found.note, labels=found.table)
     else:
         for number, page in enumerate(decode.pages(item.content, reading.ranges), 1):
             named = item._replace(name=f"{item.name}#{number}") if number > 1 else item
@@ -95,7 +95,7 @@ class Findings:
     rows: list[Row] = field(default_factory=list)
     extents: dict[str, Any] = field(default_factory=dict)  # by kind, [images, least and most]
     notes: dict[str, str] = field(default_factory=dict)  # each with the first item that has it
-    labels: dict[str, list[Pair]] = field(default_factory=dict)  # by the file that gives them
+    labels: dict[str, Table] = field(default_factory=dict)  # by the file that gives them
     packs: list[Any] = field(default_factory=list)  # that it wrote to the cache
 
     def add(self, outcome: Outcome, chunk: str, position: int) -> None:
@@ -106,7 +106,7 @@ class Findings:
         if note:
             self.notes.setdefault(note, row.name)
         if labels is not None:
-            self.labels[row.name] = labels
+            self.labels[row.name] = Table(*labels)  # the cache gives a list
 
     @classmethod
     def from_json(cls, report: dict[str, Any]) -> "Findings":
@@ -114,6 +114,6 @@ class Findings:
             list(map(index.compact, report["rows"])),
             {kind: np.array(pairs) for kind, pairs in report["extents"].items()},
             report["notes"],
-            report["labels"],
+            {name: Table(*table) for name, table in report["labels"].items()},
             [(name, np.array(keys)) for name, keys in report["packs"]],
         )

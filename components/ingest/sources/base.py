@@ -31,6 +31,7 @@ _LITTER = {
 UNREAD = "listed, but then not read: "
 EXCLUDED = "left out by data.exclude"
 AMONG_IMAGES = "an archive or array among loose images"
+OWN_LABELS = "the source"
 MANY_LABELS = "The labels give an image no single class, so none is used"
 
 
@@ -101,6 +102,8 @@ class Source:
     containers: Sequence[Entry] = ()
     nested: bool = False  # its parts' files are themselves to be opened as containers
     warnings: Sequence[str] = ()
+    label_origin: str = OWN_LABELS
+    label_warnings: Sequence[str] = ()
 
     @property
     def count(self) -> int | None:
@@ -166,6 +169,12 @@ def own_name(file: File, prefix: str) -> str:
 
 def label_text(value: object) -> str:
     return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def some_of(names: Iterable[str], most: int = 3) -> str:
+    ordered = sorted(names)
+    rest = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
+    return ", ".join(name[:60] for name in ordered[:most]) + rest
 
 
 def in_parts(values: Sliced, size: int = FILES_PER_PART) -> list[Sliced]:

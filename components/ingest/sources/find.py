@@ -3,6 +3,7 @@
 import os
 import posixpath
 from collections.abc import Sequence
+from dataclasses import replace
 
 from components.ingest.sources import (
     base,
@@ -15,6 +16,7 @@ from components.ingest.sources import (
     tables,
 )
 from components.ingest.sources.base import Entry, Part, Source
+from components.ingest.sources.manifest import Listed
 from components.io import storage
 from components.io.storage import File
 from trainer.common.errors import InputError
@@ -23,35 +25,36 @@ from trainer.common.errors import InputError
 def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:
     """With a cache `key` that holds a fingerprint, it finds those very files or fails."""
     try:
+        listed = _list(path)
         entries = [
             Entry(entry.name, entry.path, problem=base.EXCLUDED, label=entry.label, kind="excluded")
             if base.is_excluded(entry.name, exclude)
             else entry
-            for entry in _list(path)
+            for entry in listed.entries
         ]
         source = _from_entries(path, listing.as_promised(path, entries, key))
     except OSError as error:
         raise InputError(f"{path} cannot be listed: {error}") from error
     if not source.parts:
         raise InputError(f"{path} is empty: it holds no image files.")
-    return source
+    return replace(source, label_origin=listed.label_origin, label_warnings=listed.label_warnings)
 
 
-def _list(path: str) -> list[Entry]:
+def _list(path: str) -> Listed:
     if file := storage.stat(path):
-        if tables.is_table(path) and not pixel_table.parts(file, ""):
-            return manifest.entries(file)
+        if listing.is_list(file) or (tables.is_table(path) and not pixel_table.parts(file, "")):
+            return manifest.read(file)
         both = filter(None, [file, numpy_files.labels_beside(file)])
-        return [Entry(base.printable(posixpath.basename(one.path)), *one) for one in both]
+        return Listed([Entry(base.printable(posixpath.basename(one.path)), *one) for one in both])
     entries = files.in_folder(path) if storage.is_remote(path) or os.path.isdir(path) else []
     if entries or os.path.isdir(path):
-        return entries
+        return Listed(entries)
     if not files.is_pattern(path):
         raise InputError(
             f"{path} does not exist. Name a folder, an archive or a manifest of images."
         )
     if entries := files.matching(path):
-        return entries
+        return Listed(entries)
     raise InputError(f"No file matches {path}. Check the pattern.")
 
 

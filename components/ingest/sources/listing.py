@@ -1,14 +1,20 @@
 """The fingerprint of a listing. Caches are keyed by it, so it must be true of what is read."""
 
+import contextlib
+import functools
 import hashlib
+import heapq
 import re
 from collections.abc import Sequence
 
-from components.ingest.sources.base import Entry, inode
+from components.ingest.sources import base, tables
+from components.ingest.sources.base import Entry
+from components.io.storage import File
 from trainer.common.errors import WganError
 
-# Never images or labels, and a scheduled run's own log may grow beside the images.
+# Never images, and a scheduled run's own log may grow beside the images.
 _NOTES = (".log", ".out", ".err", ".txt", ".md")
+_TEXTS_LOOKED_AT = 32  # since there may be one for each image, and each costs a request
 _FINGERPRINT = re.compile(r"listed:[0-9a-f]{20}@(\d+\.\d+)")  # ends with the newest file's time
 
 
@@ -24,19 +30,34 @@ def matters(name: str) -> bool:
     return not name.lower().endswith(_NOTES)
 
 
+@functools.lru_cache(_TEXTS_LOOKED_AT)
+def is_list(file: File) -> bool:
+    with contextlib.suppress(OSError):
+        is_text = file.path.lower().endswith(".txt")
+        return is_text and tables.is_list(file.path, base.head(file, tables.LIST_HEAD_BYTES))
+    return False
+
+
+def _watched(entries: Sequence[Entry]) -> list[Entry]:
+    """Those that a result depends on, which include text files that list labels."""
+    texts = (e for e in entries if e.name.lower().endswith(".txt") and not e.problem)
+    largest = heapq.nlargest(_TEXTS_LOOKED_AT, texts, key=lambda entry: entry.size)
+    lists = {entry.name for entry in largest if is_list(entry.file)}
+    return [e for e in entries if (matters(e.name) or e.name in lists) and e.kind != "excluded"]
+
+
 def fingerprint(entries: Sequence[Entry]) -> str:
     """Cheap, and changes when any file does."""
-    inodes = [inode(e.path) for e in entries if matters(e.name) and e.kind != "excluded"]
+    inodes = [base.inode(entry.path) for entry in _watched(entries)]
     return f"{_promise(entries)}+{hashlib.sha256(ascii(inodes).encode()).hexdigest()[:12]}"
 
 
 def _promise(entries: Sequence[Entry]) -> str:
     """Of names, sizes and change times, which unlike inodes are the same on every mount."""
     content, newest = hashlib.sha256(), 0.0
-    for entry in entries:
-        if matters(entry.name) and entry.kind != "excluded":
-            content.update(ascii(entry[:-1]).encode())
-            newest = max(newest, entry.stamp)
+    for entry in _watched(entries):
+        content.update(ascii(entry[:-1]).encode())
+        newest = max(newest, entry.stamp)
     return f"listed:{content.hexdigest()[:20]}@{float(newest)!r}"
 
 
@@ -51,8 +72,9 @@ def as_promised(path: str, entries: list[Entry], key: str) -> list[Entry]:
     if not promised:
         return entries
     newest = float(promised[1])
-    kept = [entry for entry in entries if entry.stamp <= newest or not matters(entry.name)]
+    later = dict.fromkeys(entry.name for entry in _watched(entries) if entry.stamp > newest)
+    kept = [entry for entry in entries if entry.name not in later]
     if _promise(kept) != promised[0]:
-        newer = next((e.name for e in entries if e.stamp > newest and matters(e.name)), None)
+        newer = next(iter(later), None)
         raise DataChanged(path, f"{newer} was written" if newer else "files were moved or removed")
     return kept

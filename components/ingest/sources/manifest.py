@@ -3,10 +3,13 @@
 import os
 import posixpath
 import unicodedata
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from components.ingest import problems
 from components.ingest.sources import files, tables
-from components.ingest.sources.base import Entry, has_image_suffix
+from components.ingest.sources.base import OWN_LABELS, Entry, has_image_suffix
+from components.ingest.sources.finder import Finder
 from components.io import storage
 from components.io.storage import File
 from trainer.common.errors import InputError
@@ -25,25 +28,45 @@ def _entry(folder: str, name: str, remote_files: dict[str, dict[str, File]]) -> 
     return Entry(name, *file) if file else Entry(name, path, problem="missing file")
 
 
-def entries(file: File) -> list[Entry]:
+class Listed(NamedTuple):
+    entries: list[Entry]
+    label_origin: str = OWN_LABELS
+    label_warnings: Sequence[str] = ()
+
+
+def read(file: File) -> Listed:
     if file.size > problems.MAX_MANIFEST_BYTES:
         raise InputError(
             f"{file.path} is past the limit of {problems.MAX_MANIFEST_BYTES >> 20} MB."
         )
     folder, own_name = posixpath.split(file.path)
+    table = tables.read(file.path, storage.read(file.path))
+    tries = (_files(folder, own_name, keys) for keys in table.keys)
+    found = next((some for some in tries if not all(entry.problem for entry in some)), None)
+    found = found or _files(folder, own_name, table.keys[0])  # each with why it is missing
+    labels = table.labels or [""] * len(found)
+    why = table.doubt or table.hint
+    return Listed(
+        [entry._replace(label=label) for entry, label in zip(found, labels, strict=True)],
+        f"{own_name} ({table.column})" if table.column else OWN_LABELS,
+        [f"Labels are not used: {own_name} {why}."] if why else [],
+    )
+
+
+def _files(folder: str, table: str, keys: list[str]) -> list[Entry]:
     remote_files: dict[str, dict[str, File]] = {}
-    listed = [
-        _entry(folder, name, remote_files)._replace(label=label)
-        for name, label in tables.read(file.path, storage.read(file.path))
-    ]
-    # Whole paths are not looked for elsewhere: that could find a backup of a folder that is away.
-    are_ids = all(e.problem and not ("/" in e.name and has_image_suffix(e.name)) for e in listed)
-    if not (listed and are_ids):
+    listed = [_entry(folder, key, remote_files) for key in keys]
+    if not (listed and all(entry.problem for entry in listed)):
         return listed
     images = {e.name: e for e in files.in_folder(folder or ".") if has_image_suffix(e.name)}
-    found = tables.resolve(own_name, (entry.name for entry in listed), images)
+    found = Finder(images).resolve(table, keys)
+    if any("/" in key and has_image_suffix(key) for key in keys):
+        # A whole path may lose its start, as one from another machine must. It never gains a
+        # folder: that could find a backup of one that is away.
+        moved = {key: name for key, name in found.items() if key.endswith(f"/{name}")}
+        return [images[moved[e.name]] if e.name in moved else e for e in listed]
     return [
-        images[found[entry.name]]._replace(label=entry.label)
+        images[found[entry.name]]
         if entry.name in found
         else entry._replace(problem="missing file, or one of several with that name")
         for entry in listed

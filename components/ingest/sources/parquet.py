@@ -6,8 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from components.ingest.sources import base, tables
+from components.ingest.sources import base
 from components.ingest.sources.base import Item, Part, Skipped
+from components.ingest.sources.columns import LABELS, find
 from components.io import storage
 from components.io.storage import File
 
@@ -66,6 +67,14 @@ def _class_names(schema: Any, column: str | None) -> dict[int, str]:
     return {}
 
 
+def _label_column(schema: Any) -> str | None:
+    """By its name, or else the only one whose classes Hugging Face lists."""
+    if (at := find(schema.names, LABELS)) is not None:
+        return str(schema.names[at])
+    with_classes = [name for name in schema.names if _class_names(schema, name)]
+    return with_classes[0] if len(with_classes) == 1 else None
+
+
 def _holds_files(kind: Any) -> bool:
     if str(kind).startswith("struct"):
         return any(field.name == "bytes" for field in kind)
@@ -81,9 +90,8 @@ def parts(file: File, prefix: str) -> list[Part]:
         return [
             Skipped(own, f"a table with no column of images, only {', '.join(schema.names[:8])}")
         ]
-    image = images[tables.column(images, _IMAGE_COLUMNS) or 0]
-    label_at = tables.column(schema.names, tables.LABEL_COLUMNS)
-    label = None if label_at is None else schema.names[label_at]
+    image = images[find(images, _IMAGE_COLUMNS) or 0]
+    label = _label_column(schema)
 
     found: list[Part] = []
     first_group = first_row = row = unpacked = 0

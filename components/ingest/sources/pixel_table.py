@@ -10,8 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from components.ingest.sources import arrays, base, tables
+from components.ingest.sources import arrays, base
 from components.ingest.sources.base import Item, Part
+from components.ingest.sources.columns import LABELS, find
 from components.io import storage, text
 from components.io.storage import File
 
@@ -109,7 +110,7 @@ def _columns(lines: list[str]) -> Columns | None:
     pixels = [i for i, name in enumerate(first) if _PIXEL_COLUMN.fullmatch(name)]
     if not _side_and_channels(len(pixels)):
         pixels = [i for i, name in enumerate(first) if name.lower() == "pixels"][:1]
-    label = tables.column(first, (*tables.LABEL_COLUMNS, "emotion", "character", "y"))
+    label = find(first, (*LABELS, "emotion", "character", "y"))
     return Columns(delimiter, True, len(first), pixels, label) if pixels else None
 
 

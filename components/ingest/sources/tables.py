@@ -1,147 +1,167 @@
-"""A CSV or JSON Lines file that names each image and, optionally, its label."""
+"""Reads a table whose rows name images."""
 
 import csv
 import io
 import json
 import posixpath
 import re
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
+from components.ingest.sources import base, columns
+from components.ingest.sources.columns import Table
 from components.io import text
 from trainer.common.errors import InputError
 
-# In order of preference, compared without case, spaces or punctuation.
-_PATH_COLUMNS = ("path", "filepath", "imagepath", "filename", "file", "uri", "image")
-_ID_COLUMNS = ("imageid", "imagename", "imgid", "imgname", "img", "idcode", "id", "name")
-LABEL_COLUMNS = (
-    "label", "labels", "class", "classname", "category", "finelabel", "classid", "target",
-)  # fmt: skip
-_NEVER_LABELS = ("split", "set", "subset", "fold", "text", "caption", "prompt")
 _HEADER_SEARCH_ROWS = 50
 _HEADER_SEARCH_CHARACTERS = 1 << 20
+_DELIMITERS = ",;\t|"
+_LISTED_IMAGE = re.compile(rf"^[^\s,;]+({'|'.join(base.IMAGE_SUFFIXES)})[ \t,;]+\S", re.I | re.M)
+LIST_HEAD_BYTES = 4096
 
-Pair = tuple[str, str]  # a path or an id, and a label
+Cells = tuple[list[str], list[list[str]]]  # a header, and rows as long as it
+Tops = dict[str, list[list[str]]]  # the first rows, as each delimiter splits them
+
+
+class _Start(NamedTuple):
+    delimiter: str
+    above: int  # rows before the first image's
+    header: list[str]
 
 
 class NoPathColumn(InputError):
-    pass
+    def __init__(self, where: str) -> None:
+        super().__init__(
+            f"{where} has no 'path' column. A manifest needs one, or 'id', and may have 'label'."
+        )
 
 
 def is_table(name: str) -> bool:
     return name.lower().endswith((".csv", ".tsv", ".jsonl", ".ndjson"))
 
 
-def column(names: Iterable[str], wanted: Sequence[str]) -> int | None:
-    plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
-    return next((plain.index(name) for name in wanted if name in plain), None)
+def is_list(name: str, content: bytes) -> bool:
+    """A text file is a table if its lines go like `cat/1.jpg 3`. Any other is only a note."""
+    if not name.lower().endswith(".txt"):
+        return False
+    head = text.decode(content[:LIST_HEAD_BYTES])
+    return len(_LISTED_IMAGE.findall(head)) >= max(2, head.count("\n") / 2)
 
 
-def read(path: str, content: bytes) -> list[Pair]:
-    rows = _csv_rows if path.lower().endswith("sv") else _json_rows
+def read(path: str, content: bytes) -> Table:
+    cells = _json_lines if path.lower().endswith(("jsonl", "ndjson")) else _delimited
     try:
-        return [
-            (name.strip().replace("\\", "/").removeprefix("./"), label.strip())
-            for name, label in rows(path, text.decode(content))
-        ]
+        return columns.choose(*cells(path, text.decode(content)))
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}") from error
 
 
-def _no_path_column(where: str) -> NoPathColumn:
-    return NoPathColumn(
-        f"{where} has no 'path' column. A manifest needs one, or 'id', and may have 'label'."
-    )
+def from_json(value: Any) -> Table | None:
+    """Records, or a mapping from file names to labels or records, alone or under one key."""
+    if isinstance(value, dict) and len(value) > 1 and all(map(base.has_image_suffix, value)):
+        value = [
+            {"path": name} | (one if isinstance(one, dict) else {"label": one})
+            for name, one in value.items()
+        ]
+    if isinstance(value, dict) and len(value) == 1:
+        return from_json(*value.values())
+    if not (isinstance(value, list) and all(isinstance(one, dict) for one in value)):
+        return None
+    header, rows = _records(value)
+    return columns.choose(header, rows) if columns.of_file_names(rows) else None
 
 
-def _table(content: str, delimiter: str) -> Iterator[list[str]]:
-    return csv.reader(io.StringIO(content), delimiter=delimiter, skipinitialspace=True)
+def _split(content: str, delimiter: str) -> Iterator[list[str]]:
+    lines = io.StringIO(re.sub(" +$", "", content, flags=re.M) if delimiter == " " else content)
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
 
 
-def _csv_rows(path: str, content: str) -> Iterator[Pair]:
-    top = content[:_HEADER_SEARCH_CHARACTERS]
-    headers = [
-        (column(row, _PATH_COLUMNS) is not None and len(row) > 1, len(row), -number, delimiter)
-        for delimiter in ",;\t|"
-        for number, row in zip(range(_HEADER_SEARCH_ROWS), _table(top, delimiter), strict=False)
-        if column(row, _PATH_COLUMNS + _ID_COLUMNS) is not None
+def _at_known_header(tops: Tops) -> _Start | None:
+    found = [
+        (columns.find(row, columns.PATHS) is not None and len(row) > 1, len(row), -number, one)
+        for one in _DELIMITERS
+        for number, row in enumerate(tops[one], 1)
+        if columns.find(row, columns.PATHS + columns.IDS) is not None
+        if not any(map(columns.is_file_name, row))
     ]
-    if not headers:
-        raise _no_path_column(path)
-    *_, above, delimiter = max(headers)  # the widest wins over a title that reads "Image"
-    header, *rows = list(_table(content, delimiter))[-above:]
-    path_at = column(header, _PATH_COLUMNS + _ID_COLUMNS)
-    assert path_at is not None
-    label_at = column(header, LABEL_COLUMNS)
-    if label_at is None:
-        label_at = _class_beside_ids(header, rows, path_at)
-    for number, row in enumerate(rows, 2 - above):
+    if not found:
+        return None
+    *_, above, delimiter = max(found)  # the widest wins over a title that reads "Image"
+    return _Start(delimiter, -above, tops[delimiter][-above - 1])
+
+
+def _at_file_name(tops: Tops) -> _Start | None:
+    """The row above the first file's name is the header, if it is wide enough to be one."""
+    for delimiter, rows in tops.items():
+        at = [n for n, row in enumerate(rows) if row[1:] and any(map(columns.is_file_name, row))]
+        if len(at) > 1:
+            above = next((row for row in reversed(rows[: at[0]]) if any(row)), [])
+            unnamed = columns.unnamed(max(len(rows[number]) for number in at))
+            return _Start(delimiter, at[0], above if len(above) >= len(rows[at[0]]) else unnamed)
+    return None
+
+
+def _at_top(tops: Tops) -> _Start | None:
+    """For a first column of names without their suffix. A class repeats, and a header does not."""
+    delimiter = max(_DELIMITERS, key=lambda one: sum(map(len, tops[one][:1])))
+    rows = tops[delimiter]
+    if len(rows) < 3 or len(rows[0]) < 2 or not rows[1] or columns.is_number(rows[1][0]):
+        return None
+    if any(row[1:2] == rows[0][1:2] for row in rows[1:]):
+        return _Start(delimiter, 0, columns.unnamed(len(rows[0])))
+    return _Start(delimiter, 1, rows[0])
+
+
+def _delimited(path: str, content: str) -> Cells:
+    top = content[:_HEADER_SEARCH_CHARACTERS]
+    tops = {one: list(islice(_split(top, one), _HEADER_SEARCH_ROWS)) for one in f"{_DELIMITERS} "}
+    if not (start := _at_known_header(tops) or _at_file_name(tops) or _at_top(tops)):
+        raise NoPathColumn(path)
+    delimiter, above, header = start
+    path_at, rows = columns.find(header, columns.PATHS + columns.IDS), []
+    for number, row in enumerate(islice(_split(content, delimiter), above, None), above + 1):
         if any(cell.strip() for cell in row[len(header) :]):
             raise InputError(
                 f"{path}, row {number}, has more cells than the header. Put quotes around a "
                 f"value that contains {delimiter!r}."
             )
         if any(cell.strip() for cell in row) and row != header:
-            row += [""] * (len(header) - len(row))
-            if not row[path_at].strip():
+            rows.append([cell.strip() for cell in row] + [""] * (len(header) - len(row)))
+            if path_at is not None and not rows[-1][path_at]:
                 raise InputError(
                     f"{path}, row {number}, has no path. Fill it in or remove the row."
                 )
-            yield row[path_at], "" if label_at is None else row[label_at]
+    return [name.strip() for name in header], rows
 
 
-def _class_beside_ids(header: list[str], rows: list[list[str]], id_at: int) -> int | None:
-    """Such as `id,breed`: one named column beside the ids, whose values repeat."""
-    others = [at for at, name in enumerate(header) if name.strip() and at != id_at]
-    if len(others) != 1 or column(header, _PATH_COLUMNS + _NEVER_LABELS) is not None:
-        return None
-    (at,) = others
-    return at if 2 * len({tuple(row[at : at + 1]) for row in rows}) <= len(rows) else None
-
-
-def _json_rows(path: str, content: str) -> Iterator[Pair]:
+def _json_lines(path: str, content: str) -> Cells:
+    records = []
     for number, line in enumerate(content.split("\n"), 1):
         if not line.strip():
             continue
         try:
-            row = json.loads(line, parse_constant=lambda _: None)  # pandas leaves NaN for none
+            record = parse_json(line)
         except (ValueError, RecursionError) as error:
             raise InputError(f"{path}, line {number}, is not one JSON object: {error}") from error
-        path_at = column(row, _PATH_COLUMNS + _ID_COLUMNS) if isinstance(row, dict) else None
-        if path_at is None:
-            raise _no_path_column(f"{path}, line {number},")
-        values = ["" if value is None else str(value) for value in row.values()]
-        label_at = column(row, LABEL_COLUMNS)
-        yield values[path_at], "" if label_at is None else values[label_at]
+        if not isinstance(record, dict) or (
+            columns.find(record, columns.PATHS + columns.IDS) is None
+            and not any(columns.is_file_name(str(value)) for value in record.values())
+        ):
+            raise NoPathColumn(f"{path}, line {number},")
+        records.append(record)
+    return _records(records)
+
+
+def parse_json(content: str) -> Any:
+    return json.loads(content, parse_constant=lambda _: None)  # pandas leaves NaN for none
+
+
+def _records(records: Sequence[dict[str, Any]]) -> Cells:
+    header = list(dict.fromkeys(key for record in records for key in record))
+    values = (map(record.get, header) for record in records)
+    return header, [["" if one is None else str(one).strip() for one in row] for row in values]
 
 
 def stem(name: str) -> str:
     return posixpath.splitext(name)[0]
-
-
-def _words(text: str) -> set[str]:
-    return set(re.findall("[a-z]+", text.lower()))
-
-
-def resolve(table: str, ids: Iterable[str], names: Iterable[str]) -> dict[str, str]:
-    """By id. An id that two files have an equal claim to is left out.
-
-    A folder that is named in the table's own name wins, as `train/` for `train_labels.csv`.
-    After that, the folder that holds more of the ids does.
-    """
-    wanted = set(ids)
-    claims: dict[str, list[tuple[str, str]]] = defaultdict(list)  # the folder, and the file
-    for name in names:
-        for start in (0, *(slash.end() for slash in re.finditer("/", name))):
-            for key in wanted.intersection((name[start:], stem(name[start:]))):
-                claims[key].append((name[:start], name))
-    held = Counter(folder for some in claims.values() for folder, _ in some)
-    hints = _words(stem(table)) - {"labels", "label"}
-    rank = {folder: (len(hints & _words(folder)), count) for folder, count in held.items()}
-    found = {}
-    for key, some in claims.items():
-        best = max(rank[folder] for folder, _ in some)
-        winners = [name for folder, name in some if rank[folder] == best]
-        if len(winners) == 1:
-            found[key] = winners[0]
-    return found

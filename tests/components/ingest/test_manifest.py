@@ -25,7 +25,7 @@ SAVED_AS = {
 
 def rows(path, content):
     path.write_bytes(content)
-    return [(entry.name, entry.label) for entry in manifest.entries(storage.stat(str(path)))]
+    return [(entry.name, entry.label) for entry in manifest.read(storage.stat(str(path))).entries]
 
 
 @pytest.mark.parametrize("form", SAVED_AS)
