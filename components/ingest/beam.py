@@ -8,11 +8,12 @@ from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from operator import itemgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from components import beam_jobs
-from components.ingest import cache, values
+from components.ingest import cache, ground, values
 from components.ingest.cache import Catalog
 from components.ingest.prepare import Findings, Outcome, Reading, prepare
 from components.ingest.sources import containers, listing
@@ -116,6 +117,12 @@ def _prepare_all(
             yield from itertools.chain.from_iterable(each)
 
 
+class Read(NamedTuple):
+    found: list[Findings]  # of each part
+    scales: dict[str, tuple[values.Range, str]]  # for each kind of number, with any warning
+    ground: str
+
+
 @dataclass(frozen=True)
 class Rounds:
     source: Source
@@ -124,11 +131,12 @@ class Rounds:
     folder: str
     catalog: Catalog | None
 
-    def read(self, side: int) -> tuple[list[Findings], dict[str, tuple[values.Range, str]]]:
-        """Each part's findings, and for each kind of number its scale and any warning."""
+    def read(self, side: int, on: str | None) -> Read:
+        """Without a ground to lay transparency `on`, it takes the one that suits the source."""
         settings, everything = self.settings, range(len(self.source.parts))
         guess = values.first_guess(settings.range, self.catalog.ranges if self.catalog else {})
-        reading = Reading(side, settings.exclude, self.source.nested, guess)
+        likely = on or (self.catalog.ground if self.catalog else ground.USUAL)
+        reading = Reading(side, settings.exclude, self.source.nested, guess, likely)
         found, earlier = self._round(reading, everything), {}
         if not reading.nested and _holds_only_containers(found.values()):
             reading = replace(reading, nested=True)
@@ -142,13 +150,16 @@ class Rounds:
         reading = replace(reading, ranges={**guess, **wrong})
         found |= self._round(reading, [i for i in found if wrong.keys() & found[i].extents.keys()])
 
+        if (on := on or ground.choose(row for one in found.values() for row in one.rows)) != likely:
+            reading = replace(reading, ground=on)
+            found = self._round(reading, everything)
         for entry in self.source.containers:
             if storage.stat(entry.path) != entry.file:
                 raise listing.DataChanged(settings.path, f"{entry.name} was written")
         if self.catalog:
             both = itertools.chain(earlier.values(), found.values())
-            self.catalog.replace([pack for one in both for pack in one.packs], reading.ranges)
-        return list(found.values()), scales
+            self.catalog.replace([pack for one in both for pack in one.packs], reading)
+        return Read(list(found.values()), scales, on)
 
     def _round(self, reading: Reading, numbers: Iterable[int]) -> dict[int, Findings]:
         parts = self.source.parts

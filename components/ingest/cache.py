@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from components.ingest import code_version, values
+from components.ingest import code_version, ground, values
 from components.ingest.index import Row
 from components.ingest.prepare import Outcome, Reading
 from components.ingest.sources.base import Part
@@ -63,7 +63,7 @@ def _load(folder: str, name: str) -> dict[str, Any] | None:
 
 
 def keys(part: Part, reading: Reading, decoder: str) -> list[str]:
-    how = ascii((decoder, reading.side, reading.exclude, reading.nested))
+    how = ascii((decoder, reading.side, reading.exclude, reading.nested, reading.ground))
     return [hashlib.sha256((how + unit).encode()).hexdigest()[:32] for unit in part.units()]
 
 
@@ -104,6 +104,10 @@ class Catalog:
     def ranges(self) -> values.Ranges:
         return {kind: tuple(scale) for kind, scale in self._stored["ranges"].items()}
 
+    @property
+    def ground(self) -> str:
+        return self._stored.get("ground", ground.USUAL)
+
     def share(self, part: Part, reading: Reading) -> Share:
         wanted: Counter[int] = Counter()
         if self._stored["packs"]:
@@ -117,14 +121,14 @@ class Catalog:
             self._folder, self._decoder, [self._stored["packs"][at] for at in sorted(worth)]
         )
 
-    def replace(self, packs: Sequence[Pack], ranges: values.Ranges) -> None:
+    def replace(self, packs: Sequence[Pack], reading: Reading) -> None:
         """Keeps only these packs, and removes other sources that are past their time."""
         names = [name for name, _ in packs]
         short = np.concatenate([np.zeros(0, np.int64), *(some for _, some in packs)])
         places = np.repeat(np.arange(len(packs)), [len(some) for _, some in packs])
         order = np.argsort(short, kind="stable")
         table = np.stack([short[order], places[order]]).astype("<i8")
-        header = {"packs": names, "ranges": ranges}
+        header = {"packs": names, "ranges": reading.ranges, "ground": reading.ground}
         kept = {_save(self._folder, "catalog", header, [table.tobytes()])}
         kept.update(names)
         for proof in newest_first(self._root):

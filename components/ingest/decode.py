@@ -12,7 +12,7 @@ import numpy as np
 import pillow_heif
 from PIL import Image, ImageCms, ImageOps
 
-from components.ingest import problems, values
+from components.ingest import channels, ground, problems, values
 
 pillow_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = problems.MAX_PIXELS
@@ -23,9 +23,11 @@ _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
 # that we train or score at, and fixed, so that an image's hash does not depend on the settings.
 _DRAFT_SIDE = 320
 _ORIENTATION_TAG = 0x0112
+_DESCRIPTION_TAG = 270
 _SIDEWAYS = (5, 6, 7, 8)
 _SUBFILE_TAG, _THUMBNAIL_OR_MASK = 254, 0b101
 _MAY_MOVE = ("GIF", "PNG", "WEBP", "AVIF", "HEIF")
+_BLENDED = "The channels of a TIFF with more than three are blended into one colour image"
 _ANIMATED = "Of an animation, only the first frame is used"
 
 
@@ -46,15 +48,27 @@ class Page(NamedTuple):
     decoded: Decoded
     extent: values.Extent | None = None  # of an array or a deep image
     note: str = ""
+    lost_on: str | None = None  # see `ground.lost_on`
 
 
-def pages(content: bytes, ranges: values.Ranges) -> Iterator[Page | Unreadable]:
-    """Each page of a TIFF, and the first frame of anything else. It ends at the first damage."""
+def pages(
+    content: bytes, ranges: values.Ranges, on: str = ground.USUAL, name: str = ""
+) -> Iterator[Page | Unreadable]:
+    """Each page of a TIFF, and the first frame of anything else. It ends at the first damage.
+
+    Transparency is laid `on` that ground.
+    """
     kind = "image"
+    if problems.is_raw(name):  # most are TIFFs, of which Pillow would read the thumbnail
+        yield NotAnImage(problems.RAW)
+        return
     try:
         image = Image.open(io.BytesIO(content), formats=_FORMATS)
         kind, size, pixels = image.format or kind, image.size, 0
-        first = _page(image, content, ranges)
+        if found := _channels(image, content):
+            yield from _composites(image, found, content, ranges)
+            return
+        first = _page(image, content, ranges, on)
         yield first._replace(note=_ANIMATED * _is_animated(image))
         while kind == "TIFF" and _turn_page(image):
             pixels += image.width * image.height
@@ -63,9 +77,9 @@ def pages(content: bytes, ranges: values.Ranges) -> Iterator[Page | Unreadable]:
             if image.size != size or image.getexif().get(_SUBFILE_TAG, 0) & _THUMBNAIL_OR_MASK:
                 yield NotAnImage("a thumbnail, a mask, or a page of another size than the first")
             else:
-                yield _page(image, content, ranges)
+                yield _page(image, content, ranges, on)
     except Image.UnidentifiedImageError:
-        yield NotAnImage(problems.not_an_image(content) if content else "empty file")
+        yield NotAnImage(problems.not_an_image(content, name) if content else "empty file")
     except Image.DecompressionBombError:
         yield Unreadable(problems.TOO_MANY_PIXELS)
     except Unreadable as error:
@@ -77,13 +91,43 @@ def pages(content: bytes, ranges: values.Ranges) -> Iterator[Page | Unreadable]:
         yield Unreadable(f"{damage} {kind}")
 
 
-def from_array(pixels: np.ndarray, ranges: values.Ranges) -> Page:
+def from_array(pixels: np.ndarray, ranges: values.Ranges, on: str) -> Page:
     """From [H, W, 1 to 4]."""
     pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
     extent = values.extent(pixels)
     pixels = values.to_bytes(pixels, ranges[extent.kind])
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
-    return Page(Decoded(_as_shown(image), image.size), extent)
+    shown, lost_on = _as_shown(image, on)
+    return Page(Decoded(shown, image.size), extent, lost_on=lost_on)
+
+
+def _channels(image: Any, content: bytes) -> channels.Channels | None:
+    has_header = image.format == "TIFF" and _DESCRIPTION_TAG in image.tag_v2
+    if not (has_header and image.is_animated and len(image.getbands()) == 1):
+        return None
+    return channels.of(content)
+
+
+def _composites(
+    tiff: Any, found: channels.Channels, content: bytes, ranges: values.Ranges
+) -> Iterator[Page]:
+    count = len(found.images[0])
+    if count > channels.MOST:
+        raise Unreadable(f"a TIFF of {count} channels; save at most {channels.MOST} of them")
+    for number, group in enumerate(found.images, 1):
+        if number * count * tiff.width * tiff.height > problems.MAX_PIXELS_IN_PAGES:
+            raise Unreadable(problems.TOO_MANY_PAGES)
+        planes = []
+        for page in group:
+            tiff.seek(page)
+            planes.append(_page(tiff, content, ranges, ground.USUAL))
+        merged = found.merge([np.asarray(one.decoded.image.convert("L")) for one in planes])
+        extent = None
+        if extents := [one.extent for one in planes if one.extent]:
+            kinds, least, most = zip(*extents, strict=True)
+            extent = values.Extent(kinds[0], min(least), max(most))
+        decoded = Decoded(Image.fromarray(merged), planes[0].decoded.full_size)
+        yield Page(decoded, extent, _BLENDED * (count > 3))
 
 
 def _is_animated(image: Image.Image) -> bool:
@@ -100,7 +144,7 @@ def _turn_page(image: Image.Image) -> bool:
     return True
 
 
-def _page(image: Any, content: bytes, ranges: values.Ranges) -> Page:
+def _page(image: Any, content: bytes, ranges: values.Ranges, on: str) -> Page:
     width, height = image.size
     if width * height > problems.MAX_PIXELS:
         raise Image.DecompressionBombError
@@ -113,7 +157,8 @@ def _page(image: Any, content: bytes, ranges: values.Ranges) -> Page:
     extent = None
     if low_bytes or image.mode.startswith(("I", "F")):
         image, extent = _to_eight_bits(image, low_bytes, ranges)
-    return Page(Decoded(_as_shown(image), (width, height)), extent)
+    shown, lost_on = _as_shown(image, on)
+    return Page(Decoded(shown, (width, height)), extent, lost_on=lost_on)
 
 
 def _low_bytes(image: Any, content: bytes) -> Image.Image | None:
@@ -142,7 +187,7 @@ def _turn_upright(image: Image.Image) -> bool:
     return orientation in _SIDEWAYS
 
 
-def _as_shown(image: Image.Image) -> Image.Image:
+def _as_shown(image: Image.Image, on: str) -> tuple[Image.Image, str | None]:
     profile = image.info.get("icc_profile")
     is_grey = image.mode in ("1", "L", "LA", "La")
     alpha = None
@@ -156,8 +201,8 @@ def _as_shown(image: Image.Image) -> Image.Image:
     if image.mode == "CMYK":
         image = image.convert("RGB")
     if alpha:
-        image = Image.composite(image, Image.new(image.mode, image.size, "white"), alpha)
-    return image
+        return ground.lay(image, alpha, on), ground.lost_on(image, alpha)
+    return image, None
 
 
 def _to_eight_bits(
@@ -174,7 +219,7 @@ def _to_eight_bits(
     if low_bytes:
         pixels = np.dstack([pixels, stored[..., 3:]])
     elif "transparency" in image.info:
-        pixels[deep == image.info["transparency"]] = 255
+        pixels = np.dstack([pixels, (deep != image.info["transparency"]) * np.uint8(255)])
     shallow = Image.fromarray(pixels)
     shallow.info["icc_profile"] = image.info.get("icc_profile")
     return shallow, extent

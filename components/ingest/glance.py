@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from components.ingest import labels, values
+from components.ingest import companions, labels, values
 from components.ingest.index import Row
 from components.ingest.prepare import Findings, Reading, prepare
 from components.ingest.sources.base import Source
@@ -35,4 +35,5 @@ def glance(source: Source, settings: DataSettings, count: int) -> list[Row]:
             for kind, extents in found.extents.items()
         }
         found = read(nested, scales)
+    companions.leave_out_masks(found.rows)
     return labels.decide(found.rows, found.labels).rows

@@ -11,9 +11,10 @@ from components.ingest.problems import Kind
 from components.ingest.sources.base import Item
 from components.io import storage
 
-FORMAT = 3  # of the index; each has added columns at the end
-_WARNINGS_FORMAT = 1
-_WARNINGS = "warnings.json"
+FORMAT = 4  # of the index; each has added columns at the end
+GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
+_NOTES_FORMAT = 1
+_NOTES = "warnings.json"
 
 
 class Row(NamedTuple):
@@ -32,6 +33,8 @@ class Row(NamedTuple):
     group: str = ""  # if it has near copies, the content hash of the one that decides their split
     moved_to: str = ""  # its split, if that is not its shard's; see `transform.seen`
     kind: Kind = ""  # of its problem
+    flatness: float = 0  # the share of its pixels that equal their neighbour
+    lost_on: str | None = None  # if it has transparency, the ground that would hide it, or ""
 
     @classmethod
     def skipped(cls, item: Item, problem: str, unreadable: bool) -> "Row":
@@ -39,9 +42,12 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Warnings:
+class Notes:
+    """Warnings on the images and on their labels, and what was decided for the collection."""
+
     images: Sequence[str] = ()
     labels: Sequence[str] = ()  # of no concern to a run that uses none
+    ground: str = "white"  # that transparency was laid on
 
 
 def compact(cells: list[Any]) -> Row:
@@ -67,17 +73,15 @@ def load(folder: str) -> list[Row]:
     return rows
 
 
-def save_warnings(folder: str, warnings: Warnings) -> None:
-    storage.write_json(
-        storage.join(folder, _WARNINGS), {"format": _WARNINGS_FORMAT, **asdict(warnings)}
-    )
+def save_notes(folder: str, notes: Notes) -> None:
+    storage.write_json(storage.join(folder, _NOTES), {"format": _NOTES_FORMAT, **asdict(notes)})
 
 
-def load_warnings(folder: str) -> Warnings:
-    if not storage.is_file(path := storage.join(folder, _WARNINGS)):  # the first release kept none
-        return Warnings()
-    stored = storage.read_versioned(path, _WARNINGS_FORMAT)
-    return Warnings(stored["images"], stored["labels"])
+def load_notes(folder: str) -> Notes:
+    if not storage.is_file(path := storage.join(folder, _NOTES)):  # the first release kept none
+        return Notes()
+    stored = storage.read_versioned(path, _NOTES_FORMAT)
+    return Notes(stored["images"], stored["labels"], stored.get("ground", Notes.ground))
 
 
 def commonest_problems(rows: Sequence[Row]) -> str:

@@ -1,6 +1,6 @@
 """Reads a source into decoded images and an index that accounts for every file."""
 
-from components.ingest import companions, index, labels, values
+from components.ingest import companions, ground, index, labels, values
 from components.ingest.beam import Rounds
 from components.ingest.cache import Catalog
 from components.ingest.index import Row
@@ -20,34 +20,44 @@ def ingest(
     *,
     key: str = "",
     cache_folder: str = "",
+    on: str | None = None,
 ) -> list[Row]:
     """Keeps enough of each image to make one of `side` pixels.
 
     `key` is what the result will be cached under. If it holds the source's fingerprint, reading
     anything but those files is a failure, because no runner lets a step that succeeds opt out.
+    Images that will be compared with others must be laid `on` the ground of those.
     """
     source = find(settings.path, settings.exclude, key)
     catalog = Catalog(cache_folder, settings.path, side) if cache_folder else None
-    found, scales = Rounds(source, settings, beam, folder, catalog).read(side)
+    found, scales, on = Rounds(source, settings, beam, folder, catalog).read(side, on)
     warnings = [*source.warnings, *(warning for _, warning in scales.values() if warning)]
-    origin, of_source = source.label_origin, source.label_warnings
+    origin, label_warnings = source.label_origin, list(source.label_warnings)
     del source, catalog  # a million entries are a third of a gigabyte
 
     notes = {note: name for one in reversed(found) for note, name in one.notes.items()}
-    rows, decided, label_warnings = _labelled(found, base.MANY_LABELS in notes, origin)
-    label_warnings += of_source
+    rows = _take_rows(found, base.MANY_LABELS in notes)
+    of_masks = companions.leave_out_masks(rows)  # first, or their folders would be classes
+    files = {name: table for one in found for name, table in one.labels.items()}
+    rows, decided, of_labels = labels.decide(rows, files, origin)
+    label_warnings += of_labels
     if listing.is_promise(key):
         _require_as_listed(settings.path, rows)
     _require_readable(rows, settings)
     for note, name in sorted(notes.items()):
         (label_warnings if note == base.MANY_LABELS else warnings).append(f"{note} (see {name}).")
     images = [row.name for row in rows if not row.problem]
-    warnings += companions.warnings(images) + _idle_patterns(rows, settings)
+    warnings += of_masks + ground.warnings(rows, on) + _idle_patterns(rows, settings)
     index.save(folder, rows)
-    index.save_warnings(folder, index.Warnings(warnings, label_warnings))
+    index.save_notes(folder, index.Notes(warnings, label_warnings, on))
 
     lost = sum(row.unreadable for row in rows)
-    said = [f"{len(images):,} images read" + f", {lost:,} unreadable" * bool(lost), decided]
+    said = [f"{len(images):,} images read" + f", {lost:,} unreadable" * bool(lost)]
+    if masks := sum(row.kind == "mask" for row in rows):
+        said.append(f"{masks:,} masks left out")
+    said.append(decided)
+    if any(row.lost_on is not None for row in rows):
+        said.append(f"transparency laid on {on}")
     said += [
         f"{kind} from {values.described(scale)}"
         for kind, (scale, _) in scales.items()
@@ -59,14 +69,13 @@ def ingest(
     return rows
 
 
-def _labelled(found: list[Findings], has_no_single_class: bool, origin: str) -> labels.Labelled:
+def _take_rows(found: list[Findings], has_no_single_class: bool) -> list[Row]:
     """Takes the rows out of `found`, so that they are held only once."""
     rows: list[Row] = []
     for one in found:
         rows += (row._replace(label="") for row in one.rows) if has_no_single_class else one.rows
         one.rows.clear()
-    files = {name: table for one in found for name, table in one.labels.items()}
-    return labels.decide(rows, files, origin)
+    return rows
 
 
 def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:

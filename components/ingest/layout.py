@@ -1,18 +1,31 @@
-"""Tells the folders that are classes from those that only store: splits, parts and shards."""
+"""Tells the folders that are classes from those that only store: splits, parts, masks and so on."""
 
 import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from components.ingest import companions
 from components.ingest.sources import containers
 
 _SPLIT = re.compile(
     r"(train(ing|val)?|val(id(ation)?)?|test(ing)?|eval(uation)?|dev|holdout|extra|pred|unlabell?ed)"
     r"(set|data|images|a|b)?"
 )
-_PART_WORDS = {"part", "batch", "shard", "chunk", "fold", "split", "subset", "vol", "images"}
+# With a number, these name a part of a collection.
+_PART_WORDS = {
+    "part", "batch", "shard", "chunk", "fold", "split", "subset", "vol", "volume", "images",
+    "photos", "export", "takeout", "download", "upload", "archive", "folder", "disk", "dvd",
+    "cam", "camera", "dcim",
+}  # fmt: skip
 _FILLERS = _PART_WORDS | {"set", "data", "dataset", "image", "img", "imgs", "public", "private"}
+# As a folder's whole name, these say nothing of a class.
+_HOLDERS = re.compile(r"(jpeg)?images?|imgs?|photos|inputs?|originals|rgb", re.I)
+_INBOXES = {"dcim", "upload", "uploads"}  # a program numbers the folders in these
+_COMPANIONS = re.compile(rf"(.*[-_ ])?{companions.WORDS}\d*", re.I)
+# As cameras and importers fill them: `100CANON`, or a day's pictures.
+_BY_CAMERA = re.compile(r"[1-9]\d\d(?P<maker>(?!\d{5})[0-9A-Z_]{5})")
+_BY_DAY = re.compile(r"(19|20)\d\d([-_. ]?)(0\d|1[0-2])\2[0-3]\d")
 _CLASS_WORDS = {"class", "label", "category", "digit"}
 _SHARD_NUMBER = re.compile(r"(?<!\d)(\d{1,6})(-of-\d+)?(\.[a-z]\w*)+$", re.I)
 _MOST = 0.9  # a few strays beside the class folders do not spoil the others' labels
@@ -30,6 +43,7 @@ def of(images: Mapping[str, int]) -> Layout:
     """From the number of images in each folder. Classes are the first level that differs."""
     rest = {folder: folder.split("/") if folder else [] for folder in images}
     storage: list[str] = []
+    above = ""  # the last folder that all the rest have in common
     while rest:
         names: Counter[str] = Counter()
         for folder, levels in rest.items():
@@ -38,9 +52,12 @@ def of(images: Mapping[str, int]) -> Layout:
         if names.total() < _MOST * here or here < _FEWEST_LABELLED * sum(images.values()):
             break
         if len(names) == 1:
+            (above,) = names
             rest = {folder: levels[1:] for folder, levels in rest.items()}
-        elif stored := _storage(names, {levels[0] for levels in rest.values() if levels[1:]}):
-            storage += stored
+        elif stored := _filled_in_turn(names, above) or _storage(
+            names, {levels[0] for levels in rest.values() if levels[1:]}
+        ):
+            storage, above = storage + stored, ""
             rest = _below(rest, stored)
         else:
             return Layout({folder: levels[0] for folder, levels in rest.items() if levels}, storage)
@@ -54,12 +71,16 @@ def _words(name: str) -> set[str]:
 def _storage(names: Counter[str], parents: set[str]) -> list[str]:
     words = {name: _words(name) for name in names}
     shared = set.intersection(*words.values())
+    numbered = [words[name] for name in names if re.search(r"\d", name)]
 
     def is_storage(name: str) -> bool:
         if words[name] & _CLASS_WORDS:
             return False
+        if _HOLDERS.fullmatch(name):
+            return True
         own = {word for word in words[name] if _SPLIT.fullmatch(word)} - shared
-        is_numbered = re.search(r"\d", name) and (
+        # The first of `Export`, `Export 2` and `Export 3` has no number.
+        is_numbered = words[name] in numbered and (
             words[name] & _PART_WORDS or any(map(_SPLIT.fullmatch, words[name]))
         )
         return bool(own or is_numbered) and words[name] <= own | shared | _FILLERS
@@ -72,11 +93,22 @@ def _storage(names: Counter[str], parents: set[str]) -> list[str]:
     }
     are_shards = len(set(shards.values())) > 1
     found = sorted(name for name in names if is_storage(name) or (are_shards and name in shards))
+    if found:  # `mask` may be a class, but not beside `images` or `train`
+        found += [name for name in names if name not in found and _COMPANIONS.fullmatch(name)]
     # A class may be called `train`, but then it has neither folders nor another split beside it.
     is_level = len(found) > 1 or bool(parents.intersection(found))
-    if is_level and sum(names[name] for name in found) >= _MOST * names.total():
-        return found
-    return sorted(names) if _are_thousands(names) else []
+    return found if is_level and sum(names[name] for name in found) >= _MOST * names.total() else []
+
+
+def _filled_in_turn(names: Counter[str], above: str) -> list[str]:
+    """All of these folders, if a camera or a program opened each when the last was done with."""
+    makers = {
+        found and re.sub(r"\d", "", found["maker"]) for found in map(_BY_CAMERA.fullmatch, names)
+    }
+    is_camera = len(makers) == 1 and None not in makers
+    is_inbox = above.lower() in _INBOXES and all(name[:1].isdigit() for name in names)
+    is_filled = is_camera or is_inbox or all(map(_BY_DAY.fullmatch, names))
+    return sorted(names) if is_filled or _are_thousands(names) else []
 
 
 def _are_thousands(names: Counter[str]) -> bool:
@@ -90,7 +122,7 @@ def _below(rest: Folders, stored: list[str]) -> Folders:
     """Also passes over a lone wrapper, as in `train/train/` or `val/images/`."""
     inside: dict[str, Folders] = {name: {} for name in stored}
     for folder, levels in rest.items():
-        if levels[1:] and levels[0] in inside:
+        if levels[1:] and levels[0] in inside and not _COMPANIONS.fullmatch(levels[0]):
             inside[levels[0]][folder] = levels[1:]
     below: Folders = {}
     for name, some in inside.items():

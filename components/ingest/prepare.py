@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from components.ingest import decode, index, label_files, values
+from components.ingest import decode, ground, index, label_files, values
 from components.ingest.index import Row
 from components.ingest.sources import base, containers
 from components.ingest.sources.base import Item
@@ -25,6 +25,7 @@ class Reading:
     exclude: tuple[str, ...] = ()
     nested: bool = False  # files that are containers are opened
     ranges: values.Ranges = field(default_factory=lambda: values.USUAL)
+    ground: str = ground.USUAL
 
 
 class Outcome(NamedTuple):
@@ -48,11 +49,14 @@ def _outcomes(item: Item, reading: Reading) -> Iterator[Outcome]:
     elif item.content is None:
         yield Outcome(Row.skipped(item, item.problem, expected and item.kind != "link"))
     elif isinstance(item.content, np.ndarray):
-        yield _measured(item, decode.from_array(item.content, reading.ranges), reading.side)
+        yield _measured(
+            item, decode.from_array(item.content, reading.ranges, reading.ground), reading.side
+        )
     elif not expected and (found := label_files.read(item.name, item.content)):
         yield Outcome(Row.skipped(item, found.problem, False), note=found.note, labels=found.table)
     else:
-        for number, page in enumerate(decode.pages(item.content, reading.ranges), 1):
+        pages = decode.pages(item.content, reading.ranges, reading.ground, item.name)
+        for number, page in enumerate(pages, 1):
             named = item._replace(name=f"{item.name}#{number}") if number > 1 else item
             if isinstance(page, decode.Unreadable):
                 is_lost = number == 1 and (expected or not isinstance(page, decode.NotAnImage))
@@ -65,7 +69,7 @@ def _measured(item: Item, page: decode.Page, side: int) -> Outcome:
     image, (width, height) = page.decoded
     # Of pixels, not bytes: retagging a photo must not move it to the other split.
     content = hashlib.sha256(f"{width}x{height}".encode())
-    content.update(image.convert("RGB").tobytes())
+    content.update(rgb := image.convert("RGB").tobytes())
     small = image.reduce(max(1, min(image.size) // _MEASURED_SIDE))
     measured = np.atleast_3d(np.asarray(small))
     row = Row(
@@ -76,9 +80,17 @@ def _measured(item: Item, page: decode.Page, side: int) -> Outcome:
         height=height,
         brightness=round(float(measured.mean()) / 255, 4),
         colourfulness=round(float(np.ptp(measured, axis=2).mean()) / 255, 4),
+        flatness=_flatness(np.frombuffer(rgb, "V3").reshape(image.height, image.width)),
+        lost_on=page.lost_on,
     )
     pixels = np.atleast_3d(np.asarray(_shrink(image, side)))
     return Outcome(row, pixels, page.extent, item.note or page.note)
+
+
+def _flatness(pixels: np.ndarray) -> float:
+    step = max(1, min(pixels.shape) // _MEASURED_SIDE)
+    same = pixels[::step, 1::step] == pixels[::step, :-1:step]
+    return round(float(same.mean()), 2) if same.size else 0
 
 
 def _shrink(image: Image.Image, side: int) -> Image.Image:

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 # What code may act on, since a problem's text is for people. Another try may read an `unread` file.
-Kind = Literal["", "excluded", "link", "unread", "duplicate"]
+Kind = Literal["", "excluded", "link", "unread", "duplicate", "mask"]
 
 # The limits are above what cameras produce, and docs/data.md states them.
 MAX_PIXELS = 256_000_000  # the largest phone sensors have 200 million
@@ -29,6 +29,7 @@ _STAND_INS = {
     rb"(?i)\s*<(!doctype html|html)": "not an image but a web page, as a failed download leaves",
     rb"\0{512}": "all zeros, as a copy that was cut off leaves",
 }
+RAW = "a camera's raw file; export it as JPEG"
 _CONVERT = "convert it to PNG"
 _UNSUPPORTED = {
     rb"\x80[\x02-\x05]": "a Python pickle, which could run code; save its arrays as .npz",
@@ -38,13 +39,43 @@ _UNSUPPORTED = {
     rb"ARROW1|\xff{4}..\0\0": "an Arrow file; save it as Parquet",
     rb"7z\xbc\xaf|Rar!|\x28\xb5\x2f\xfd": "a 7z, RAR or Zstandard archive; unpack it",
     rb".{128}DICM": f"a DICOM file; {_CONVERT}",
-    rb"II\*\0.{4}CR|FUJIFILM|IIRO|IIU\0|.{4}ftypcrx": "a camera's raw file; export it as JPEG",
+    rb"II\*\0.{4}CR|FUJIFILM|IIRO|IIU\0|.{4}ftypcrx": RAW,
     rb"II[*+]\0|MM\0[*+]": "a TIFF that is damaged, raw, or of colour floats or many bands",
     rb"\xff\x0a|\0\0\0\x0c(JXL |jP  )": f"JPEG XL or JPEG 2000; {_CONVERT}",
     rb"8BPS|v/1\x01|P[1-6]\s+[#\d]": f"a Photoshop, OpenEXR or Netpbm file; {_CONVERT}",
     rb"%PDF|(<\?xml.*)?<svg": f"a PDF or SVG file; {_CONVERT}",
     rb".{4}ftyp(isom|mp4|qt)|\x1a\x45\xdf\xa3|RIFF.{4}AVI": "a video; extract its frames",
 }
+
+
+# For the kinds that their first bytes do not give away, or that are packed.
+_RAW_SUFFIXES = "dng nef nrw arw sr2 cr2 cr3 crw raf orf rw2 pef srw 3fr iiq erf x3f"
+_BY_SUFFIX = {
+    "dcm dicom ima": f"a DICOM file; {_CONVERT}",
+    "nii nii.gz": "a NIfTI volume; save its slices as PNG",
+    "nrrd mha mhd mgz mrc": "an NRRD, MetaImage, MGH or MRC volume; save its slices as PNG",
+    "fits fit fts fits.gz fz": f"a FITS file; {_CONVERT}",
+    "czi nd2 lif oib oir ims dm3 dm4": "a microscope's own file; export it as TIFF",
+    "svs ndpi mrxs scn": "a whole-slide image; cut it into tiles",
+    "nc grib grb2": "a NetCDF or GRIB file; save its arrays as .npz",
+    "hdr exr pfm": f"a Radiance, OpenEXR, PFM or ENVI file; {_CONVERT}",
+    "tga dds pcx ico icns qoi ktx ktx2 jxr": f"a {{}} image; {_CONVERT}",
+    "jp2 j2k jxl ppm pgm pbm pnm": f"a {{}} image; {_CONVERT}",
+    "psd xcf kra ase aseprite": f"an editor's {{}} file; {_CONVERT}",
+    "svg svgz eps ai emf wmf pdf": f"a drawing in {{}}; {_CONVERT}",
+    "mp4 mov m4v avi mkv webm mpg mpeg wmv mts 3gp": "a video; extract its frames",
+    "xlsx xls ods numbers": "a spreadsheet; save it as CSV",
+    "mat": "a MATLAB file; save its arrays as .npz",
+    "raw": "raw sensor values, or a camera's raw file; export it as PNG",
+}
+
+
+def _suffix(name: str, among: str) -> str | None:
+    return next((one for one in among.split() if name.lower().endswith(f".{one}")), None)
+
+
+def is_raw(name: str) -> bool:
+    return _suffix(name, _RAW_SUFFIXES) is not None
 
 
 def _first(table: dict[bytes, str], content: bytes) -> str | None:
@@ -56,6 +87,11 @@ def stand_in(content: bytes) -> str | None:
     return _first(_STAND_INS, content)
 
 
-def not_an_image(content: bytes) -> str:
-    known = stand_in(content) or _first(_UNSUPPORTED, content)
+def not_an_image(content: bytes, name: str) -> str:
+    by_suffix = (
+        cause.format(suffix.upper())
+        for among, cause in _BY_SUFFIX.items()
+        if (suffix := _suffix(name, among))
+    )
+    known = stand_in(content) or next(by_suffix, None) or _first(_UNSUPPORTED, content)
     return known or "not an image in a supported format"

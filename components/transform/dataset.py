@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from components.ingest import index
+from components.ingest import ground, index
 from components.ingest.index import Row
 from components.io import storage
 from components.transform.split import HELD_OUT, TRAIN, side
@@ -27,6 +27,7 @@ class Dataset:
     split_rule: str
     rows: list[Row]  # every file; a used one's `chunk` is its shard
     warnings: Sequence[str] = ()
+    ground: str = ground.USUAL  # that transparency was laid on
 
     def used(self, split: str | None = None) -> list[Row]:
         return [row for row in self.rows if not row.problem and split in (None, side(row))]
@@ -74,7 +75,7 @@ class Dataset:
         fields = {"shape": self.shape, "fingerprint": self.fingerprint, "split": self.split_rule}
         storage.write_json(
             storage.join(self.folder, _FILE_NAME),
-            {"format": FORMAT, **fields, "warnings": list(self.warnings)},
+            {"format": FORMAT, **fields, "warnings": list(self.warnings), "ground": self.ground},
         )
 
     @classmethod
@@ -82,4 +83,5 @@ class Dataset:
         stored = storage.read_versioned(storage.join(folder, _FILE_NAME), FORMAT)
         shape = tuple(stored["shape"])
         rows, warnings = index.load(folder), stored.get("warnings", ())
-        return cls(folder, shape, stored["fingerprint"], stored["split"], rows, warnings)
+        on = stored.get("ground", ground.USUAL)
+        return cls(folder, shape, stored["fingerprint"], stored["split"], rows, warnings, on)

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
-from components.ingest.index import Row
+from components.ingest import ground
+from components.ingest.index import GREY, Row
 from components.settings import AUTO_SIDE, DataSettings
 from trainer.common.pictures import ImageShape
 
 _SMALLEST_USUAL_SIDE = 16
 _ALIKE = 0.13  # in the logarithm of proportions: 3:2 is like 4:3
-_GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
 
 
 def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
@@ -19,7 +19,7 @@ def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
     height, width = settings.sides or (AUTO_SIDE, AUTO_SIDE)
     if settings.size == "auto" and len(sizes) == 1 and max(max(sizes)) <= AUTO_SIDE:
         ((height, width),) = sizes
-    is_grey = all(row.colourfulness < _GREY for row in rows)
+    is_grey = all(row.colourfulness < GREY for row in rows)
     grey = settings.color == "gray" or (settings.color == "auto" and is_grey)
     return height, width, 1 if grey else 3
 
@@ -47,8 +47,8 @@ def too_small(shape: ImageShape) -> list[str]:
     return [f"The images are only {width}×{height} px, and stay so unless data.size is set."]
 
 
-def fit(pixels: np.ndarray, shape: ImageShape, how: str) -> np.ndarray:
-    """uint8 [h, w, c] to `shape`, antialiased. Padding is white, like transparency."""
+def fit(pixels: np.ndarray, shape: ImageShape, how: str, on: str = ground.USUAL) -> np.ndarray:
+    """uint8 [h, w, c] to `shape`, antialiased. Padding is that ground, like transparency."""
     if pixels.shape == shape:
         return pixels
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
@@ -61,7 +61,7 @@ def fit(pixels: np.ndarray, shape: ImageShape, how: str) -> np.ndarray:
     else:
         scale = min(size[0] / image.width, size[1] / image.height)
         inner = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        canvas = Image.new(image.mode, size, "white")
+        canvas = Image.new(image.mode, size, (ground.LEVELS[on],) * shape[2])
         corner = (size[0] - inner[0]) // 2, (size[1] - inner[1]) // 2
         canvas.paste(image.resize(inner, method), corner)
         image = canvas

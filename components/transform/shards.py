@@ -26,6 +26,7 @@ class _Job:
     images: dict[str, list[tuple[int, str, str]]]  # by chunk: position, label and shard
     shape: ImageShape
     how: str
+    ground: str
 
 
 def is_sorted_by_class(rows: Sequence[Row]) -> bool:
@@ -44,6 +45,7 @@ def write(
     *,
     shape: ImageShape,
     how: str,
+    ground: str,
     holdout: float,
     mix: bool,
 ) -> None:
@@ -55,7 +57,7 @@ def write(
     chunks, jobs = list(numbers), []
     count = -(-len(chunks) // _MIXED) if mix else len(chunks)
     for some in (chunks[first::count] for first in range(count)):  # from all over the source
-        job, filled = _Job(decoded, folder, {}, shape, how), Counter[str]()
+        job, filled = _Job(decoded, folder, {}, shape, how, ground), Counter[str]()
         turns = {side: itertools.cycle(some) for side in (split.TRAIN, split.HELD_OUT)}
         for chunk in some:
             for number in numbers[chunk]:
@@ -78,5 +80,5 @@ def _write(job: _Job) -> None:
         for chunk, images in job.images.items():
             decoded = list(image_records.read(storage.join(job.decoded, chunk)))
             for position, label, shard in images:
-                pixels = fit.fit(decoded[position].pixels, job.shape, job.how)
+                pixels = fit.fit(decoded[position].pixels, job.shape, job.how, job.ground)
                 writers[shard](ImageRecord(pixels, label))

@@ -28,7 +28,7 @@ def transform(
     """`whole` holds nothing out. Generated images keep their repeats, which are evidence."""
     rows = index.load(decoded)
     rows = rows if keep_repeats else split.mark_duplicates(rows)
-    earlier, warnings = index.load_warnings(decoded), []
+    earlier, warnings = index.load_notes(decoded), []
     mix = shards.is_sorted_by_class(rows)
     if not keep_repeats:
         rows = grouped({decoded: rows}, beam, storage.join(folder, "scratch"))
@@ -43,7 +43,17 @@ def transform(
     holdout = 0 if whole else settings.holdout
 
     how = settings.fit
-    shards.write(rows, decoded, folder, beam, shape=shape, how=how, holdout=holdout, mix=mix)
+    shards.write(
+        rows,
+        decoded,
+        folder,
+        beam,
+        shape=shape,
+        how=how,
+        ground=earlier.ground,
+        holdout=holdout,
+        mix=mix,
+    )
 
     content = sorted((row.content_hash, row.label) for row in rows if not row.problem)
     # Empty without near copies, so that such data keeps the fingerprint that it was released with.
@@ -54,7 +64,13 @@ def transform(
     )
     fingerprint = digest([content, shape, how, holdout, *moved])
     dataset = Dataset(
-        folder, shape, fingerprint, split.rule(holdout), rows, [*earlier.images, *warnings]
+        folder,
+        shape,
+        fingerprint,
+        split.rule(holdout),
+        rows,
+        [*earlier.images, *warnings],
+        earlier.ground,
     )
     _require_all_written(dataset)
     dataset.save()

@@ -1,5 +1,6 @@
 """Nothing is used or dropped without a word."""
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -11,6 +12,7 @@ from tests.support import encoded, noise, skipped, write_images
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 IMAGES = noise(8)
+MASKS = [np.uint8(np.tri(32, k=i)) * 255 for i in range(4)]
 
 
 @pytest.mark.parametrize(
@@ -41,6 +43,32 @@ def test_masks_are_noticed_and_the_advice_removes_them(tmp_path, read, store, im
     dataset = read(path, exclude=[pattern])
     assert {row.name for row in dataset.used()} == set(files)
     assert (skipped(dataset), dataset.warnings) == (dict.fromkeys(masks, EXCLUDED), [])
+
+
+@pytest.mark.parametrize(
+    ("image", "mask"),
+    [
+        ("test/{y}/{i:03d}.png", "ground_truth/{y}/{i:03d}_mask.png"),
+        ("{y}/{i}.jpg", "{y}/{i}.png"),
+        ("{y}/scan{i}.png", "{y}/scan{i}_lesion.png"),
+        ("images/{y}/{i}_training.png", "1st_manual/{i}_manual1.png"),
+    ],
+)
+def test_plain_masks_are_left_out_and_make_no_class(tmp_path, read, image, mask):
+    photos, masks = (
+        {name.format(i=i, y="ab"[i % 2]): encoded(pixels[i]) for i in range(4)}
+        for name, pixels in ((image, IMAGES), (mask, MASKS))
+    )
+    dataset = read(put(tmp_path, photos | masks))
+    assert {row.name for row in dataset.rows if row.kind == "mask"} == set(masks)
+    assert (dataset.labels, dataset.warnings) == ({"a": 2, "b": 2}, [])
+
+
+def test_flat_images_stay_if_no_photo_goes_with_them(tmp_path, read):
+    names = [f"{kind}/{i}.png" for kind in ("alpha", "beta") for i in range(4)]
+    drawings = [*MASKS, *(np.maximum(one, one[::-1]) for one in MASKS)]
+    put(tmp_path, dict(zip(names, map(encoded, drawings), strict=True)))
+    assert read(tmp_path).labels == {"alpha": 4, "beta": 4}
 
 
 def test_photographs_of_masks_are_not_masks(tmp_path, read):
