@@ -1,5 +1,6 @@
 """Decides which images are used, and which of those are held out."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 from components.ingest.index import Row
@@ -7,6 +8,7 @@ from components.settings import MIN_HELD_OUT, MIN_TRAINING, DataSettings
 from trainer.common.errors import InputError
 
 TRAIN, HELD_OUT = "train", "eval"  # TFX's names
+_FEW_DUPLICATES = 10
 
 
 def rule(holdout: float) -> str:
@@ -63,6 +65,29 @@ def mark_duplicates(rows: Sequence[Row]) -> list[Row]:
         else row._replace(problem=f"duplicate of {first[row.content_hash].name}", kind="duplicate")
         for row in rows
     ]
+
+
+def require_variety(rows: Sequence[Row]) -> None:
+    """Most of a collection is never duplicates by design, so it was misread or miscopied."""
+    repeats = [row for row in rows if row.kind == "duplicate"]
+    images = len(repeats) + sum(not row.problem for row in rows)
+    if len(repeats) < _FEW_DUPLICATES or 2 * len(repeats) <= images:
+        return
+    ((commonest, count),) = Counter(row.content_hash for row in repeats).most_common(1)
+    example = min(row for row in repeats if row.content_hash == commonest)
+    if example.flatness == 1:
+        cause = (
+            "They are blank. If they are arrays or have more than 8 bits, set data.range to the "
+            "values that mean black and white; otherwise check what wrote them"
+        )
+    elif 2 * count > len(repeats):
+        cause = "They are one picture, as a failed download or a frozen camera leaves. Remove them"
+    else:
+        cause = "The source seems to hold copies of itself. Name one, or set data.exclude"
+    raise InputError(
+        f"{len(repeats):,} of the {images:,} images are duplicates: {example.name}, for one, is a "
+        f"{example.problem}. {cause}."
+    )
 
 
 def two_labels(rows: Sequence[Row]) -> list[str]:

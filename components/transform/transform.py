@@ -31,6 +31,7 @@ def transform(
     earlier, warnings = index.load_notes(decoded), []
     mix = shards.is_sorted_by_class(rows)
     if not keep_repeats:
+        split.require_variety(rows)
         rows = grouped({decoded: rows}, beam, storage.join(folder, "scratch"))
         warnings += split.near_copies(rows)
     if settings.labels == "none":

@@ -13,6 +13,7 @@ from components.transform.export import export, file_names
 from components.transform.fit import fit
 from components.transform.split import HELD_OUT, TRAIN
 from tests.support import encoded, noise, pixels_by_name, write_images
+from trainer.common.errors import InputError
 
 
 def held_out(dataset):
@@ -113,3 +114,16 @@ def test_export_keeps_each_name_unless_two_images_would_share_it():
     }
     names = file_names([Row(name) for name in expected])
     assert {row.name: name for row, name in names.items()} == expected
+
+
+@pytest.mark.parametrize(
+    ("images", "cause"),
+    [
+        (np.zeros((14, 16, 16, 3), np.uint8), "They are blank"),
+        (noise(3)[[0] * 12 + [1, 2]], "They are one picture"),
+        (np.tile(noise(6), (3, 1, 1, 1)), "copies of itself"),
+    ],
+)
+def test_a_collection_of_mostly_duplicates_is_refused(tmp_path, read, without_beam, images, cause):
+    with pytest.raises(InputError, match=rf"of the {len(images)} images are duplicates.*{cause}"):
+        read(write_images(tmp_path, images))
