@@ -7,7 +7,6 @@ from components.evaluator.extractors import catalog
 from components.ingest.sources.base import Source
 from components.ingest.sources.find import find
 from components.io import model_files, storage
-from components.registry.folder import ServingFolder
 from components.training.folders import checkpoint_at
 from components.transform.split import require_enough
 from pipeline.config import Config
@@ -75,8 +74,4 @@ def check_candidate(path: str) -> None:
     if model_files.is_runnable(path):
         return
     model_files.refuse_unexported(path)
-    if versions := ServingFolder(path).versions() if os.path.isdir(path) else None:
-        raise InputError(
-            f"{path} holds versions. Name one, such as {storage.join(path, str(versions[-1]))}."
-        )
     find(path)

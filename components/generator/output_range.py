@@ -1,7 +1,9 @@
 """Which of a generator's output values mean black and white."""
 
 import numpy as np
+from PIL import Image
 
+from components.ingest import ground
 from components.ingest.values import Range, to_bytes
 
 _USUAL: tuple[Range, ...] = ((0, 1), (-1, 1), (0, 255))
@@ -21,10 +23,24 @@ def plausible(values: np.ndarray) -> list[Range]:
     return [one for one in fitting if one[1] == 1 or values.max() > _BLACK] or [(-1, 1)]
 
 
-def likeliest(values: np.ndarray, real: np.ndarray) -> Range:
+def as_shown(values: np.ndarray, ends: Range, on: str) -> np.ndarray:
+    """uint8 pixels. A fourth channel is alpha, in the same range, and is laid `on` that ground."""
+    pixels = to_bytes(values, ends)
+    if pixels.shape[-1] != 4:
+        return pixels
+    image = Image.fromarray(pixels.reshape(1, -1, 4))
+    laid = ground.lay(image.convert("RGB"), image.getchannel("A"), on)
+    return np.asarray(laid).reshape(*pixels.shape[:-1], 3)
+
+
+def likeliest(values: np.ndarray, real: np.ndarray, on: str = ground.USUAL) -> Range:
     """The range under which the values' levels are most like those of real uint8 images.
 
     Extremes cannot tell: a sound model may overshoot, have one bright pixel, or draw pale images.
     """
-    own, wanted = np.quantile(values, _QUANTILES), np.quantile(real, _QUANTILES)
-    return min(plausible(values), key=lambda one: np.abs(to_bytes(own, one) - wanted).mean())
+    wanted = np.quantile(real, _QUANTILES)
+
+    def gap(ends: Range) -> float:
+        return float(np.abs(np.quantile(as_shown(values, ends, on), _QUANTILES) - wanted).mean())
+
+    return min(plausible(values), key=gap)

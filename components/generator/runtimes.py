@@ -84,6 +84,7 @@ class Onnx:
         self._path = path
         try:
             self._session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
+            self.metadata: Mapping[str, str] = self._session.get_modelmeta().custom_metadata_map
             self.inputs = {
                 one.name: Input(
                     np.dtype(one.type.replace("(float)", "(float32)").removeprefix("tensor(")[:-1]),

@@ -18,6 +18,7 @@ _TO_ONNX = (
     "Where the model's code is, export it with torch.onnx.export(generator.eval(), (latents,), "
     '"generator.onnx"), and name that file; or write its samples to a folder and name that.'
 )
+_IN_A_VERSION = ((), ("model.onnx",), ("model.savedmodel",))  # TF Serving's layout, and Triton's
 _PICKLES = (".pkl", ".pickle", ".pt", ".pth", ".ckpt", ".joblib")
 _ADVICE = {
     **dict.fromkeys(_PICKLES, f"is a pickle or a checkpoint, which could run code. {_TO_ONNX}"),
@@ -34,6 +35,21 @@ def is_onnx(path: str) -> bool:
 
 def is_runnable(path: str) -> bool:
     return model_folder.is_whole(path) or is_onnx(path)
+
+
+def highest_version(path: str) -> str | None:
+    """The model in the highest numbered folder of a base path, which is the one a server loads."""
+    numbers = sorted(filter(str.isdecimal, storage.children(path)), key=int, reverse=True)
+    for number in numbers[:2]:  # no more, since they may be a thousand class folders
+        places = (storage.join(path, number, *inner) for inner in _IN_A_VERSION)
+        if model := next(filter(is_runnable, places), None):
+            if number != numbers[0]:
+                raise InputError(
+                    f"{storage.join(path, numbers[0])} is the highest version, but holds no whole "
+                    f"model. Name another, such as {model}."
+                )
+            return model
+    return None
 
 
 def refuse_unexported(path: str) -> None:

@@ -80,7 +80,8 @@ def by_class(reference: Reference, candidate: Source) -> dict[str, tuple[bytes, 
             drawn = {row.label or "" for row in candidate.rows}
         for name in sorted(drawn & {row.label for row in real.rows if row.label})[:_CLASSES]:
             if isinstance(candidate, str):
-                own = image_sets.generated(candidate, Reading(), [name] * _ROW, real.dataset.shape)
+                reading = reference.readings.get(candidate, Reading())
+                own = image_sets.generated(candidate, reading, [name] * _ROW, real.dataset.shape)
             else:
                 own = _of_class(candidate, name)
             found[name] = _row(_of_class(real, name)), _row(own)

@@ -3,12 +3,13 @@
 from typing import Any
 
 from components.ingest.sources.find import find
-from components.io import storage
+from components.io import model_files, storage
 from components.report import notices
 from pipeline import preflight, provenance
 from pipeline.commands.job import Job
 from pipeline.config import Config
 from pipeline.results import GateResult, Score
+from trainer.common import progress
 
 
 def score(job: Job, config: Config, fake: str) -> Score:
@@ -20,9 +21,18 @@ def score(job: Job, config: Config, fake: str) -> Score:
     return Score(metrics=metrics, warnings=notices.sentences())
 
 
+def _version_in(path: str) -> str:
+    if model_files.is_runnable(path) or not (model := model_files.highest_version(path)):
+        return path
+    progress.warn(f"{path} holds numbered versions, and the highest is used: {model}.")
+    return model
+
+
 def gate(
     job: Job, config: Config, candidate: str, holdout: str | None, baseline: str | None
 ) -> GateResult:
+    candidate = _version_in(candidate)
+    baseline = baseline and _version_in(baseline)
     preflight.check_candidate(candidate)
     if holdout:
         find(holdout)

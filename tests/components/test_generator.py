@@ -12,10 +12,14 @@ import tf_keras
 from hypothesis import given
 from hypothesis import strategies as st
 
+from components.evaluator import foreign_models, image_sets
+from components.evaluator.scoring import Collection
 from components.generator import BrokenModel, Generator, Reading, output_range
+from components.io import model_files
 from components.settings import GateSettings
 from pipeline import preflight
-from tests.support import failed, fashion, wgan_json
+from tests.components.ingest.writers import put
+from tests.support import failed, fashion, wgan_json, write_images
 from trainer.common.errors import InputError
 
 IMAGES = fashion()[0]
@@ -50,7 +54,7 @@ def onnx_model(path, values, batch="n"):
     """As PyTorch's are: latents [n, 4, 1, 1] in, and channels first out."""
     model = onnx.parser.parse_model(f"""
         <ir_version: 8, opset_import: ["" : 17]>
-        generator (float[{batch}, 4, 1, 1] z) => (float[{batch}, 1, 28, 28] out)
+        generator (float[{batch}, 4, 1, 1] z) => (float[{batch}, c, 28, 28] out)
         <int64 first = {{0}}, float scale = {{100000.0}}, int64 count = {{{len(values)}}}> {{
             flat = Flatten(z)
             firsts = Gather<axis = 1>(flat, first)
@@ -120,6 +124,97 @@ def test_what_cannot_be_called_says_why(tmp_path):
     (tmp_path / "cut.onnx").write_bytes(b"cut")
     with pytest.raises(BrokenModel, match="cannot be loaded as ONNX"):
         Generator(str(tmp_path / "cut.onnx"))
+
+
+def small_onnx(path, signature, body, **metadata):
+    model = onnx.parser.parse_model(
+        f'<ir_version: 8, opset_import: ["" : 17]> generator {signature} {{ {body} }}'
+    )
+    onnx.helper.set_model_props(model, metadata)
+    onnx.save(model, path)
+    return str(path)
+
+
+def filled(name, value, shape):
+    """Nodes that spread `value` over a batch of one."""
+    size = f"{name}_size = Constant<value_ints = {[1, *shape]}>() "
+    return f"{size}{name} = Expand({value}, {name}_size) "
+
+
+ZERO, ONE = "zero = Constant<value_float = 0.0>() ", "one = Constant<value_float = 1.0>() "
+
+
+def test_the_largest_output_is_drawn_and_an_empty_label_is_no_input(tmp_path):
+    shapes = {"image": [3, 4, 4], "features": [512, 4, 4], "full": [3, 16, 16], "w": [8, 64]}
+    outputs = ", ".join(f"float{[1, *shape]} {name}" for name, shape in shapes.items())
+    body = "".join(filled(n, "one" if n == "full" else "zero", s) for n, s in shapes.items())
+    signature = f"(float[1, 8] z, float[1, 0] c) => ({outputs})"
+    generator = Generator(small_onnx(tmp_path / "g.onnx", signature, ZERO + ONE + body))
+    np.testing.assert_array_equal(generator.images([0, 1]), np.full((2, 16, 16, 3), 255))
+
+
+@pytest.mark.parametrize("ends", RANGES)
+@pytest.mark.parametrize(("ground", "level"), [("white", 255), ("black", 0)])
+def test_rgba_output_is_laid_on_the_ground(tmp_path, ends, ground, level):
+    rgba = np.concatenate([np.full((50, 28, 28, 3), 90), 255 * (TABLE > 100)], -1)
+    values, laid = ends[0] + rgba / 255 * (ends[1] - ends[0]), np.where(TABLE > 100, 90, level)
+    assert output_range.likeliest(values, laid, ground) == ends
+    model = onnx_model(tmp_path / "g.onnx", values)
+    images = Generator(model, Reading(range=ends, ground=ground)).images(range(4))
+    np.testing.assert_array_equal(images, laid[rows_of(range(4), 50)].repeat(3, -1))
+
+
+def conditional(path, label="int64[1] second", **metadata):
+    """Each image is flat, at the level of its class's number."""
+    if "3]" in label:
+        body = "at = ArgMax<axis = 1>(second) number = Cast<to = 1>(at) "
+    else:
+        body = "number = Cast<to = 1>(second) "
+    signature = f"(float[1, 8] first, {label}) => (float[1, 1, 8, 8] out)"
+    return small_onnx(path, signature, body + filled("out", "number", [1, 8, 8]), **metadata)
+
+
+def judged_on(model, classes, tmp_path, read):
+    """The level that each class's name gives, as the gate asks for it."""
+    dataset = read(write_images(tmp_path / "data", TABLE[: len(classes)], classes))
+    real, settings = Collection(dataset, dataset.used()), GateSettings(output_range=[0, 255])
+    reading = foreign_models.of_candidate(model, real, settings)
+    (block,) = image_sets.generated(model, reading, classes, (8, 8, 1))
+    return {record.label: int(record.pixels.max()) for record in block.load()}
+
+
+@pytest.mark.usefixtures("without_beam")
+@pytest.mark.parametrize("label", ["int64[1] second", "int32[1, 1] second", "float[1, 3] second"])
+def test_a_class_input_gets_the_data_s_classes_in_order(tmp_path, read, caplog, label):
+    model = conditional(tmp_path / "g.onnx", label)
+    assert judged_on(model, ["10", "2", "1"], tmp_path, read) == {"1": 0, "2": 1, "10": 2}
+    assert "assumed to be in the data's order, since it names none: 1, 2, 10." in caplog.text
+
+
+@pytest.mark.usefixtures("without_beam")
+@pytest.mark.parametrize("names", ['["c", "a", "b"]', "{0: 'c', 1: 'a', 2: 'b'}", None])
+def test_a_model_that_names_its_classes_keeps_their_order(tmp_path, read, caplog, names):
+    model = conditional(tmp_path / "g.onnx", **({"names": names} if names else {}))
+    if not names:
+        (tmp_path / "g.onnx.json").write_text('{"labels": ["c", "a", "b"]}')
+    assert judged_on(model, "abc", tmp_path, read) == {"c": 0, "a": 1, "b": 2}
+    assert "in the order that it names itself: c, a, b." in caplog.text
+
+
+def test_a_class_input_that_does_not_fit_says_why(tmp_path):
+    model = conditional(tmp_path / "g.onnx", "float[1, 3] second")
+    with pytest.raises(BrokenModel, match="one of 3 classes in 'second', but the data has 2"):
+        Generator(model, Reading(classes=("a", "b"))).images([0])
+    with pytest.raises(BrokenModel, match="at most a class beside it, named 'label'"):
+        Generator(conditional(tmp_path / "truncated.onnx", "float[1] second"))
+
+
+def test_a_base_path_means_its_highest_version(tmp_path):
+    put(tmp_path, {"9/saved_model.pb": "", "10/saved_model.pb": "", "notes/1": ""})
+    assert model_files.highest_version(str(tmp_path)) == f"{tmp_path}/10"
+    assert model_files.highest_version(str(tmp_path / "notes")) is None
+    with pytest.raises(InputError, match="11 is the highest version, but holds no whole model"):
+        model_files.highest_version(str(put(tmp_path, {"11/variables/a": ""})))
 
 
 def test_the_advice_for_a_keras_file_works(tmp_path):
