@@ -3,6 +3,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from PIL import Image
 
 import wgan
 from components.evaluator.extractors import catalog, extractor
@@ -15,13 +16,17 @@ QUICK = ["--set=gate.extractor=resnet18", "--set=gate.samples=60"]
 IMAGES, LABELS = fashion()
 
 
-def test_score_takes_both_collections_whole_and_at_their_own_size(tmp_path):
-    real = [*IMAGES[:70], *IMAGES[70:80, :20]]
-    fake = IMAGES[[100] * 10 + list(range(100, 160))].repeat(3, 1)
-    write_images(tmp_path / "real", real, LABELS)
+def test_score_takes_both_collections_whole_and_at_the_smaller_size(tmp_path):
+    larger = IMAGES[:70].repeat(2, 1).repeat(2, 2)
+    fake = IMAGES[[100] * 10 + list(range(100, 160))]
+    write_images(tmp_path / "real", [*larger, *IMAGES[70:80]], LABELS)
     np.save(tmp_path / "fake.npy", fake)
-    metrics = wgan_json("score", "real", "fake.npy", *QUICK, cwd=tmp_path)["metrics"]
+    result = wgan_json("score", "real", "fake.npy", *QUICK, cwd=tmp_path)
+    metrics, (warning,) = result["metrics"], result["warnings"]
+    assert "typically 56×56 px and the generated ones 28×28, so both are scored at 28×28" in warning
 
+    shrunk = (Image.fromarray(x[..., 0]).resize((28, 28), Image.Resampling.LANCZOS) for x in larger)
+    real = [*map(np.atleast_3d, shrunk), *IMAGES[70:80]]
     features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
     expected = fid.distance(*(fid.Moments.of(features(some)) for some in (real, fake)))
     assert metrics["frechet"] == pytest.approx(expected, rel=1e-4)
