@@ -23,7 +23,10 @@ _NEVER_LABELS = re.compile(
     r"|seed|version"
 )
 _NUMBER = re.compile(r"[-+]?\d*\.?\d+(e[-+]?\d+)?", re.I)
-_YES, _NO = {"1", "1.0", "true"}, {"0", "0.0", "-1", "false", ""}
+_FLAGS = {
+    **dict.fromkeys((1, "true", "yes"), True),
+    **dict.fromkeys((0, -1, "false", "no", "", "nan", "na", "n/a"), False),
+}
 _NO_CLASS = re.compile(r"unlabell?ed", re.I)
 _FEW = 20  # rows, in which classes need hardly repeat; and values of a fraction that is a grade
 _ROWS_LOOKED_AT = 50
@@ -78,8 +81,7 @@ def choose(header: Sequence[str], rows: Sequence[Column]) -> Table:
     }
     flags = {name: cells for name, cells in others.items() if _is_flag(name, cells)}
     raised = [
-        [name for name, cells in flags.items() if cells[at].lower() in _YES]
-        for at in range(len(rows))
+        [name for name, cells in flags.items() if _flag(cells[at])] for at in range(len(rows))
     ]
     others = {n: cells for n, cells in others.items() if not _keeps_books(n, cells)}
     found = {n: cells for n, cells in others.items() if _repeats(cells, len(others) == 1)}
@@ -87,6 +89,10 @@ def choose(header: Sequence[str], rows: Sequence[Column]) -> Table:
     is_one_hot = all(len(names) == 1 for names in raised)
     if len(flags) > 1 and (is_one_hot or found.keys() <= flags.keys()):
         return _from_flags(table, raised)
+    strays = {name: cell for name, cells in found.items() if (cell := _stray(cells))}
+    if strays and len(found) > 1 and found.keys() <= flags.keys() | strays.keys():
+        name, cell = min(strays.items())
+        return table._replace(doubt=f"has {cell[:60]!r} in '{name}', where 0 or 1 must stand")
     if not found:
         hint = (
             f"names the images, but has no classes in {base.some_of(others)}. If one of these "
@@ -108,10 +114,20 @@ def _words(name: str) -> set[str]:
     return set(re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower()))
 
 
+def _flag(cell: str) -> bool | None:
+    return _FLAGS.get(float(cell) if is_number(cell) else cell.lower())
+
+
+def _stray(cells: Column) -> str | None:
+    """A cell that spoils what is otherwise a column of flags."""
+    strays = [cell for cell in cells if _flag(cell) is None]
+    return strays[0] if 0 < len(strays) <= len(cells) / 5 else None
+
+
 def _is_flag(name: str, cells: Column) -> bool:
     """Its name is a class's, which may be any word, so only `is_train` and the like are barred."""
     is_split = name.lower() != "train" and any(map(_SPLIT.fullmatch, _words(name)))
-    return not is_split and any(cells) and {cell.lower() for cell in set(cells)} <= _YES | _NO
+    return not is_split and any(cells) and None not in map(_flag, set(cells))
 
 
 def _keeps_books(name: str, cells: Column) -> bool:

@@ -33,6 +33,9 @@ def labels_of(dataset):
 READ = {
     "flags.csv": rows(["filename", *(f" {k}" for k in KINDS)], lambda _, n, y: [n, *flags(y)]),
     "float flags.csv": rows(["image", *KINDS], lambda _, n, y: [n[:-4], *map(float, flags(y))]),
+    "saved by NumPy.csv": rows(
+        ["file", *KINDS], lambda _, n, y: [n, *(f"{f:e}" for f in flags(y))]
+    ),
     "another machine's paths.csv": rows(
         ["annotator", "choice", "id", "image", "lead_time"],
         lambda i, n, y: [i % 2, y, i, f"/data/upload/pics/{n}", i % 3 + 0.5],
@@ -67,6 +70,9 @@ UNCLEAR = {
     ),
     "'labels' holds 'fern moss'": rows(
         ["image", "labels"], lambda i, n, y: [n, y if i else "fern moss"]
+    ),
+    "has '#REF!' in 'fern'": rows(
+        ["filename", *KINDS], lambda i, n, y: [n, flags(y)[0] if i else "#REF!", *flags(y)[1:]]
     ),
     "could be the class: site, species": rows(
         ["file", "species", "site"], lambda i, n, y: [n, y, "ab"[i % 2]]
