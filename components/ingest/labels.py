@@ -17,6 +17,7 @@ from components.ingest.sources.finder import Finder
 
 _MOST_NAMED = 12
 _UNREAD_TABLES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet")
+_ANNOTATIONS = (".txt", ".xml", ".json")
 
 
 class Labelled(NamedTuple):
@@ -160,7 +161,24 @@ def _from_files(names: list[str], files: Mapping[str, Table]) -> _Stated:
 def _unread_tables(rows: list[Row]) -> list[str]:
     found = [r.name for r in rows if r.name.lower().endswith(_UNREAD_TABLES) and not r.kind]
     advice = f"Labels may be lost: {some_of(found)} is not read. If it has any, save it as CSV."
-    return [advice] if found else []
+    return [advice] if found else _unread_annotations(rows)
+
+
+def _unread_annotations(rows: list[Row]) -> list[str]:
+    """A file for each image, as YOLO, Pascal VOC and LabelMe write them."""
+
+    def stem(row: Row) -> str:
+        return tables.stem(posixpath.basename(row.name))
+
+    images = {stem(row) for row in rows if not row.problem}
+    own = (row for row in rows if row.problem and row.name.lower().endswith(_ANNOTATIONS))
+    found = [row.name for row in own if stem(row) in images]
+    if 2 * len(found) <= len(images):
+        return []
+    return [
+        f"Labels may be lost: {len(found):,} files such as {min(found)} each describe one image, "
+        "and are not read. If each gives one class, list them in a CSV with 'path' and 'label'."
+    ]
 
 
 def _said(rows: list[Row], origin: str, storage: list[str]) -> str:

@@ -75,7 +75,7 @@ def transform(
     )
     _require_all_written(dataset)
     dataset.save()
-    progress.finish("Transform", _summary(dataset))
+    progress.finish("Transform", _summary(dataset, whole))
     for warning in warnings:
         progress.warn(warning)
     return dataset
@@ -97,17 +97,18 @@ def _require_all_written(dataset: Dataset) -> None:
             )
 
 
-def _summary(dataset: Dataset) -> str:
+def _summary(dataset: Dataset, whole: bool) -> str:
     height, width, channels = dataset.shape
     training, held_out = (len(dataset.used(name)) for name in (split.TRAIN, split.HELD_OUT))
     extras = Counter(classes=len(dataset.labels))
     skipped = sum(bool(row.problem) for row in dataset.rows)
     extras["file skipped" if skipped == 1 else "files skipped"] = skipped
     extras["of them as duplicates"] = sum(row.kind == "duplicate" for row in dataset.rows)
-    return (
-        f"{training:,} for training and {held_out:,} "
-        f"held out, {width}×{height} {'grey' if channels == 1 else 'colour'}"
-    ) + "".join(f", {count:,} {what}" for what, count in extras.items() if count)
+    counts = f"{training:,} for training and {held_out:,} held out"
+    shape = f"{width}×{height} {'grey' if channels == 1 else 'colour'}"
+    return f"{f'{training:,} images' if whole else counts}, {shape}" + "".join(
+        f", {count:,} {what}" for what, count in extras.items() if count
+    )
 
 
 def prepare(data: DataSettings, beam: BeamSettings, folder: str, cache_folder: str = "") -> Dataset:

@@ -90,7 +90,7 @@ def test_a_checkpoint_from_mid_run_takes_the_step_that_the_release_took(home, fa
         safetensors.numpy.load_file(home / run / "checkpoint.safetensors")
         for run in ("stopped", "finished")
     )
-    stated = Record.decode((home / "stopped" / record.FILE_NAME).read_bytes()).start["settings"]
+    stated = Record.decode((home / "finished" / record.FILE_NAME).read_bytes()).start["settings"]
     settings = tiny(features=stated.get("features", "auto"), **facts["alone"])
     result = train(small_data(), settings, home / "stopped", observer=remember)
     assert (result.resumed_from_step, result.record.end["step"]) == (3, 4)

@@ -130,10 +130,15 @@ def _is_flag(name: str, cells: Column) -> bool:
     return not is_split and any(cells) and None not in map(_flag, set(cells))
 
 
-def _keeps_books(name: str, cells: Column) -> bool:
+def may_be_labels(name: str) -> bool:
+    """By a column's name alone."""
     words = _words(name)
-    is_barred = any(map(_NEVER_LABELS.fullmatch, words)) and not words & _LABEL_WORDS
-    return is_barred or all(map(_SPLIT.fullmatch, set(cells) - {""}))
+    is_barred = any(map(_NEVER_LABELS.fullmatch, words))
+    return bool(words & _LABEL_WORDS) or not is_barred
+
+
+def _keeps_books(name: str, cells: Column) -> bool:
+    return not may_be_labels(name) or all(map(_SPLIT.fullmatch, set(cells) - {""}))
 
 
 def _repeats(cells: Column, is_alone: bool) -> bool:

@@ -8,7 +8,7 @@ from typing import Any
 
 from components.ingest.sources import base
 from components.ingest.sources.base import Item, Part, Skipped
-from components.ingest.sources.columns import LABELS, find
+from components.ingest.sources.columns import IDS, LABELS, PATHS, find, may_be_labels
 from components.io import storage
 from components.io.storage import File
 
@@ -37,6 +37,7 @@ class RowGroups(Part):
     rows: range
     image: str
     label: str | None
+    note: str
 
     @property
     def count(self) -> int:
@@ -57,7 +58,7 @@ class RowGroups(Part):
                     yield item._replace(note=base.MANY_LABELS)
                 else:
                     text = "" if label in (None, -1) else base.label_text(names.get(label, label))
-                    yield item._replace(label=text)
+                    yield item._replace(label=text, note=self.note)
 
 
 def _class_names(schema: Any, column: str | None) -> dict[int, str]:
@@ -73,6 +74,15 @@ def _label_column(schema: Any) -> str | None:
         return str(schema.names[at])
     with_classes = [name for name in schema.names if _class_names(schema, name)]
     return with_classes[0] if len(with_classes) == 1 else None
+
+
+def _doubt(schema: Any) -> str:
+    """For a table with no column that is plainly the class."""
+    kinds = ("int", "uint", "string", "large_string", "dictionary")
+    others = (field.name for field in schema if str(field.type).startswith(kinds))
+    names = [name for name in others if may_be_labels(name) and find([name], PATHS + IDS) is None]
+    advice = f"If one of the columns {base.some_of(names, 6)} is the class, call it 'label'"
+    return f"Labels may be lost. {advice}" if names else ""
 
 
 def _holds_files(kind: Any) -> bool:
@@ -92,6 +102,7 @@ def parts(file: File, prefix: str) -> list[Part]:
         ]
     image = images[find(images, _IMAGE_COLUMNS) or 0]
     label = _label_column(schema)
+    note = "" if label else _doubt(schema)
 
     found: list[Part] = []
     first_group = first_row = row = unpacked = 0
@@ -99,7 +110,7 @@ def parts(file: File, prefix: str) -> list[Part]:
         row, unpacked = row + group.num_rows, unpacked + group.total_byte_size
         if row - first_row >= base.FILES_PER_PART or end == metadata.num_row_groups:
             share = range(first_group, end), range(first_row, row)
-            found.append(RowGroups(file, prefix, *share, image, label))
+            found.append(RowGroups(file, prefix, *share, image, label, note))
             first_group, first_row = end, row
     base.check_expansion(file.path, file.size, unpacked)
     others = (name for name in images if name != image)

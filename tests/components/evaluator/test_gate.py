@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from benchmarks.faults import spoiled
 from benchmarks.zoo_keeper import Keeper
-from components.evaluator import checks, feature_cache
+from components.evaluator import feature_cache
 from components.evaluator.checks import samples
 from components.evaluator.extractors import extractor
 from components.evaluator.gate import Case
@@ -19,6 +19,7 @@ from components.evaluator.metrics.coverage import Regions
 from components.generator import Generator
 from components.io import model_folder, storage
 from components.report import notices
+from components.rules import RULES, Rule
 from components.served_model.snapshot import Served
 from components.settings import DataSettings, GateSettings
 from components.verdict import Check
@@ -157,7 +158,7 @@ def trained_on_features(folder, images=FRESH):
 def test_second_opinion_compares_with_the_served_model_whatever_else_is_off(
     keeper, tmp_path, monkeypatch
 ):
-    others = tuple(name for name in checks.RULES if name != "second_opinion")
+    others = tuple(name for name in RULES if name != "second_opinion")
     gate = GateSettings(samples=50, skip=others, second_max_fid=1e6)
     monkeypatch.setattr(keeper, "gate", gate)
     monkeypatch.setattr(keeper, "context", replace(keeper.context, cache_folder=None))
@@ -223,7 +224,7 @@ def test_a_new_check_is_a_function_and_a_row(keeper, monkeypatch):
         return Check.at_least("recall", metrics["recall"], 1.1, "Some are missed.", "Train on.")
 
     monkeypatch.setattr(samples, "recall", recall, raising=False)
-    monkeypatch.setitem(checks.RULES, "recall", checks.Rule("metrics", "samples.recall"))
+    monkeypatch.setitem(RULES, "recall", Rule("metrics", "samples.recall"))
     verdict = keeper.judge(FRESH[:60])
     assert message(verdict, "recall") == "Some are missed. Train on."
     assert not verdict.blessed

@@ -127,3 +127,15 @@ def test_a_parquet_column_of_classes_may_have_any_name(tmp_path, read):
     columns = {"image": list(FILES.values()), "plant": [0, 1, 2] * 3}
     pq.write_table(pa.table(columns, metadata=about), tmp_path / "a.parquet")
     assert read(tmp_path / "a.parquet").labels == dict.fromkeys(KINDS, 3)
+
+
+def test_parquet_columns_that_could_be_the_class_are_named(tmp_path, read):
+    columns = {"image": list(FILES.values()), "id": range(9), "plant": KINDS * 3, "site": [0] * 9}
+    pq.write_table(pa.table(columns), tmp_path / "a.parquet")
+    (warning,) = read(tmp_path / "a.parquet").warnings
+    assert "columns plant, site is the class" in warning.replace(" and ", ", ")
+
+
+def test_an_annotation_for_each_image_is_not_dropped_in_silence(tmp_path, read):
+    put(tmp_path, FILES | {f"labels/{name[:-4]}.txt": b"0 0.5 0.5 0.2 0.2" for name in LABELS})
+    assert "9 files such as labels/shot_0.txt" in str(read(tmp_path).summary())
