@@ -1,5 +1,6 @@
 """Promotions that are killed or raced, for a serving folder of any kind."""
 
+import functools
 import itertools
 import multiprocessing
 import os
@@ -28,7 +29,7 @@ def offer(serving, home, name, approval=True, keep=5):
     return push(make_believe(home / name, serving.served()), serving, keep, approval)
 
 
-def _promote_and_die(serving, steps):
+def _change_and_die(serving, change, steps):
     """Before that many changes to a file or an object."""
     left = itertools.count(steps, -1)
 
@@ -50,8 +51,16 @@ def _promote_and_die(serving, steps):
         remove_all = deletion.remove
         deletion.remove = lambda proof: [remove(file.path, file) for file in proof.files]
     else:
-        sys.addaudithook(audit)
-    promote(serving, "b")
+        sys.addaudithook(audit)  # Python reports each file operation before it happens
+    change()
+
+
+def killed_after(steps, serving, change):
+    """The exit code of a fork that makes the change."""
+    fork = multiprocessing.get_context("fork")
+    (child := fork.Process(target=_change_and_die, args=(serving, change, steps))).start()
+    child.join()
+    return child.exitcode
 
 
 def kill_at_each_step(root, home):
@@ -62,11 +71,7 @@ def kill_at_each_step(root, home):
         offer(serving, home, "a", approval=False)
         offer(serving, home, "b", keep=1)
         storage.copy(str(report), staged.waiting(serving)[0].report)
-        child = multiprocessing.get_context("fork").Process(
-            target=_promote_and_die, args=(serving, steps)
-        )
-        child.start()
-        child.join()
+        code = killed_after(steps, serving, functools.partial(promote, serving, "b"))
         found.append(served_name(serving))
         assert [one.run_id for one in staged.waiting(serving)] == ["b"] * (found[-1] == "a")
         if not storage.is_remote(root):  # TensorFlow Serving takes the highest
@@ -81,9 +86,9 @@ def kill_at_each_step(root, home):
         assert storage.names_under(serving.staged_path) == []
         assert not [name for name in serving.names() if name.startswith(".staging")]
         assert serving.concerns() == []
-        if child.exitcode == 0:
+        if code == 0:
             break
-        assert child.exitcode == -signal.SIGKILL
+        assert code == -signal.SIGKILL
     assert found == sorted(found)
     assert min(found.count("a"), found.count("b")) > 5
 

@@ -18,8 +18,9 @@ from components.generator import BrokenModel, Generator, Reading, output_range
 from components.io import model_files
 from components.settings import GateSettings
 from pipeline import preflight
+from tests import nights
 from tests.components.ingest.writers import put
-from tests.support import failed, fashion, wgan_json, write_images
+from tests.support import failed, fashion, write_images
 from trainer.common.errors import InputError
 
 IMAGES = fashion()[0]
@@ -251,7 +252,7 @@ def test_a_perfect_onnx_model_that_overshoots_is_blessed_and_beats_another(tmp_p
     onnx_model(tmp_path / "old.onnx", IMAGES[6000:6020] / 127.5 - 1)
     np.save(tmp_path / "real.npy", IMAGES[:1000])
     flags = ["--set=gate.extractor=resnet18", "--set=gate.samples=100", "--baseline=old.onnx"]
-    result = wgan_json("gate", "new.onnx", "--data=real.npy", *flags, cwd=tmp_path)
+    result = nights.wgan_json("gate", "new.onnx", "--data=real.npy", *flags, cwd=tmp_path)
     assert (failed(result["checks"]), result["metrics"]["output_range"]) == (set(), [0, 1])
     assert result["metrics"]["baseline"] > result["metrics"]["frechet"]
     assert any("read as 0 to 1" in warning for warning in result["warnings"])

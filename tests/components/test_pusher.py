@@ -1,11 +1,9 @@
 import dataclasses
 import errno
+import functools
 import itertools
 import os
-import pickle
 import shutil
-import subprocess
-import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -18,24 +16,10 @@ from components.registry.decisions import promote, roll_back
 from components.registry.folder import ServingFolder
 from components.verdict import Check
 from tests.blessings import half_pushed, make_believe
+from tests.promotions import killed_after
 from trainer.common.errors import InputError, WganError
 
 pytestmark = pytest.mark.fast
-
-# Python reports each file operation to an audit hook before it happens.
-KILLED_AT_A_STEP = """
-import os, pickle, signal, sys
-function, arguments, steps = pickle.load(sys.stdin.buffer)
-def count(event, details):
-    global steps
-    changes = event in ("os.mkdir", "os.rename", "os.remove", "os.rmdir")
-    if changes or (event == "open" and details[2] & os.O_CREAT):
-        steps -= 1
-        if steps < 0:
-            os.kill(os.getpid(), signal.SIGKILL)
-sys.addaudithook(count)
-function(*arguments)
-"""
 
 
 @pytest.fixture
@@ -132,8 +116,7 @@ def test_a_push_killed_at_any_step_leaves_a_whole_model_and_the_next_cleans_up(t
     for steps in itertools.count():
         serving = ServingFolder(str(tmp_path / f"serving-{steps}"))
         push_all(serving, candidate, "a")
-        task = pickle.dumps((push, (candidate("b", 1), serving, 1), steps))
-        code = subprocess.run([sys.executable, "-c", KILLED_AT_A_STEP], input=task).returncode
+        code = killed_after(steps, serving, functools.partial(push, candidate("b", 1), serving, 1))
         found.append(served_name(serving))
         assert serving.numbers()[-1] == serving.served()  # TensorFlow Serving takes the highest
         push_all(serving, candidate, "b", keep=1)

@@ -9,8 +9,9 @@ import wgan
 from components.evaluator.extractors import catalog, extractor
 from components.evaluator.metrics import fid
 from components.settings import GateSettings
+from tests import nights
 from tests.pictures import as_jpeg, noisy
-from tests.support import failed, fashion, statuses, wgan_json, write_images
+from tests.support import failed, fashion, statuses, write_images
 
 QUICK = ["--set=gate.extractor=resnet18", "--set=gate.samples=60"]
 IMAGES, LABELS = fashion()
@@ -21,7 +22,7 @@ def test_score_takes_both_collections_whole_and_at_the_smaller_size(tmp_path):
     fake = IMAGES[[100] * 10 + list(range(100, 160))]
     write_images(tmp_path / "real", [*larger, *IMAGES[70:80]], LABELS)
     np.save(tmp_path / "fake.npy", fake)
-    result = wgan_json("score", "real", "fake.npy", *QUICK, cwd=tmp_path)
+    result = nights.wgan_json("score", "real", "fake.npy", *QUICK, cwd=tmp_path)
     metrics, (warning,) = result["metrics"], result["warnings"]
     assert "typically 56×56 px and the generated ones 28×28, so both are scored at 28×28" in warning
 
@@ -37,7 +38,7 @@ def test_score_takes_both_collections_whole_and_at_the_smaller_size(tmp_path):
 def test_gate_finds_copies_of_any_image_in_the_data(tmp_path):
     np.save(tmp_path / "data.npy", IMAGES[:600])
     write_images(tmp_path / "samples", IMAGES[:600:3])
-    result = wgan_json("gate", "samples", "--data", "data.npy", *QUICK, cwd=tmp_path, code=3)
+    result = nights.wgan_json("gate", "samples", "--data", "data.npy", *QUICK, cwd=tmp_path, code=3)
     assert "memorization" in failed(result["checks"])
     assert result["metrics"]["copies"] == 1
     assert statuses(result["checks"])["finite"] == "not_run"

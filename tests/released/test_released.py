@@ -13,6 +13,7 @@ from components.registry import history
 from components.registry.folder import ServingFolder
 from pipeline.serve import app
 from pipeline.serve.models import Models
+from tests import nights
 from tests.released.make_fixtures import STOPPED
 from tests.support import tiny, wgan_json
 from tests.trainer.rig import small_data
@@ -125,7 +126,7 @@ def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_ar
     home, facts
 ):
     settings = *STOPPED, "--set=serving.keep=2", f"--set={SKIP}"
-    result = wgan_json("run", "shop.yaml", *settings, cwd=home)
+    result = nights.wgan_json("run", "shop.yaml", *settings, cwd=home)
     assert (result["training"]["resumed_from_step"], result["training"]["steps"]) == (50, 200)
     assert (result["baseline_version"], result["staged"]) == (3, result["run_id"])  # a rollback
     assert (
@@ -138,6 +139,6 @@ def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_ar
 
 
 def test_the_withdrawn_model_stays_out(home, facts):
-    result = wgan_json("run", "shop.yaml", "--set=train.seed=1", f"--set={SKIP}", cwd=home)
+    result = nights.wgan_json("run", "shop.yaml", "--set=train.seed=1", f"--set={SKIP}", cwd=home)
     assert result["training"]["run_key"] == facts["runs"][1]["training"]["run_key"]
     assert "rolled back" in result["why_not_pushed"]

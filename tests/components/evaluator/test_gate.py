@@ -73,6 +73,7 @@ def test_fresh_real_images_pass_and_what_cannot_apply_is_not_run(keeper):
     [
         "a tenth copied",
         "a tenth black",
+        pytest.param("a tenth copied and recoloured", marks=pytest.mark.slow),
         pytest.param("collapsed to five modes", marks=pytest.mark.slow),
         pytest.param("blurred", marks=pytest.mark.slow),
     ],
