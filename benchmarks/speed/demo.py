@@ -9,8 +9,6 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.common import WORK
-from benchmarks.speed import quality
-from components.generator import Generator
 
 _SCORED_SETS = 4  # held-out images, samples, the floor's training images and the Gaussian's
 # A child's peak counts its parent's size at the fork, so a small process stands between.
@@ -33,12 +31,10 @@ def measure() -> dict[str, float]:
     shutil.rmtree(workdir, ignore_errors=True)
     result, seconds, gigabytes = _run(workdir)
     _, again, _ = _run(workdir)
-    samples = Generator(result["model"]).images(range(quality.SAMPLES))
     return {
         "seconds": seconds,
         "training": result["training"]["seconds"],
         "scored_images": _SCORED_SETS * result["metrics"]["samples"],
         "again": again,
         "gigabytes": gigabytes,
-        **{one: quality.distance(samples, one) for one in ("float32", "bfloat16")},
     }

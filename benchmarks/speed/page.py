@@ -78,10 +78,9 @@ def _sections(results: Results) -> Iterator[str]:
         ([name, *(f"{r:.1f}" for r in one.values())] for name, one in results.scoring.items()),
     )
     if results.demo:
-        yield (
-            "The demo takes {seconds:.0f} s, of which {training:.0f} s is training. Its model's "
-            "distance is {float32:.2f}, or {bfloat16:.2f} when scored in bfloat16."
-        ).format(**results.demo)
+        yield "The demo takes {seconds:.0f} s, of which {training:.0f} s is training.".format(
+            **results.demo
+        )
 
 
 def _plot(results: Results) -> bytes:
