@@ -14,7 +14,7 @@ RULES = {
     "data": Rule("data", None),
     "quality": Rule("distances", "distance.quality"),
     "baseline": Rule("comparison", "distance.baseline"),
-    "second_opinion": Rule("opinion", "opinion.second_opinion"),
+    "second_opinion": Rule("opinion", "distance.second_opinion"),
     "realism": Rule("pixels", "samples.realism"),
     "artifacts": Rule("artifacts", "artifacts.artifacts"),
     "coverage": Rule("coverage", "samples.coverage"),

@@ -1,3 +1,4 @@
+import gc
 import os
 import sys
 
@@ -11,6 +12,7 @@ import pytest
 
 from trainer.settings import TrainSettings
 
+gc.set_threshold(50_000)  # as the commands do: tracing makes millions of objects
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None)
 hypothesis.settings.load_profile("quick")
 

@@ -12,16 +12,16 @@ from components.settings import GateSettings
 SAMPLES = 2_000
 
 
-def _moments(images: np.ndarray, precision: str) -> fid.Moments:
-    choice = catalog.settle(GateSettings(extractor="resnet18", precision=precision))
+def _moments(images: np.ndarray) -> fid.Moments:
+    choice = catalog.settle(GateSettings(extractor="resnet18", precision="float32"))
     return fid.Moments.of(extractor.load(choice)(images))
 
 
 @functools.cache
-def _real(precision: str) -> fid.Moments:
-    return _moments(fashion("t10k")[0][:SAMPLES], precision)
+def _real() -> fid.Moments:
+    return _moments(fashion("t10k")[0][:SAMPLES])
 
 
-def distance(images: np.ndarray, precision: str = "float32") -> float:
+def distance(images: np.ndarray) -> float:
     assert len(images) == SAMPLES
-    return fid.distance(_real(precision), _moments(images, precision))
+    return fid.distance(_real(), _moments(images))

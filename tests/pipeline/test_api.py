@@ -82,7 +82,7 @@ def test_a_mistake_is_an_input_error_and_writes_nothing(tmp_path, monkeypatch, c
     assert os.listdir() == []
 
 
-def test_status_and_rollback_give_what_the_commands_print(tmp_path):
+def test_status_and_rollback_give_what_the_commands_print(tmp_path, caplog):
     for workdir in ("api", "command"):
         serving = ServingFolder(str(tmp_path / workdir / "serving/shoes"))
         for served, name in ((None, "old"), (1, "new")):
@@ -101,9 +101,9 @@ def test_status_and_rollback_give_what_the_commands_print(tmp_path):
     assert json.loads(status.to_json()) == wgan_json("status", "--workdir", tmp_path / "api")
     withdrawn = {one.version: one.withdrawn for one in status.versions}
     assert withdrawn == {1: False, 2: True, 3: False, 2025: False}  # healed, above the foreign one
-    assert all(
-        words in status._repr_html_() for words in ("restores 1", "pushed as 1", "shoes/2024")
-    )
+    assert "shoes/2024 was not pushed by this pipeline" in caplog.text
+    for words in ("Version 2025 is served", "restores 1", "pushed as 1"):
+        assert words in status._repr_html_()
 
 
 def test_sample_gives_the_models_pixels_and_takes_nothing_over(tmp_path, capfd):

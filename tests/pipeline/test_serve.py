@@ -313,7 +313,8 @@ def test_a_promotion_a_broken_version_and_a_rollback_lose_no_request(
     home, serving, root, url, channel, expected
 ):
     second = exported(home / "second", CLASSES, seed=1)
-    images = {"1": expected[0], "2": Generator(second).images([5], [1])[0], "4": expected[0]}
+    images = dict.fromkeys("15", expected[0])
+    images |= dict.fromkeys("24", Generator(second).images([5], [1])[0])
     answers, over_grpc, stop = [], [], threading.Event()
 
     def ask():
@@ -371,7 +372,7 @@ def test_a_promotion_a_broken_version_and_a_rollback_lose_no_request(
     status = wgan_json("status", cwd=home)
     assert (status["served_version"], status["versions"][-1]["restores"]) == (5, 1)
     withdrawn = {one["version"]: one["withdrawn"] for one in status["versions"]}
-    assert withdrawn == {1: False, 2: True, 4: False}
+    assert withdrawn == {1: False, 2: True, 4: True, 5: False}
     assert "rolled back" in wgan("status", cwd=home).stdout
 
 
