@@ -7,8 +7,6 @@ from components.transform.split import HELD_OUT, TRAIN
 from tests.pictures import as_jpeg, noisy, saved, scenes, washers
 from tests.support import fashion, write_images
 
-pytestmark = pytest.mark.fast
-
 
 def numbers(dataset, side, of):
     return {int(row.name[:6].rstrip(".")) % of for row in dataset.used(side)}

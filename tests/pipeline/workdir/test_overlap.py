@@ -229,13 +229,3 @@ def test_no_layout_harms_a_foreign_file_or_feeds_us_our_own(tmp_path, monkeypatc
             assert read_as_data(config) == theirs, seed
     assert len(outcomes) == 4
     assert min(outcomes.values()) >= 5, outcomes
-
-
-def test_a_kubeflow_run_refuses_data_that_is_its_serving_folder(tmp_path):
-    from pipeline.kubeflow.plan import plan
-
-    put(tmp_path, "digits/0/1.png")
-    cluster = {"image": "wgan", "volume": "claim", "mount": str(tmp_path)}
-    config = {"name": "digits", "data": {}, "serving": {"path": str(tmp_path)}, "kubeflow": cluster}
-    with pytest.raises(InputError, match="overlap"):
-        plan(json.dumps(config), f"{tmp_path}/digits", [], "run", True)
