@@ -131,7 +131,7 @@ def test_a_killed_push_is_cleared_away_by_the_next(serving, tmp_path, place, see
     assert (serving.numbers(), serving.served()) == ([0, *seen], 1)
 
     number = push(second, serving, 5).version
-    assert serving.names() == {"0", "1", str(number), ".leases", ".manifests"}
+    assert serving.names() == {"0", "1", str(number), ".leases", ".manifests", ".policy.json"}
     assert model_folder.holds(serving.version_path(number), "b")
     assert roll_back(serving, None).restored_version == 1
     assert push(make_believe(tmp_path / "b", number + 1), serving, 1).version is None

@@ -204,6 +204,7 @@ def test_images_from_s3_and_a_push_to_s3(home, here, s3, tmp_path):
         "runs",
         ".leases",
         ".manifests",
+        ".policy.json",
     }
     assert wgan("sample", "--config", "s3.yaml", "--out", "grid.png", cwd=tmp_path).returncode == 0
     assert Image.open(tmp_path / "grid.png").size == (231, 231)
