@@ -15,7 +15,7 @@ done
 if [ "$#" -gt 0 ]; then  # what the feature critics and the second opinion need
     python -c "
 from trainer.networks.pretrained import hub
-for repository in (hub.RESNET, hub.DINOV2):
+for repository in (hub.RESNET, hub.TORCHVISION_RESNET, hub.DINOV2):
     hub.fetch(repository, 'build without EXTRACTOR')"
 fi
 

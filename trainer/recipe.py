@@ -2,13 +2,17 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
+from trainer import ground
 from trainer.common.pictures import ImageShape
 from trainer.networks import catalog
-from trainer.networks.catalog import Design, Task
+from trainer.networks.catalog import BackboneDesign, Design, Task
 from trainer.networks.spec import side_of
 from trainer.settings import TrainSettings
+
+if TYPE_CHECKING:  # it loads TensorFlow
+    from trainer.data import TrainingData
 
 T = TypeVar("T")
 
@@ -43,6 +47,15 @@ class Recipe:
         return self.settings.constraint == "weight_clipping"
 
     @property
+    def backbone(self) -> BackboneDesign | None:
+        design = catalog.design(self.settings.network, self.generation)
+        return None if self.features == "none" else design.backbone
+
+    @property
+    def augmented_share(self) -> float:
+        return catalog.design(self.settings.network, self.generation).augmented_share
+
+    @property
     def chosen(self) -> dict[str, Any]:
         """By setting, what a resumed run must keep. The rest may follow the machine."""
         rates = {"learning_rate": self.generator_rate, "critic_learning_rate": self.critic_rate}
@@ -64,6 +77,18 @@ class Recipe:
         return self.xla and self.device != "tpu"
 
 
+def for_data(
+    settings: TrainSettings,
+    data: "TrainingData",
+    device: str,
+    generation: int | None = None,
+    replicas: int = 1,
+) -> Recipe:
+    shape, images = data.train.shape, sum(data.train.counts)
+    plain = ground.is_grey_and_plain(data.some(data.train, ground.ENOUGH_IMAGES)[0])
+    return choose(settings, shape, images, device, generation, replicas, plain)
+
+
 def _or(value: T | Literal["auto"], default: T) -> T:
     return default if value == "auto" else value
 
@@ -77,19 +102,24 @@ def _cpu_steps_per_call(recipe: Recipe, task: Task, design: Design) -> int:
         * (recipe.width / 32) ** 2
         * design.cost
     )
-    return max(1, min(25, round(25 / cost)))
+    return max(1, min(design.steps_per_call, round(25 / cost)))
 
 
-def _design(settings: TrainSettings, generation: int) -> Design:
+def _design(settings: TrainSettings, generation: int, grey_and_plain: bool = False) -> Design:
     design = catalog.design(settings.network, generation)
-    if settings.constraint == "weight_clipping":  # as in Arjovsky et al. 2017, algorithm 1
+    clipping = settings.constraint == "weight_clipping"
+    # Of grey objects on a plain ground, feature critics let the generator drop the rare shapes.
+    usual = "none" if grey_and_plain or clipping else design.features
+    if design.on_pixels and _or(settings.features, usual) == "none":
+        design = design.on_pixels
+    if clipping:  # as in Arjovsky et al. 2017, algorithm 1
         design = replace(design, optimizer="rmsprop", learning_rate=5e-5, critic_steps=5)
-        return replace(design, edge_weight=0.0, features="none")
+        return replace(design, critic_learning_rate=None, edge_weight=0.0, features="none")
     return design
 
 
-def sees_features(settings: TrainSettings) -> bool:
-    """Whether a new run has feature critics, which is known before any data is read."""
+def may_see_features(settings: TrainSettings) -> bool:
+    """Whether a new run can have feature critics, which is known before any data is read."""
     design = _design(settings, catalog.generation(settings.network, settings.generation))
     return _or(settings.features, design.features) != "none"
 
@@ -101,13 +131,15 @@ def choose(
     device: str,
     generation: int | None = None,
     replicas: int = 1,
+    grey_and_plain: bool = False,
 ) -> Recipe:
     generation = generation or catalog.generation(settings.network, settings.generation)
-    design = _design(settings, generation)
+    design = _design(settings, generation, grey_and_plain)
     task = Task(side_of(shape), images, device == "cpu")
     sizes = design.sizes(task)
     critic_steps: int = _or(settings.critic_steps, design.critic_steps)
     rate: float = _or(settings.learning_rate, design.learning_rate)
+    critic_rate = _or(settings.learning_rate, design.critic_learning_rate or rate)
     recipe = Recipe(
         settings=settings,
         device=device,
@@ -120,7 +152,7 @@ def choose(
         shares_samples=design.shares_samples and critic_steps == 1,
         optimizer=_or(settings.optimizer, design.optimizer),
         generator_rate=rate,
-        critic_rate=_or(settings.critic_learning_rate, rate),
+        critic_rate=_or(settings.critic_learning_rate, critic_rate),
         edge_weight=_or(settings.edge_weight, design.edge_weight),
         augment=tuple(_or(settings.augment, design.augment(task))),
         precision=_or(settings.precision, "bfloat16" if device == "tpu" else "float32"),

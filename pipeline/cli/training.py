@@ -21,11 +21,10 @@ from pipeline.commands.tpu_check import tpu_check
 from pipeline.sample import ARCHIVE
 from pipeline.workdir import retention
 
-# A fixed number of steps, so that a slower machine gets as good a model. The first generation,
-# because the second covers this data so unevenly that the gate often blocks it.
+# A fixed number of steps, so that a slower machine gets as good a model.
 DEMO_SETTINGS: dict[str, Any] = {
     "name": "fashion-mnist",
-    "train": {"steps": 2000, "batch_size": 32, "generation": 1},
+    "train": {"steps": 2000},
     "gate": {"extractor": "resnet18", "samples": 1000},
 }
 PARTS = ("toys", "depth", "race", "robustness")

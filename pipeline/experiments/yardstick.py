@@ -50,13 +50,13 @@ class Yardstick:
             [record for block in image_sets.stored(dataset.folder, some) for record in block.load()]
             for some in (self.scored_rows, self.training_rows)
         )
-        self._data = TrainingData.from_arrays(
+        self.data = TrainingData.from_arrays(
             np.stack([one.pixels for one in training]), [one.label for one in training]
         )
         self.choice = extractor_for(gate)
         self._features = extractor.load(self.choice)
         self._real = fid.Moments.of(self._features([one.pixels for one in scored]))
-        numbers = {name: number for number, name in enumerate(self._data.labels)}
+        numbers = {name: number for number, name in enumerate(self.data.labels)}
         self._labels = np.array([numbers.get(one.label, 0) for one in scored], np.int32)
 
     def run(self, settings: TrainSettings, looks: int = 1, watch: Watcher | None = None) -> float:
@@ -64,7 +64,7 @@ class Yardstick:
 
         `watch` is called `looks` times, evenly spaced, and may raise to end the run.
         """
-        classes = len(model_labels(self._data, settings))
+        classes = len(model_labels(self.data, settings))
         distances: list[float] = []
         networks: list[pair.Networks] = []
 
@@ -76,7 +76,7 @@ class Yardstick:
             is_due = event["event"] == "progress" and len(distances) < looks - 1
             if is_end or (is_due and event["seconds"] >= due):
                 with tf.device("/CPU:0"):
-                    shape = self._data.train.shape
+                    shape = self.data.train.shape
                     networks[:] = networks or [
                         pair.from_recipe(gan.recipe, shape, classes, "float32")
                     ]
@@ -89,7 +89,7 @@ class Yardstick:
                 raise _Finished
 
         with tempfile.TemporaryDirectory() as folder, contextlib.suppress(_Finished):
-            loop.train(self._data, settings, folder, observer=observe)
+            loop.train(self.data, settings, folder, observer=observe)
         return distances[-1]
 
     def _distance(self, networks: pair.Networks) -> float:

@@ -15,12 +15,10 @@ from pipeline.sample import ARCHIVE
 from tests.cloud.emulator import PORT
 from tests.support import ROOT, statuses, wgan_json
 
-# Generation 1, since `coverage` often blocks the second on this data (docs/benchmarks.md).
 CONFIG = """
 name: shop
 data: {{path: {bucket}/photos.zip, size: 16}}
-train: {{steps: 1600, generation: 1, batch_size: 32, width: 16, latent_size: 64,
-  checkpoint_seconds: 5}}
+train: {{steps: 1600, batch_size: 32, width: 16, latent_size: 64, checkpoint_seconds: 5}}
 gate: {{extractor: resnet18, samples: 300}}
 serving: {{path: {bucket}/serving}}
 kubeflow:

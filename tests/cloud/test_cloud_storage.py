@@ -19,6 +19,6 @@ def test_data_leases_and_killed_pushes_on_gs(tmp_path):
 
 def test_the_first_night_on_a_rehearsed_tpu(tmp_path):
     require_tool("kfp", "installed")
-    for repository in (hub.RESNET, hub.DINOV2):  # downloads them while it can
+    for repository in (hub.RESNET, hub.TORCHVISION_RESNET, hub.DINOV2):  # while it can
         hub.fetch(repository, "run this test online")
     run_isolated(HERE / "isolated_night.py", tmp_path)

@@ -11,6 +11,7 @@ from pipeline.experiments.tune import search, tuned_config
 from pipeline.experiments.yardstick import Yardstick
 from tests.support import fashion, tiny, wgan_json
 from trainer.common.errors import InputError
+from trainer.data import TrainingData
 from trainer.settings import TrainSettings
 
 POOR = TrainSettings(learning_rate=1e-6, critic_steps=8)
@@ -21,6 +22,7 @@ class Bowl:
 
     def __init__(self, monkeypatch, stop_at=None):
         self.tried, self.stop_at = [], stop_at
+        self.data = TrainingData.from_arrays(fashion()[0][:20])
         monkeypatch.setattr(search, "monotonic", lambda: 60 * len(self.tried))
 
     def run(self, settings, looks, watch):

@@ -106,8 +106,9 @@ def test_a_resumed_run_keeps_its_generation_and_recipe_after_an_upgrade(tmp_path
         )
     assert "generator/mapping/kernel" in saved(tmp_path).arrays
 
-    third = catalog.Design("tests.trainer.own_networks:plain", "sgd", 0.1, 3, edge_weight=0)
-    monkeypatch.setitem(catalog.DESIGNS, ("convolutional", 3), third)
+    current = catalog.newest("convolutional")
+    later = catalog.Design("tests.trainer.own_networks:plain", "sgd", 0.1, 3, edge_weight=0)
+    monkeypatch.setitem(catalog.DESIGNS, ("convolutional", current + 1), later)
     assert recipe.choose(settings, (16, 16, 3), 40, "cpu").chosen["optimizer"] == "sgd"
     for folder, earlier in ((tmp_path, None), (tmp_path / "warm", tmp_path / checkpoints.LATEST)):
         with pytest.raises(Stop) as stop:
@@ -120,7 +121,7 @@ def test_a_resumed_run_keeps_its_generation_and_recipe_after_an_upgrade(tmp_path
                 observer=observer,
             )
         plan = stop.value.args[0]
-        assert (plan.generation, plan.optimizer, plan.critic_steps) == (2, "orthogonal", 1)
+        assert (plan.generation, plan.optimizer, plan.critic_steps) == (current, "orthogonal", 2)
         assert (plan.edge_weight, plan.augment) == (1, ("translation",))
 
 
@@ -136,14 +137,18 @@ def test_a_warm_start_keeps_what_was_learned_and_makes_room_for_a_new_class(tmp_
     settings = tiny(conditional=True)
     loop.train(rig.small_data(classes="ab"), settings, tmp_path / "first")
     path, earlier = str(tmp_path / "first" / checkpoints.LATEST), saved(tmp_path / "first").arrays
-    at_start = {}
+    at_start, paces = {}, []
 
     def remember(event, gan):
         if event["event"] == "start":
             at_start.update(gan.read())
+        elif event["event"] == "progress":
+            paces.append((gan.generator_rate / gan.recipe.generator_rate, 1 / gan.ema_rate))
 
     grown = rig.small_data(classes="abc")
     loop.train(grown, settings, tmp_path / "second", options=InitOptions(path), observer=remember)
+    # After 6 steps, the rates begin low, and the average remembers a twentieth of all steps.
+    np.testing.assert_allclose(paces[:2], [(0.25, 1.3), ((2 / 8) ** 0.5, 1.4)], rtol=1e-5)
     assert any(at_start[name].shape != array.shape for name, array in earlier.items())
     for name, array in earlier.items():
         np.testing.assert_array_equal(

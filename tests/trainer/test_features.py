@@ -4,12 +4,13 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import tiny
+from tests.pictures import scenes
+from tests.support import fashion, tiny
 from tests.trainer import rig
 from trainer import loop, pair, recipe
 from trainer.data import TrainingData
 from trainer.networks import features
-from trainer.networks.pretrained import hub
+from trainer.networks.pretrained import hub, resnet
 from trainer.pair import to_unit_range
 from trainer.settings import TrainSettings
 from trainer.step.batches import replica_batches
@@ -50,7 +51,7 @@ def test_one_backward_pass_gives_each_critic_its_own_loss_and_the_generator_thei
 def test_no_critic_drowns_the_others_as_images_grow(shape):
     images = np.random.default_rng(0).integers(0, 256, (2, *shape), np.uint8)
     plan = recipe.choose(tiny(features="resnet18", edge_weight=0), shape, 2, "cpu")
-    backbone = features.measured_on(TrainingData.from_arrays(images))
+    backbone = features.measured_on(TrainingData.from_arrays(images), plan.backbone)
     networks = pair.from_recipe(plan, shape, 0, "float32", backbone)
     views = networks.views(to_unit_range(images))
     norms = [np.linalg.norm(view[0]) for view in views]
@@ -83,3 +84,26 @@ def test_sizes_follow_the_device_the_images_and_the_amount_of_data():
     assert laptop.batch_size < chosen(256, 50_000, "tpu").batch_size < tpu.batch_size
     assert (tpu.augment, chosen(64, 2_000, "tpu").augment) == ((), ("translation",))
     assert chosen(64, 2_000, "cpu", replicas=3).batch_size % 3 == 0
+
+
+def test_only_grey_objects_on_a_plain_ground_go_without_feature_critics():
+    def chosen(images, **settings):
+        plan = recipe.for_data(TrainSettings(**settings), TrainingData.from_arrays(images), "cpu")
+        return plan.features, plan.critic_steps, plan.batch_size
+
+    clothes, photos = fashion()[0][:50].reshape(50, 28, 28, 1), scenes(50)
+    on_pixels, on_features = ("none", 2, 32), ("resnet18", 1, 8)
+    assert chosen(clothes) == chosen(255 - clothes) == chosen(photos, features="none") == on_pixels
+    assert chosen(photos) == chosen(photos[..., :1]) == on_features
+    assert chosen(clothes // np.uint8([1, 2, 3])) == on_features
+    assert chosen(clothes, features="resnet18") == on_features
+
+
+@pytest.mark.parametrize("shape", [(16, 16, 3), (21, 30, 1)])
+def test_the_quick_doubling_and_stem_give_what_the_plain_ones_do(shape):
+    images = tf.random.stateless_uniform([2, *shape], [0, 0])
+    expected = tf.image.resize(images, [2 * side for side in shape[:2]])
+    np.testing.assert_allclose(features._doubled(images), expected, atol=1e-6)
+    weights = features.weights(hub.TORCHVISION_RESNET)
+    plain, packed = (resnet.stages(images, weights, tf.float32, [1], way) for way in (False, True))
+    np.testing.assert_allclose(packed[0], plain[0], atol=1e-4)

@@ -31,13 +31,13 @@ def test_topologies():
 
 def test_every_gradient_of_every_update_is_summed_across_replicas():
     hlo = lowering.lower(
-        small_data(), recipe.choose(tiny(critic_steps=2, generation=1), (16, 16, 3), 40, "tpu"), 4
-    )
+        small_data(), recipe.choose(tiny(critic_steps=2), (16, 16, 3), 40, "tpu"), 4
+    ).hlo
     instructions = [
         i for c in hlo_pb2.HloModuleProto.FromString(hlo).computations for i in c.instructions
     ]
     sums = [instruction for instruction in instructions if instruction.opcode == "all-reduce"]
-    assert len(sums) == 2 * (4 + 4 + 7)  # a kernel and a bias; the critic twice, then the generator
+    assert len(sums) == 2 * (4 + 4 + 8)  # a kernel and a bias; the critic twice, then the generator
     # The newer stack's XLA keeps the groups one level down.
     groups = [one.replica_groups or one.collective_device_list.replica_groups for one in sums]
     assert {tuple(group.replica_ids) for (group,) in groups} == {(0, 1, 2, 3)}

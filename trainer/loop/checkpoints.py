@@ -49,6 +49,11 @@ class TrainState:
         return bool(self.events) and "generation" not in self.events[0]["recipe"]
 
     @property
+    def steps_in_all(self) -> int:
+        """With those before a warm start, so that each night draws new batches."""
+        return self.step + self.origin.get("steps", 0)
+
+    @property
     def has_ended(self) -> bool:
         return bool(self.events) and self.events[-1]["event"] == "end"
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from trainer import schedule
 from trainer.common import progress
 from trainer.common.errors import Interrupted
 from trainer.common.signals import stop_requests
@@ -42,7 +43,7 @@ class Loop:
     def run(self, good_arrays: Arrays, best_arrays: Arrays) -> None:
         self._best = best_arrays  # of the snapshots before the last good one
         self._good = self._snapshot(good_arrays)
-        self.stepper.seek(self.position.step)
+        self.stepper.seek(self.position.steps_in_all)
         self.stepper.run(0)  # traces the step, which the budget does not pay for
         compiles = self.gan.recipe.xla or self.placement.device == "tpu"  # in the first call
         with stop_requests() as stop:
@@ -137,7 +138,7 @@ class Loop:
         if change.goes_back:
             position.step = position.good_step
             self.gan.write(self._good.arrays)
-            self.stepper.seek(position.step)
+            self.stepper.seek(position.steps_in_all)
 
     def _snapshot(self, arrays: Arrays) -> Checkpoint:
         position = replace(self.position, events=list(self.position.events))
@@ -170,7 +171,7 @@ def feels_budget(state: TrainState, recipe: Recipe) -> bool:
     """Whether the next call could be another under a larger budget."""
     settings = recipe.settings
     is_last = bool(settings.steps and state.step + recipe.steps_per_call >= settings.steps)
-    return is_last or recovery.rate_schedule(spent(state, settings), settings.decay) < 1
+    return is_last or schedule.decay(spent(state, settings), settings.decay) < 1
 
 
 def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, free: bool) -> Event:
@@ -179,11 +180,12 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, fr
     steps = recipe.steps_per_call
     if settings.steps:
         steps = min(steps, settings.steps - state.step)
-    scale = state.rate_scale * recovery.rate_schedule(spent(state, settings), settings.decay)
+    scale = state.rate_scale * schedule.decay(spent(state, settings), settings.decay)
+    scale *= schedule.warm_rate(state.step, state.steps_in_all - state.step)
     gan.generator_rate.assign(recipe.generator_rate * scale)
     gan.critic_rate.assign(recipe.critic_rate * scale)
     gan.penalty_weight.assign(state.penalty_weight)
-    gan.ema_rate.assign(recovery.ema_rate(state.step))
+    gan.ema_rate.assign(schedule.ema_rate(state.steps_in_all))
 
     started = time.monotonic()
     per_replica = stepper.run(steps)

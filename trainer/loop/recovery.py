@@ -1,4 +1,4 @@
-"""The schedule, and the rules by which a run corrects itself or recovers."""
+"""The rules by which a run corrects itself or recovers."""
 
 import math
 from dataclasses import dataclass
@@ -16,8 +16,6 @@ MOST_ADJUSTMENTS = 20
 # Past this norm, a weight that suits the data would meet the critic as a blow: start over.
 RUNAWAY_NORM = 5.0
 
-_EMA_HORIZON = 0.05  # the averaged generator remembers this share of the steps so far
-
 
 @dataclass(frozen=True)
 class Breakdown:
@@ -27,15 +25,6 @@ class Breakdown:
 
 
 BAD_WEIGHT = Breakdown("not_finite", "a weight became NaN or infinite", 0.5)
-
-
-def rate_schedule(progress: float, decay: float) -> float:
-    """Level, then falling in a line to zero over the last `decay` of the budget."""
-    return min(1.0, (1 - progress) / decay) if decay else 1.0
-
-
-def ema_rate(step: int) -> float:
-    return 1 / (1 + _EMA_HORIZON * step)
 
 
 def find_breakdown(figures: Event) -> Breakdown | None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import tensorflow as tf
 
+from trainer import recipe
 from trainer.common import files, progress
 from trainer.common.errors import InputError
 from trainer.data import TrainingData
@@ -16,7 +17,6 @@ from trainer.loop import checkpoints, warm_start
 from trainer.loop.checkpoints import LATEST, LEVEL, Checkpoint, TrainState
 from trainer.loop.saving import Saver
 from trainer.networks import catalog, source
-from trainer.recipe import choose
 from trainer.settings import TrainSettings
 
 _OWN_CODE = "train.network's code"
@@ -112,9 +112,9 @@ def _new(
     if path := options.warm_start:
         state = warm_start.state(path, options.warm_start_title or path, position, settings, shape)
     wanted = {k: value for k, value in position.chosen.items() if getattr(settings, k) == "auto"}
-    images, device, replicas = sum(data.train.counts), placement.device, placement.replicas
     own = settings.model_copy(update=wanted)
-    position.chosen = choose(own, shape, images, device, position.generation, replicas).chosen
+    plan = recipe.for_data(own, data, placement.device, position.generation, placement.replicas)
+    position.chosen = plan.chosen
     return state
 
 

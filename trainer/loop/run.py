@@ -110,7 +110,7 @@ def assemble(
     if problem := uneven_batch(plan.batch_size, replicas):  # of a run that began on other devices
         raise InputError(problem)
     with tf.device("/CPU:0"):
-        backbone = features.measured_on(data) if plan.features != "none" else None
+        backbone = features.measured_on(data, plan.backbone) if plan.backbone else None
         with memory.weights_counted(plan):
             on_host = pair.from_recipe(plan, shape, classes, "float32", backbone)
         verify(on_host, replicas)

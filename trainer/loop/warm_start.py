@@ -34,7 +34,7 @@ def state(
     fresh.new_labels = len(fresh.identity["labels"]) - len(earlier.identity["labels"])
     fresh.origin = {
         "source": title,
-        "steps": earlier.step + earlier.origin.get("steps", 0),
+        "steps": earlier.steps_in_all,
         "labels": earlier.identity["labels"],
         "saw_features": earlier.events[0].get("saw_features", False),
     }

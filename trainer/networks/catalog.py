@@ -4,12 +4,15 @@ A checkpoint says which generation it holds. So a released row never changes, an
 code that it names: a better network or recipe is a new row.
 """
 
+import functools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 from trainer.common.errors import InputError
+from trainer.networks.pretrained import hub
 
+_FIRST, _SECOND, _THIRD = (f"trainer.networks.generation{number}" for number in (1, 2, 3))
 SMALL_DATA_SET = 5_000  # training images; with fewer, the critic soon learns them by heart
 
 
@@ -44,21 +47,51 @@ def _second_sizes(task: Task) -> Sizes:
     return Sizes(256 if task.side < 96 else 128 if task.side < 192 else 64, width, 128)
 
 
+def _third_sizes(cpu_batch_size: int, task: Task) -> Sizes:
+    return Sizes(cpu_batch_size, 16, 64) if task.on_cpu else _second_sizes(task)
+
+
+@dataclass(frozen=True)
+class BackboneDesign:
+    """How the feature critics' frozen ResNet-18 is run."""
+
+    repository: str = hub.RESNET
+    critic: str = f"{_SECOND}:feature_critic"  # of each stage
+    blocks: tuple[int, ...] = (1, 1, 1)  # of each stage's two
+    doubled_below: int = 0  # px; it sees smaller images at twice their size
+    pixel_weight: float = 1.0  # of distance in pixels, beside that in its features
+    packed_stem: bool = False
+
+
 @dataclass(frozen=True)
 class Design:
     builder: str  # module:function
     optimizer: str
     learning_rate: float
+    critic_learning_rate: float | None = None  # where it differs
     critic_steps: int = 2
     edge_weight: float = 1.0  # plain pixel distance hardly counts fine detail
     cost: float = 6  # of a step on a CPU, in steps of the first convolutional network
+    steps_per_call: int = 25  # on a CPU, at most
     sizes: Callable[[Task], Sizes] = lambda task: FIRST_SIZES
     augment: Callable[[Task], tuple[str, ...]] = _first_augment
+    augmented_share: float = 1.0  # of the images; below 1, no augmentation can hide in the samples
     features: str = "none"
+    backbone: BackboneDesign = BackboneDesign()
     shares_samples: bool = False  # a single critic step uses the generator step's own samples
+    on_pixels: "Design | None" = None  # the same networks' recipe without feature critics
 
 
-_FIRST, _SECOND = "trainer.networks.generation1", "trainer.networks.generation2"
+_THIRD_ON_PIXELS = Design(
+    f"{_THIRD}:convolutional",
+    "orthogonal",
+    2e-3,
+    cost=3,
+    sizes=functools.partial(_third_sizes, 32),
+    augment=_second_augment,
+    augmented_share=0.5,
+    shares_samples=True,
+)
 DESIGNS = {
     ("convolutional", 1): Design(f"{_FIRST}:convolutional", "orthogonal", 2e-3, cost=1),
     ("convolutional", 2): Design(
@@ -71,6 +104,25 @@ DESIGNS = {
         augment=_second_augment,
         features="resnet18",
         shares_samples=True,
+    ),
+    ("convolutional", 3): replace(
+        _THIRD_ON_PIXELS,
+        learning_rate=1.3e-3,
+        critic_learning_rate=1e-3,
+        critic_steps=1,
+        cost=8,
+        steps_per_call=50,  # as many images as the second's, and so as few probes
+        sizes=functools.partial(_third_sizes, 8),
+        features="resnet18",
+        backbone=BackboneDesign(
+            hub.TORCHVISION_RESNET,
+            f"{_THIRD}:feature_critic",
+            blocks=(2, 2, 1),  # after half a stage, the next gets inputs that it never trained on
+            doubled_below=48,
+            pixel_weight=0.5,
+            packed_stem=True,
+        ),
+        on_pixels=_THIRD_ON_PIXELS,
     ),
     ("residual", 1): Design(f"{_FIRST}:residual", "orthogonal", 2e-3),
 }

@@ -1,4 +1,4 @@
-"""The second generation's generator, for photographs. Checkpoints hold weights by these names."""
+"""The second generation's networks. Checkpoints hold weights by these layers' names."""
 
 import functools
 import math
@@ -11,24 +11,29 @@ import tf_keras as keras
 from trainer.networks import generation1
 from trainer.networks.layers import (
     RELU_GAIN,
+    Conv,
     Dense,
     Models,
     SmoothDoublingConv,
+    centred,
     damping,
+    folded,
     inputs_of,
     pixel_norm,
+    projected,
     shares,
     style_of,
 )
 from trainer.networks.spec import NetworkSpec
 
 _FIRST_MAP = 4  # px at least, along the longer side
+_SMALLEST_MAP = 4  # px, of a feature critic's
 _STYLE_UNITS = 8  # per unit of width
 _CHANNELS = {4: 4, 8: 3, 16: 1.5, 32: 1, 64: 1, 128: 0.5}  # per unit of width, by a map's side
 _STYLE_GAIN, _SHADING_GAIN, _GRAIN_GAIN = 0.5, 0.2, 0.2
-_NEAREST = functools.partial(SmoothDoublingConv, taps=(1, 1))
+NEAREST = functools.partial(SmoothDoublingConv, taps=(1, 1))
 # The usual gain suits noise. Maps are smoother, and would grow.
-_BILINEAR = functools.partial(SmoothDoublingConv, taps=(1, 3, 3, 1), gain=0.6 * RELU_GAIN)
+BILINEAR = functools.partial(SmoothDoublingConv, taps=(1, 3, 3, 1), gain=0.6 * RELU_GAIN)
 _NEAREST_DOUBLINGS = 2  # the first ones, which draw shapes; later ones would hatch the image
 _GRAIN_LATENTS, _GRAIN_PACE = 4, 3  # radians per unit of each
 _LARGEST_AMOUNTS = 2  # their root mean square at a pixel; past it, shading burns out in blots
@@ -49,15 +54,14 @@ def _generator(spec: NetworkSpec) -> keras.Model:
     shape = (*sides, _channels(spec, max(sides)))
     x = tf.reshape(Dense(spec, math.prod(shape), name="map")(style), [-1, *shape])
     for level in reversed(range(1, doublings)):
-        x = _styled(spec, pixel_norm(tf.nn.relu(x)), style, level)
+        x = styled(spec, pixel_norm(tf.nn.relu(x)), style, level)
         outputs, done = _channels(spec, 2 * max(x.shape[1:3])), doublings - level
-        doubling = _NEAREST if done <= _NEAREST_DOUBLINGS else _BILINEAR
+        doubling = NEAREST if done <= _NEAREST_DOUBLINGS else BILINEAR
         x = doubling(spec, outputs, name=f"up{level}")(x)
         if done > 1:
-            strengths = _by_channel(spec, x, style, _GRAIN_GAIN, f"grain{level}")
-            x += strengths * tf.cast(_grain(inputs[0], *x.shape[1:3]), x.dtype)
-    last = _BILINEAR(spec, max(8, spec.width // 2), name="up0")
-    x = tf.cast(_painted(spec, last(_styled(spec, tf.nn.relu(x), style, 0)), style), tf.float32)
+            x = grainy(spec, x, style, inputs[0], level)
+    last = BILINEAR(spec, max(8, spec.width // 2), name="up0")
+    x = tf.cast(painted(spec, last(styled(spec, tf.nn.relu(x), style, 0)), style), tf.float32)
     return keras.Model(inputs, tf.tanh(x[:, :height, :width]))
 
 
@@ -68,8 +72,15 @@ def _by_channel(
     return tf.reshape(Dense(spec, x.shape[3], gain, name=name)(style), [-1, 1, 1, x.shape[3]])
 
 
-def _styled(spec: NetworkSpec, x: tf.Tensor, style: tf.Tensor, level: int) -> tf.Tensor:
+def styled(spec: NetworkSpec, x: tf.Tensor, style: tf.Tensor, level: int | str) -> tf.Tensor:
     return x * (1 + _by_channel(spec, x, style, _STYLE_GAIN, f"style{level}"))
+
+
+def grainy(
+    spec: NetworkSpec, x: tf.Tensor, style: tf.Tensor, latents: tf.Tensor, level: int
+) -> tf.Tensor:
+    strengths = _by_channel(spec, x, style, _GRAIN_GAIN, f"grain{level}")
+    return x + strengths * tf.cast(_grain(latents, *x.shape[1:3]), x.dtype)
 
 
 def _grain(latents: tf.Tensor, height: int, width: int) -> tf.Tensor:
@@ -84,7 +95,7 @@ def _grain(latents: tf.Tensor, height: int, width: int) -> tf.Tensor:
     return tf.reshape(tf.sin(tf.matmul(latents, paces) + phases), [-1, height, width, 1])
 
 
-def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tensor:
+def painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tensor:
     """Mixes each pixel from its image's own palette, and shades it. A palette alone posterises."""
     (_, height, width, colours), channels = amounts.shape, spec.image_shape[2]
     # Pixels go last, since sums along so short a last axis are twice as slow.
@@ -100,7 +111,23 @@ def _painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tens
     return tf.reshape(pixels, [-1, height, width, channels])
 
 
-def convolutional(spec: NetworkSpec) -> Models:
-    """The critic of pixels is the first generation's, half as wide past 32 px."""
+def pixel_critic(spec: NetworkSpec) -> keras.Model:
+    """The first generation's, half as wide past 32 px."""
     narrow = replace(spec, width=math.ceil(spec.width / 2)) if spec.halvings > 2 else spec
-    return _generator(spec), generation1.convolutional_critic(narrow)
+    return generation1.convolutional_critic(narrow)
+
+
+def convolutional(spec: NetworkSpec) -> Models:
+    return _generator(spec), pixel_critic(spec)
+
+
+def feature_critic(spec: NetworkSpec, shape: tuple[int, ...], stage: int) -> keras.Model:
+    inputs, name, width = inputs_of(spec, shape), f"features{stage}_", 4 * spec.width
+    x = folded(Conv(spec, width, 1, name=f"{name}mix")(inputs[0]))
+    texture = tf.cast(tf.reduce_mean(x, [1, 2]), tf.float32)
+    while max(x.shape[1:3]) > _SMALLEST_MAP:
+        x = folded(Conv(spec, width, 2, stride=2, name=f"{name}down{max(x.shape[1:3])}")(x))
+    x = centred(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
+    x = tf.cast(folded(Dense(spec, 2 * width, name=f"{name}hidden")(x)), tf.float32)
+    score = Dense(spec, 1, gain=1, dtype="float32", name=f"{name}texture")(texture)
+    return keras.Model(inputs, score + projected(spec, x, inputs, name))

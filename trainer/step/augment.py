@@ -50,8 +50,16 @@ def mirrored(images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
 _BY_NAME = {"color": _color, "translation": _translation, "cutout": _cutout}
 
 
-def augment(images: tf.Tensor, draws: tf.Tensor, names: Sequence[str]) -> tf.Tensor:
+def augment(
+    images: tf.Tensor, draws: tf.Tensor, names: Sequence[str], share: float = 1.0
+) -> tf.Tensor:
+    """Changes that share of the images. Were all shifted, the critic could not tell objects that
+    sit a pixel off from aligned ones (Karras et al. 2020)."""
+    changed = images
     for name, transform in _BY_NAME.items():
         if name in names:
-            images = transform(images, draws)
-    return images
+            changed = transform(changed, draws)
+    if share == 1 or not names:
+        return changed
+    coins = draws[:, 0, None, None, None] * 256 % 1  # low bits, which hardly move the brightness
+    return tf.where(coins < share, changed, images)

@@ -70,7 +70,8 @@ class Step:
 
 
 def _views(gan: Gan, images: tf.Tensor, draws: tf.Tensor) -> Views:
-    return gan.networks.views(augment(images, draws, gan.recipe.augment))
+    recipe = gan.recipe
+    return gan.networks.views(augment(images, draws, recipe.augment, recipe.augmented_share))
 
 
 def _penalty(gan: Gan, row: Batch, real: Views, fake: Views) -> tuple[tf.Tensor, tf.Tensor]:

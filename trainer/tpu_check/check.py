@@ -23,9 +23,7 @@ _CHIPS_ON_A_HOST = 8
 def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> dict[str, Any]:
     """The figures are for one chip. `compiles` and `fits` are None where nothing could tell."""
     placement = strategy.rehearsal(math.gcd(topology.chips, _CHIPS_ON_A_HOST))
-    sizes = recipe.choose(
-        settings, data.train.shape, sum(data.train.counts), "tpu", replicas=topology.chips
-    )
+    sizes = recipe.for_data(settings, data, "tpu", replicas=topology.chips)
     _, gan = assemble(data, settings, placement, None, sizes.chosen, sized_for_this_machine=False)
     result: dict[str, Any] = {
         "topology": topology.name,
@@ -51,7 +49,7 @@ def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> di
                 f"The TPU would wait for its host to run {', '.join(sorted(on_host))}."
             )
         passed = 2
-        hlo, passed = lowering.lower(data, gan.recipe, topology.chips), 3
+        hlo, passed = lowering.lower(data, gan.recipe, topology.chips).hlo, 3
     except Exception as error:  # tracing runs the user's code, and TensorFlow raises many kinds
         result["problem"] = _unsupported_ops(f"{type(error).__name__}: {error}")
     else:

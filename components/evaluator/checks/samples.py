@@ -57,8 +57,7 @@ def coverage(found: Coverage, settings: GateSettings) -> Check:
         least,
         f"The least visited part of the data gets {own:.0%} of its share of samples "
         f"({real:.0%} for held-out images).",
-        "Train for longer, or set train.conditional. On objects against a plain ground, "
-        "train.generation=1 spreads its samples more evenly than 2.",
+        "Train for longer, raise train.batch_size, or set train.conditional.",
     ).loosened_if(least < automatic)
     return nearest_its_limit([by_pixels, *labels.rarest_class(found.recognition, settings)])
 

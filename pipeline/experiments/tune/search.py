@@ -29,8 +29,8 @@ class Budget:
     trial_seconds: float
 
 
-def _starting_point(settings: TrainSettings) -> dict[str, Any]:
-    plan = recipe.choose(settings, (1, 1, 1), 1, "cpu")  # what is read here needs no data
+def _starting_point(settings: TrainSettings, yardstick: Yardstick) -> dict[str, Any]:
+    plan = recipe.for_data(settings, yardstick.data, "cpu")  # what is read here suits any device
     constraint = (
         {"clip": settings.clip} if plan.clipping else {"penalty_weight": settings.penalty_weight}
     )
@@ -50,14 +50,17 @@ def search(
     yardstick: Yardstick, settings: TrainSettings, budget: Budget, path: str
 ) -> dict[str, Any]:
     kind = settings.model_dump(include={"constraint", "network", "generation"})
-    usual = _starting_point(TrainSettings(**kind))
+    usual = _starting_point(TrainSettings(**kind), yardstick)
     study = _opened(path)
     known = [trial.params for trial in _completed(study)]
     known += [
         trial.system_attrs["fixed_params"]
         for trial in study.get_trials(states=[TrialState.WAITING])
     ]
-    for first in (_starting_point(settings), usual):  # so that the result is no worse than either
+    for first in (
+        _starting_point(settings, yardstick),
+        usual,
+    ):  # so that the result is no worse than either
         if first not in known:
             known.append(first)
             study.enqueue_trial(first)
@@ -89,7 +92,7 @@ def search(
         took = monotonic() - started
         spent, longest = spent + took, max(longest, took)
         study.set_user_attr("seconds", spent)
-    return _summary(study, _starting_point(settings))
+    return _summary(study, _starting_point(settings, yardstick))
 
 
 def _opened(path: str) -> optuna.Study:

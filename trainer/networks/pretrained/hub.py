@@ -7,6 +7,8 @@ from trainer.common import progress
 from trainer.common.errors import WganError
 
 RESNET, DINOV2 = "timm/resnet18.a1_in1k", "facebook/dinov2-small"
+# The same network, from torchvision's training. No extractor has these weights.
+TORCHVISION_RESNET = "timm/resnet18.tv_in1k"
 FILE_NAME = "model.safetensors"
 
 

@@ -1,7 +1,7 @@
 """ResNet-18 (He et al. 2016) up to its pooled features, over timm's weights."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import tensorflow as tf
 
@@ -39,13 +39,17 @@ def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
     return layers.pooled(x)
 
 
-def stages(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> list[tf.Tensor]:
-    """[n, H, W, 1 or 3] in [0, 1] to maps at a 4th, an 8th and a 16th of that size.
+def stages(
+    images: tf.Tensor, weights: Weights, dtype: tf.DType, blocks: Sequence[int], packed: bool
+) -> list[tf.Tensor]:
+    """[n, H, W, 1 or 3] in [0, 1] to maps at a 4th, an 8th, a 16th... of that size.
 
-    Each stage's second block only refines its first, and is left out to halve the time.
+    `blocks` is how many of each stage's two are run. `packed` changes only speed and rounding.
     """
     conv = functools.partial(layers.conv_norm, weights=weights, epsilon=_EPSILON, in_graph=True)
-    maps = [_stem(images, conv, dtype)]
-    for stage in range(1, 4):
-        maps.append(_block(maps[-1], conv, stage, 0))
-    return maps[1:]
+    x, maps = _stem(images, functools.partial(conv, packed=packed), dtype), []
+    for stage, count in enumerate(blocks, 1):
+        for block in range(count):
+            x = _block(x, conv, stage, block)
+        maps.append(x)
+    return maps

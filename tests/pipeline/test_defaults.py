@@ -1,0 +1,26 @@
+"""The whole graph at the default recipe and checks, shrunk in size and steps."""
+
+import numpy as np
+
+from components.rules import RULES
+from tests import nights
+from tests.pictures import scenes
+from tests.support import statuses
+
+
+def test_every_check_judges_a_model_that_saw_features_and_so_short_a_run_is_blocked(tmp_path):
+    np.save(tmp_path / "photos.npy", scenes(400))
+    settings = ("data.size=16", "train.steps=4", "gate.samples=50", "gate.extractor=resnet18")
+    arguments = [f"--set={setting}" for setting in settings]
+    result = nights.wgan_json("run", "photos.npy", *arguments, cwd=tmp_path, code=3)
+    found = statuses(result["checks"])
+    assert (result["turned_off"], result["pushed_version"]) == ([], None)
+    assert found["second_opinion"] == found["quality"] == "failed"
+    not_run = {name for name in RULES if found[name] == "not_run"}
+    assert not_run == {
+        "data",
+        "baseline",
+        "labels",
+        "replicas",
+        "convergence",
+    }

@@ -1,0 +1,79 @@
+"""The third generation's networks. Checkpoints hold weights by these layers' names.
+
+Beside the second's, they spend more on the small maps, where shapes are drawn and judged.
+"""
+
+import math
+
+import tensorflow as tf
+import tf_keras as keras
+
+from trainer.networks.generation2 import BILINEAR, NEAREST, grainy, painted, pixel_critic, styled
+from trainer.networks.layers import (
+    Conv,
+    Dense,
+    Models,
+    centred,
+    folded,
+    inputs_of,
+    pixel_norm,
+    projected,
+    style_of,
+)
+from trainer.networks.spec import NetworkSpec
+
+_SMALLEST_MAP = 4  # px, along the longer side
+_CHANNELS = {4: 6, 8: 4, 16: 2, 32: 1, 64: 1, 128: 0.5}  # per unit of width, by a map's side
+_STYLE_UNITS, _CRITIC_UNITS = 8, 4  # per unit of width
+_NEAREST_DOUBLINGS = 2  # the first ones, which draw shapes; later ones would hatch the image
+_RESIDUAL_GAIN = 0.7
+
+
+def _channels(spec: NetworkSpec, side: int) -> int:
+    nearest = min(_CHANNELS, key=lambda known: abs(math.log(known / side)))
+    return math.ceil(spec.width * _CHANNELS[nearest])
+
+
+def _generator(spec: NetworkSpec) -> keras.Model:
+    inputs = inputs_of(spec, (spec.latent_size,))
+    style = style_of(spec, inputs, _STYLE_UNITS * spec.width)
+
+    height, width, _ = spec.image_shape
+    doublings = max(1, int(math.log2(max(height, width) / _SMALLEST_MAP)))
+    kinds = [NEAREST if done < _NEAREST_DOUBLINGS else BILINEAR for done in range(doublings)]
+    sides = [math.ceil(side / 2**doublings) for side in (height, width)]
+    shape = (*sides, _channels(spec, max(sides)))
+    x = tf.reshape(Dense(spec, math.prod(shape), name="map")(style), [-1, *shape])
+    for done, doubling in enumerate(kinds[:-1]):
+        level = doublings - 1 - done
+        if done == 1:
+            inner = styled(spec, pixel_norm(tf.nn.relu(x)), style, "_shapes")
+            x += Conv(spec, x.shape[3], 3, gain=_RESIDUAL_GAIN, name="shapes")(inner)
+        x = styled(spec, pixel_norm(tf.nn.relu(x)), style, level)
+        x = doubling(spec, _channels(spec, 2 * max(x.shape[1:3])), name=f"up{level}")(x)
+        if done:
+            x = grainy(spec, x, style, inputs[0], level)
+    last = kinds[-1](spec, max(8, spec.width // 2), name="up0")
+    x = tf.cast(painted(spec, last(styled(spec, tf.nn.relu(x), style, 0)), style), tf.float32)
+    return keras.Model(inputs, tf.tanh(x[:, :height, :width]))
+
+
+def convolutional(spec: NetworkSpec) -> Models:
+    return _generator(spec), pixel_critic(spec)
+
+
+def feature_critic(spec: NetworkSpec, shape: tuple[int, ...], stage: int) -> keras.Model:
+    """Wider for a later stage, which has more channels and fewer places."""
+    inputs, name, units = inputs_of(spec, shape), f"features{stage}_", _CRITIC_UNITS * spec.width
+    x = folded(Conv(spec, stage * units, 1, name=f"{name}mix")(inputs[0]))
+    if stage == 3:
+        x = folded(Conv(spec, stage * units, 1, name=f"{name}remix")(x))
+    textures = [tf.reduce_mean(x, [1, 2])]
+    while max(x.shape[1:3]) > _SMALLEST_MAP:
+        x = folded(Conv(spec, 2 * units, 2, stride=2, name=f"{name}down{max(x.shape[1:3])}")(x))
+        textures.append(tf.reduce_mean(x, [1, 2]))
+    texture = tf.cast(tf.concat(textures, 1), tf.float32)
+    x = centred(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
+    x = tf.cast(folded(Dense(spec, units, name=f"{name}hidden")(x)), tf.float32)
+    score = Dense(spec, 1, gain=1, dtype="float32", name=f"{name}texture")(texture)
+    return keras.Model(inputs, score + projected(spec, x, inputs, name))
