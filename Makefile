@@ -26,7 +26,8 @@ test-fast: install
 test: install
 	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile 2>&1
 
-test-slow: install .tools/peers/installed .tools/seaweedfs .tools/fake-gcs-server .tools/kfp/installed
+test-slow: install .tools/peers/installed .tools/jax/installed .tools/seaweedfs \
+		.tools/fake-gcs-server .tools/kfp/installed
 	$(BIN)/pytest -m slow -n 2 --dist loadfile 2>&1
 
 lint: install
@@ -35,9 +36,9 @@ lint: install
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# CIFAR and FLOWERS name the photographs; docs/speed.md says which.
+# CIFAR, FLOWERS, HANDS and CELLS name the photographs; docs/speed.md says which.
 bench: install .tools/peers/installed
-	$(if $(and $(CIFAR),$(FLOWERS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR= and FLOWERS=.")
+	$(if $(and $(CIFAR),$(FLOWERS),$(HANDS),$(CELLS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR=, FLOWERS=, HANDS= and CELLS=.")
 	$(BIN)/python -m benchmarks.speed
 
 lock: $(UV)
@@ -67,6 +68,12 @@ LOGGED = > $(LOG) 2>&1 || tail $(LOG)
 .tools/peers/installed: requirements/peers.in | $(UV)
 	($(UV) venv --allow-existing --python $(PYTHON) .tools/peers \
 		&& $(UV) pip install --python .tools/peers --requirement $< && touch $@) $(LOGGED)
+
+# For benchmarks.on_jax. JAX='jax[cuda12]' installs it for an NVIDIA GPU.
+JAX ?= jax
+.tools/jax/installed: trainer/tpu_check/compiler.lock | $(UV)
+	($(UV) venv --allow-existing --python '$(PYTHONS_newer)' .tools/jax \
+		&& $(UV) pip install --python .tools/jax --constraint $< '$(JAX)' && touch $@) $(LOGGED)
 
 # A real S3 server. Without micromamba, the test looks for `weed` on the PATH.
 .tools/seaweedfs: | $(UV)

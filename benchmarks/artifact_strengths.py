@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.artifacts import ARTIFACTS, with_artifact
 from benchmarks.common import table
-from benchmarks.zoo_keeper import Keeper, keeper_of
+from benchmarks.zoo_keeper import DEFAULT_GENERATION, Keeper, keeper_of
 from components.evaluator import findings, image_sets
 from components.evaluator.checks.artifacts import artifacts
 from components.evaluator.findings import TRACED_IMAGES
@@ -21,6 +21,7 @@ from components.verdict import Check
 from trainer.common import progress
 
 DRAWS, SPOILED = 20, 300
+GENERATIONS = range(DEFAULT_GENERATION, 0, -1)
 
 
 class Judge:
@@ -54,7 +55,7 @@ def column(name: str) -> Iterator[str]:
         yield next((f"{s:g}" for s, check in checks if check.status == "failed"), "missed")
     counts = [50, 100, 200, 400] * (DRAWS // 4)
     yield _tally([judge(chance.permutation(judge.fresh)[:count]) for count in counts])
-    for generation in (2, 1):
+    for generation in GENERATIONS:
         models = sorted(keeper.folder.glob(f"runs/generation-{generation}-*/model"))
         checks = {m: judge(Generator(str(m)).images(range(TRACED_IMAGES))) for m in models}
         for model, check in checks.items():
@@ -65,7 +66,7 @@ def column(name: str) -> Iterator[str]:
 def main(names: list[str]) -> None:
     progress.LOGGER.disabled = True
     rows = [f"{fault} {', '.join(f'{s:g}' for s in ARTIFACTS[fault][1])}" for fault in ARTIFACTS]
-    rows += ["fresh real images", "models of generation 2", "models of generation 1"]
+    rows += ["fresh real images", *(f"models of generation {one}" for one in GENERATIONS)]
     print(table(["", *names], zip(rows, *map(column, names), strict=True)))
 
 

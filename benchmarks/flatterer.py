@@ -12,7 +12,7 @@ from trainer import pair
 from trainer.export import export
 from trainer.loop import checkpoints
 from trainer.networks import features
-from trainer.networks.pretrained import resnet
+from trainer.networks.pretrained import hub, resnet
 from trainer.recipe import choose
 from trainer.settings import TrainSettings
 from trainer.step.muon import Muon
@@ -24,7 +24,7 @@ def _features(images: tf.Tensor) -> tf.Tensor:
     """As the gate's, of images from 0 to 1."""
     side = catalog.KINDS["resnet18"].side
     resized = tf.image.resize(images, [side, side]) * tf.ones(3)
-    return resnet.features(resized, features.weights(), tf.float32)
+    return resnet.features(resized, features.weights(hub.RESNET), tf.float32)
 
 
 def _distance(real: tf.Tensor, fake: tf.Tensor) -> tf.Tensor:

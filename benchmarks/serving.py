@@ -1,6 +1,6 @@
 """`wgan serve` beside calling the SavedModel directly, and the memory that `wgan sample` takes.
 
-python -m benchmarks.serving [WORKDIR]    # after `wgan demo --set train.generation=2`
+python -m benchmarks.serving [WORKDIR]    # after `wgan demo`
 """
 
 import contextlib

@@ -26,7 +26,10 @@ from trainer.data import TrainingData
 from trainer.loop.loop import Observer
 from trainer.loop.resume import InitOptions
 from trainer.loop.run import MODEL_FOLDER
+from trainer.networks.catalog import newest
 from trainer.settings import TrainSettings
+
+DEFAULT_GENERATION = newest(TrainSettings().network)
 
 
 class Keeper:
@@ -61,7 +64,7 @@ class Keeper:
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")
         return model
 
-    def timed(self, seconds: int, seed: int = 0, generation: int = 2) -> str:
+    def timed(self, seconds: int, seed: int = 0, generation: int = DEFAULT_GENERATION) -> str:
         name = f"generation-{generation}-{seconds}s-seed-{seed}"
         return self.train(name, minutes=seconds / 60, seed=seed, generation=generation)
 

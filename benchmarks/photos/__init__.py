@@ -1,1 +1,1 @@
-"""Photographs: the default recipe beside the first generation and two peers."""
+"""Photographs: the default recipe beside earlier generations and peers."""

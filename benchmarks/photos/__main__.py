@@ -1,6 +1,8 @@
 """Measures what is not yet in build/benchmarks/photos, and rewrites its part of docs/speed.md.
 
-CIFAR=FILE FLOWERS=FILE python -m benchmarks.photos [NAME ...]    # names as they begin
+CIFAR=FILE FLOWERS=FILE HANDS=FILE CELLS=FILE python -m benchmarks.photos [NAME ...]
+
+With names, it measures only the figures whose names begin so.
 """
 
 import functools
@@ -8,66 +10,53 @@ from collections.abc import Iterator
 
 from benchmarks import common
 from benchmarks.photos import runs
+from benchmarks.zoo_keeper import DEFAULT_GENERATION
 from trainer.common import progress
 
-SEEDS, PEER_SECONDS = (0, 1, 2), 720
-SHORT = PEER_SECONDS // 30  # on CIFAR-10
-BESIDE_THE_FIRST = {"cifar": (180, 600), "flowers": (180, 600), "fashion": (60,), "emoji-32": (60,)}
+SEEDS, NIGHTS, NIGHT_SECONDS = (0, 1), range(1, 6), 120
+BUDGETS = {
+    "flowers": (180, 600),
+    "cifar": (180, 600),
+    "hands": (180,),
+    "cells": (180, 600),
+    "fashion": (60,),
+    "emoji-32": (60, 180),
+}
 
 kept = functools.partial(common.kept, "photos")
 
 
 def _cell(*found: float | None) -> str:
-    return ", ".join(f"{one:,.0f}" for one in found if one is not None) or "not measured"
+    return ", ".join(f"{one:,.0f}" for one in found if one is not None)
 
 
-def _seeds(data: str, generation: int, seconds: int) -> list[float]:
-    seeds = SEEDS if seconds < 600 else SEEDS[:1]
-    found = (kept("ours", runs.ours, data, generation, seconds, seed) for seed in seeds)
-    return [one for one in found if one is not None]
+def _ours(data: str, generation: int, seconds: int) -> str:
+    return _cell(*(kept("ours", runs.ours, data, generation, seconds, seed) for seed in SEEDS))
 
 
 def _generations() -> Iterator[list[str]]:
-    for data, budgets in BESIDE_THE_FIRST.items():
+    for data, budgets in BUDGETS.items():
         for seconds in budgets:
-            first, second = (_seeds(data, generation, seconds) for generation in (1, 2))
-            ratio = (
-                f"{sum(second) / len(second) / (sum(first) / len(first)):.2f}"
-                if first and second
-                else ""
-            )
+            cells = [_ours(data, number, seconds) for number in range(1, DEFAULT_GENERATION + 1)]
             floor = _cell(kept("floor", runs.floor, data))
-            yield [data, floor, str(seconds), _cell(*first), _cell(*second), ratio]
+            verdict = kept("verdict", runs.verdict, data, seconds) or ""
+            yield [data, floor, str(seconds), *cells, verdict]
 
 
 def _peers() -> Iterator[list[str]]:
-    yield [
-        "the paper's recipe",
-        str(PEER_SECONDS),
-        _cell(kept("paper", runs.paper, "cifar", PEER_SECONDS)),
-    ]
-    yield ["DCGAN", str(PEER_SECONDS), _cell(kept("dcgan", runs.dcgan, "cifar", PEER_SECONDS))]
-    yield ["generation 2", str(SHORT), _cell(*_seeds("cifar", 2, SHORT))]
-
-
-def _fine_tuning() -> Iterator[list[str]]:
-    for steps in (100, 300):
-        cells = (
-            kept("one_class", runs.one_class, "flowers", "sunflowers", earlier, steps, 0)
-            for earlier in (0, 600)
-        )
-        yield [f"{steps:,}", *map(_cell, cells)]
+    yield ["the paper's recipe", "720", _cell(kept("paper", runs.paper, "cifar", 720))]
+    for title, name, seconds in (("DCGAN", "dcgan", 720), ("Projected GAN", "projected_gan", 180)):
+        yield [title, str(seconds), _cell(kept("peer", runs.peer, name, "cifar", seconds))]
 
 
 def main() -> None:
     progress.LOGGER.disabled = True
-    names = ["data", "real images", "seconds", "generation 1", "generation 2", "ratio"]
+    generations = [f"generation {number}" for number in range(1, DEFAULT_GENERATION + 1)]
+    nights = [_cell(kept("night", runs.night, "flowers", NIGHT_SECONDS, n)) for n in NIGHTS]
     tables = [
-        common.table(names, _generations()),
+        common.table(["data", "real images", "seconds", *generations, "verdict"], _generations()),
         common.table(["on CIFAR-10", "seconds", "excess"], _peers()),
-        common.table(
-            ["steps on the sunflowers", "afresh", "from ten minutes on all flowers"], _fine_tuning()
-        ),
+        common.table(["night", *map(str, NIGHTS)], [["flowers", *nights]]),
     ]
     common.rewrite("photos", tables)
 

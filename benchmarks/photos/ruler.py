@@ -10,7 +10,6 @@ from components.evaluator.extractors import catalog, extractor
 from components.evaluator.metrics import fid
 from components.evaluator.scoring import Collection
 from components.generator import Generator
-from components.ingest.index import Row
 
 _MOST_SAMPLES = 1_000
 
@@ -20,15 +19,12 @@ def _moments(images: np.ndarray) -> fid.Moments:
 
 
 class Ruler:
-    def __init__(self, keeper: Keeper, label: str | None = None) -> None:
-        self._keeper, self._label = keeper, label
-        self.count = min(_MOST_SAMPLES, len(self.rows(keeper.reference.held_out)))
-
-    def rows(self, images: Collection) -> list[Row]:
-        return [row for row in images.rows if self._label in (None, row.label)]
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self.count = min(_MOST_SAMPLES, len(keeper.reference.held_out.rows))
 
     def _real(self, images: Collection) -> fid.Moments:
-        return _moments(self._keeper.pixels(image_sets.subsample(self.rows(images), self.count)))
+        return _moments(self._keeper.pixels(image_sets.subsample(images.rows, self.count)))
 
     @functools.cached_property
     def _unseen(self) -> fid.Moments:

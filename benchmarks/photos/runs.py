@@ -11,7 +11,6 @@ from benchmarks.common import PEERS_PYTHON
 from benchmarks.photos.ruler import Ruler
 from benchmarks.speed.training import PAPER
 from benchmarks.zoo_keeper import keeper_of
-from trainer.data import TrainingData
 from trainer.loop.checkpoints import LATEST
 from trainer.pair import to_pixels
 from trainer.record import Event
@@ -19,8 +18,8 @@ from trainer.step.model import Gan
 
 
 @functools.cache
-def _ruler(data: str, label: str | None = None) -> Ruler:
-    return Ruler(keeper_of(data), label)
+def _ruler(data: str) -> Ruler:
+    return Ruler(keeper_of(data))
 
 
 def floor(data: str) -> float:
@@ -31,15 +30,21 @@ def ours(data: str, generation: int, seconds: int, seed: int) -> float:
     return _ruler(data).excess(keeper_of(data).timed(seconds, seed, generation))
 
 
-def one_class(data: str, label: str, earlier_seconds: int, steps: int, seed: int) -> float:
-    """After `earlier_seconds` on all classes, which may be none."""
-    keeper, ruler = keeper_of(data), _ruler(data, label)
-    images = TrainingData.from_arrays(keeper.pixels(ruler.rows(keeper.reference.training)))
-    start: str | bool = False
-    if earlier_seconds:
-        start = str(Path(keeper.timed(earlier_seconds)).with_name(LATEST))
-    name = f"{label}-{earlier_seconds}-{steps}-seed-{seed}"
-    return ruler.excess(keeper.train(name, images, steps=steps, seed=seed, warm_start=start))
+def verdict(data: str, seconds: int) -> str:
+    keeper = keeper_of(data)
+    failed = [one for one in keeper.judge(keeper.timed(seconds)).checks if one.status == "failed"]
+    reasons = (f"`{one.name}` ({one.value:.4g} against {one.limit:.4g})" for one in failed)
+    return f"blocked by {', '.join(reasons)}" if failed else "blessed"
+
+
+def night(data: str, seconds: int, number: int) -> float:
+    """After so many runs, each warm-started from the one before."""
+    keeper = keeper_of(data)
+    model = keeper.timed(seconds)
+    for later in range(2, number + 1):
+        start = str(Path(model).with_name(LATEST))
+        model = keeper.train(f"{seconds}s-night-{later}", minutes=seconds / 60, warm_start=start)
+    return _ruler(data).excess(model)
 
 
 def paper(data: str, seconds: int) -> float:
@@ -56,10 +61,11 @@ def paper(data: str, seconds: int) -> float:
     return _ruler(data).excess(np.load(path))
 
 
-def dcgan(data: str, seconds: int) -> float:
+def peer(name: str, data: str, seconds: int) -> float:
+    """`name` is a PyTorch module beside this one."""
     keeper = keeper_of(data)
-    images, samples = keeper.folder / "training.npy", keeper.folder / "dcgan.npy"
+    images, samples = keeper.folder / "training.npy", keeper.folder / f"{name}.npy"
     np.save(images, keeper.pixels(keeper.reference.training.rows))
-    command = [PEERS_PYTHON, "-m", "benchmarks.photos.dcgan", images, str(seconds), samples]
+    command = [PEERS_PYTHON, "-m", f"{__package__}.{name}", images, str(seconds), samples]
     subprocess.run(command, check=True)
     return _ruler(data).excess(np.load(samples))
