@@ -60,7 +60,7 @@ def test_gate_with_a_holdout_and_a_baseline_as_arrays(tmp_path):
     assert "ankle-boot" in page
 
 
-@pytest.mark.parametrize("holdout", [None, "test"])
+@pytest.mark.parametrize("holdout", [pytest.param(None, marks=pytest.mark.slow), "test"])
 def test_twins_in_the_data_excuse_no_copies(tmp_path, holdout):
     write_images(tmp_path / "d/train", IMAGES[:700])
     write_images(tmp_path / "d/test", IMAGES[700:900])

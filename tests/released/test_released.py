@@ -1,6 +1,7 @@
 """What a release stored must open."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -122,6 +123,17 @@ def test_a_warm_start_takes_the_served_versions_weights(home, facts):
         np.testing.assert_array_equal(array, earlier[name], name)
 
 
+# Whole runs are long, so `make test` takes the newest, and `make test-slow` the rest.
+*_OLDER, _NEWEST = sorted(Path(__file__).parent.glob("*.tar.xz"))
+whole_run = pytest.mark.parametrize(
+    "home",
+    [*(pytest.param(path, marks=pytest.mark.slow) for path in _OLDER), _NEWEST],
+    ids=lambda path: path.name,
+    indirect=True,
+)
+
+
+@whole_run
 def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_are_pruned(
     home, facts
 ):
@@ -138,6 +150,7 @@ def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_ar
     assert sorted(path.name for path in home.glob("serving/shop/[0-9]*")) == ["3", "4"]
 
 
+@whole_run
 def test_the_withdrawn_model_stays_out(home, facts):
     result = nights.wgan_json("run", "shop.yaml", "--set=train.seed=1", f"--set={SKIP}", cwd=home)
     assert result["training"]["run_key"] == facts["runs"][1]["training"]["run_key"]

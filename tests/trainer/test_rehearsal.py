@@ -28,7 +28,10 @@ CONFIGS = {
 @pytest.mark.parametrize(
     ("changes", "side"),
     [
-        *(pytest.param(changes, 16, id=name) for name, changes in CONFIGS.items()),
+        *(
+            pytest.param(changes, 16, id=name, marks=[pytest.mark.slow] if changes else [])
+            for name, changes in CONFIGS.items()
+        ),
         pytest.param({"generation": 1}, 16, id="first", marks=pytest.mark.slow),
         pytest.param({"network": "residual"}, 16, id="residual", marks=pytest.mark.slow),
         pytest.param({}, 256, id="largest", marks=pytest.mark.slow),
