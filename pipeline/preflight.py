@@ -53,19 +53,18 @@ def check_run(config: Config) -> Source:
 def require_networks(train: TrainSettings) -> None:
     """Their code, and the weights that they need. It loads TensorFlow."""
     from trainer import pair
-    from trainer.networks import catalog, features
+    from trainer.networks import features
 
     pair.find_builder(train.network)
-    if recipe.may_see_features(train):
-        generation = catalog.generation(train.network, train.generation)
-        features.weights(catalog.design(train.network, generation).backbone.repository)
+    if backbone := recipe.possible_backbone(train):
+        features.weights(backbone.repository)
 
 
 def settled(config: Config) -> Config:
     """With its networks found and its extractor chosen. It loads TensorFlow."""
 
     require_networks(config.train)
-    if recipe.may_see_features(config.train) and "second_opinion" not in config.gate.skip:
+    if recipe.possible_backbone(config.train) and "second_opinion" not in config.gate.skip:
         catalog.second_opinion()
     gate = config.gate.model_copy(update={"extractor": catalog.settle(config.gate).name})
     return config.model_copy(update={"gate": gate})

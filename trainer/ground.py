@@ -7,8 +7,8 @@ _SAME_TONE = 4  # levels; a JPEG's flat areas vary by about this much
 _PLAIN_SHARE = 0.5  # Fashion-MNIST has over 0.8, and photographs of scenes under 0.01
 
 
-def is_grey_and_plain(images: np.ndarray) -> bool:
-    """Whether uint8 [n, H, W, C] images are grey, with most of their borders in one tone."""
+def is_plain(images: np.ndarray) -> bool:
+    """Whether most of the borders of uint8 [n, H, W, 1] images have one tone."""
     borders = np.concatenate([images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]], 1)
     share = np.mean(np.abs(borders - np.median(borders)) <= _SAME_TONE)
-    return bool(images.shape[3] == 1 and share > _PLAIN_SHARE)
+    return bool(share > _PLAIN_SHARE)

@@ -85,7 +85,7 @@ def for_data(
     replicas: int = 1,
 ) -> Recipe:
     shape, images = data.train.shape, sum(data.train.counts)
-    plain = ground.is_grey_and_plain(data.some(data.train, ground.ENOUGH_IMAGES)[0])
+    plain = shape[2] == 1 and ground.is_plain(data.some(data.train, ground.ENOUGH_IMAGES)[0])
     return choose(settings, shape, images, device, generation, replicas, plain)
 
 
@@ -118,10 +118,10 @@ def _design(settings: TrainSettings, generation: int, grey_and_plain: bool = Fal
     return design
 
 
-def may_see_features(settings: TrainSettings) -> bool:
-    """Whether a new run can have feature critics, which is known before any data is read."""
+def possible_backbone(settings: TrainSettings) -> BackboneDesign | None:
+    """What a new run's feature critics would see, as far as is known before any data is read."""
     design = _design(settings, catalog.generation(settings.network, settings.generation))
-    return _or(settings.features, design.features) != "none"
+    return None if _or(settings.features, design.features) == "none" else design.backbone
 
 
 def choose(

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Mapping
 from dataclasses import replace
 
 import numpy as np
@@ -39,9 +40,20 @@ _GRAIN_LATENTS, _GRAIN_PACE = 4, 3  # radians per unit of each
 _LARGEST_AMOUNTS = 2  # their root mean square at a pixel; past it, shading burns out in blots
 
 
-def _channels(spec: NetworkSpec, side: int) -> int:
-    nearest = min(_CHANNELS, key=lambda known: abs(math.log(known / side)))
-    return math.ceil(spec.width * _CHANNELS[nearest])
+def channels_at(spec: NetworkSpec, side: int, by_side: Mapping[int, float]) -> int:
+    nearest = min(by_side, key=lambda known: abs(math.log(known / side)))
+    return math.ceil(spec.width * by_side[nearest])
+
+
+def first_map(
+    spec: NetworkSpec, style: tf.Tensor, channels: Mapping[int, float]
+) -> tuple[tf.Tensor, int]:
+    """And the number of doublings that take it to the image's size, or just past it."""
+    height, width, _ = spec.image_shape
+    doublings = max(1, int(math.log2(max(height, width) / _FIRST_MAP)))
+    sides = [math.ceil(side / 2**doublings) for side in (height, width)]
+    shape = (*sides, channels_at(spec, max(sides), channels))
+    return tf.reshape(Dense(spec, math.prod(shape), name="map")(style), [-1, *shape]), doublings
 
 
 def _generator(spec: NetworkSpec) -> keras.Model:
@@ -49,13 +61,10 @@ def _generator(spec: NetworkSpec) -> keras.Model:
     style = style_of(spec, inputs, _STYLE_UNITS * spec.width)
 
     height, width, _ = spec.image_shape
-    doublings = max(1, int(math.log2(max(height, width) / _FIRST_MAP)))
-    sides = [math.ceil(side / 2**doublings) for side in (height, width)]
-    shape = (*sides, _channels(spec, max(sides)))
-    x = tf.reshape(Dense(spec, math.prod(shape), name="map")(style), [-1, *shape])
+    x, doublings = first_map(spec, style, _CHANNELS)
     for level in reversed(range(1, doublings)):
         x = styled(spec, pixel_norm(tf.nn.relu(x)), style, level)
-        outputs, done = _channels(spec, 2 * max(x.shape[1:3])), doublings - level
+        outputs, done = channels_at(spec, 2 * max(x.shape[1:3]), _CHANNELS), doublings - level
         doubling = NEAREST if done <= _NEAREST_DOUBLINGS else BILINEAR
         x = doubling(spec, outputs, name=f"up{level}")(x)
         if done > 1:

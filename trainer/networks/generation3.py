@@ -8,7 +8,16 @@ import math
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer.networks.generation2 import BILINEAR, NEAREST, grainy, painted, pixel_critic, styled
+from trainer.networks.generation2 import (
+    BILINEAR,
+    NEAREST,
+    channels_at,
+    first_map,
+    grainy,
+    painted,
+    pixel_critic,
+    styled,
+)
 from trainer.networks.layers import (
     Conv,
     Dense,
@@ -22,16 +31,11 @@ from trainer.networks.layers import (
 )
 from trainer.networks.spec import NetworkSpec
 
-_SMALLEST_MAP = 4  # px, along the longer side
+_SMALLEST_MAP = 4  # px, of a feature critic's
 _CHANNELS = {4: 6, 8: 4, 16: 2, 32: 1, 64: 1, 128: 0.5}  # per unit of width, by a map's side
 _STYLE_UNITS, _CRITIC_UNITS = 8, 4  # per unit of width
 _NEAREST_DOUBLINGS = 2  # the first ones, which draw shapes; later ones would hatch the image
 _RESIDUAL_GAIN = 0.7
-
-
-def _channels(spec: NetworkSpec, side: int) -> int:
-    nearest = min(_CHANNELS, key=lambda known: abs(math.log(known / side)))
-    return math.ceil(spec.width * _CHANNELS[nearest])
 
 
 def _generator(spec: NetworkSpec) -> keras.Model:
@@ -39,18 +43,16 @@ def _generator(spec: NetworkSpec) -> keras.Model:
     style = style_of(spec, inputs, _STYLE_UNITS * spec.width)
 
     height, width, _ = spec.image_shape
-    doublings = max(1, int(math.log2(max(height, width) / _SMALLEST_MAP)))
+    x, doublings = first_map(spec, style, _CHANNELS)
     kinds = [NEAREST if done < _NEAREST_DOUBLINGS else BILINEAR for done in range(doublings)]
-    sides = [math.ceil(side / 2**doublings) for side in (height, width)]
-    shape = (*sides, _channels(spec, max(sides)))
-    x = tf.reshape(Dense(spec, math.prod(shape), name="map")(style), [-1, *shape])
     for done, doubling in enumerate(kinds[:-1]):
         level = doublings - 1 - done
         if done == 1:
             inner = styled(spec, pixel_norm(tf.nn.relu(x)), style, "_shapes")
             x += Conv(spec, x.shape[3], 3, gain=_RESIDUAL_GAIN, name="shapes")(inner)
         x = styled(spec, pixel_norm(tf.nn.relu(x)), style, level)
-        x = doubling(spec, _channels(spec, 2 * max(x.shape[1:3])), name=f"up{level}")(x)
+        outputs = channels_at(spec, 2 * max(x.shape[1:3]), _CHANNELS)
+        x = doubling(spec, outputs, name=f"up{level}")(x)
         if done:
             x = grainy(spec, x, style, inputs[0], level)
     last = kinds[-1](spec, max(8, spec.width // 2), name="up0")

@@ -50,17 +50,14 @@ def search(
     yardstick: Yardstick, settings: TrainSettings, budget: Budget, path: str
 ) -> dict[str, Any]:
     kind = settings.model_dump(include={"constraint", "network", "generation"})
-    usual = _starting_point(TrainSettings(**kind), yardstick)
+    own, usual = (_starting_point(one, yardstick) for one in (settings, TrainSettings(**kind)))
     study = _opened(path)
     known = [trial.params for trial in _completed(study)]
     known += [
         trial.system_attrs["fixed_params"]
         for trial in study.get_trials(states=[TrialState.WAITING])
     ]
-    for first in (
-        _starting_point(settings, yardstick),
-        usual,
-    ):  # so that the result is no worse than either
+    for first in (own, usual):  # so that the result is no worse than either
         if first not in known:
             known.append(first)
             study.enqueue_trial(first)
@@ -92,7 +89,7 @@ def search(
         took = monotonic() - started
         spent, longest = spent + took, max(longest, took)
         study.set_user_attr("seconds", spent)
-    return _summary(study, _starting_point(settings, yardstick))
+    return _summary(study, own)
 
 
 def _opened(path: str) -> optuna.Study:
