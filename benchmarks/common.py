@@ -38,11 +38,11 @@ def kept(folder: str, name: str, measure: Callable[..., Any], *arguments: Any) -
     return json.loads(path.read_text()) if path.exists() else None
 
 
-def rewrite(name: str, paragraphs: Iterable[str]) -> None:
+def rewrite(name: str, paragraphs: Iterable[str], page: Path = PAGE) -> None:
     """Replaces what stands between this benchmark's markers in the page."""
     start, end = f"<!-- written by benchmarks.{name} -->", "<!-- end -->"
     block = "\n\n".join([start, *paragraphs, end])
-    PAGE.write_text(re.sub(f"{start}.*?{end}", lambda _: block, PAGE.read_text(), flags=re.DOTALL))
+    page.write_text(re.sub(f"{start}.*?{end}", lambda _: block, page.read_text(), flags=re.DOTALL))
     print(block)
 
 

@@ -20,6 +20,11 @@ def _black_then_white(given: Any, validate: Callable[[Any], Any]) -> Any:
     raise ValueError("should be auto, or black and then white, such as [0, 4095] or [-1, 1]")
 
 
+def is_number(value: Any) -> bool:
+    """Whether `data.holdout` takes it for a share, and not for a path."""
+    return not isinstance(value, str) or bool(re.fullmatch(r"[-+\d.,% ]*([eE]-\d+)?", value))
+
+
 def no_credential(text: str) -> str:
     if credentials.in_url(text):
         raise ValueError(f"should hold no credential. {credentials.ADVICE}")
@@ -32,6 +37,7 @@ CheckName: Any = Literal[CHECK_NAMES]
 Text = Annotated[str, Field(min_length=1), AfterValidator(no_credential)]
 NotNegative = Annotated[Number, Field(ge=0)]
 BlackAndWhite = Annotated[tuple[Number, Number] | Auto, WrapValidator(_black_then_white)]
+_HELD_OUT: TypeAdapter[float] = TypeAdapter(Annotated[Number, Field(gt=0, le=0.5)])
 _SIDE: TypeAdapter[int] = TypeAdapter(Annotated[Integer, Field(ge=16, le=256)])
 
 # The `gate` settings of the two checks that are steps of their own.
@@ -47,9 +53,9 @@ class DataSettings(Section):
     path: Text
     size: int | str = "auto"  # px: a square's side, WIDTHxHEIGHT, or auto
     color: Literal["auto", "rgb", "gray"] = "auto"
-    fit: Literal["crop", "pad", "stretch"] = "crop"
+    fit: Literal["crop", "pad", "stretch", "tiles"] = "crop"
     labels: Literal["auto", "none"] = "auto"
-    holdout: Annotated[Number, Field(gt=0, le=0.5)] = 0.15
+    holdout: float | str = 0.15  # a share, or the path of the user's own test images
     max_unreadable: Share = 0.1
     range: BlackAndWhite = "auto"  # in arrays and deep images
     exclude: tuple[Text, ...] = ()
@@ -64,6 +70,24 @@ class DataSettings(Section):
             width, height = (_SIDE.validate_python(sides[place]) for place in (0, -1))
             return width if width == height else f"{width}x{height}"
         raise ValueError("should be auto, a side from 16 to 256 px, or two such as 96x64")
+
+    @field_validator("holdout", mode="before")
+    @classmethod
+    def _share_or_path(cls, holdout: Any) -> Any:
+        if not is_number(holdout):
+            return no_credential(holdout)
+        with contextlib.suppress(ValueError):
+            return _HELD_OUT.validate_python(holdout)
+        raise ValueError("should be a share above 0 and up to 0.5, or the path of test images")
+
+    @property
+    def test_path(self) -> str | None:
+        return self.holdout if isinstance(self.holdout, str) else None
+
+    @property
+    def held_out_share(self) -> float:
+        """Of the images in `path`."""
+        return 0 if isinstance(self.holdout, str) else self.holdout
 
     @property
     def sides(self) -> tuple[int, int] | None:
@@ -101,6 +125,7 @@ class GateSettings(Section):
     max_artifacts: Positive | Auto = "auto"  # times each default margin
     min_coverage: Share | Auto = "auto"
     min_recognition: Share | Auto = "auto"
+    max_class_loss: Share = 0.33  # of the served model's lead on a class
     max_copies: Share | Auto = "auto"
     max_norm_error: Positive = 0.25
     max_swing: Positive = 0.25

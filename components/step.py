@@ -17,16 +17,19 @@ from trainer.settings import Section
 THIS_RUN = RuntimeParameter(PIPELINE_RUN_ID_PARAMETER_NAME, str)
 
 
+def parsed(kind: type[Section], settings: Any) -> Any:
+    """A runtime parameter stays as it is. TFX refuses anything else that is not settings."""
+    if isinstance(settings, str):
+        return kind.model_validate_json(settings)
+    return kind.model_validate(settings) if isinstance(settings, Section | dict) else settings
+
+
 def encoded(kind: type[Section], settings: Any, **fields: Any) -> Any:
     """JSON of the fields that a step uses, which are its cache key: `include` or `exclude` some."""
-    if isinstance(settings, str):
-        settings = kind.model_validate_json(settings)
-    if isinstance(settings, Section | dict):
-        section = kind.model_validate(settings)
-        if isinstance(section, BeamSettings):  # ML Metadata stores every parameter
-            section = BeamSettings(args=tuple(credentials.by_reference(section.args)))
-        return section.model_dump_json(**fields)
-    return settings  # a runtime parameter; TFX refuses anything else
+    section = parsed(kind, settings)
+    if isinstance(section, BeamSettings):  # ML Metadata stores every parameter
+        section = BeamSettings(args=tuple(credentials.by_reference(section.args)))
+    return section.model_dump_json(**fields) if isinstance(section, Section) else section
 
 
 class Step(BaseComponent):

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 from components.io import deletion, storage
+from components.io.text import figure
 
 FORMAT = 1
 FILE_NAME = "verdict.json"
@@ -69,8 +70,26 @@ class Check:
             saw = f"{WARNING}the {name} check is near its limit. {saw} {fix}"
         return cls(name, "passed", float(value), float(limit), saw, bool(is_near), bool(is_near))
 
+    @property
+    def figures(self) -> tuple[str, str]:
+        """The value and the limit, with as many digits as it takes to tell them apart."""
+        shown = figure(self.value), figure(self.limit)
+        for digits in range(4, 18):
+            if shown[0] != shown[1] or self.value == self.limit:
+                break
+            shown = f"{self.value:,.{digits}g}", f"{self.limit:,.{digits}g}"
+        return shown
+
     def loosened_if(self, is_loosened: bool) -> "Check":
         return replace(self, is_loosened=self.is_loosened or bool(is_loosened))
+
+
+@dataclass(frozen=True)
+class ClassRow:
+    name: str
+    status: Literal["passed", "failed", "not_judged"]
+    images: int  # real ones
+    message: str
 
 
 def near_to(limit: float, ideal: float) -> float:
@@ -96,6 +115,7 @@ class Verdict:
     model_digest: str = ""  # the candidate that this verdict is about
     baseline_version: int | None = None
     knows_served: bool = True  # False in a pipeline without ServedModel
+    classes: list[ClassRow] = field(default_factory=list)
 
     @property
     def blessed(self) -> bool:
@@ -116,6 +136,7 @@ class Verdict:
             "metrics": self.metrics,
             "checks": [asdict(check) for check in self.checks],
             "turned_off": self.turned_off,
+            "classes": [asdict(row) for row in self.classes],
         }
 
     def save(self, folder: str) -> None:
@@ -132,4 +153,5 @@ class Verdict:
         stored = storage.read_versioned(storage.join(folder, FILE_NAME), FORMAT)
         del stored["format"]
         stored["checks"] = [Check.read(check) for check in stored["checks"]]
+        stored["classes"] = [ClassRow(**row) for row in stored.get("classes", ())]
         return cls(**stored)

@@ -4,7 +4,7 @@ import importlib.util
 import os
 
 from components.evaluator.extractors import catalog
-from components.ingest.sources.base import Source
+from components.ingest import holdout
 from components.ingest.sources.find import find
 from components.io import model_files, storage
 from components.training.folders import checkpoint_at
@@ -38,16 +38,18 @@ def require_writable(path: str, setting: str) -> None:
         raise InputError(f"{setting}: {existing} is not a folder that can be written to.")
 
 
-def check_run(config: Config) -> Source:
-    source = find(config.data.path, config.data.exclude)
-    if source.count is not None:
-        held_out = round(source.count * config.data.holdout)
-        require_enough(config.data, source.count - held_out, held_out)
+def check_run(config: Config) -> str:
+    """Returns the fingerprint of the files that it will read."""
+    data, sources = config.data, holdout.sources(config.data)
+    counts = [source.count for source in sources if source.count is not None]
+    if len(counts) == len(sources) and data.fit != "tiles":
+        share = round(counts[0] * data.held_out_share)
+        require_enough(data, counts[0] - share, share + sum(counts[1:]))
     if config.train.warm_start_path:
         checkpoint_at(config.train.warm_start_path)
     if config.serving.path:
         require_writable(config.serving.path, "serving.path")
-    return source
+    return holdout.fingerprint(sources)
 
 
 def require_networks(train: TrainSettings) -> None:
@@ -64,9 +66,14 @@ def settled(config: Config) -> Config:
     """With its networks found and its extractor chosen. It loads TensorFlow."""
 
     require_networks(config.train)
-    if recipe.possible_backbone(config.train) and "second_opinion" not in config.gate.skip:
-        catalog.second_opinion()
     gate = config.gate.model_copy(update={"extractor": catalog.settle(config.gate).name})
+    judges_classes = config.data.labels != "none" and not {"labels", "coverage"} <= {*gate.skip}
+    if recipe.possible_backbone(config.train):
+        needs_dinov2 = judges_classes or "second_opinion" not in gate.skip
+    else:
+        needs_dinov2 = judges_classes and gate.extractor != "resnet18" and not gate.weights
+    if needs_dinov2:
+        catalog.second_opinion()
     return config.model_copy(update={"gate": gate})
 
 

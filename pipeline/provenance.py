@@ -70,7 +70,7 @@ def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
     record = RunRecord(**storage.read_json(storage.join(report, RECORD)))  # the sealed copy
     if not (record.blessed and (why_not := _nothing_to_push(serving, record))):
         return None
-    warnings = notices.sentences(record.data.warnings, record.checks)
+    warnings = notices.sentences(record.data.warnings, record.checks, record.classes)
     record = record.repeated(origin["run_id"], why_not, warnings)
     history.save(serving, record)
     return record

@@ -38,6 +38,7 @@ class Recipe:
     critic_rate: float
     edge_weight: float
     augment: tuple[str, ...]
+    balance: float
     precision: str
     xla: bool
     steps_per_call: int
@@ -155,6 +156,7 @@ def choose(
         critic_rate=_or(settings.critic_learning_rate, critic_rate),
         edge_weight=_or(settings.edge_weight, design.edge_weight),
         augment=tuple(_or(settings.augment, design.augment(task))),
+        balance=_or(settings.balance, design.balance) if settings.conditional else 0.0,
         precision=_or(settings.precision, "bfloat16" if device == "tpu" else "float32"),
         xla=_or(settings.xla, not task.on_cpu),
         steps_per_call=100,

@@ -71,6 +71,7 @@ class TrainSettings(Section):
     width: Annotated[Count, Field(le=512)] | Auto = "auto"
     latent_size: Annotated[Count, Field(le=4096)] | Auto = "auto"
     conditional: bool = False
+    balance: Share | Auto = "auto"  # 0 draws classes as they come, and 1 draws them evenly
     augment: tuple[Augmentation, ...] | Auto = "auto"
     flip: bool = False
 
@@ -102,6 +103,8 @@ class TrainSettings(Section):
             raise ValueError(f"train.generation can be at most {most} for {self.network}")
         if self.features == "resnet18" and self.constraint == "weight_clipping":
             raise ValueError("train.features needs train.constraint to be gradient_penalty")
+        if self.balance not in ("auto", 0) and not self.conditional:
+            raise ValueError("train.balance needs train.conditional to be true")
         return self
 
     @property

@@ -8,6 +8,7 @@ from ._api import RunRecord as RunRecord
 from ._api import Samples as Samples
 from ._api import Score as Score
 from ._api import Status as Status
+from ._api import Utility as Utility
 from ._api import WganError as WganError
 from ._api import export as export
 from ._api import gate as gate
@@ -18,3 +19,4 @@ from ._api import run as run
 from ._api import sample as sample
 from ._api import score as score
 from ._api import status as status
+from ._api import utility as utility

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from components.registry.results import Promotion, Rejection, Rollback, Status
 from components.results import RunRecord
+from components.results.utility import Utility
 from pipeline.commands import gate as judging
 from pipeline.commands import serving as registry
 from pipeline.commands.export import command as exporting
@@ -15,6 +16,7 @@ from pipeline.commands.run import config_to_run
 from pipeline.commands.run import run as run_pipeline
 from pipeline.commands.sample import command as sampling
 from pipeline.commands.sample.plan import Request
+from pipeline.commands.utility.command import utility as try_samples
 from pipeline.results import Export, GateResult, Samples, Score
 from trainer.common.errors import InputError as InputError
 from trainer.common.errors import WganError as WganError
@@ -100,7 +102,8 @@ def sample(
     seed: int = 0,
     label: str | int | None = None,
     interpolate: int | None = None,
-    per_class: int | None = None,
+    per_class: int | Mapping[str | int, int] | None = None,
+    best: float | None = None,
     out: Path | None = None,
     version: int | None = None,
     model: Path | None = None,
@@ -113,7 +116,8 @@ def sample(
 
     They are the result's `pixels`, uint8 `[n, H, W, C]`, unless `out` names a folder or a .png to
     write instead. `interpolate` goes from each seed's image to the next one's in that many frames.
-    `per_class` takes the place of `n`, and `version` or `model` that of the served model.
+    `per_class` takes the place of `n`: one count for all classes, or `{label: count}`. With `best`,
+    more are drawn and that share is kept. `version` or `model` replaces the served model.
     """
 
     request = Request(
@@ -122,11 +126,38 @@ def sample(
         _inputs.whole("seed", seed, -(2**62), 2**62),
         _inputs.label(label),
         None if interpolate is None else _inputs.whole("interpolate", interpolate, 2, 1000),
-        None if per_class is None else _inputs.whole("per_class", per_class, 1),
+        _inputs.per_class(per_class),
+        _inputs.number("best", best),
     )
     choice = _inputs.choice(version, model, config)
     serving = _inputs.serving(workdir, config, name, choice.model)
     return _child.call(sampling.sample, serving, request, choice, workdir=workdir, quiet=quiet)
+
+
+def utility(
+    samples: Path | ArrayLike,
+    data: Path | ArrayLike | Settings,
+    *,
+    holdout: Path | ArrayLike | None = None,
+    settings: Settings | None = None,
+    workdir: Path = _WORKDIR,
+    quiet: bool = False,
+) -> Utility:
+    """Whether adding labelled `samples` to the real `data` helps a small classifier.
+
+    Each is a path or a pair `(images, labels)`. `holdout` is real images to test it on.
+    """
+
+    with _inputs.files() as files:
+        return _child.call(
+            try_samples,
+            files.config("data", data, settings),
+            files.path("samples", samples),
+            None if holdout is None else files.path("holdout", holdout),
+            workdir=workdir,
+            quiet=quiet,
+            arrays=files.arrays,
+        )
 
 
 def export(

@@ -42,6 +42,20 @@ def label(value: Any) -> str | None:
     return None if value is None else str(value)
 
 
+def per_class(value: Any) -> dict[str | None, int]:
+    if isinstance(value, Mapping):
+        if not value or None in value:
+            raise InputError("per_class should be a count, or a dict such as {'cat': 100}.")
+        return {label(name): whole("a count in per_class", n, 0) for name, n in value.items()}
+    return {} if value is None else {None: whole("per_class", value, 1)}
+
+
+def number(name: str, value: Any) -> float | None:
+    if isinstance(value, bool) or not isinstance(value, numbers.Real | None):
+        raise InputError(f"{name} is {reprlib.repr(value)}, but should be a number.")
+    return None if value is None else float(value)
+
+
 def text(name: str, value: Any) -> str | None:
     if not isinstance(value, str | None):
         raise InputError(f"{name} is {reprlib.repr(value)}, but should be text.")

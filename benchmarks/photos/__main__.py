@@ -15,12 +15,12 @@ from trainer.common import progress
 
 SEEDS, NIGHTS, NIGHT_SECONDS = (0, 1), range(1, 6), 120
 BUDGETS = {
-    "flowers": (180, 600),
-    "cifar": (180, 600),
-    "hands": (180,),
+    "flowers": (180, 600, 1800),
+    "cifar": (180, 600, 1800),
+    "hands": (180, 600),
     "cells": (180, 600),
-    "fashion": (60,),
-    "emoji-32": (60, 180),
+    "fashion": (60, 600),
+    "emoji-32": (60, 180, 600),
 }
 
 kept = functools.partial(common.kept, "photos")

@@ -40,6 +40,7 @@ class BaselineComparison(NamedTuple):
     slide: float = 0  # tolerances by which the baseline is already behind the best model so far
     title: str = "the baseline"
     aside: str = ""
+    recognition: "Recognition | Absent" = NO_SAMPLES
 
 
 class Opinion(NamedTuple):
@@ -78,15 +79,28 @@ class Artifact(NamedTuple):
     real: float  # what held-out images score
 
 
-class Recognition(NamedTuple):
-    """What a classifier, fitted on training images, takes other images for."""
+class Utility(NamedTuple):
+    """Balanced accuracies on held-out images, of a classifier that was fitted on each."""
 
+    samples: float
+    real: float
+    chance: float
+
+
+class Recognition(NamedTuple):
+    """What a classifier of real images takes images for. Arrays are by `classes`."""
+
+    images: Mapping[str, int]  # of each of the data's classes, even those with too few to fit on
     classes: list[str]
-    real: np.ndarray  # counts of held-out images, [label, taken for]
-    taken_for: np.ndarray  # counts of all samples, [class]
-    mistaken_for: np.ndarray  # the share of held-out images taken for each class, without its own
-    samples: np.ndarray | None = None  # as `real`, if they have labels
-    utility: float | None = None  # on held-out images, of a classifier fitted on samples alone
+    real: np.ndarray  # cross-validated counts, [label, taken for]
+    # Of labelled samples:
+    samples: np.ndarray | None = None  # as `real`
+    separations: tuple[np.ndarray, np.ndarray] | None = None  # theirs, and the baseline's
+    utility: Utility | None = None
+    # Of others:
+    shares: np.ndarray | None = None  # of the training images
+    taken_for: np.ndarray | None = None  # counts
+    mistaken_for: np.ndarray | None = None  # the share of real images, without the class's own
 
 
 class Progress(BaseModel, extra="allow"):

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from components.evaluator import checks, foreign_models, image_sets, opinion, scoring
+from components.evaluator import checks, classes, foreign_models, image_sets, opinion, scoring
 from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
-from components.evaluator.checks import distance
+from components.evaluator.checks import distance, labels
 from components.evaluator.evidence import (
     NO_SAMPLES,
     Absent,
@@ -62,14 +62,13 @@ def judge(case: Case, settings: GateSettings, context: EvalContext) -> Verdict:
             case.baseline.folder if isinstance(case.baseline, Served) else case.baseline
         )
     record = _training(case)
-    second_context = _second_context(
-        record, settings, context
-    )  # first, since it may fail to download
+    # First, since they may fail to download.
+    second_context = _second_context(record, settings, context)
+    class_context = _class_context(case, record, settings, context)
     scores = scoring.score_candidate(case.reference, models, settings, context)
-    evidence, metrics = (
-        _gather(case, scores, record),
-        scoring.metrics(scores.results, context.choice),
-    )
+    found = _recognition(case, models, scores, settings, class_context)
+    evidence = _gather(case, scores, record, found)
+    metrics = scoring.metrics(scores.results, context.choice)
     if isinstance(second := _opinion(case, models, scores, settings, second_context), Opinion):
         baseline = {"baseline": second.comparison.baseline} if second.comparison else {}
         own, floor, gaussian = second.distances
@@ -82,15 +81,15 @@ def judge(case: Case, settings: GateSettings, context: EvalContext) -> Verdict:
     ):
         metrics["tolerance"] = distance.tolerance(comparison, settings)
         metrics["slide"] = distance.slide_after(comparison, settings)
-    if isinstance(found := evidence.recognition, Recognition) and found.utility is not None:
-        metrics["utility"] = found.utility
-        metrics["real_utility"] = float(found.real.trace() / found.real.sum())
+    if isinstance(found, Recognition) and found.utility:
+        metrics |= zip(("utility", "real_utility", "chance_utility"), found.utility, strict=True)
     if isinstance(case.candidate, str) and (ends := case.reference.readings[case.candidate].range):
         metrics["output_range"] = list(ends)
     # Turning checks off never lets through a model that gives no images at all.
     off = [name for name in RULES if name in settings.skip] if scores.results else []
     made = [Check.turned_off(n) if n in off else ask(n, evidence, settings) for n in RULES]
-    return Verdict(made, metrics, off)
+    title = comparison.title if isinstance(comparison, BaselineComparison) else ""
+    return Verdict(made, metrics, off, classes=labels.rows(found, title, settings))
 
 
 def ask(name: str, evidence: Evidence, settings: GateSettings) -> Check:
@@ -104,7 +103,9 @@ def ask(name: str, evidence: Evidence, settings: GateSettings) -> Check:
     return pkgutil.resolve_name(f"{checks.__name__}.{rule.function}")(piece, settings)
 
 
-def _gather(case: Case, scores: Scores, record: TrainingRecord | Absent) -> Evidence:
+def _gather(
+    case: Case, scores: Scores, record: TrainingRecord | Absent, recognition: Recognition | Absent
+) -> Evidence:
     fault = scores.broken.get(CANDIDATE)
     model = case.candidate if isinstance(case.candidate, str) and not fault else None
     weights = case.reference.generator(model).weights_are_finite if model else None
@@ -112,12 +113,12 @@ def _gather(case: Case, scores: Scores, record: TrainingRecord | Absent) -> Evid
     return Evidence(
         data=case.data_check or Absent("Only a pipeline run has earlier data."),
         distances=_distances(scores),
-        comparison=_comparison(case, scores),
+        comparison=_comparison(case, scores, recognition),
         opinion=NO_SAMPLES,
         pixels=_pixels(own) if own else NO_SAMPLES,
         artifacts=scores.artifacts,
-        coverage=Coverage(_pixels(own).thinnest_region, scores.recognition) if own else NO_SAMPLES,
-        recognition=scores.recognition,
+        coverage=Coverage(_pixels(own).thinnest_region, recognition) if own else NO_SAMPLES,
+        recognition=recognition,
         metrics=own or NO_SAMPLES,
         training=record,
         numbers=Numbers(record, not (fault and fault.not_finite), weights),
@@ -135,6 +136,36 @@ def _second_context(
     if "second_opinion" in settings.skip:
         return Absent("Turned off by gate.skip.")
     return replace(context, choice=catalog.second_opinion())
+
+
+def _class_context(
+    case: Case, record: TrainingRecord | Absent, settings: GateSettings, context: EvalContext
+) -> EvalContext | Absent:
+    """With features that training did not use. DINOv2's never are, and Inception's are too slow."""
+    if not case.reference.training.dataset.labels:
+        return Absent("The data has no classes.")
+    if {"labels", "coverage"} <= {*settings.skip}:
+        return Absent("Turned off by gate.skip.")
+    saw_features = record.saw_features if isinstance(record, TrainingRecord) else None
+    is_quick = context.choice.name == "resnet18" and saw_features is False
+    is_offline = context.choice.weights and not saw_features
+    return context if is_quick or is_offline else replace(context, choice=catalog.second_opinion())
+
+
+def _recognition(
+    case: Case,
+    models: dict[str, Collection | str],
+    scores: Scores,
+    settings: GateSettings,
+    context: EvalContext | Absent,
+) -> Recognition | Absent:
+    if isinstance(context, Absent):
+        return context
+    if scores.results is None:
+        return NO_SAMPLES
+    if BASELINE in scores.broken or "baseline" in settings.skip:
+        models = {CANDIDATE: models[CANDIDATE]}
+    return classes.ask(case.reference, models, settings.samples, context)
 
 
 def _opinion(
@@ -187,7 +218,9 @@ def _pixels(figures: dict[str, float]) -> Pixels:
     return Pixels(*map(share, Pixels._fields))
 
 
-def _comparison(case: Case, scores: Scores) -> BaselineComparison | Absent:
+def _comparison(
+    case: Case, scores: Scores, recognition: Recognition | Absent
+) -> BaselineComparison | Absent:
     if scores.results is None:
         return NO_SAMPLES
     if case.reference.why_no_baseline:
@@ -201,12 +234,12 @@ def _comparison(case: Case, scores: Scores) -> BaselineComparison | Absent:
     own, other = scores.results.overall[CANDIDATE], scores.results.overall[BASELINE]
     figures = own["frechet"], other["frechet"], own["difference_error"]
     if not isinstance(served := case.baseline, Served):
-        return BaselineComparison(*figures)
+        return BaselineComparison(*figures, recognition=recognition)
     slide = float(served.facts(model_folder.MANIFEST).get("metrics", {}).get("slide") or 0)
     shapes = case.reference.generator(served.folder).shape, case.reference.training.dataset.shape
     then, now = ("×".join(map(str, shape)) for shape in shapes)
     aside = f"That model's {then} images were converted to {now} for scoring." * (then != now)
-    return BaselineComparison(*figures, slide, served.title, aside)
+    return BaselineComparison(*figures, slide, served.title, aside, recognition)
 
 
 def _unreadable_baseline(case: Case, scores: Scores, check: str) -> Absent | None:

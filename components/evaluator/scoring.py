@@ -5,7 +5,7 @@ from typing import Any
 
 from components.evaluator import findings, image_sets, tfma
 from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
-from components.evaluator.evidence import NO_SAMPLES, Absent, Artifact, Recognition
+from components.evaluator.evidence import NO_SAMPLES, Absent, Artifact
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.features import Broken, ImageSet, describe
 from components.evaluator.image_sets import Block
@@ -96,7 +96,6 @@ class Scores:
     results: Results | None  # None when the candidate gives no samples
     broken: dict[str, Broken] = field(default_factory=dict)  # by model
     artifacts: dict[str, Artifact] | Absent = NO_SAMPLES
-    recognition: Recognition | Absent = NO_SAMPLES
 
 
 def _traced(reference: Reference, candidate: Collection | str) -> dict[str, ImageSet]:
@@ -170,10 +169,7 @@ def score_candidate(
             sound.get("left_out"),
         )
         artifacts = findings.shared_faults(*(sound[name] for name in traced))
-        recognition = findings.classes(sound[FLOOR], sound["real"], sound[CANDIDATE])
-        return Scores(
-            context.analyse(Comparison(pairs, inspection)), broken, artifacts, recognition
-        )
+        return Scores(context.analyse(Comparison(pairs, inspection)), broken, artifacts)
 
 
 def score_collections(

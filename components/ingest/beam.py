@@ -27,6 +27,7 @@ from trainer.common.errors import InputError, WganError
 # Pillow releases the GIL while it decodes, which pays only for large files.
 _THREADS = min(4, os.cpu_count() or 1)
 _THREADED_BYTES = 200_000
+_CHUNK_BYTES = 128 << 20  # a worker holds a chunk, and images for tiles are kept whole
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,15 @@ def _store(job: Job) -> Findings:
     for number in itertools.count():
         chunk = f"images/{job.number:05d}-{number:05d}.tfrecord"
         records: list[ImageRecord] = []
-        batch = list(itertools.islice(outcomes, FILES_PER_PART))
-        if not batch:
-            break
-        for outcome in batch:
+        before, size = len(found.rows), 0
+        for outcome in itertools.islice(outcomes, FILES_PER_PART):
             found.add(outcome, chunk, len(records))
             if outcome.pixels is not None:
                 records.append(ImageRecord(outcome.pixels))
+                if (size := size + outcome.pixels.size) > _CHUNK_BYTES:
+                    break
+        if len(found.rows) == before:
+            break
         image_records.write(storage.join(job.folder, chunk), records)
     return found
 

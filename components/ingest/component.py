@@ -3,13 +3,19 @@
 from tfx.dsl.component.experimental.annotations import OutputArtifact, Parameter
 from tfx.types.standard_artifacts import Examples
 
-from components.ingest.ingest import ingest
+from components.ingest.ingest import ingest_data
 from components.io import damage
 from components.settings import BeamSettings, DataSettings
-from components.step import THIS_RUN, Step, encoded
+from components.step import THIS_RUN, Step, encoded, parsed
 
-# Only ImageTransform reads these, so a change to them decodes nothing again.
-UNUSED_SETTINGS = {"color", "fit", "labels", "holdout"}
+
+def _unused(data: object) -> set[str]:
+    """Only ImageTransform reads these, so a change to them decodes nothing again."""
+    unused = {"color", "fit", "labels", "holdout"}
+    if isinstance(settings := parsed(DataSettings, data), DataSettings):
+        unused -= {"fit"} if settings.fit == "tiles" else set()
+        unused -= {"holdout"} if settings.test_path else set()
+    return unused
 
 
 def execute(
@@ -21,8 +27,7 @@ def execute(
 ) -> None:
     settings = DataSettings.model_validate_json(data)
     workers = BeamSettings.model_validate_json(beam)
-    side = settings.working_side
-    ingest(settings, side, workers, examples.uri, key=fingerprint, cache_folder=cache_folder)
+    ingest_data(settings, workers, examples.uri, fingerprint, cache_folder)
     damage.seal(examples.uri)
     examples.set_string_custom_property("input_fingerprint", fingerprint)
 
@@ -38,7 +43,7 @@ class ImageIngest(Step, runs=execute):
         fingerprint: str = THIS_RUN,
         cache_folder: str = "",
     ) -> None:
-        data = encoded(DataSettings, data, exclude=UNUSED_SETTINGS)
+        data = encoded(DataSettings, data, exclude=_unused(data))
         super().__init__(
             data=data,
             beam=encoded(BeamSettings, beam),

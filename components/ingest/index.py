@@ -11,7 +11,7 @@ from components.ingest.problems import Kind
 from components.ingest.sources.base import Item
 from components.io import storage
 
-FORMAT = 4  # of the index; each has added columns at the end
+FORMAT = 5  # of the index; each has added columns at the end
 GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
 _NOTES_FORMAT = 1
 _NOTES = "warnings.json"
@@ -35,6 +35,7 @@ class Row(NamedTuple):
     kind: Kind = ""  # of its problem
     flatness: float = 0  # the share of its pixels that equal their neighbour
     lost_on: str | None = None  # if it has transparency, the ground that would hide it, or ""
+    cut_from: str = ""  # of a tile, the picture whose split it shares
 
     @classmethod
     def skipped(cls, item: Item, problem: str, unreadable: bool) -> "Row":

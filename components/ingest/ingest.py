@@ -1,15 +1,30 @@
 """Reads a source into decoded images and an index that accounts for every file."""
 
-from components.ingest import companions, ground, index, labels, values
+from components.ingest import companions, ground, holdout, index, labels, values
 from components.ingest.beam import Rounds
 from components.ingest.cache import Catalog
 from components.ingest.index import Row
 from components.ingest.prepare import Findings
 from components.ingest.sources import base, listing
 from components.ingest.sources.find import find
+from components.io import storage
 from components.settings import BeamSettings, DataSettings
 from trainer.common import progress
 from trainer.common.errors import InputError
+
+_WHOLE = 2**31  # px; tiles are cut at an image's own resolution
+
+
+def ingest_data(
+    settings: DataSettings, beam: BeamSettings, folder: str, key: str = "", cache_folder: str = ""
+) -> None:
+    """With the user's own test images, if there are any."""
+    side, (own, other) = settings.working_side, holdout.keys(key)
+    ingest(settings, side, beam, folder, key=own, cache_folder=cache_folder)
+    if path := settings.test_path:
+        tests, on = settings.model_copy(update={"path": path}), index.load_notes(folder).ground
+        inner = storage.join(folder, holdout.TEST_FOLDER)
+        ingest(tests, side, beam, inner, key=other, cache_folder=cache_folder, on=on)
 
 
 def ingest(
@@ -28,6 +43,7 @@ def ingest(
     anything but those files is a failure, because no runner lets a step that succeeds opt out.
     Images that will be compared with others must be laid `on` the ground of those.
     """
+    side = _WHOLE if settings.fit == "tiles" else side
     source = find(settings.path, settings.exclude, key)
     catalog = Catalog(cache_folder, settings.path, side) if cache_folder else None
     found, scales, on = Rounds(source, settings, beam, folder, catalog).read(side, on)

@@ -4,7 +4,7 @@ import re
 from typing import Literal
 
 # What code may act on, since a problem's text is for people. Another try may read an `unread` file.
-Kind = Literal["", "excluded", "link", "unread", "duplicate", "mask"]
+Kind = Literal["", "excluded", "link", "unread", "duplicate", "mask", "held_out", "blank"]
 
 # The limits are above what cameras produce, and docs/data.md states them.
 MAX_PIXELS = 256_000_000  # the largest phone sensors have 200 million

@@ -15,6 +15,7 @@ CHECKPOINT = "assets.extra/checkpoint.safetensors"
 RECORD = "assets.extra/record.jsonl"
 DATA_STATISTICS = "assets.extra/data_statistics.pb"
 SEEN = "assets.extra/seen_images.npz"  # hashes of what it trained on
+SCORER = "assets.extra/scorer.npz"  # of a conditional model's samples
 TRAINING = "assets.extra/training.json"
 MANIFEST = "assets.extra/manifest.json"
 WARM_UP = "assets.extra/tf_serving_warmup_requests"
@@ -22,7 +23,8 @@ WARM_UP = "assets.extra/tf_serving_warmup_requests"
 FILES = (
     r"(saved_model|fingerprint)\.pb(\.tmp\w+)?|variables/variables(\.|_temp/part-)[\w.-]+"
     r"|assets\.extra/(checkpoint\.safetensors|record\.jsonl|data_statistics\.pb"
-    r"|seen_images\.npz(\.partial)?|(training|manifest|model)\.json(\.partial)?|tf_serving_warmup_requests)"
+    r"|((seen_images|scorer)\.npz|(training|manifest|model)\.json)(\.partial)?"
+    r"|tf_serving_warmup_requests)"
 )
 
 

@@ -9,6 +9,7 @@ from tfx.types import standard_artifacts as artifacts
 from tfx.types.artifact import Artifact
 
 from components.evaluator import image_sets
+from components.evaluator.checks import advice
 from components.evaluator.gate import Case
 from components.evaluator.scoring import Reference
 from components.generator import Reading
@@ -63,7 +64,7 @@ def Report(
     origin = json.loads(provenance)
     record = RunRecord(
         **verdict.summary(),
-        warnings=notices.sentences(data.warnings, verdict.checks),
+        warnings=notices.sentences(data.warnings, verdict.checks, verdict.classes),
         pushed_version=int(version) if version else None,
         staged=pushed.get_string_custom_property("staged") or None,
         why_not_pushed=pushed.get_string_custom_property("why_not") or None,
@@ -78,6 +79,7 @@ def Report(
     )
     serving = ServingFolder(serving_folder)
     earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r.run_id != record.run_id]
+    record = record.model_copy(update={"checks": advice.fitted(record, earlier)})
     case = Case(candidate, Reference.of(dataset), snapshot.load(uris["served"]))
     storage.write(record.report, page.render(record, data, origin, case, earlier))
     if record.staged or record.pushed_version:

@@ -29,7 +29,7 @@ def _load(blocks: Sequence[Block]) -> np.ndarray:
     return np.stack([record.pixels for block in blocks for record in block.load()])
 
 
-def _tiled(images: np.ndarray, columns: int | None = None, tile: int = _LARGEST_TILE) -> bytes:
+def tiled(images: np.ndarray, columns: int | None = None, tile: int = _LARGEST_TILE) -> bytes:
     grid, scale = pictures.grid(images, columns), tile / max(images.shape[1:3])
     if scale < 1:
         size = round(grid.shape[1] * scale), round(grid.shape[0] * scale)
@@ -43,7 +43,7 @@ def grids(reference: Reference, sources: dict[str, Source]) -> dict[str, bytes]:
     count, found = min(8, _GRID_SIDE // side) ** 2, {}
     for title, source in {_REAL: reference.training, **sources}.items():
         with contextlib.suppress(InputError):
-            found[title] = _tiled(_load(reference.samples(source, count)))
+            found[title] = tiled(_load(reference.samples(source, count)))
     return found
 
 
@@ -66,8 +66,8 @@ def nearest_and_furthest(
         distances[is_nearer] = found[is_nearer, 0]
         matches[is_nearer] = known[places[is_nearer, 0] % len(known)]
     order = distances.argsort()
-    pairs = [_tiled(np.stack([samples[i], matches[i]]), 2) for i in order[:_SHOWN]]
-    return pairs, [_tiled(samples[[i]]) for i in order[::-1][:_SHOWN]]
+    pairs = [tiled(np.stack([samples[i], matches[i]]), 2) for i in order[:_SHOWN]]
+    return pairs, [tiled(samples[[i]]) for i in order[::-1][:_SHOWN]]
 
 
 def by_class(reference: Reference, candidate: Source) -> dict[str, tuple[bytes, bytes]]:
@@ -95,7 +95,7 @@ def _of_class(images: Collection, name: str) -> list[Block]:
 
 
 def _row(blocks: Sequence[Block]) -> bytes:
-    return _tiled(_load(blocks), _ROW, _LARGEST_CLASS_TILE)
+    return tiled(_load(blocks), _ROW, _LARGEST_CLASS_TILE)
 
 
 def shared(reference: Reference, candidate: Source) -> dict[str, bytes]:

@@ -4,7 +4,7 @@ import contextlib
 import logging
 from collections.abc import Iterable, Iterator
 
-from components.verdict import WARNING, Check
+from components.verdict import WARNING, Check, ClassRow
 from trainer.common import progress
 
 
@@ -31,9 +31,18 @@ def listening(earlier: Iterable[str]) -> Iterator[None]:
         progress.LOGGER.removeHandler(listener)
 
 
-def sentences(of_data: Iterable[str] = (), checks: Iterable[Check] = ()) -> list[str]:
+def sentences(
+    of_data: Iterable[str] = (), checks: Iterable[Check] = (), classes: Iterable[ClassRow] = ()
+) -> list[str]:
     listeners = [one for one in progress.LOGGER.handlers if isinstance(one, Listener)]
     heard = [message for listener in listeners for message in listener.heard]
     of_checks = [check.message.removeprefix(WARNING) for check in checks if check.warns]
+    if unjudged := [row for row in classes if row.status == "not_judged"]:
+        first, more = unjudged[0], len(unjudged) - 1
+        others = f" So it is with {more:,} more, whose rows say why." * bool(more)
+        of_checks.append(
+            f"The class {first.name[:80]} was not judged, so look at its samples. "
+            f"{first.message}{others}"
+        )
     told = [*of_data, *(message[0].upper() + message[1:] for message in of_checks), *heard]
     return list(dict.fromkeys(map(progress.escape_controls, told)))

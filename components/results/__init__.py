@@ -17,11 +17,11 @@ from pydantic import (
 
 from components.io import storage, templates
 from components.io.text import figure
-from components.verdict import Check
-from trainer.common import pictures
+from components.verdict import Check, ClassRow
+from trainer.common import pictures, progress
 from trainer.record import finite_or_none
 
-_MOST_SAMPLES_SHOWN = 64
+_MOST_SAMPLES_SHOWN, _MOST_CLASSES_NAMED = 64, 5
 
 
 class Result(BaseModel):
@@ -71,8 +71,9 @@ class Metrics(Result):
     recall: float | None = None
     density: float | None = None
     coverage: float | None = None
-    utility: float | None = None  # on held-out images, of a classifier fitted on samples alone
-    real_utility: float | None = None  # of one fitted on as many real images
+    utility: float | None = None  # the balanced accuracy of a classifier fitted on samples alone
+    real_utility: float | None = None  # of one fitted on real images
+    chance_utility: float | None = None
     by_class: dict[str, dict[str, Any]] = Field({}, repr=False)
 
     @property
@@ -86,9 +87,12 @@ class Metrics(Result):
 
     @property
     def utility_text(self) -> str:
+        if self.chance_utility is None:  # an earlier release's figure, which was not balanced
+            return ""
         return (
-            f"A classifier fitted on samples alone gets {self.utility:.0%} of held-out images "
-            f"right, and one fitted on real images {self.real_utility:.0%}."
+            f"A linear classifier fitted on samples alone has a balanced accuracy of "
+            f"{self.utility:.0%} on held-out images. Fitted on real images it has "
+            f"{self.real_utility:.0%}, and chance gives {self.chance_utility:.0%}."
         )
 
     @property
@@ -137,6 +141,12 @@ class Training(Result):
     run_key: str | None = None
 
 
+def _first_few(names: list[str]) -> list[str]:
+    more = len(names) - _MOST_CLASSES_NAMED
+    shown = [progress.escape_controls(name[:80]) for name in names[:_MOST_CLASSES_NAMED]]
+    return shown + [f"and {more:,} more"] * (more > 0)
+
+
 class Assessment(Result):
     """What the gate found, as a manifest holds it too."""
 
@@ -144,6 +154,7 @@ class Assessment(Result):
     metrics: Metrics
     checks: list[Check]
     turned_off: list[str]
+    classes: list[ClassRow] = []
     warnings: list[str] = []
 
     @field_validator("checks", mode="before")
@@ -169,6 +180,15 @@ class Assessment(Result):
         return [check.name for check in self.checks if check.is_loosened]
 
     @property
+    def not_judged(self) -> list[str]:
+        return [row.name for row in self.classes if row.status == "not_judged"]
+
+    @property
+    def gravest_classes(self) -> list[ClassRow]:
+        """The failed ones first, and the passed ones last."""
+        return sorted(self.classes, key=lambda row: row.status)
+
+    @property
     def headline(self) -> str:
         failed = ", ".join(check.name for check in self.failed)
         sentences = [
@@ -181,6 +201,7 @@ class Assessment(Result):
             "Near its limit": self.near_limit * self.blessed,
             "Loosened": self.loosened,
             "Turned off": self.turned_off,
+            "Classes not judged": _first_few(self.not_judged),
         }
         sentences += [f"{what}: {', '.join(names)}." for what, names in asides.items() if names]
         return " ".join(sentences)

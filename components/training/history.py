@@ -40,7 +40,10 @@ def plan(dataset: Dataset, settings: TrainSettings, served: Served | None) -> tu
     is_fit = _count(planned, HELD_OUT) >= least and _count(planned, TRAIN) >= MIN_TRAINING
     if baseline and not (is_fit and baseline.split_rule == dataset.split_rule):
         planned = seen.followed(dataset, start)
-    if (left := _count(planned, HELD_OUT)) < min(MIN_HELD_OUT, _count(dataset, HELD_OUT)):
+    met = start.sides(planned.used()) if start and planned.split_rule == split.OWN_TESTS else {}
+    tests = split.distinct(planned.used(HELD_OUT))
+    left = sum(met.get(split.picture(row)) != TRAIN for row in tests)
+    if left < min(MIN_HELD_OUT, _count(dataset, HELD_OUT)):
         raise InputError(
             f"train.warm_start: {title} has trained on all but {left} of the images that could be "
             f"held out, and the gate needs {MIN_HELD_OUT}. Add new images, or set "

@@ -1,8 +1,11 @@
 """Runs the trainer on a transformed data set, in a folder that outlives the pipeline run."""
 
+import contextlib
 import re
 from dataclasses import replace
 
+from components.classifier import scorer
+from components.generator import NotFinite
 from components.io import model_folder, storage
 from components.served_model.snapshot import Served
 from components.training import folders, history, start, warm_up
@@ -70,6 +73,11 @@ def train_candidate(
         storage.join(folder, record.FILE_NAME), storage.join(candidate, model_folder.RECORD)
     )
     warm_up.write(candidate)
+    if settings.conditional and end["outcome"] == "completed":
+        # A resumed run keeps the numbers that it began with.
+        numbered = replace(data, labels=tuple(model_folder.labels(candidate)))
+        with contextlib.suppress(NotFinite):  # the gate says so
+            scorer.write(candidate, numbered, end["step"])
     training = {
         "steps": end["step"],
         "total_steps": began.get("earlier_steps", 0) + end["step"],

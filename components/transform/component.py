@@ -6,7 +6,7 @@ from tfx.dsl.component.experimental.annotations import InputArtifact, OutputArti
 from tfx.types import Channel
 from tfx.types.standard_artifacts import Examples
 
-from components.ingest.ingest import ingest
+from components.ingest.ingest import ingest_data
 from components.io import damage, deletion, storage
 from components.settings import BeamSettings, DataSettings
 from components.step import Step, encoded
@@ -29,7 +29,7 @@ def execute(
     if examples.split_names:  # an ExampleGen's, whose images are still encoded
         with deletion.scratch(storage.join(transformed_examples.uri, "decoded")) as source:
             records = settings.model_copy(update={"path": examples.uri})
-            ingest(records, settings.working_side, workers, source)
+            ingest_data(records, workers, source)
             dataset = transform(source, settings, workers, transformed_examples.uri)
     else:
         dataset = transform(examples.uri, settings, workers, transformed_examples.uri)

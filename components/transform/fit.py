@@ -54,7 +54,7 @@ def fit(pixels: np.ndarray, shape: ImageShape, how: str, on: str = ground.USUAL)
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     image = image.convert("L" if shape[2] == 1 else "RGB")
     size, method = (shape[1], shape[0]), Image.Resampling.LANCZOS
-    if how == "crop":
+    if how in ("crop", "tiles"):  # a tile has its size already
         image = ImageOps.fit(image, size, method)
     elif how == "stretch":
         image = image.resize(size, method)

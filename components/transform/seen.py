@@ -130,6 +130,8 @@ def by_model(folder: str, dataset: Dataset) -> Seen | None:
 
 def followed(dataset: Dataset, *models: Seen | None) -> Dataset:
     """Split as those models had it: what any trained on is not held out, and the rest stays so."""
+    if dataset.split_rule == split.OWN_TESTS:  # they never train; the gate leaves out what was seen
+        return dataset
     sides: dict[str, str] = {}
     for seen in filter(None, models):
         for picture, side in seen.sides(dataset.used()).items():

@@ -62,10 +62,10 @@ def write(
         for chunk in some:
             for number in numbers[chunk]:
                 row = rows[number]
-                side = split.split_of(split.picture(row), holdout)
+                side = row.moved_to or split.split_of(split.picture(row), holdout)
                 shard = sys.intern(f"Split-{side}/{posixpath.basename(next(turns[side]))}")
                 job.images.setdefault(chunk, []).append((row.position, row.label or "", shard))
-                rows[number] = row._replace(chunk=shard, position=filled[shard])
+                rows[number] = row._replace(chunk=shard, position=filled[shard], moved_to="")
                 filled[shard] += 1
         jobs.append(job)
     beam_jobs.run_each(beam, "Fit", _write, jobs)

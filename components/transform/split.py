@@ -8,7 +8,9 @@ from components.settings import MIN_HELD_OUT, MIN_TRAINING, DataSettings
 from trainer.common.errors import InputError
 
 TRAIN, HELD_OUT = "train", "eval"  # TFX's names
+OWN_TESTS = "the images in data.holdout"  # in place of a rule
 _FEW_DUPLICATES = 10
+_FAR_FROM_EVEN = 5  # times as many images in one class as in another
 
 
 def rule(holdout: float) -> str:
@@ -26,12 +28,12 @@ def side(row: Row) -> str:
 
 
 def picture(row: Row) -> str:
-    """The same for an image and its near copies."""
-    return row.group or row.content_hash
+    """The same for an image, its near copies and its tiles."""
+    return row.cut_from or row.group or row.content_hash
 
 
 def distinct(rows: Sequence[Row]) -> list[Row]:
-    """One image of each picture, whatever their names and order."""
+    """One of each image's near copies, whatever their names and order."""
     chosen: dict[str, str] = {}
     for row in rows:
         if row.group:
@@ -41,7 +43,8 @@ def distinct(rows: Sequence[Row]) -> list[Row]:
 
 def near_copies(rows: Sequence[Row]) -> list[str]:
     """A warning, if there are any."""
-    if not (copies := [row for row in rows if row.group]):
+    sizes = Counter(row.group for row in rows if row.group and not row.problem)
+    if not (copies := [row for row in rows if sizes[row.group] > 1 and not row.problem]):
         return []
     groups = len({row.group for row in copies})
     group = min(copies).group
@@ -57,7 +60,7 @@ def near_copies(rows: Sequence[Row]) -> list[str]:
 def mark_duplicates(rows: Sequence[Row]) -> list[Row]:
     """Of equal images the first by name is kept, and the others are skipped."""
     first: dict[str, Row] = {}
-    for row in sorted(rows, key=lambda row: row.name):
+    for row in sorted(rows, key=lambda row: (bool(row.problem), not row.moved_to, row.name)):
         first.setdefault(row.content_hash, row)
     return [
         row
@@ -104,6 +107,18 @@ def two_labels(rows: Sequence[Row]) -> list[str]:
         f"There are two labels on {len({row.content_hash for row in torn}):,} of the images, such "
         f"as {first.name} ({first.label}) and {other.name} ({other.label}). The first by name is "
         "used. Remove the wrong one, or leave it out with data.exclude."
+    ]
+
+
+def uneven_classes(counts: dict[str, int]) -> list[str]:
+    """A warning, if they are far from even."""
+    ranked = Counter(counts).most_common()
+    if not ranked or ranked[0][1] < _FAR_FROM_EVEN * ranked[-1][1]:
+        return []
+    (commonest, most), (rarest, least) = ranked[0], ranked[-1]
+    return [
+        f"The classes are far from even: {commonest} has {most:,} images and {rarest} has "
+        f"{least:,}. Only a conditional model sees rare classes more often (train.balance)."
     ]
 
 

@@ -1,18 +1,24 @@
 """Turns decoded images into shards of one shape, split by content hash, on Beam."""
 
+import contextlib
 from collections import Counter
 
 from components.ingest import index
-from components.ingest.ingest import ingest
-from components.io import image_records, storage
+from components.ingest.index import Row
+from components.ingest.ingest import ingest_data
+from components.io import deletion, image_records, storage
 from components.settings import BeamSettings, DataSettings
-from components.transform import fit, shards, split
+from components.transform import fit, own_tests, shards, split, tiles
 from components.transform.dataset import Dataset
 from components.transform.near_copies.grouping import grouped
 from trainer.common import progress
 from trainer.common.errors import WganError
 from trainer.common.hashes import digest
 from trainer.common.pictures import ImageShape
+
+_TILES_LABELS = (
+    "Each tile has the label of its whole image, even if it does not show what that label names."
+)
 
 
 def transform(
@@ -26,49 +32,50 @@ def transform(
     keep_repeats: bool = False,
 ) -> Dataset:
     """`whole` holds nothing out. Generated images keep their repeats, which are evidence."""
-    rows = index.load(decoded)
-    rows = rows if keep_repeats else split.mark_duplicates(rows)
-    earlier, warnings = index.load_notes(decoded), []
-    mix = shards.is_sorted_by_class(rows)
-    if not keep_repeats:
-        split.require_variety(rows)
-        rows = grouped({decoded: rows}, beam, storage.join(folder, "scratch"))
-        warnings += split.near_copies(rows)
+    has_own_tests = bool(settings.test_path) and not whole
+    scratch, earlier = storage.join(folder, "scratch"), index.load_notes(decoded)
+    if keep_repeats:
+        rows, warnings = index.load(decoded), list[str]()
+    else:
+        rows, warnings = _without_repeats(decoded, has_own_tests, beam, scratch)
     if settings.labels == "none":
         rows = [row._replace(label="") for row in rows]
     else:
         warnings += [*earlier.labels, *split.two_labels(rows)]
+        warnings += own_tests.on_classes(rows) if has_own_tests else []
     if not shape:
         shape = fit.choose_shape([row for row in rows if not row.problem], settings)
         warnings += fit.too_small(shape)
-    holdout = 0 if whole else settings.holdout
+    holdout, how = 0 if whole else settings.held_out_share, settings.fit
+    mix = shards.is_sorted_by_class(rows)
 
-    how = settings.fit
-    shards.write(
-        rows,
-        decoded,
-        folder,
-        beam,
-        shape=shape,
-        how=how,
-        ground=earlier.ground,
-        holdout=holdout,
-        mix=mix,
-    )
+    with contextlib.ExitStack() as stack:
+        if how == "tiles":
+            source, decoded = decoded, stack.enter_context(deletion.scratch(scratch))
+            rows = tiles.cut(rows, source, decoded, beam, shape[:2], keeps_blank=keep_repeats)
+            if not keep_repeats:
+                rows = split.mark_duplicates(rows)
+                warnings += [_TILES_LABELS] * any(row.label for row in rows)
+        on = earlier.ground
+        shards.write(
+            rows, decoded, folder, beam, shape=shape, how=how, ground=on, holdout=holdout, mix=mix
+        )
 
-    content = sorted((row.content_hash, row.label) for row in rows if not row.problem)
+    used = [row for row in rows if not row.problem]
+    if not keep_repeats:
+        warnings += split.uneven_classes(Counter(row.label for row in used if row.label))
+    content = sorted((row.content_hash, row.label) for row in used)
     # Empty without near copies, so that such data keeps the fingerprint that it was released with.
     moved = sorted(
         row.content_hash
-        for row in rows
-        if row.group and split.side(row) != split.split_of(row.content_hash, holdout)
+        for row in used
+        if split.side(row) != split.split_of(row.content_hash, holdout)
     )
-    fingerprint = digest([content, shape, how, holdout, *moved])
     dataset = Dataset(
         folder,
         shape,
-        fingerprint,
-        split.rule(holdout),
+        digest([content, shape, how, holdout, *moved]),
+        split.OWN_TESTS if has_own_tests else split.rule(holdout),
         rows,
         [*earlier.images, *warnings],
         earlier.ground,
@@ -79,6 +86,21 @@ def transform(
     for warning in warnings:
         progress.warn(warning)
     return dataset
+
+
+def _without_repeats(
+    decoded: str, has_own_tests: bool, beam: BeamSettings, scratch: str
+) -> tuple[list[Row], list[str]]:
+    """With warnings. Near copies stay, in their groups."""
+    rows, warnings = split.mark_duplicates(index.load(decoded)), list[str]()
+    split.require_variety(rows)
+    rows = grouped(
+        {decoded: rows + own_tests.load(decoded) if has_own_tests else rows}, beam, scratch
+    )
+    if has_own_tests:
+        rows, warnings = own_tests.kept_out_of_training(rows)
+        warnings += own_tests.notes(decoded)
+    return rows, warnings + split.near_copies(rows)
 
 
 def _require_all_written(dataset: Dataset) -> None:
@@ -101,7 +123,8 @@ def _summary(dataset: Dataset, whole: bool) -> str:
     height, width, channels = dataset.shape
     training, held_out = (len(dataset.used(name)) for name in (split.TRAIN, split.HELD_OUT))
     extras = Counter(classes=len(dataset.labels))
-    skipped = sum(bool(row.problem) for row in dataset.rows)
+    extras["blank tiles dropped"] = blank = sum(row.kind == "blank" for row in dataset.rows)
+    skipped = sum(bool(row.problem) for row in dataset.rows) - blank
     extras["file skipped" if skipped == 1 else "files skipped"] = skipped
     extras["of them as duplicates"] = sum(row.kind == "duplicate" for row in dataset.rows)
     counts = f"{training:,} for training and {held_out:,} held out"
@@ -113,5 +136,5 @@ def _summary(dataset: Dataset, whole: bool) -> str:
 
 def prepare(data: DataSettings, beam: BeamSettings, folder: str, cache_folder: str = "") -> Dataset:
     decoded = storage.join(folder, "decoded")
-    ingest(data, data.working_side, beam, decoded, cache_folder=cache_folder)
+    ingest_data(data, beam, decoded, cache_folder=cache_folder)
     return transform(decoded, data, beam, storage.join(folder, "examples"))

@@ -33,6 +33,7 @@ for command in (
     training.score_command,
     training.gate_command,
     serving.sample_command,
+    training.utility_command,
     serving.export_command,
     serving.status_command,
     serving.promote_command,

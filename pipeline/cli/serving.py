@@ -85,6 +85,17 @@ def _config() -> str | None:
     return config
 
 
+def _counts_by_class(
+    context: click.Context, option: click.Parameter, values: tuple[str, ...]
+) -> dict[str | None, int]:
+    counts: dict[str | None, int] = {}
+    for value in values:
+        label, equals, count = value.rpartition("=")
+        least = click.IntRange(0 if equals else 1)
+        counts[label if equals else None] = least(count, option, context)
+    return counts
+
+
 @click.command()
 @click.option(
     "--out", required=True, metavar="PATH", help="A folder, or one grid if it ends in .png."
@@ -92,9 +103,16 @@ def _config() -> str | None:
 @click.option("-n", "count", type=click.IntRange(1), help="How many seeds.  [default: 64, or 8]")
 @click.option(
     "--per-class",
-    type=click.IntRange(1),
-    metavar="N",
-    help="N images of each class, in a folder for each.",
+    multiple=True,
+    callback=_counts_by_class,
+    metavar="[LABEL=]N",
+    help="N images of each class, or of that one, in a folder for each. May be repeated.",
+)
+@click.option(
+    "--best",
+    type=float,
+    metavar="SHARE",
+    help="Draw more, and keep this share: the surest of their class, and the most real.",
 )
 @click.option(
     "--seed",
@@ -119,7 +137,8 @@ def sample_command(
     serving: ServingFolder,
     out: str,
     count: int | None,
-    per_class: int | None,
+    per_class: dict[str | None, int],
+    best: float | None,
     seed: int,
     label: str | None,
     frames: int | None,
@@ -128,7 +147,7 @@ def sample_command(
 ) -> None:
     """Write images from the served model, or from another."""
 
-    request = Request(out, count, seed, label, frames, per_class)
+    request = Request(out, count, seed, label, frames, per_class, best)
     result = sample(session, serving, request, ModelChoice(version, model, _config()))
     session.report(result, serving_views.sample)
 

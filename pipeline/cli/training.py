@@ -18,6 +18,7 @@ from pipeline.commands.data import data
 from pipeline.commands.gate import gate, score
 from pipeline.commands.run import config_to_run, run
 from pipeline.commands.tpu_check import tpu_check
+from pipeline.commands.utility.command import utility
 from pipeline.sample import ARCHIVE
 from pipeline.workdir import retention
 
@@ -167,3 +168,14 @@ def gate_command(
 
     result = gate(session, session.config(data), candidate, holdout, baseline)
     session.report(result, views.gate)
+
+
+@click.command()
+@click.argument("samples")
+@click.option("--data", required=True, help="The real, labelled images, or a config.")
+@click.option("--holdout", metavar="DATA", help="Real images to test on, that no generator saw.")
+@in_session_with_settings
+def utility_command(session: Session, samples: str, data: str, holdout: str | None) -> None:
+    """Say whether adding these labelled samples helps a classifier."""
+
+    session.report(utility(session, session.config(data), samples, holdout), views.utility)

@@ -18,16 +18,17 @@ from rich.text import Text
 from components.io import storage
 from components.io.text import figure
 from components.results import DataSummary, Judgement, RunRecord
+from components.results.utility import Utility
 from pipeline.results import Cleaned, Score
 
-_STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim"}
+_STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim", "not_judged": "yellow"}
 _TPU_PARTS = {
     "trace": "traced under TPUStrategy",
     "bridge": "through TensorFlow's TPU bridge",
     "xla": "lowered to XLA",
     "libtpu": "compiled by libtpu",
 }
-_MOST_SKIPPED_SHOWN = 10
+_MOST_SKIPPED_SHOWN, _MOST_CLASSES_SHOWN = 10, 20
 
 
 def plain_table(*columns: str) -> Table:
@@ -40,16 +41,28 @@ def verdict(console: Console, result: Judgement) -> None:
         column.no_wrap = True
     for check in result.checks:
         status = Text(check.status.replace("_", " "), _STATUS_STYLES[check.status])
-        figures = figure(check.value), figure(check.limit)
-        table.add_row(check.name, status, *figures, check.message)
+        table.add_row(check.name, status, *check.figures, check.message)
     console.print(table)
+    if result.classes:
+        _classes(console, result)
     print_warnings(console, result.warnings)
     colour = "red" if not result.blessed else "yellow" if result.near_limit else "green"
     console.print(result.headline, style=f"bold {colour}")
     if result.metrics.frechet is not None:
         console.print(result.metrics.distance_text)
-    if result.metrics.utility is not None:
+    if result.metrics.utility_text:
         console.print(result.metrics.utility_text)
+
+
+def _classes(console: Console, result: Judgement) -> None:
+    table = plain_table("class", "status", "images", "why")
+    for row in result.gravest_classes[:_MOST_CLASSES_SHOWN]:
+        status = Text(row.status.replace("_", " "), _STATUS_STYLES[row.status])
+        why = "" if row.status == "passed" else row.message
+        table.add_row(row.name[:80], status, f"{row.images:,}", why)
+    console.print(table)
+    if len(result.classes) > _MOST_CLASSES_SHOWN:
+        console.print(f"--json lists all {len(result.classes):,} classes.")
 
 
 def run(console: Console, result: RunRecord) -> None:
@@ -76,6 +89,27 @@ def score(console: Console, result: Score) -> None:
         table.add_row(*row)
     console.print(table)
     print_warnings(console, result.warnings)
+
+
+def utility(console: Console, result: Utility) -> None:
+    arms = plain_table("trained on", "balanced accuracy (95% interval)")
+    for title, accuracy in result.titled_arms.items():
+        arms.add_row(title, accuracy.text)
+    console.print(arms)
+    console.print(result.baselines)
+    classes = plain_table("class", "images", "without", "with samples", "gain, in points")
+    rarest = sorted(result.by_class.items(), key=lambda one: one[1].training)
+    for name, one in rarest[:_MOST_CLASSES_SHOWN]:
+        shown = (result.compared_with, "with_samples")
+        shares = (f"{one.arms[arm].value:.0%}" if one.arms else "–" for arm in shown)
+        gain = one.gain.points if one.gain else "no test images"
+        classes.add_row(name[:80], f"{one.training:,}", *shares, gain)
+    console.print(classes)
+    print_warnings(console, result.warnings)
+    colour = {"helps": "green", "no_difference": "yellow", "hurts": "red"}[result.verdict]
+    console.print(result.headline, style=f"bold {colour}")
+    console.print(result.advice)
+    console.print(f"Report  {result.report}", soft_wrap=True)
 
 
 def data(console: Console, summary: DataSummary) -> None:

@@ -34,7 +34,7 @@ def gate(
     candidate = _version_in(candidate)
     baseline = baseline and _version_in(baseline)
     preflight.check_candidate(candidate)
-    if holdout:
+    if holdout := holdout or config.data.test_path:
         find(holdout)
     with job.scratch(config) as scratch:
         from components.report import page
@@ -44,7 +44,7 @@ def gate(
         real = standalone.summary(case.reference)
         result = GateResult(
             **verdict.summary(),
-            warnings=notices.sentences(real.warnings, verdict.checks),
+            warnings=notices.sentences(real.warnings, verdict.checks, verdict.classes),
             report=job.workdir / f"reports/{job.run_id}.html",
         )
         storage.write(

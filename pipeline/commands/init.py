@@ -41,13 +41,14 @@ def _quoted(text: str) -> str:
 
 def _classes(rows: list[Row]) -> str:
     names = sorted({row.label for row in rows if row.label})
-    return ", ".join(names[:_NAMED]) + " and more" * (len(names) > _NAMED)
+    listed = ", ".join(names[:_NAMED]) + " and more" * (len(names) > _NAMED)
+    return listed if len(names) > 1 else ""
 
 
 def _text(config: Config, path: str, rows: list[Row], count: int | None) -> str:
     height, width, channels = choose_shape(rows, config.data)
     keeps_size = all((row.height, row.width) == (height, width) for row in rows)
-    holdout = config.data.holdout
+    holdout = config.data.held_out_share
     if count and count * holdout < _COMFORTABLE_HELD_OUT:  # small sets lend the gate a larger share
         holdout = max(holdout, min(0.3, round(_COMFORTABLE_HELD_OUT / count, 2)))
     warning = ""
@@ -62,17 +63,15 @@ def _text(config: Config, path: str, rows: list[Row], count: int | None) -> str:
         (f"{warning}  path: {_quoted(path)}", ""),
         (f"  size: {size}", f"{width}×{height} px; 16 to 256, and larger trains far more slowly"),
         (f"  color: {'gray' if channels == 1 else 'rgb'}", "auto, rgb or gray"),
-        (f"  fit: {config.data.fit}", "crop, pad or stretch"),
+        (f"  fit: {config.data.fit}", "crop, pad, stretch or tiles"),
         (f"  holdout: {holdout:g}", "the share that only the gate sees"),
         ("train:", ""),
         (f"  minutes: {config.train.minutes:g}", "or steps: N, which is reproducible"),
         (f"  device: {config.train.device}", "auto, cpu, gpu or tpu"),
     ]
     if classes := _classes(rows):
-        lines.append(("  conditional: false", "true makes the model take a class"))
-        progress.tell(
-            f"Found classes: {classes}. For a model that takes one, set train.conditional."
-        )
+        lines.append(("  conditional: true", "the model takes a class"))
+        progress.tell(f"Found classes: {classes}. The model will take one (train.conditional).")
     lines += [
         ("gate:", ""),
         (f"  extractor: {config.gate.extractor}", "inception, dinov2, or resnet18 for speed"),

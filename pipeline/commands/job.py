@@ -13,7 +13,7 @@ import threading
 import traceback
 from collections.abc import Iterator
 
-from components.ingest.sources.find import find
+from components.ingest import holdout
 from components.io import credentials, deletion
 from components.report import notices
 from pipeline.config import Config
@@ -63,7 +63,7 @@ class Job:
     def scratch(self, config: Config) -> Iterator[Scratch]:
         """For a command that reads the data outside the graph."""
         overlap.check(self.workdir, config)
-        find(config.data.path, config.data.exclude)
+        holdout.sources(config.data)
         self.log_to_workdir()
         with (
             retention.upheld(self.workdir, config, is_exclusive=False),

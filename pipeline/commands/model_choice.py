@@ -35,6 +35,14 @@ class ChosenModel:
         """Empty for a model that was trained elsewhere."""
         return model_folder.read_if_sound(self.path, model_folder.DESCRIPTION)
 
+    def has_sound(self, name: str) -> bool:
+        """Of a file that serving does not need, and that nothing has checked yet."""
+        if blessed := self.judged.get("files", {}).get(name):
+            if changed_files(self.path, {name: blessed}):
+                raise InputError(f"{self.path} has changed since it was blessed ({name}).")
+            return True
+        return "files" not in self.judged and storage.is_file(storage.join(self.path, name))
+
     def require_latents(self, option: str) -> None:
         if "latent_size" not in self.description:
             raise InputError(
@@ -73,7 +81,8 @@ def known_data(
         configs += [version.manifest.get("config", {}) for version in folder.pushed()]
         configs += [record.config for record in history.recent(folder, 1)]
     sections = [config["data"] for config in configs if config.get("data")]
-    return list({digest([one["path"], one.get("exclude")]): one for one in sections}.values())
+    keys = ("path", "exclude", "holdout")
+    return list({digest([one.get(key) for key in keys]): one for one in sections}.values())
 
 
 def _at(path: str, manifest: dict[str, Any], serving: ServingFolder) -> ChosenModel:

@@ -38,7 +38,7 @@ def run(job: Job, config: Config) -> RunRecord | None:
 def _run(job: Job, config: Config) -> RunRecord | None:
     overlap.check(job.workdir, config)
     heal(job.workdir.serving(config))  # also on a night that fails, or has nothing new
-    workdir, source = job.workdir, preflight.check_run(config)
+    workdir, fingerprint = job.workdir, preflight.check_run(config)
     if not cluster.membership().is_chief:
         with job.scratch(config) as scratch:
             from pipeline.commands import runner
@@ -47,12 +47,12 @@ def _run(job: Job, config: Config) -> RunRecord | None:
         return None
     job.log_to_workdir()
     job.expect("Ingest", "Transform")
-    origin = provenance.origin(config, job.run_id, source.fingerprint)
+    origin = provenance.origin(config, job.run_id, fingerprint)
     with workdir.exclusive(), retention.upheld(workdir, config, is_exclusive=True):
         is_alone = cluster.membership().workers == 1  # other workers would wait for ever
         record = provenance.repeat(workdir.serving(config), origin) if is_alone else None
         if record is None:
             from pipeline.commands import runner
 
-            record = runner.run(config, workdir, origin, source.fingerprint)
+            record = runner.run(config, workdir, origin, fingerprint)
     return record

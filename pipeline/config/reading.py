@@ -10,6 +10,7 @@ from typing import Any
 import pydantic
 
 from components.io import storage, text
+from components.settings import is_number
 from pipeline.config import Config, errors
 from pipeline.config.syntax import FREE_TEXT, parse
 from trainer.common.errors import InputError
@@ -19,7 +20,7 @@ Tree = dict[str, Any]
 Overrides = Sequence[str] | Mapping[str, Any]  # as `--set` takes them, or the API's `settings`
 
 _MAX_BYTES = 1 << 20
-_PATHS = (("data", "path"), ("serving", "path"), ("gate", "weights"), ("train", "warm_start"))
+_PATHS = ("data.path", "data.holdout", "serving.path", "gate.weights", "train.warm_start")
 _FLAGS = {"yes": True, "on": True, "no": False, "off": False}
 
 
@@ -138,11 +139,18 @@ def _set(tree: Tree, name: str, value: Any, origin: str) -> None:
 
 
 def _anchor_paths(tree: Tree, folder: str) -> None:
-    for name, key in _PATHS:
+    for name, key in (setting.split(".") for setting in _PATHS):
         section = tree.get(name)
         path = section.get(key) if isinstance(section, dict) else None
-        if key == "warm_start" and is_flag(path):
+        if (key == "warm_start" and is_flag(path)) or (key == "holdout" and is_number(path)):
             continue
-        if type(path) in (str, int) and (path := str(path)) and not storage.is_remote(path):
-            joined = storage.join(folder, os.path.expanduser(path))
-            tree[name][key] = joined if storage.is_remote(joined) else os.path.normpath(joined)
+        if type(path) in (str, int) and (path := str(path)):
+            tree[name][key] = anchored(path, folder)
+
+
+def anchored(path: str, folder: str = "") -> str:
+    """A path that means the same to a worker with another current folder."""
+    if storage.is_remote(path):
+        return path
+    joined = storage.join(folder or os.getcwd(), os.path.expanduser(path))
+    return joined if storage.is_remote(joined) else os.path.normpath(joined)

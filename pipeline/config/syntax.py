@@ -15,6 +15,7 @@ from trainer.common.errors import InputError
 # The settings whose values stay as they were typed, such as a folder named 007.
 FREE_TEXT = {
     "name", "path", "weights", "network", "args", "exclude", "signature", "warm_start",
+    "holdout",
     "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
 }  # fmt: skip
 

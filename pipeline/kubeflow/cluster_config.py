@@ -32,6 +32,7 @@ def checked(config: Config) -> Config:
         raise InputError("serving.path is required on Kubeflow, which has no work folder.")
     for name, path in (
         ("data.path", config.data.path),
+        ("data.holdout", config.data.test_path),
         ("serving.path", config.serving.path),
         ("train.warm_start", config.train.warm_start_path),
         ("--temp_location in beam.args", config.beam.temp_location),

@@ -28,7 +28,7 @@ def plan(
     heal(serving := cluster_config.serving_folder(config))
     state = Workdir(cluster_config.state_folder(config))
     overlap.check(state, config, "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root")
-    fingerprint = preflight.check_run(config).fingerprint
+    fingerprint = preflight.check_run(config)
     origin = provenance.origin(config, new_run_id(), f"{fingerprint} {config.kubeflow.image}") | {
         "runner": "kubeflow",
         "kubeflow_run": None if kubeflow_run.startswith("{{") else kubeflow_run,

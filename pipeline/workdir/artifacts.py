@@ -12,8 +12,9 @@ _SHARD = r"(-\d{5}-of-\d{5})?(\.tfrecord)?"
 _SCRATCH = r"\w+/\d{5}\.npz(\.json)?"
 FILES = "|".join(
     (
-        r"(index|warnings|dataset|served|verdict|run|seal)\.json|parts/\d{5}\.json",
-        r"(images|Split-\w+)/\d{5}-\d{5}\.tfrecord",
+        r"(dataset|served|verdict|run|seal)\.json",
+        r"(holdout/)?((index|warnings)\.json|parts/\d{5}\.json)|scratch/parts/\d{5}/index\.json",
+        r"((holdout/|scratch/)?images|Split-\w+)/\d{5}-\d{5}\.tfrecord",
         r"Split-all/(FeatureStats|SchemaDiff)\.pb",
         rf"Format-Serving/({model_folder.FILES})",
         rf"(metrics|plots|attributions|validations){_SHARD}|eval_config\.json",

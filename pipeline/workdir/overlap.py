@@ -38,12 +38,34 @@ def check(workdir: Workdir, config: Config, setting: str = "--workdir") -> None:
     owners = {shared: "--temp_location in beam.args"} | {workdir: setting}
     places = {one / name: option for one, option in owners.items() for name in FOLDERS}
     _require_apart(workdir, serving, places)
+    marked = [
+        owner
+        for data in _sources([config.data.model_dump()])
+        for owner in _check_data(data, [*reversed(owners)], serving, places, setting)
+    ]
+    for owner in marked:
+        owner.mark()
 
-    data, marked = _Data(config.data.path, config.data.exclude), []
-    for owner in [*reversed(owners), Workdir(serving)]:
+
+def _sources(sections: Sequence[DataSection]) -> list["_Data"]:
+    """The data, and the user's own test images."""
+    return [
+        _Data(path, one.get("exclude", ()))
+        for one in sections
+        for path in (one["path"], one.get("holdout"))
+        if isinstance(path, str)
+    ]
+
+
+def _check_data(
+    data: "_Data", owners: list[Workdir], serving: str, places: dict[str, str], setting: str
+) -> list[Workdir]:
+    """Returns the folders to mark."""
+    marked = []
+    for owner in [*owners, Workdir(serving)]:
         if data.reads(owner.path) and _real(owner.path) != data.root and _can_hide(owner, serving):
             marked.append(owner)
-            data = _Data(config.data.path, config.data.exclude, [one.path for one in marked])
+            data = _Data(data.path, data.exclude, [one.path for one in marked])
     if os.path.isfile(f"{data.root}/{MARKER}"):  # an earlier run's work folder
         earlier = filter(os.path.isdir, (f"{data.root}/{name}" for name in FOLDERS))
         places = dict.fromkeys(earlier, "") | places
@@ -64,8 +86,7 @@ def check(workdir: Workdir, config: Config, setting: str = "--workdir") -> None:
             f"The data {data.path} and the serving folder {serving} overlap, so versions and "
             "images would be taken for each other. Set serving.path to a folder of its own."
         )
-    for owner in marked:
-        owner.mark()
+    return marked
 
 
 def check_output(
@@ -77,7 +98,7 @@ def check_output(
     holds: Iterable[str] = (),
 ) -> None:
     """For a file or folder of images that the user names. `holds` are its future subfolders."""
-    sources = [_Data(one["path"], one.get("exclude", ())) for one in data]
+    sources = _sources(data)
     for path in (out, *(storage.join(out, name) for name in holds)):
         if _in_serving(path, serving) or any(_within(path, workdir / name) for name in FOLDERS):
             raise InputError(
@@ -94,11 +115,10 @@ def check_output(
 def check_file(out: str, workdir: Workdir, serving: str, data: Sequence[DataSection]) -> None:
     """For an `--out` that is no image. It may be added to the data, but replaces nothing there."""
     check_output(out, "--out", workdir, serving, [])
-    for one in data if storage.is_file(out) else ():
-        if _Data(one["path"], one.get("exclude", ())).includes(out):
+    for one in _sources(data) if storage.is_file(out) else ():
+        if one.includes(out):
             raise InputError(
-                f"--out {out} is part of the data {one['path']}, and would be lost. Name another "
-                "file."
+                f"--out {out} is part of the data {one.path}, and would be lost. Name another file."
             )
 
 
@@ -151,7 +171,7 @@ class _Data:
     """Where ingest looks, through links too."""
 
     def __init__(self, path: str, exclude: Sequence[str], hidden: Sequence[str] = ()) -> None:
-        self._exclude = exclude
+        self.exclude = exclude
         self.path, self._hidden = path, {_real(folder) for folder in hidden}
         root, self._pattern = files.split_pattern(path)
         self.root = _real(root)
@@ -211,7 +231,7 @@ class _Data:
                 break
             if not fnmatch.fnmatchcase(piece, wanted):
                 return False
-        return not is_excluded("/".join(name), self._exclude)
+        return not is_excluded("/".join(name), self.exclude)
 
 
 def _real(path: str) -> str:

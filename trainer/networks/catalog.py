@@ -76,6 +76,7 @@ class Design:
     sizes: Callable[[Task], Sizes] = lambda task: FIRST_SIZES
     augment: Callable[[Task], tuple[str, ...]] = _first_augment
     augmented_share: float = 1.0  # of the images; below 1, no augmentation can hide in the samples
+    balance: float = 0.0  # of a conditional model's classes
     features: str = "none"
     backbone: BackboneDesign = BackboneDesign()
     shares_samples: bool = False  # a single critic step uses the generator step's own samples
@@ -90,6 +91,7 @@ _THIRD_ON_PIXELS = Design(
     sizes=functools.partial(_third_sizes, 32),
     augment=_second_augment,
     augmented_share=0.5,
+    balance=0.5,
     shares_samples=True,
 )
 DESIGNS = {

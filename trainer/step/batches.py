@@ -44,8 +44,20 @@ def _penalised(recipe: Recipe, key: tf.Tensor) -> tf.Tensor:
     return chosen / tf.reduce_mean(chosen, 1, keepdims=True)
 
 
+def _cumulative_chances(labels: tf.Tensor, balance: float) -> tf.Tensor:
+    """float64 [images], ending at 1. A class of n images is drawn in proportion to n^(1 − b)."""
+    counts = tf.gather(tf.math.bincount(labels, dtype=tf.float64), labels)
+    sums = tf.cumsum(counts**-balance)
+    return sums / sums[-1]
+
+
 def _batch(
-    recipe: Recipe, images: tf.Tensor, labels: tf.Tensor, step: tf.Tensor, rows: tf.Tensor
+    recipe: Recipe,
+    images: tf.Tensor,
+    labels: tf.Tensor,
+    chances: tf.Tensor | None,
+    step: tf.Tensor,
+    rows: tf.Tensor,
 ) -> Batch:
     """The examples at positions `rows` of the step's global batch."""
     updates = recipe.critic_steps
@@ -55,7 +67,11 @@ def _batch(
         drawn = tf.random.stateless_uniform(size, _key(recipe, stream, step), **bounds)
         return tf.gather(drawn, rows, axis=1)
 
-    picks = uniform("picks", minval=0, maxval=tf.shape(images)[0], dtype=tf.int32)
+    if chances is None:
+        picks = uniform("picks", minval=0, maxval=tf.shape(images)[0], dtype=tf.int32)
+    else:
+        lots = uniform("picks", dtype=tf.float64)
+        picks = tf.reshape(tf.searchsorted(chances, tf.reshape(lots, [-1])), tf.shape(lots))
     latents = tf.random.stateless_normal(
         [updates + 1, recipe.batch_size, recipe.latent_size], _key(recipe, "latents", step)
     )
@@ -100,11 +116,12 @@ def replica_batches(
         shards = tf.sort(tf.argsort(order)[tf.cast(window % windows, tf.int32) :: windows])
         images, names = data.train.read(shards)
         labels = data.label_numbers(names)
+        chances = _cumulative_chances(labels, recipe.balance) if recipe.balance else None
 
         def batch(turn: tf.Tensor) -> Batch:
             replica = first_replica + turn % local_replicas
             rows = replica * per_replica + tf.range(per_replica, dtype=tf.int64)
-            return _batch(recipe, images, labels, turn // local_replicas, rows)
+            return _batch(recipe, images, labels, chances, turn // local_replicas, rows)
 
         start = tf.maximum(window * window_steps, first_step)
         stop = (window + 1) * window_steps

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 
+from components.evaluator.checks.advice import LONGER
 from components.evaluator.evidence import Artifact
 from components.settings import GateSettings
 from components.verdict import Check
@@ -19,8 +20,8 @@ _MARGINS = {
 _NOISE = 1.5  # times what held-out images score, which is all sampling noise
 _WARNED_OF = 0.6  # of the limit
 _FIX = (
-    "Look at the samples in the report. Train for longer, or with the default networks; for a "
-    "model from elsewhere, check how its output is saved."
+    "Look at the samples in the report. For a model from elsewhere, check how its output is "
+    f"saved. {LONGER}"
 )
 
 

@@ -3,6 +3,8 @@
 `second_opinion` asks both again, under a network that training never saw.
 """
 
+from components.evaluator.checks import labels
+from components.evaluator.checks.advice import LONGER
 from components.evaluator.evidence import BaselineComparison, Distances, Opinion
 from components.settings import GateSettings
 from components.verdict import Check, near_to, nearest_its_limit
@@ -12,8 +14,7 @@ STANDARD_ERRORS = 2.5
 _ROUNDING = 1e-6  # a distance below this is zero
 _MOST_SLIDE = 1.5  # tolerances that a run of pushes may lose in all
 
-LONGER = "Train for longer (train.minutes or train.steps)."
-LONGER_OR_ACCEPT = "Train for longer, or raise gate.{} if the loss is acceptable."
+_OR_ACCEPT = LONGER + " If the loss is acceptable, raise gate.{}."
 
 
 def senseless(distances: Distances, setting: str | None = "max_fid") -> str | None:
@@ -67,7 +68,7 @@ def better_or_worse(comparison: BaselineComparison) -> str:
 
 
 def baseline(comparison: BaselineComparison, settings: GateSettings) -> Check:
-    own, served, _, slide, title, aside = comparison
+    own, served, _, slide, title, aside, recognition = comparison
     whole = tolerance(comparison, settings)
     limit = whole * min(1.0, max(0.0, _MOST_SLIDE - slide))
     saw = (
@@ -77,9 +78,13 @@ def baseline(comparison: BaselineComparison, settings: GateSettings) -> Check:
     if limit < whole:
         saw += f" Earlier pushes have used up {whole - limit:.2g} of the tolerance."
     saw = f"{saw} {aside}".strip()
-    fix = LONGER_OR_ACCEPT.format("tolerance")
+    fix = _OR_ACCEPT.format("tolerance")
     check = Check.at_most("baseline", own - served, limit, saw, fix)
-    return check.loosened_if(whole > STANDARD_ERRORS * comparison.error)
+    classes = labels.kept_from_baseline(recognition, title, settings).values()
+    if check.status == "passed" and (lost := [one for one in classes if one.status == "failed"]):
+        check = nearest_its_limit(lost)
+    is_loosened = whole > STANDARD_ERRORS * comparison.error
+    return check.loosened_if(is_loosened or any(one.is_loosened for one in classes))
 
 
 # Of the way from the floor to a Gaussian's distance. DINOv2 is far harder to please: a model of
@@ -116,7 +121,7 @@ def _baseline(comparison: BaselineComparison, settings: GateSettings) -> Check:
         f"Under DINOv2, which training never saw, it scores {comparison.candidate:.0f} and "
         f"{comparison.title} scores {comparison.baseline:.0f}: {better_or_worse(comparison)}."
     )
-    fix = LONGER_OR_ACCEPT.format("second_tolerance")
+    fix = _OR_ACCEPT.format("second_tolerance")
     check = Check.at_most(
         "second_opinion", comparison.candidate - comparison.baseline, limit, saw, fix
     )

@@ -1,19 +1,25 @@
-"""The checks on what a classifier of real images takes the samples for."""
+"""The checks on what a classifier of real images takes the samples for, class by class."""
+
+from collections.abc import Iterator
 
 import numpy as np
 
+from components.evaluator.checks.advice import CONDITIONAL, LONGER
 from components.evaluator.evidence import Absent, Recognition
+from components.evaluator.metrics.recognition import balanced_accuracy
 from components.settings import GateSettings
-from components.verdict import Check, nearest_its_limit
+from components.verdict import Check, ClassRow, nearest_its_limit
 
 _FEWEST = 8  # images of a class, on each side, for it to be judged on its own
 _CLEAR = 3  # standard errors
-_LEAST_LEAD = 0.15  # of held-out images'
+_LEAST_LEAD = 0.15  # of real images'
 _LEAST_SHARE = 0.3  # of its due, that a class must get
 _FIX = (
-    "Check that each sample has the label that it was drawn for; train for longer, or join "
-    "classes that look alike."
+    "Check that each sample has the label that it was drawn for. Add images of that class, or "
+    f"join classes that look alike. {LONGER}"
 )
+
+Parts = dict[str, Check]  # by class
 
 
 def _rates(hits: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,25 +51,29 @@ def _kept(saw: str, lead: float, error: float, real_lead: float, settings: GateS
 
 def _overall(real: np.ndarray, samples: np.ndarray, settings: GateSettings) -> list[Check]:
     def right_and_chance(confusion: np.ndarray) -> tuple[float, float, float]:
-        count = confusion.sum()
-        right, variance = _rates(confusion.trace(), count)
-        chance = (confusion.sum(0) / count) @ (confusion.sum(1) / count)
-        return float(right), float(chance), float(np.sqrt(variance))
+        counts = confusion.sum(1)
+        present = counts > 0
+        variances = _rates(confusion.diagonal(), counts)[1][present]
+        taken_for = (confusion[present] / counts[present, None]).mean(0)
+        error = np.sqrt(variances.sum()) / present.sum()
+        return balanced_accuracy(confusion), float(taken_for[present].mean()), float(error)
 
     (own, chance, error), (right, real_chance, real_error) = map(right_and_chance, (samples, real))
     if right - real_chance < _CLEAR * real_error or np.count_nonzero(samples.sum(1)) < 2:
         return []
     saw = (
-        f"A classifier of real images finds the class of {own:.0%} of samples, where chance gives "
-        f"{chance:.0%} ({right:.0%} and {real_chance:.0%} for held-out images)."
+        f"A classifier of real images has a balanced accuracy of {own:.0%} on the samples, where "
+        f"chance gives {chance:.0%} ({right:.0%} and {real_chance:.0%} on real images)."
     )
     return [_kept(saw, own - chance, error, right - real_chance, settings)]
 
 
-def _each_class(found: Recognition, samples: np.ndarray, settings: GateSettings) -> list[Check]:
+def _recognised(found: Recognition, settings: GateSettings) -> Parts:
+    if (samples := found.samples) is None:
+        return {}
     own, others, errors = _own_and_others(samples)
     real_own, real_others, _ = _own_and_others(found.real)
-    counts, parts = samples.sum(1), []
+    counts, parts = samples.sum(1), {}
     rates, variances = _rates(samples, counts[:, None])
     for number in np.flatnonzero(_told_apart(found.real) & (counts >= _FEWEST)):
         name = found.classes[number]
@@ -74,45 +84,117 @@ def _each_class(found: Recognition, samples: np.ndarray, settings: GateSettings)
         rival = np.argmax((leads - doubts) * (counts >= _FEWEST))
         if leads[rival] > doubts[rival] and counts[rival] >= _FEWEST:
             saw += f", but {rates[rival, number]:.0%} of those of {found.classes[rival]}."
-            parts.append(Check.at_most("labels", leads[rival], doubts[rival], saw, _FIX))
+            parts[name] = Check.at_most("labels", leads[rival], doubts[rival], saw, _FIX)
             continue
         saw += (
             f", and {others[number]:.0%} of the other samples ({real_own[number]:.0%} and "
-            f"{real_others[number]:.0%} for held-out images)."
+            f"{real_others[number]:.0%} for real images)."
         )
         lead, real_lead = own[number] - others[number], real_own[number] - real_others[number]
-        parts.append(_kept(saw, lead, errors[number], real_lead, settings))
+        parts[name] = _kept(saw, lead, errors[number], real_lead, settings)
     return parts
 
 
 def labels(found: Recognition, settings: GateSettings) -> Check:
     if found.samples is None:
         return Check.not_run("labels", "The samples have none of the data's labels.")
-    parts = _overall(found.real, found.samples, settings)
-    if parts := parts + _each_class(found, found.samples, settings):
+    parts = [*_overall(found.real, found.samples, settings), *_recognised(found, settings).values()]
+    if parts:
         return nearest_its_limit(parts)
     return Check.not_run("labels", "A classifier cannot tell even the real classes apart.")
 
 
-def rarest_class(found: Recognition | Absent, settings: GateSettings) -> list[Check]:
+def covered(found: Recognition | Absent, settings: GateSettings) -> Parts:
     """A part of `coverage`: pixels cannot tell that one of two look-alike classes is missing."""
     if isinstance(found, Absent):
-        return []
-    due, due_variance = _rates(found.real.sum(0), found.real.sum())
-    none = found.mistaken_for
-    if not (judged := _told_apart(found.real) & (due > none)).any():
-        return []
-    got, got_variance = _rates(found.taken_for, found.taken_for.sum())
-    errors = np.sqrt(got_variance + _LEAST_SHARE**2 * due_variance)
-    shares = np.where(judged, (got + errors - none) / np.maximum(due - none, 1e-9), np.inf)
-    rarest = shares.argmin()
-    share = max(shares[rarest], 0.0)  # samples may look less like a class than the other classes do
-    saw = (
-        f"A classifier of real images takes {got[rarest]:.1%} of samples for "
-        f"{found.classes[rarest]}. For held-out images it is {due[rarest]:.1%}, or "
-        f"{none[rarest]:.1%} with that class removed. With {errors[rarest]:.1%} added for "
-        f"sampling noise, the samples have {share:.0%} of its share."
-    )
+        return {}
     least = _LEAST_SHARE if settings.min_coverage == "auto" else settings.min_coverage
-    fix = "Train for longer, or set train.conditional."
-    return [Check.at_least("coverage", share, least, saw, fix).loosened_if(least < _LEAST_SHARE)]
+    if found.samples is None:
+        shares = dict(_shares(found))
+        fix = f"{LONGER} {CONDITIONAL}"
+    else:  # `labels` judges the samples that there are
+        lacking = np.flatnonzero((found.samples.sum(1) == 0) & (found.real.sum(1) >= _FEWEST))
+        names = (found.classes[number] for number in lacking)
+        shares = {name: (0.0, f"There are no samples of {name}.") for name in names}
+        fix = "Give the gate samples of every class."
+    return {
+        name: Check.at_least("coverage", share, least, saw, fix).loosened_if(least < _LEAST_SHARE)
+        for name, (share, saw) in shares.items()
+    }
+
+
+def _shares(found: Recognition) -> Iterator[tuple[str, tuple[float, str]]]:
+    """Of its due, that each class has among unlabelled samples, where none at all would show."""
+    shares, taken_for, none = found.shares, found.taken_for, found.mistaken_for
+    assert shares is not None and taken_for is not None and none is not None
+    rates, variances = _rates(found.real, found.real.sum(1, keepdims=True))
+    due, due_variance = shares @ rates, shares**2 @ variances
+    got, got_variance = _rates(taken_for, taken_for.sum())
+    errors = np.sqrt(got_variance + _LEAST_SHARE**2 * due_variance)
+    for at in np.flatnonzero(_told_apart(found.real) & (due > none)):
+        # Samples may look less like a class than the other classes do.
+        share = max((got[at] + errors[at] - none[at]) / (due[at] - none[at]), 0.0)
+        saw = (
+            f"A classifier of real images takes {got[at]:.1%} of samples for "
+            f"{found.classes[at]}. For real images it is {due[at]:.1%}, or {none[at]:.1%} with "
+            f"that class removed. With {errors[at]:.1%} added for sampling noise, the samples "
+            f"have {share:.0%} of its share."
+        )
+        if share < _LEAST_SHARE or due[at] - none[at] > errors[at]:
+            yield found.classes[at], (share, saw)
+
+
+def kept_from_baseline(found: Recognition | Absent, title: str, settings: GateSettings) -> Parts:
+    """A part of `baseline`: a distance hardly notices that one rare class has gone bad."""
+    if isinstance(found, Absent) or found.separations is None or found.samples is None:
+        return {}
+    (own, own_error), (served, served_error) = found.separations
+    losses, parts = served - own, {}
+    limits = np.maximum(
+        _CLEAR * np.hypot(own_error, served_error), settings.max_class_loss * served
+    )
+    is_judged = _told_apart(found.real) & (found.samples.sum(1) >= _FEWEST) & np.isfinite(losses)
+    fix = "Add images of that class, or raise gate.max_class_loss if the loss is acceptable."
+    for at in np.flatnonzero(is_judged):
+        saw = (
+            f"Its samples of {found.classes[at]} stand out from its others by {own[at]:.2f}, and "
+            f"those of {title} by {served[at]:.2f}, where chance gives 0 and the most is 1."
+        )
+        check = Check.at_most("baseline", losses[at], limits[at], saw, fix, near=limits[at])
+        parts[found.classes[at]] = check.loosened_if(settings.raises("max_class_loss"))
+    return parts
+
+
+def rows(found: Recognition | Absent, baseline: str, settings: GateSettings) -> list[ClassRow]:
+    """One for each class of the data. `baseline` is that model's title."""
+    if isinstance(found, Absent):
+        return []
+    by_check = {
+        "labels": _recognised(found, settings),
+        "coverage": covered(found, settings),
+        "baseline": kept_from_baseline(found, baseline, settings),
+    }
+    asked = [parts for check, parts in by_check.items() if check not in settings.skip]
+    numbers, made = {name: number for number, name in enumerate(found.classes)}, []
+    told_apart = _told_apart(found.real)
+    for name, images in found.images.items():
+        if parts := [one[name] for one in asked if name in one]:
+            worst = next((part for part in parts if part.status == "failed"), parts[0])
+            made.append(
+                ClassRow(
+                    name, "failed" if worst.status == "failed" else "passed", images, worst.message
+                )
+            )
+            continue
+        if images < _FEWEST:
+            why = f"It has {images} real images, and needs {_FEWEST}."
+        elif not told_apart[numbers[name]]:
+            why = "A classifier cannot tell even its real images from the others."
+        elif any(name in parts for parts in by_check.values()):
+            why = "Its check is turned off by gate.skip."
+        elif found.samples is None:
+            why = "It is too rare for its absence to show among samples without labels."
+        else:
+            why = f"It has {found.samples[numbers[name]].sum()} samples, and needs {_FEWEST}."
+        made.append(ClassRow(name, "not_judged", images, why))
+    return made

@@ -2,7 +2,8 @@
 margin that separates an imperfect model from a broken one (benchmarks/gate_zoo.py)."""
 
 from components.evaluator.checks import labels
-from components.evaluator.evidence import Coverage, Pixels, Share
+from components.evaluator.checks.advice import CONDITIONAL, LONGER
+from components.evaluator.evidence import Coverage, Pixels, Recognition, Share
 from components.settings import GateSettings
 from components.verdict import Check, near_to, nearest_its_limit
 from trainer.settings import Auto
@@ -32,17 +33,17 @@ def realism(pixels: Pixels, settings: GateSettings) -> Check:
         _few(
             "realism", pixels.junk, settings.max_junk, _JUNK_MARGIN,
             "samples look like nothing in the data",
-            "Look at the samples; train for longer or with a lower rate.",
+            f"Look at the samples, and try a lower train.learning_rate. {LONGER}",
         ),
         _few(
             "realism", pixels.blurred, settings.max_blurred, _BLURRED_MARGIN,
             "samples have less detail than nearly all real images",
-            "Against blur, train for longer, or raise train.edge_weight.",
+            f"Against blur, raise train.edge_weight. {LONGER}",
         ),
         _few(
             "realism", pixels.color_shift, settings.max_color_shift, _COLOR_MARGIN,
             "the pixels have colours that the data lacks or has less of",
-            "Check the order and range of the channels, or train for longer.",
+            f"Check the order and range of the channels. {LONGER}",
         ),
     ])  # fmt: skip
 
@@ -51,15 +52,17 @@ def coverage(found: Coverage, settings: GateSettings) -> Check:
     own, real, _ = found.thinnest_region
     automatic = _THINNEST_REGION_SHARE * min(real, _THINNEST_REGION_CAP)
     least = automatic if settings.min_coverage == "auto" else settings.min_coverage
+    classes = found.recognition
+    could_take_classes = isinstance(classes, Recognition) and classes.samples is None
     by_pixels = Check.at_least(
         "coverage",
         own,
         least,
         f"The least visited part of the data gets {own:.0%} of its share of samples "
         f"({real:.0%} for held-out images).",
-        "Train for longer, raise train.batch_size, or set train.conditional.",
+        f"Raise train.batch_size. {LONGER}" + f" {CONDITIONAL}" * could_take_classes,
     ).loosened_if(least < automatic)
-    return nearest_its_limit([by_pixels, *labels.rarest_class(found.recognition, settings)])
+    return nearest_its_limit([by_pixels, *labels.covered(classes, settings).values()])
 
 
 def memorization(pixels: Pixels, settings: GateSettings) -> Check:

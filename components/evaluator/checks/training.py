@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from components.evaluator.checks.advice import LONGER
 from components.evaluator.evidence import Absent, Numbers, TrainingRecord
 from components.settings import GateSettings
 from components.verdict import Check, nearest_its_limit
@@ -61,7 +62,7 @@ def lipschitz(run: TrainingRecord, settings: GateSettings) -> Check:
         error,
         settings.max_norm_error,
         f"The critic's gradient norm ended at {norm:.2f}, {error:.1%} off the due {expected:.2f}.",
-        "Train for longer, or lower train.learning_rate.",
+        f"Lower train.learning_rate. {LONGER}",
     ).loosened_if(settings.raises("max_norm_error"))
 
 

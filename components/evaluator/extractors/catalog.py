@@ -112,6 +112,6 @@ def _download(name: str) -> str:
     advice = (
         f"name a copy of {hub.FILE_NAME} in gate.weights, or choose another gate.extractor"
         if name != SECOND_OPINION
-        else "train with train.features=none, which needs no second_opinion"
+        else "set train.features=none, and name the extractor's weights in gate.weights"
     )
     return hub.fetch(KINDS[name].repository, advice)

@@ -1,49 +1,108 @@
-"""Linear classifiers on the extractor's features, and what they make of samples."""
+"""A linear classifier of real images' features, and what it makes of samples."""
 
 from typing import NamedTuple
 
 import numpy as np
+import scipy.stats
 from sklearn.linear_model import RidgeClassifier
 
 _SHRINKAGE = 0.25  # per feature; a few hundred images would otherwise be learned by heart
+_FOLDS = 5
 
 
 class Labelled(NamedTuple):
     features: np.ndarray  # [n, d]
-    labels: np.ndarray  # [n], of str
+    labels: np.ndarray  # int [n]
+
+    def some(self, rows: np.ndarray) -> "Labelled":
+        return Labelled(self.features[rows], self.labels[rows])
 
 
-def _standardised(features: np.ndarray) -> np.ndarray:
-    """Each set by its own mean: a GAN's texture moves all its samples, whatever their class."""
-    deviations = features.std(0)
-    return (features - features.mean(0)) / (deviations + 0.1 * deviations.mean() + 1e-12)
+def weights(labels: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
+    """[n], which give the classes equal parts, or these."""
+    parts = 1 if shares is None else shares[labels]
+    return parts / np.bincount(labels)[labels]
 
 
-def scores(fitted_on: Labelled, *sets: np.ndarray) -> list[np.ndarray]:
-    """[n, class] for each set of features, with the classes sorted. The highest score wins."""
-    features, labels = fitted_on
+def _moments(features: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
+    mean = np.average(features, 0, weights)
+    deviations = np.sqrt(np.average((features - mean) ** 2, 0, weights))
+    return mean, deviations + 0.1 * deviations.mean() + 1e-12
+
+
+def aligned(
+    features: np.ndarray, own: np.ndarray | None, like: np.ndarray, theirs: np.ndarray
+) -> np.ndarray:
+    """With the mean and spread of another set, each under its weights.
+
+    A GAN's texture moves all its samples, whatever their class.
+    """
+    (mean, spread), (new_mean, new_spread) = _moments(features, own), _moments(like, theirs)
+    return (features - mean) / spread * new_spread + new_mean
+
+
+def scores(fitted_on: Labelled, features: np.ndarray, classes: int) -> np.ndarray:
+    """[n, classes]. The highest wins, and never that of a class which it was not fitted on."""
+    mean, spread = _moments(fitted_on.features, weights(fitted_on.labels))
     classifier = RidgeClassifier(_SHRINKAGE * features.shape[1], class_weight="balanced")
-    classifier.fit(_standardised(features), labels)
-    found = (classifier.decision_function(_standardised(one)) for one in sets)
-    return [np.stack([-one, one], 1) if one.ndim == 1 else one for one in found]
+    classifier.fit((fitted_on.features - mean) / spread, fitted_on.labels)
+    found = classifier.decision_function((features - mean) / spread)
+    every = np.full((len(features), classes), -np.inf)
+    every[:, classifier.classes_] = np.stack([-found, found], 1) if found.ndim == 1 else found
+    return every
 
 
-def mistaken_for(scored: np.ndarray, labels: np.ndarray, classes: np.ndarray) -> np.ndarray:
+def cross_validated(real: Labelled, classes: int) -> np.ndarray:
+    """Each image's scores, from a classifier that never saw it. Each class has two at least."""
+    folds = np.argsort(np.argsort(real.labels, kind="stable")) % _FOLDS
+    found = np.empty((len(folds), classes))
+    for fold in np.unique(folds):
+        inside = folds == fold
+        found[inside] = scores(real.some(~inside), real.features[inside], classes)
+    return found
+
+
+def mistaken_for(scored: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """[class]: the share of a set that is still taken for a class when the set lacks it.
 
     That is more than the classifier's mistakes, since the rest are then centred on their own mean.
     """
+    whole = np.average(scored, 0, weights)
 
     def share(number: int) -> float:
-        if not len(rest := scored[labels != classes[number]]):
-            return 0.0
-        return np.mean((rest - rest.mean(0) + scored.mean(0)).argmax(1) == number)
+        rest, theirs = scored[labels != number], weights[labels != number]
+        taken_for = (rest - np.average(rest, 0, theirs) + whole).argmax(1)
+        return float(np.average(taken_for == number, weights=theirs))
 
-    return np.array([share(number) for number in range(len(classes))])
+    return np.array([share(number) for number in range(scored.shape[1])])
 
 
-def confusion(labels: np.ndarray, taken_for: np.ndarray, classes: np.ndarray) -> np.ndarray:
-    """Counts [label, class that it is taken for]. `classes` is sorted, and holds all of both."""
-    counts = np.zeros((len(classes), len(classes)), np.int32)
-    np.add.at(counts, (np.searchsorted(classes, labels), np.searchsorted(classes, taken_for)), 1)
+def confusion(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """Counts [label, class that it is taken for]."""
+    counts = np.zeros((scored.shape[1],) * 2, np.int32)
+    np.add.at(counts, (labels, scored.argmax(1)), 1)
     return counts
+
+
+def balanced_accuracy(confusion: np.ndarray) -> float:
+    counts = confusion.sum(1)
+    return float(np.mean(confusion.diagonal()[counts > 0] / counts[counts > 0]))
+
+
+def separation(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
+    """[2, class]: how well a class's score ranks its images above the others, and the error.
+
+    It is 2 AUC − 1, which runs from 0 by chance to 1. The error is that of DeLong et al. (1988).
+    """
+    found = np.full((2, scored.shape[1]), np.nan)
+    for number in np.flatnonzero(np.bincount(labels) > 1):
+        sides = labels == number, labels != number
+        if sides[1].sum() < 2:
+            continue
+        ranks = scipy.stats.rankdata(column := scored[:, number])
+        own, others = (
+            (ranks[side] - scipy.stats.rankdata(column[side])) / (~side).sum() for side in sides
+        )
+        variance = sum(one.var(ddof=1) / len(one) for one in (own, others))
+        found[:, number] = 2 * own.mean() - 1, 2 * np.sqrt(variance)
+    return found

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from components.io import signed_png, storage
+from components.io import model_folder, signed_png, storage
 from components.registry.folder import ServingFolder
 from pipeline.commands import model_choice
 from pipeline.commands.job import Job
@@ -15,6 +15,7 @@ from pipeline.results import Samples
 from pipeline.workdir import overlap
 from trainer.common import pictures
 from trainer.common.description import Labels
+from trainer.common.errors import InputError
 
 
 def sample(
@@ -24,6 +25,7 @@ def sample(
     if request.frames:
         model.require_latents("--interpolate")
     labels = Labels.of(model.description)
+    is_scored = _is_scored(model, labels, request)
     plan = Plan.of(request, labels, model.version)
     request.require_room(plan.count, model.description.get("image_shape", [1, 1]))
     if request.out:
@@ -34,24 +36,42 @@ def sample(
     with contextlib.ExitStack() as stack:
         if request.folder:
             stack.enter_context(folder.turn(request.folder))
-            target = folder.SampleFolder(request.folder, plan)
-            warnings += target.warnings() + _renamed(plan)
+            target = folder.SampleFolder(request.folder, plan)  # now, so that it refuses early
             result["manifest"] = storage.join(request.folder, folder.MANIFEST)
         stack.enter_context(job.temporary_log())
 
-        from pipeline.commands.sample import draw
+        from pipeline.commands.sample import choose, draw
 
-        images = draw.images(stack.enter_context(storage.local_folder(model.path)), plan)
+        local = stack.enter_context(storage.local_folder(model.path))
+        if is_scored:
+            plan = choose.scored(local, plan)
+        images = draw.images(local, plan)
         if request.folder:
+            target = folder.SampleFolder(request.folder, plan) if is_scored else target
+            warnings += target.warnings() + _renamed(plan)
             target.fill(map(signed_png.encode, images))
         elif request.out:
-            columns = request.frames or (request.per_class and plan.count // request.per_class)
+            is_even = request.per_class.keys() == {None}
+            columns = plan.count // request.per_class[None] if is_even else request.frames
             storage.write(request.out, pictures.png(pictures.grid(np.stack([*images]), columns)))
         else:
-            numbers = [plan.label_of(s) for s in plan.seeds for _ in range(request.frames or 1)]
+            numbers = [
+                plan.label_of(s) for s in plan.seeds.tolist() for _ in range(request.frames or 1)
+            ]
             result["labels"] = [labels.names[n] for n in numbers if n is not None] or None
             result["pixels"] = np.stack([*images])
     return Samples(**result, warnings=warnings) if warnings else Samples(**result)
+
+
+def _is_scored(model: model_choice.ChosenModel, labels: Labels, request: Request) -> bool:
+    has_scorer = model.has_sound(model_folder.SCORER)
+    if request.best and not has_scorer:
+        fix = "Train it again" if labels.names else "Train with train.conditional=true"
+        raise InputError(
+            f"--best needs the scorer that is stored with a conditional model, and {model.path} "
+            f"has none. {fix}."
+        )
+    return has_scorer and bool(request.best or request.folder) and not request.frames
 
 
 def _renamed(plan: Plan) -> list[str]:

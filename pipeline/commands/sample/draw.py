@@ -36,7 +36,7 @@ def images(model: str, plan: Plan) -> Iterator[np.ndarray]:
 def _samples(model: str, plan: Plan) -> Iterator[np.ndarray]:
     generator, label = Generator(model), plan.only_label
     for start in range(0, len(plan.seeds), _BATCH):
-        seeds = plan.seeds[start : start + _BATCH]
+        seeds = plan.seeds[start : start + _BATCH].tolist()
         yield from generator.images(seeds, None if label is None else [label] * len(seeds))
 
 
@@ -49,7 +49,7 @@ def _interpolations(model: str, plan: Plan, frames: int) -> Iterator[np.ndarray]
             inputs["label"] = tf.constant([label] * len(*inputs.values()), tf.int64)
         return np.array(loaded.signatures[signature](**inputs)["image"])
 
-    for seed in plan.seeds:
+    for seed in plan.seeds.tolist():
         ends, label = tf.constant([seed, seed + 1], tf.int64), plan.label_of(seed)
         start, end = (latent_of_seed(one, size).numpy() for one in ends)
         walk = call("from_latent", label, latent=tf.constant(great_circle(start, end, frames)))

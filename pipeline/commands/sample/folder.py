@@ -1,6 +1,6 @@
 """A folder of samples and its `manifest.csv`, which stays true of each file through a kill.
 
-The manifest's header stands for its format.
+The manifest's header stands for its format. `confidence` is there only if some row has one.
 """
 
 import contextlib
@@ -36,7 +36,7 @@ class SampleFolder:
         self._require_own_names()
         self._replaced: list[ManifestRow] = []
         for row in plan.rows() if self._kept else ():
-            if (before := self._kept.pop(row.path, row)) != row:
+            if (before := self._kept.pop(row.path, row))[:-1] != row[:-1]:
                 self._replaced.append(before)
 
     def warnings(self) -> list[str]:
@@ -109,7 +109,9 @@ class SampleFolder:
                 )
 
     def _list(self, new: Iterable[ManifestRow]) -> None:
-        write_manifest(self._path, itertools.chain(self._kept.values(), new))
+        kept = self._kept.values()
+        is_scored = self._plan.confidences is not None or any(row.confidence for row in kept)
+        write_manifest(self._path, itertools.chain(kept, new), is_scored)
 
     def _require_one_layout(self) -> None:
         """Readers take a class folder's every image, and disagree about images beside them."""
@@ -154,7 +156,7 @@ def read_manifest(folder: str) -> list[ManifestRow]:
         return []
     try:
         rows = csv.reader(io.StringIO(storage.read(path).decode("utf-8-sig"), newline=""))
-        if tuple(next(rows, ())) == ManifestRow._fields:
+        if tuple(next(rows, ())) in (ManifestRow._fields, ManifestRow._fields[:-1]):
             return [ManifestRow(*cells) for cells in rows if cells]
     except (ValueError, TypeError, csv.Error):
         pass
@@ -164,10 +166,11 @@ def read_manifest(folder: str) -> list[ManifestRow]:
     )
 
 
-def write_manifest(folder: str, rows: Iterable[ManifestRow]) -> None:
+def write_manifest(folder: str, rows: Iterable[ManifestRow], with_confidence: bool) -> None:
+    columns = slice(None if with_confidence else -1)
     content = io.BytesIO()
     text = io.TextIOWrapper(content, "utf-8", newline="", write_through=True)
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(ManifestRow._fields)
-    writer.writerows(rows)
+    writer.writerow(ManifestRow._fields[columns])
+    writer.writerows(row[columns] for row in rows)
     storage.write(storage.join(folder, MANIFEST), content.getvalue())

@@ -1,11 +1,13 @@
-"""What `wgan sample` is asked for, and the images that this stands for. Nothing is held."""
+"""What `wgan sample` is asked for, and the images that this stands for. No image is held."""
 
 import math
 import os
 import shutil
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
+
+import numpy as np
 
 from components.io import storage
 from pipeline import preflight
@@ -15,6 +17,7 @@ from trainer.common.errors import InputError
 
 _MAX_HELD_PIXELS = 64_000_000
 _MAX_IMAGES = 10_000_000  # of one call, whose manifest is held in memory
+_LEAST_BEST = 0.01
 _BLOCK_BYTES = 4096  # the least that a file takes
 
 
@@ -25,14 +28,21 @@ class Request:
     first_seed: int = 0
     label: str | None = None  # a class's name, or else its number
     frames: int | None = None  # of an interpolation from each seed to the next, ends included
-    per_class: int | None = None
+    per_class: Mapping[str | None, int] = field(default_factory=dict)  # None is for all the rest
+    best: float | None = None  # the share to keep, of what is drawn
 
     def __post_init__(self) -> None:
         if self.per_class and (self.seed_count or self.frames):
             raise InputError(
                 "--per-class sets the count, and goes with neither -n nor --interpolate."
             )
-        _require_few_enough(self.seed_count or self.per_class or 0)
+        if self.label is not None and self.per_class.keys() - {None}:
+            raise InputError("--per-class LABEL=N names the class, and does not go with --label.")
+        if self.best is not None and not _LEAST_BEST <= self.best <= 1:
+            raise InputError(f"--best is {self.best:g}, but should be from {_LEAST_BEST} to 1.")
+        if self.best and self.frames:
+            raise InputError("--best chooses among seeds, and does not go with --interpolate.")
+        _require_few_enough(self.seed_count or sum(self.per_class.values()))
         if self.out == "":
             raise InputError("--out is empty. Name a folder, or a file that ends in .png.")
 
@@ -44,7 +54,7 @@ class Request:
     def require_room(self, count: int, image_shape: Sequence[int]) -> None:
         if self.out:
             preflight.require_writable(self.folder or os.path.dirname(self.out), "--out")
-        _require_few_enough(count)
+        _require_few_enough(math.ceil(count / (self.best or 1)))
         if self.folder and not storage.is_remote(self.folder):
             free = shutil.disk_usage(preflight.nearest_existing(self.folder)).free
             if count * _BLOCK_BYTES > free:
@@ -74,6 +84,7 @@ class ManifestRow(NamedTuple):
     label: str
     seed: str  # empty for a frame between two seeds
     version: str
+    confidence: str = ""  # that it is of its class
 
 
 @dataclass(frozen=True)
@@ -82,21 +93,37 @@ class Plan:
     version: str
     labels: Labels
     classes: list[str]  # the labels, as folders' names
-    seeds: range
+    seeds: np.ndarray  # rising
     only_label: int | None
+    confidences: np.ndarray | None = None  # of each seed's image
 
     @classmethod
     def of(cls, request: Request, labels: Labels, version: str) -> "Plan":
         label = None if request.label is None else labels.number(request.label)
         first, count = request.first_seed, request.seed_count or (8 if request.frames else 64)
-        seeds = range(first, first + count)
+        seeds = first + np.arange(count)
         if request.per_class:
-            if not (offered := labels.offered):
-                raise InputError("This model has no classes. Train with train.conditional=true.")
-            seeds = range(first, first + request.per_class * len(offered))
-            if label is not None:  # the seeds that this class has in the whole set
-                seeds = seeds[(offered.index(label) - first) % len(offered) :: len(offered)]
+            counts, turn = _counts(request, labels, label), len(labels.offered)
+            # Each class has the seeds that it has in a set of all the classes.
+            starts = (first + (place - first) % turn for place in range(turn))
+            each = (start + turn * np.arange(n) for start, n in zip(starts, counts, strict=True))
+            seeds = np.sort(np.concatenate(list(each)))
         return cls(request, version, labels, class_names.of(labels.names), seeds, label)
+
+    def by_class(self) -> Iterator[tuple[int, np.ndarray, int]]:
+        """Each class's number, its seeds, and the step from one to the next."""
+        numbers = np.array([self.label_of(seed) for seed in self.seeds.tolist()])
+        takes_turns = self.only_label is None or self.request.per_class
+        for number in np.unique(numbers).tolist():
+            yield (
+                number,
+                self.seeds[numbers == number],
+                len(self.labels.offered) if takes_turns else 1,
+            )
+
+    def with_scores(self, seeds: np.ndarray, confidences: np.ndarray) -> "Plan":
+        order = np.argsort(seeds)
+        return replace(self, seeds=seeds[order], confidences=confidences[order])
 
     @property
     def count(self) -> int:
@@ -110,7 +137,7 @@ class Plan:
     def rows(self) -> Iterator[ManifestRow]:
         """In the order in which the images are drawn."""
         frames = self.request.frames
-        for seed in self.seeds:
+        for place, seed in enumerate(map(int, self.seeds)):
             label = "" if (number := self.label_of(seed)) is None else self.classes[number]
             if frames:
                 ends = {0: str(seed), frames - 1: str(seed + 1)}
@@ -120,4 +147,18 @@ class Plan:
                     )
             else:
                 folder = f"{label}/" if self.request.per_class else ""
-                yield ManifestRow(f"{folder}{seed:06d}.png", label, str(seed), self.version)
+                sure = "" if self.confidences is None else f"{self.confidences[place]:.3f}"
+                yield ManifestRow(f"{folder}{seed:06d}.png", label, str(seed), self.version, sure)
+
+
+def _counts(request: Request, labels: Labels, only_label: int | None) -> list[int]:
+    """For each class that is offered."""
+    if not labels.offered:
+        raise InputError("This model has no classes. Train with train.conditional=true.")
+    named = {labels.number(name): n for name, n in request.per_class.items() if name is not None}
+    rest = request.per_class.get(None, 0)
+    counts = [named.get(one, rest) * (only_label in (None, one)) for one in labels.offered]
+    _require_few_enough(sum(counts))
+    if not any(counts):
+        raise InputError("--per-class asks for no images. Give some class a count above 0.")
+    return counts

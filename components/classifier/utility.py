@@ -1,0 +1,116 @@
+"""Whether labelled samples help a classifier: it is trained with and without them."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from components.classifier import intervals, network
+from components.classifier.intervals import Estimate
+from trainer.common import progress
+
+SEEDS = 3
+MIXES = (0.2, 0.5, 0.8)
+_VALIDATION = 5  # one in so many of each class's training images
+_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 8, 500, 4_000
+
+
+class Labelled(NamedTuple):
+    images: np.ndarray  # uint8 [n, H, W, C]
+    labels: np.ndarray  # int [n]
+
+
+class Diet(NamedTuple):
+    """What a classifier's batches are made of."""
+
+    oversampled: bool  # classes come evenly, and half of the images are mirrored
+    mix: float = 0  # the share of samples, in each class that has some
+
+
+_REAL_ONLY = {"real": Diet(False), "oversampled": Diet(True)}
+
+
+class _Trials:
+    def __init__(self, real: Labelled, samples: Labelled, classes: int) -> None:
+        self._real, self._samples = real.labels, samples.labels
+        self._all = Labelled(*map(np.concatenate, zip(real, samples, strict=True)))
+        self._classifier = network.Classifier(real.images.shape[1:], classes)
+        steps = _EPOCHS * len(real.labels) // network.BATCH
+        self._size = min(max(steps, _LEAST_STEPS), _MOST_STEPS), network.BATCH
+        self._done = itertools.count()
+
+    def hits(self, diet: Diet, seed: int, rows: np.ndarray, test: Labelled) -> np.ndarray:
+        """For each test image. `rows` are the real images to train on."""
+        progress.advance("Training classifiers", next(self._done), 2 + len(MIXES) + 4 * SEEDS)
+        batches = self._batches(diet, rows, np.random.default_rng(seed))
+        self._classifier.fit(*self._all, batches, diet.oversampled, seed)
+        return self._classifier.logits(test.images).argmax(1) == test.labels
+
+    def _batches(self, diet: Diet, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
+        places = random.choice(rows, self._size)
+        if diet.oversampled:
+            present = np.unique(self._samples if diet.mix == 1 else self._real[rows])
+            classes = random.choice(present, self._size)
+            places = rows[network.evenly(self._real[rows], classes, random)]
+        classes = self._real[places]
+        swapped = (random.random(self._size) < diet.mix) & np.isin(classes, self._samples)
+        places[swapped] = len(self._real) + network.evenly(self._samples, classes[swapped], random)
+        return places
+
+
+def _chosen(trials: _Trials, real: Labelled) -> Diet:
+    """On a part of the training images, so that the test images choose nothing."""
+    places = np.empty(len(real.labels), int)  # within their classes
+    for label in np.unique(real.labels):
+        members = real.labels == label
+        places[members] = np.random.default_rng(0).permutation(members.sum())
+    is_aside = places % _VALIDATION == 1
+    rows, validation = np.flatnonzero(~is_aside), Labelled(*(one[is_aside] for one in real))
+
+    def score(diet: Diet) -> float:
+        hits = trials.hits(diet, SEEDS, rows, validation)
+        return float(intervals.balanced(hits, validation.labels))
+
+    base = max(_REAL_ONLY.values(), key=score)
+    return max((base._replace(mix=mix) for mix in MIXES), key=score)
+
+
+def verdict(gain: Estimate) -> str:
+    return "helps" if gain.low > 0 else "hurts" if gain.high < 0 else "no_difference"
+
+
+def measure(
+    real: Labelled, samples: Labelled, test: Labelled, names: Sequence[str]
+) -> dict[str, Any]:
+    """The fields of `--json`. Each class has real training images."""
+    trials = _Trials(real, samples, len(names))
+    diet, rows = _chosen(trials, real), np.arange(len(real.labels))
+    diets = _REAL_ONLY | {"with_samples": diet, "samples_only": Diet(True, 1)}
+    hits = {
+        arm: np.stack([trials.hits(one, seed, rows, test) for seed in range(SEEDS)])
+        for arm, one in diets.items()
+    }
+    rival = max(_REAL_ONLY, key=lambda arm: intervals.balanced(hits[arm], test.labels).mean())
+
+    def compared(among: np.ndarray) -> dict[str, Any]:
+        if not among.any():
+            return {"verdict": None, "gain": None, "arms": {}}
+        some, labels = {arm: one[:, among] for arm, one in hits.items()}, test.labels[among]
+        gain = intervals.gain(some["with_samples"], some[rival], labels)
+        arms = {arm: intervals.accuracy(one, labels)._asdict() for arm, one in some.items()}
+        return {"verdict": verdict(gain), "gain": gain._asdict(), "arms": arms}
+
+    sets = {"training": real, "samples": samples, "held_out": test}
+    return compared(np.ones(len(test.labels), bool)) | {
+        "compared_with": rival,
+        "mix": diet.mix,
+        "oversampled": diet.oversampled,
+        "chance": 1 / len(np.unique(test.labels)),
+        "majority": float(np.mean(test.labels == np.bincount(real.labels).argmax())),
+        "by_class": {
+            name: {key: int(np.sum(one.labels == number)) for key, one in sets.items()}
+            | compared(test.labels == number)
+            for number, name in enumerate(names)
+        },
+    }

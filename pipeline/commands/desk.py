@@ -1,0 +1,82 @@
+"""Where the commands outside the graph lay out the collections that they compare."""
+
+from components.evaluator import contact_sheets, image_sets, unseen
+from components.evaluator.scoring import Collection, Reference
+from components.ingest import index
+from components.ingest.index import Row
+from components.ingest.ingest import ingest
+from components.io import model_files, storage
+from components.settings import MIN_HELD_OUT
+from components.transform.near_copies.grouping import grouped
+from components.transform.transform import transform
+from pipeline.config import Config
+from pipeline.config.reading import anchored
+from pipeline.workdir.layout import Scratch
+from trainer.common import progress
+from trainer.common.errors import InputError
+from trainer.common.pictures import ImageShape
+
+_LOOKED_AT = 32  # images, for contact sheets
+
+
+class Desk:
+    """Reads each named collection into its own scratch folder."""
+
+    def __init__(self, config: Config, scratch: Scratch) -> None:
+        self._config, self._scratch = config, scratch
+
+    def folder(self, name: str) -> str:
+        return storage.join(self._scratch.folder, name)
+
+    def decode(self, name: str, path: str, side: int, like: str | None = None) -> list[Row]:
+        """Transparency is laid on the ground of the collection that it is to be `like`."""
+        data = self._config.data.model_copy(update={"path": anchored(path)})
+        on = like and self.ground(like)
+        rows = ingest(data, side, self._config.beam, self.folder(name), on=on)
+        return [row for row in rows if not row.problem]
+
+    def ground(self, name: str) -> str:
+        return index.load_notes(self.folder(name)).ground
+
+    def fitted(self, name: str, shape: ImageShape, **how: bool) -> Collection:
+        data, beam = self._config.data, self._config.beam
+        dataset = transform(
+            self.folder(name), data, beam, self.folder(f"{name}-fitted"), shape=shape, **how
+        )
+        return Collection(dataset, dataset.used())
+
+    def fit(self, name: str, shape: ImageShape, **how: bool) -> Collection:
+        images = self.fitted(name, shape, **how)
+        if (count := len(images.rows)) < MIN_HELD_OUT:
+            raise InputError(f"The {name} has {count} images, and the gate needs {MIN_HELD_OUT}.")
+        return images
+
+    def are_sheets(self, name: str) -> bool:
+        rows = [row for row in index.load(self.folder(name)) if not row.problem]
+        blocks = image_sets.stored(self.folder(name), rows[:_LOOKED_AT])
+        return contact_sheets.look_like([one.pixels for block in blocks for one in block.load()])
+
+    def warn_of_sheets(self, name: str, path: str, real: str) -> None:
+        if self.are_sheets(name) and not self.are_sheets(real):
+            progress.warn(
+                f"The images in {path} look like contact sheets: each is a grid of pictures, and "
+                "is taken for one sample. If so, the figures mean nothing. Save each sample as a "
+                "file of its own."
+            )
+
+    def apart(self, data: Collection, holdout: Collection) -> Reference:
+        """Near copies are looked for across the two."""
+        decoded = {folder: index.load(folder) for folder in map(self.folder, ("data", "holdout"))}
+        both = grouped(decoded, self._config.beam, self.folder("both"))
+        return unseen.apart(data, holdout, {row.content_hash: row.group for row in both})
+
+    def local_model(self, name: str, path: str) -> str:
+        if not storage.is_remote(path):
+            return path
+        if model_files.is_onnx(path):
+            storage.copy(path, local := self.folder(f"{name}.onnx"))
+            if storage.is_file(f"{path}.json"):  # its classes
+                storage.copy(f"{path}.json", f"{local}.json")
+            return local
+        storage.copy_folder(path, self.folder(name))
+        return self.folder(name)
