@@ -29,8 +29,9 @@ ENV PATH=/opt/venv/bin:$PATH HOME=/home/wgan HF_HOME=/home/wgan/.cache/huggingfa
 # GKE mounts the GPU's driver there, and leaves it to the image to look.
 ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 ARG CUDA=""
-RUN if [ -n "${CUDA}" ]; then uv pip install --no-cache --python /opt/venv \
-    --constraint /opt/build/newer.lock 'tensorflow[and-cuda]'; fi
+COPY requirements/newer-gpu.lock /opt/build/
+RUN if [ -n "${CUDA}" ]; then uv pip install --no-cache --python /opt/venv --no-deps \
+    --requirement /opt/build/newer-gpu.lock; fi
 COPY . /opt/wgan
 ARG EXTRACTOR=""
 RUN sh /opt/wgan/docker/install-project.sh ${EXTRACTOR}

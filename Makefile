@@ -2,11 +2,14 @@ PYTHON ?= python3
 # The newer TFX needs glibc 2.39. STACK=older or STACK=newer overrides the choice.
 STACK ?= $(shell $(PYTHON) -c "import platform; v = platform.libc_ver()[1] or '0'; \
 	print('newer' if [*map(int, v.split('.'))] >= [2, 39] else 'older')")
+# With an NVIDIA driver, the CUDA libraries come too (3 GB). GPU=1 or GPU= overrides the choice.
+GPU ?= $(if $(wildcard /proc/driver/nvidia/version),1)
+LOCKS := requirements/$(STACK).lock $(if $(GPU),requirements/$(STACK)-gpu.lock)
 PYTHONS_older := >=3.10,<3.12
 PYTHONS_newer := >=3.11,<3.14
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
-INSTALLED := .venv/installed-$(STACK)
+INSTALLED := .venv/installed-$(STACK)$(if $(GPU),-gpu)
 
 # Google's libraries would otherwise look for a cloud metadata server.
 export NO_GCE_CHECK := true
@@ -46,6 +49,9 @@ lock: $(UV)
 		$(UV) pip compile --quiet --no-header --no-annotate --universal --python-version $${stack#*:} \
 			requirements/common.in requirements/dev.in requirements/$${stack%:*}.in \
 			--override requirements/overrides.in -o requirements/$${stack%:*}.lock || exit; \
+		$(UV) pip compile --quiet --no-header --no-annotate --python-version 3.11 requirements/gpu.in \
+			--constraint requirements/$${stack%:*}.lock | grep ^nvidia- \
+			> requirements/$${stack%:*}-gpu.lock || exit; \
 	done
 
 $(UV):
@@ -53,9 +59,9 @@ $(UV):
 		|| { $(PYTHON) -m venv .tools/uv && .tools/uv/bin/pip install --quiet uv; }
 
 # Compiled bytecode takes the import of TFX from over 30 s to about 10.
-$(INSTALLED): requirements/$(STACK).lock setup.py | $(UV)
+$(INSTALLED): $(LOCKS) setup.py | $(UV)
 	$(UV) venv --quiet --allow-existing --python '$(PYTHONS_$(STACK))' .venv
-	$(UV) pip sync --quiet --python .venv --compile-bytecode requirements/$(STACK).lock
+	$(UV) pip sync --quiet --python .venv --compile-bytecode $(LOCKS)
 	$(UV) pip install --quiet --python .venv --no-deps --editable .
 	rm -f .venv/installed-*
 	touch $@

@@ -12,17 +12,20 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, TypeVar
 
 import apache_beam as beam
-from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions
+import grpc
+from apache_beam.options.pipeline_options import DirectOptions, PipelineOptions, PortableOptions
 from apache_beam.runners.portability.fn_api_runner import FnApiRunner
 from apache_beam.transforms import environments
 
 from components.io import credentials
 from components.settings import BeamSettings
+from trainer.common.errors import WganError
 from trainer.devices import tpu_host
 
 Job = TypeVar("Job")
 
 _NEVER_MS = 10**9
+_LONGEST_JOB_SECONDS = 7 * 24 * 3600
 
 
 def _redact(record: logging.LogRecord) -> bool:
@@ -40,11 +43,31 @@ def new_pipeline(settings: BeamSettings) -> Iterator[beam.Pipeline]:
     runner = options.get_all_options().get("runner") or "DirectRunner"
     # In newer Beam, DirectRunner means Prism, a binary that it downloads at run time.
     is_direct = runner.lower() in ("directrunner", "direct")
+    if not is_direct:
+        _allow_long_jobs(options.view_as(PortableOptions), settings)
     with (
         tpu_host.hidden_from_children(),
         beam.Pipeline(_local_runner(options) if is_direct else None, options) as pipeline,
     ):
         yield pipeline
+
+
+def _allow_long_jobs(portable: PortableOptions, settings: BeamSettings) -> None:
+    """Beam has one timeout for reaching a job server and for hearing from a job until it ends."""
+    if any(
+        arg.startswith(("--job_server_timeout", "--job-server-timeout")) for arg in settings.args
+    ):
+        return
+    if portable.job_endpoint and portable.job_endpoint != "embed":
+        with grpc.insecure_channel(portable.job_endpoint) as channel:
+            try:
+                grpc.channel_ready_future(channel).result(portable.job_server_timeout)
+            except grpc.FutureTimeoutError:
+                raise WganError(
+                    f"No Beam job server answers at {portable.job_endpoint}. Start it, or correct "
+                    "--job_endpoint in beam.args."
+                ) from None
+    portable.job_server_timeout = _LONGEST_JOB_SECONDS
 
 
 def _local_runner(options: PipelineOptions) -> FnApiRunner:

@@ -20,7 +20,7 @@ warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # ch
 
 _FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "AVIF", "HEIF")
 # JPEGs are decoded at 1/2 to 1/8 scale while both sides stay this long. It is above every size
-# that we train or score at, and fixed, so that an image's hash does not depend on the settings.
+# that we train or score at, and fixed, so that an image's hash depends on no setting but tiles.
 _DRAFT_SIDE = 320
 _ORIENTATION_TAG = 0x0112
 _DESCRIPTION_TAG = 270
@@ -52,11 +52,11 @@ class Page(NamedTuple):
 
 
 def pages(
-    content: bytes, ranges: values.Ranges, on: str = ground.USUAL, name: str = ""
+    content: bytes, ranges: values.Ranges, on: str = ground.USUAL, name: str = "", side: int = 0
 ) -> Iterator[Page | Unreadable]:
     """Each page of a TIFF, and the first frame of anything else. It ends at the first damage.
 
-    Transparency is laid `on` that ground.
+    Transparency is laid `on` that ground. No JPEG is decoded at less than `side` px that has them.
     """
     kind = "image"
     if problems.is_raw(name):  # most are TIFFs, of which Pillow would read the thumbnail
@@ -68,7 +68,7 @@ def pages(
         if found := _channels(image, content):
             yield from _composites(image, found, content, ranges)
             return
-        first = _page(image, content, ranges, on)
+        first = _page(image, content, ranges, on, side)
         yield first._replace(note=_ANIMATED * _is_animated(image))
         while kind == "TIFF" and _turn_page(image):
             pixels += image.width * image.height
@@ -144,12 +144,12 @@ def _turn_page(image: Image.Image) -> bool:
     return True
 
 
-def _page(image: Any, content: bytes, ranges: values.Ranges, on: str) -> Page:
+def _page(image: Any, content: bytes, ranges: values.Ranges, on: str, side: int = 0) -> Page:
     width, height = image.size
     if width * height > problems.MAX_PIXELS:
         raise Image.DecompressionBombError
     low_bytes = _low_bytes(image, content)
-    image.draft(None, (_DRAFT_SIDE, _DRAFT_SIDE))
+    image.draft(None, (max(side, _DRAFT_SIDE),) * 2)
     stored_size = image.size
     image.load()
     if image.size != stored_size or _turn_upright(image):  # TIFF turns itself as it loads

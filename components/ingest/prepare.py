@@ -55,7 +55,7 @@ def _outcomes(item: Item, reading: Reading) -> Iterator[Outcome]:
     elif not expected and (found := label_files.read(item.name, item.content)):
         yield Outcome(Row.skipped(item, found.problem, False), note=found.note, labels=found.table)
     else:
-        pages = decode.pages(item.content, reading.ranges, reading.ground, item.name)
+        pages = decode.pages(item.content, reading.ranges, reading.ground, item.name, reading.side)
         for number, page in enumerate(pages, 1):
             named = item._replace(name=f"{item.name}#{number}") if number > 1 else item
             if isinstance(page, decode.Unreadable):

@@ -17,6 +17,16 @@ REQUESTS_AT_ONCE = 32  # by one worker
 _ERRNOS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
 _ERRNOS |= {409: errno.EEXIST, 412: errno.EEXIST}  # a write that may only create
 _RETRY_SECONDS = 60
+_DENIED = "The store denied the request. Check the credentials, and what they may do"
+_NO_CREDENTIALS = "No S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+
+
+class NoSuchBucket(OSError):
+    """Unlike a missing file, it never means that nothing has been stored yet."""
+
+    def __init__(self, path: str) -> None:
+        bucket = "/".join(path.split("/")[:3])
+        super().__init__(f"The bucket {bucket} does not exist. Check its name, and the endpoint.")
 
 
 @contextlib.contextmanager
@@ -26,11 +36,17 @@ def as_os_errors(path: str) -> Iterator[None]:
     except OSError:
         raise
     except Exception as error:  # the clients' errors share no base class
-        status = getattr(error, "code", None)
+        status, code = getattr(error, "code", None), None
         if isinstance(response := getattr(error, "response", None), dict):  # boto3's
             status = response.get("ResponseMetadata", {}).get("HTTPStatusCode")
+            code = response.get("Error", {}).get("Code")
+        if code == "NoSuchBucket":
+            raise NoSuchBucket(path) from error
+        if type(error).__name__ == "NoCredentialsError":
+            raise PermissionError(errno.EACCES, _NO_CREDENTIALS, path) from error
         if isinstance(status, int) and (number := _ERRNOS.get(status)):
-            raise OSError(number, os.strerror(number), path) from error
+            why = _DENIED if number == errno.EACCES else os.strerror(number)
+            raise OSError(number, why, path) from error
         raise OSError(f"{path}: {error}") from error
 
 

@@ -12,7 +12,7 @@ from stat import S_ISREG
 from typing import IO, Any, NamedTuple
 
 from components.io import credentials
-from components.io.buckets import S3, Bucket, CloudStorage, as_os_errors
+from components.io.buckets import S3, Bucket, CloudStorage, NoSuchBucket, as_os_errors
 from trainer.common.errors import InputError
 from trainer.common.files import write_atomically
 from trainer.record import finite_or_none
@@ -129,8 +129,11 @@ def files_under(folder: str) -> list[File]:
     if is_remote(folder):
         bucket, prefix = _bucket(folder.rstrip("/") + "/")
         root = f"{folder[:5]}{bucket.name}"
-        with as_os_errors(folder):
-            found = [File(f"{root}/{key}", size, at) for key, size, at in bucket.list(prefix)]
+        try:
+            with as_os_errors(folder):
+                found = [File(f"{root}/{key}", size, at) for key, size, at in bucket.list(prefix)]
+        except FileNotFoundError as error:  # a prefix cannot be missing
+            raise NoSuchBucket(folder) from error
         return sorted(file for file in found if not file.path.endswith("/"))
 
     def fail(error: OSError) -> None:

@@ -99,7 +99,7 @@ class Change:
 
     def heal(self) -> None:
         """Makes the served version the highest number again, and touches no one else's files."""
-        self.clean(keep=None)
+        self.tidy(keep=None)
         newest = next(self.serving.pushed(), None)
         if newest and newest.damage():
             self.mend(newest)

@@ -34,8 +34,8 @@ def held(folder: str, patience: float = 60) -> Iterator[Callable[[], None]]:
     keeper = threading.Thread(target=_keep_until, args=(stop, path, patience / 6))
     keeper.start()
     try:
-        for older in _numbers(folder):
-            if older < number:
+        for older in (one for one in _numbers(folder) if one < number):
+            with contextlib.suppress(PermissionError):  # only the newest one counts
                 deletion.remove(deletion.by_name(storage.join(folder, str(older)), r"\d+"))
         yield confirm
     finally:

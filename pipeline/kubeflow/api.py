@@ -129,14 +129,18 @@ def start(
 def wait(client: kfp.Client, run: dict[str, Any], serving: ServingFolder) -> dict[str, Any]:
     """Adds the run's record. A finished run may be a blocked one, so its state is not enough."""
     state = _final_state(client, run["kubeflow_run"])
-    record = history.of_kubeflow_run(serving, run["kubeflow_run"])
+    record, cause = None, ""
+    try:
+        record = history.of_kubeflow_run(serving, run["kubeflow_run"])
+    except OSError as error:  # the run's own fate matters more
+        cause = f" ({error})"
     if record and (state == "SUCCEEDED" or not record.blessed):
         return record.to_dict() | run | {"state": state}
     if state != "SUCCEEDED":
         raise WganError(f"The run ended as {state}. Its steps' logs are at {run['url']}")
     raise WganError(
-        f"The run finished, but its verdict cannot be read from {serving.path} on this machine. "
-        f"See {run['url']}"
+        f"The run finished, but its verdict cannot be read from {serving.path} on this machine"
+        f"{cause}. See {run['url']}"
     )
 
 
@@ -145,6 +149,6 @@ def _final_state(client: kfp.Client, run_id: str) -> str:
     while state not in _ENDED:
         time.sleep(pause := min(2 * pause, _LONGEST_PAUSE_SECONDS))
         state, before = patiently(client.get_run, run_id).state, state
-        if state != before:
+        if state not in (before, None, "RUNTIME_STATE_UNSPECIFIED"):
             progress.finish("Run", str(state).lower())
     return str(state)

@@ -59,7 +59,8 @@ async def predict(request: Request, model: Named) -> Response:
     body = await request.body()
 
     def compute() -> bytes:
-        asked = protocol.parse(body, model.interface)
+        is_packed = request.headers.get("Content-Encoding", "").lower() == "gzip"
+        asked = protocol.parse(protocol.gunzipped(body) if is_packed else body, model.interface)
         outputs = model.predict(asked.signature, asked.inputs)
         request.scope["exchange"].images = len(next(iter(outputs.values())))
         return protocol.answer(outputs, asked.in_rows)
@@ -73,6 +74,12 @@ def status(request: Request, model: Named) -> dict[str, Any]:
     versions = request.app.state.models.versions if every else [model.version]
     sound = {"state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
     return {"model_version_status": [{"version": str(n), **sound} for n in reversed(versions)]}
+
+
+def labelled_version(name: str) -> None:
+    raise InputError(
+        f"Versions have no labels here. Use /v1/models/{name}/versions/N, or no version."
+    )
 
 
 async def health(request: Request) -> JSONResponse:
@@ -110,6 +117,7 @@ def create(models: Models, monitor: Monitor | None = None, origins: Sequence[str
     app.include_router(pages.router)
     app.get("/health")(health)
     app.get("/metrics")(metrics)
+    app.api_route("/v1/models/{name}/labels/{_:path}", methods=["GET", "POST"])(labelled_version)
     for prefix in ("/v1/models/{name}/versions/{version}", "/v1/models/{name}"):
         app.post(f"{prefix}:predict")(predict)
         app.get(prefix)(status)

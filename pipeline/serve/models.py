@@ -89,6 +89,7 @@ class Models:
         self._older = functools.lru_cache(_OLDER_VERSIONS_HELD)(self._load)
         self._previews = functools.lru_cache(_PREVIEWS_HELD)(self._load_staged)
         self._loading_preview = threading.Lock()  # a page asks for many images at once
+        self._listing: list[storage.File] | None = None  # as of the last refresh
         served = serving.served()
         self._editions = self._look()
         self._edition = self._editions[served] if served else None
@@ -128,10 +129,16 @@ class Models:
             return self._previews(one.path, tuple(one.manifest["files"].items()))
 
     def refresh(self) -> None:
+        """In a bucket, where each look is paid for, one listing says whether more are needed."""
+        path = self.serving.path
+        listing = storage.files_under(path) if storage.is_remote(path) else None
+        if listing is not None and listing == self._listing:
+            return
         try:
             self._refresh_served()
         finally:
             self.waiting = staged.waiting(self.serving)
+        self._listing = listing
 
     def _refresh_served(self) -> None:
         editions, served = self._look(), self.serving.served() or 0

@@ -1,7 +1,10 @@
 """TensorFlow Serving's predict: what a request must hold on either protocol, and its JSON form."""
 
 import base64
+import gzip
+import io
 import json
+import zlib
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -35,10 +38,25 @@ class Prediction:
     in_rows: bool
 
 
+class UnknownSignature(InputError):
+    """Over gRPC, TensorFlow Serving has another status for it than for other bad input."""
+
+
+def gunzipped(body: bytes) -> bytes:
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
+            content = file.read(MOST_BYTES + 1)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"The request is not valid gzip: {error}") from None
+    if len(content) > MOST_BYTES:
+        raise InputError(f"A request may unpack to at most {MOST_BYTES >> 20} MiB.")
+    return content
+
+
 def signature(name: object, of: Interface) -> str:
     name = name or "serving_default"
     if not isinstance(name, str) or name not in of.signatures:
-        raise InputError(f"signature_name must be one of {', '.join(sorted(of.signatures))}.")
+        raise UnknownSignature(f"signature_name must be one of {', '.join(sorted(of.signatures))}.")
     return name
 
 

@@ -23,6 +23,11 @@ from pipeline.serve.protocol import InputSpec, Interface
 from trainer.common.errors import InputError
 
 Answer = Callable[[Any, Any, Model, Exchange], Any]
+_CODES = {
+    protocol.UnknownSignature: "FAILED_PRECONDITION",
+    InputError: "INVALID_ARGUMENT",
+    NotServed: "NOT_FOUND",
+}
 
 
 def _method(route: str) -> Callable[[Answer], Any]:
@@ -38,8 +43,7 @@ def _method(route: str) -> Callable[[Answer], Any]:
                     exchange.version = model.version
                     response = answer(self, request, model, exchange)
                 except (InputError, NotServed) as error:
-                    is_bad = isinstance(error, InputError)
-                    exchange.code = "INVALID_ARGUMENT" if is_bad else "NOT_FOUND"
+                    exchange.code = next(c for kind, c in _CODES.items() if isinstance(error, kind))
                     # It travels as a header, and a client drops one of over 8 KB.
                     context.abort(grpc.StatusCode[exchange.code], str(error)[:500])
                 exchange.code = "OK"

@@ -13,9 +13,7 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
 
 from components import GanEvaluator, GatedPusher, ImageIngest, ImageTransform, Trainer
-from components.ingest.component import UNUSED_SETTINGS
-from components.ingest.ingest import ingest
-from components.settings import BeamSettings, DataSettings, GateSettings
+from components.settings import DataSettings, GateSettings
 from components.transform.dataset import Dataset
 from components.verdict import Verdict
 from pipeline import graph
@@ -101,18 +99,12 @@ def test_a_setting_reaches_only_the_steps_that_use_it(change, steps):
     assert {step for step in before if before[step] != after[step]} == steps
 
 
-def test_ingest_reads_no_setting_that_it_is_not_given(tmp_path):
-    read = set()
+def test_ingest_is_given_the_settings_that_change_what_it_reads_and_no_others():
+    def given(**settings):
+        return ImageIngest(data=DataSettings(path="in", **settings)).exec_properties["data"]
 
-    class Watched(DataSettings):
-        def __getattribute__(self, name):
-            read.add(name)
-            return super().__getattribute__(name)
-
-    settings = Watched(path=write_images(tmp_path / "in", *(some[:20] for some in fashion())))
-    ingest(settings, settings.working_side, BeamSettings(), str(tmp_path / "out"))
-    assert "path" in read
-    assert not read & UNUSED_SETTINGS
+    assert given(color="gray", fit="pad", labels="none", holdout=0.3) == given()
+    assert len({given(), given(fit="tiles"), given(holdout="tests")}) == 3
 
 
 @pytest.mark.slow

@@ -138,7 +138,11 @@ def png_of(version):
 
 def fill(folder, version, count, per_class=None, pngs=None):
     """Each image's pixels are its version."""
-    plan = Plan.of(Request(str(folder), count, per_class=per_class), Labels("ab"), version)
+    plan = Plan.of(
+        Request(str(folder), count, per_class={None: per_class} if per_class else {}),
+        Labels("ab"),
+        version,
+    )
     target = SampleFolder(str(folder), plan)
     target.fill(pngs or [png_of(version)] * plan.count)
     return " ".join(target.warnings())
@@ -207,3 +211,9 @@ def test_files_that_no_manifest_lists_are_never_replaced_nor_join_a_labelled_set
     (tmp_path / "manifest.csv").write_text("path,label\nmine.png,cat\n")
     with pytest.raises(InputError, match="would be lost"):
         fill(tmp_path, "1", 2)
+
+
+def test_best_is_refused_for_a_model_without_a_scorer(home):
+    refusal = nights.wgan_json("sample", "--out=best", "--best=0.5", cwd=home, code=2)
+    assert "Train it again" in refusal["error"]
+    assert not (home / "best").exists()

@@ -1,6 +1,7 @@
 """A real `wgan serve` on loopback, and the other commands on its serving folder."""
 
 import base64
+import gzip
 import html
 import io
 import json
@@ -117,6 +118,18 @@ def test_it_listens_on_loopback_and_describes_the_model(url):
     assert [one["size"] for one in image["tensor_shape"]["dim"]] == ["-1", "16", "16", "3"]
 
 
+def test_a_gzipped_request_is_read_up_to_the_limit_and_a_label_is_answered_with_advice(url):
+    def post(body):
+        return requests.post(f"{url}:predict", body, headers={"Content-Encoding": "gzip"})
+
+    body = json.dumps({"instances": [ONE]}).encode()
+    assert post(gzip.compress(body)).json() == requests.post(f"{url}:predict", body).json()
+    for bad in (body, gzip.compress(body)[:-9], gzip.compress(body + b" " * (5 << 20))):
+        assert post(bad).status_code == 400
+    for answer in (requests.post(f"{url}/labels/a:predict", body), requests.get(f"{url}/labels/a")):
+        assert (answer.status_code, "/versions/N" in answer.json()["error"]) == (400, True)
+
+
 def test_rows_columns_and_pngs_give_the_saved_models_images(url, expected):
     rows = requests.post(f"{url}:predict", json={"instances": [ONE, {"seed": 6, "label": "cat"}]})
     assert rows.json() == {"predictions": expected.tolist()}
@@ -224,8 +237,9 @@ def test_grpc_refuses_what_rest_refuses(channel):
             {"seed": declared(1, tensor_content=b"123")},
             *({"label": one} for one in ([2], [-1], [b"cow"], [b"\xff"])),
             {"spec": from_latent, "seed": None, "latent": nan},
-            *({"spec": {key: "other"}} for key in ("signature_name", "version_label")),
+            {"spec": {"version_label": "other"}},
         ],
+        "FAILED_PRECONDITION": [{"spec": {"signature_name": "other"}}],
         "NOT_FOUND": [{"spec": {"name": "x" * 99_999}}, {"spec": {"version": {"value": 9}}}],
         "RESOURCE_EXHAUSTED": [{"seed": declared(1, tensor_content=bytes(4 << 20))}],
     }

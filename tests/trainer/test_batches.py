@@ -79,3 +79,16 @@ def test_the_step_number_is_the_whole_position(numbered_shards, memory_mb):
     unbroken = batches(numbered_shards, 20, memory_mb=memory_mb)
     resumed = batches(numbered_shards, 13, first_step=7, memory_mb=memory_mb)
     np.testing.assert_equal(resumed, unbroken[7:])
+
+
+@pytest.mark.parametrize(("balance", "share"), [(0, 0.1), (0.5, 0.25), (1, 0.5)])
+def test_balance_draws_a_class_by_a_power_of_its_size(balance, share):
+    numbers = np.arange(100, dtype=np.uint8)
+    data = TrainingData.from_arrays(np.tile(numbers[:, None, None], (1, 8, 8)), numbers // 90)
+    how = {"batch_size": 4096, "conditional": True, "balance": balance}
+    (batch,) = batches(data, 1, **how)
+    drawn = batch.images[0, :, 0, 0, 0]
+    assert np.array_equal(batch.labels[0], drawn // 90)
+    assert (batch.labels.mean(), len(set(drawn))) == (pytest.approx(share, abs=0.02), 100)
+    halves = batches(data, 2, replicas=2, **how)
+    assert np.array_equal(np.concatenate([half.images for half in halves], 1), batch.images)

@@ -10,7 +10,7 @@ import tensorflow as tf
 
 from trainer.common import progress
 from trainer.common.errors import InputError
-from trainer.devices import cluster, tpu_host
+from trainer.devices import cluster, gpu_host, tpu_host
 from trainer.settings import TrainSettings, uneven_batch
 
 
@@ -66,6 +66,8 @@ class Placement:
 
 def place(settings: TrainSettings) -> Placement:
     """Must first be called before TensorFlow runs any op, which fixes the devices for good."""
+    if gpu_host.has_gpu():
+        gpu_host.load_cusolver()
     if settings.device == "tpu" and (cores := tpu_host.rehearsed_cores()):
         placement = _announced_rehearsal(cores)
     else:
@@ -95,6 +97,8 @@ def _announced_rehearsal(cores: int) -> Placement:
 @functools.cache  # a TPU system or a cluster can be joined only once in a process
 def _place(device: str, replicas: int | str, member: cluster.Membership) -> Placement:
     present = [kind for kind in ("tpu", "gpu") if tf.config.list_physical_devices(kind.upper())]
+    if device in ("auto", "gpu") and not present and gpu_host.has_gpu():
+        raise gpu_host.unusable()
     if device == "auto":
         device = present[0] if present else "cpu"
     elif device != "cpu" and device not in present:

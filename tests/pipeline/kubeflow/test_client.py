@@ -3,6 +3,7 @@
 import datetime
 import itertools
 import os
+from unittest import mock
 
 import kfp_server_api
 import pytest
@@ -16,6 +17,7 @@ from pipeline.kubeflow.schedules import Schedules
 from tests import servers
 from tests.pipeline.kubeflow.stand_in import StandIn
 from tests.support import ROOT, run_record, wgan, wgan_json
+from trainer.common import progress
 from trainer.common.errors import WganError
 
 EXAMPLE = ROOT / "examples/nightly-tpu.yaml"
@@ -160,3 +162,15 @@ def test_cron_gains_its_seconds(five, six):
 def test_cron_that_kubeflow_would_misread_is_refused(text):
     with pytest.raises(ValueError, match="five-part cron"):
         cron.for_kubeflow(text)
+
+
+def test_a_failed_run_is_reported_though_its_bucket_cannot_be_read(server, monkeypatch, caplog):
+    server.states = [None, "FAILED"]
+    monkeypatch.setattr(history, "of_kubeflow_run", mock.Mock(side_effect=PermissionError))
+    with (
+        api.connect(KubeflowSettings(host=server.url)) as client,
+        caplog.at_level("INFO", progress.LOGGER.name),
+        pytest.raises(WganError, match="ended as FAILED"),
+    ):
+        api.wait(client, {"kubeflow_run": "run-1", "url": ""}, ServingFolder("s3://shop/serving"))
+    assert "failed" in caplog.text and "none" not in caplog.text
