@@ -30,7 +30,8 @@ test: install
 	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile 2>&1
 
 test-slow: install .tools/peers/installed .tools/jax/installed .tools/seaweedfs \
-		.tools/fake-gcs-server .tools/kfp/installed
+		.tools/fake-gcs-server .tools/kfp/installed .tools/prism .tools/tpu/installed \
+		.tools/older/installed .tools/newer/installed
 	$(BIN)/pytest -m slow -n 2 --dist loadfile 2>&1
 
 lint: install
@@ -94,3 +95,20 @@ JAX ?= jax
 	($(UV) venv --allow-existing --python '$(PYTHONS_newer)' .tools/kfp \
 		&& $(UV) pip install --python .tools/kfp --constraint $< kfp kfp-kubernetes \
 		&& touch $@) $(LOGGED)
+
+# Beam's own portable runner.
+.tools/prism: | $(UV)
+	GOBIN=$(CURDIR)/$@ CGO_ENABLED=0 go install github.com/apache/beam/sdks/v2/go/cmd/prism@v2.78.0 $(LOGGED)
+
+# Each stack's TensorFlow with its CUDA libraries, and what the trainer needs. TFX is left out.
+TRAINER := tf-keras pydantic safetensors huggingface-hub pillow psutil filelock uv setuptools
+.tools/older/installed .tools/newer/installed: .tools/%/installed: requirements/%-gpu.lock | $(UV)
+	($(UV) venv --allow-existing --python '$(PYTHONS_$*)' .tools/$* \
+		&& $(UV) pip install --python .tools/$* --constraint requirements/$*.lock --requirement $< \
+			$(TRAINER) && touch $@) $(LOGGED)
+
+# The older stack as a TPU's host has it, but without libtpu.
+.tools/tpu/installed: requirements/older.lock | $(UV)
+	($(UV) venv --allow-existing --python '$(PYTHONS_older)' .tools/tpu \
+		&& sed 's/^tensorflow==/tensorflow-tpu==/' $< \
+		| $(UV) pip install --python .tools/tpu --no-deps --requirement - && touch $@) $(LOGGED)

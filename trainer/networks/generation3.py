@@ -22,6 +22,7 @@ from trainer.networks.layers import (
     Conv,
     Dense,
     Models,
+    along_label,
     centred,
     folded,
     inputs_of,
@@ -36,11 +37,12 @@ _CHANNELS = {4: 6, 8: 4, 16: 2, 32: 1, 64: 1, 128: 0.5}  # per unit of width, by
 _STYLE_UNITS, _CRITIC_UNITS = 8, 4  # per unit of width
 _NEAREST_DOUBLINGS = 2  # the first ones, which draw shapes; later ones would hatch the image
 _RESIDUAL_GAIN = 0.7
+_LABEL_WEIGHT = 0.25  # beside the latent vector's; at 1, each class shrinks to one picture
 
 
 def _generator(spec: NetworkSpec) -> keras.Model:
     inputs = inputs_of(spec, (spec.latent_size,))
-    style = style_of(spec, inputs, _STYLE_UNITS * spec.width)
+    style = style_of(spec, inputs, _STYLE_UNITS * spec.width, _LABEL_WEIGHT)
 
     height, width, _ = spec.image_shape
     x, doublings = first_map(spec, style, _CHANNELS)
@@ -78,4 +80,6 @@ def feature_critic(spec: NetworkSpec, shape: tuple[int, ...], stage: int) -> ker
     x = centred(tf.reshape(x, [-1, math.prod(x.shape[1:])]))
     x = tf.cast(folded(Dense(spec, units, name=f"{name}hidden")(x)), tf.float32)
     score = Dense(spec, 1, gain=1, dtype="float32", name=f"{name}texture")(texture)
+    if spec.classes:  # textures tell classes apart far sooner than layouts do
+        score += along_label(spec, texture, inputs[1], f"{name}texture_")
     return keras.Model(inputs, score + projected(spec, x, inputs, name))

@@ -108,12 +108,14 @@ def inputs_of(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
     return [keras.Input(shape)] + ([keras.Input([spec.classes])] if spec.classes else [])
 
 
-def style_of(spec: NetworkSpec, inputs: list[tf.Tensor], units: int) -> tf.Tensor:
+def style_of(
+    spec: NetworkSpec, inputs: list[tf.Tensor], units: int, label_weight: float = 1
+) -> tf.Tensor:
     """[n, units], from a generator's latent vector and label."""
     x = Dense(spec, units, name="mapping")(inputs[0])
     if not spec.classes:
         return pixel_norm(tf.nn.relu(x))
-    x += Dense(spec, units, fan_in=1, name="label")(inputs[1])
+    x += Dense(spec, units, label_weight * RELU_GAIN, fan_in=1, name="label")(inputs[1])
     # The twos keep oneDNN from fusing this sum with the ReLU, which fails and costs every fusion.
     return pixel_norm(tf.nn.relu(2 * x) / 2)
 
@@ -122,11 +124,14 @@ def projected(
     spec: NetworkSpec, x: tf.Tensor, inputs: list[tf.Tensor], name: str = ""
 ) -> tf.Tensor:
     """A critic's score, with its label's direction added (Miyato and Koyama 2018)."""
-    score, units = Dense(spec, 1, gain=1, dtype="float32", name=f"{name}score")(x), x.shape[1]
-    if spec.classes:
-        direction = Dense(spec, units, gain=1, fan_in=units, dtype="float32", name=f"{name}label")
-        score += tf.reduce_sum(direction(inputs[1]) * x, 1, keepdims=True)
-    return score
+    score = Dense(spec, 1, gain=1, dtype="float32", name=f"{name}score")(x)
+    return score + along_label(spec, x, inputs[1], name) if spec.classes else score
+
+
+def along_label(spec: NetworkSpec, x: tf.Tensor, labels: tf.Tensor, name: str) -> tf.Tensor:
+    units = x.shape[1]
+    direction = Dense(spec, units, gain=1, fan_in=units, dtype="float32", name=f"{name}label")
+    return tf.reduce_sum(direction(labels) * x, 1, keepdims=True)
 
 
 def folded(x: tf.Tensor) -> tf.Tensor:
