@@ -13,7 +13,7 @@ from trainer.common import progress
 SEEDS = 3
 MIXES = (0.2, 0.5, 0.8)
 _VALIDATION = 5  # one in so many of each class's training images
-_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 8, 500, 4_000
+_EPOCHS, _LEAST_STEPS, _MOST_STEPS = 6, 700, 4_000
 
 
 class Labelled(NamedTuple):
