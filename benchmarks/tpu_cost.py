@@ -11,7 +11,7 @@ from trainer.tpu_check.topology import Topology
 
 FLOPS, BYTES, DOLLARS = 197e12, 819e9, 1.20  # a chip's bfloat16 peak, its bandwidth, and its hour
 SHARE_OF_PEAK = 0.3
-STEPS, SETTINGS = 100_000, TrainSettings(generation=1, batch_size=256, width=64, latent_size=128)
+STEPS, SETTINGS = 100_000, TrainSettings(batch_size=256, width=64, latent_size=128)
 
 
 def main() -> None:

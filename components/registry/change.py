@@ -49,6 +49,13 @@ def heal(serving: ServingFolder) -> None:
             progress.warn(str(error))
 
 
+def require_changeable(serving: ServingFolder) -> None:
+    """Before a night's work. Only a write shows whether a bucket allows one."""
+    if storage.is_remote(serving.path):
+        with changing(serving):
+            pass
+
+
 @contextlib.contextmanager
 def _locked(folder: str) -> Iterator[Callable[[], None]]:
     if storage.is_remote(folder):

@@ -26,7 +26,7 @@ def render(result: Utility, real: Labelled, samples: Labelled) -> bytes:
 
 
 def _arms(result: Utility) -> bytes:
-    axes = charts.new_axes("balanced accuracy, with its 95% interval")
+    axes = charts.new_axes("balanced accuracy")
     for place, (arm, one) in enumerate(result.arms.items()):
         color = charts.BLUE if "samples" in arm else charts.GREY
         errors = [[one.value - one.low], [one.high - one.value]]

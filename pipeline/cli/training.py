@@ -101,7 +101,7 @@ def tpu_check_command(session: Session, data_or_config: str, topology: str) -> N
 
     result = tpu_check(session, session.config(data_or_config), topology)
     session.report(result, views.tpu_check)
-    if not result["fits"]:
+    if not result["passed"]:
         sys.exit(FAILED)
 
 

@@ -25,6 +25,7 @@ _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim", "no
 _TPU_PARTS = {
     "trace": "traced under TPUStrategy",
     "bridge": "through TensorFlow's TPU bridge",
+    "kernels": "each op has a TPU kernel",
     "xla": "lowered to XLA",
     "libtpu": "compiled by libtpu",
 }
@@ -150,6 +151,10 @@ def tpu_check(console: Console, result: dict[str, Any]) -> None:
     for name, status in result["parts"].items():
         parts.add_row(_TPU_PARTS[name], Text(status.replace("_", " "), _STATUS_STYLES[status]))
     console.print(parts)
+    if result["parts"]["kernels"] == "passed":
+        console.print("It passes all that tensorflow-tpu can check.", style="bold green")
+        console.print("To compile it and see whether it fits, run this under plain tensorflow.")
+        return
     if not result["compiles"]:
         outcome = (
             "It is not known whether it compiles"

@@ -2,7 +2,7 @@
 
 from components.io import credentials
 from components.registry import history
-from components.registry.change import heal
+from components.registry.change import heal, require_changeable
 from components.results import RunRecord
 from pipeline import preflight, provenance, webhook
 from pipeline.commands.job import Job
@@ -45,6 +45,7 @@ def _run(job: Job, config: Config) -> RunRecord | None:
 
             runner.follow(config, workdir.serving(config), scratch.folder)
         return None
+    require_changeable(workdir.serving(config))
     job.log_to_workdir()
     job.expect("Ingest", "Transform")
     origin = provenance.origin(config, job.run_id, fingerprint)

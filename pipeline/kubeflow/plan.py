@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Sequence
 
-from components.registry.change import heal
+from components.registry.change import heal, require_changeable
 from pipeline import preflight, provenance
 from pipeline.config import Config, reading
 from pipeline.kubeflow import cluster_config, handoff, nodes, outcome
@@ -26,6 +26,7 @@ def plan(
     cluster_config.require_no_secrets(config)
     _require_volume(config)
     heal(serving := cluster_config.serving_folder(config))
+    require_changeable(serving)
     state = Workdir(cluster_config.state_folder(config))
     overlap.check(state, config, "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root")
     fingerprint = preflight.check_run(config)

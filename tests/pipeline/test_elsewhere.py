@@ -3,24 +3,29 @@
 import functools
 import json
 import os
-import re
 import shutil
-import subprocess
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
-from importlib.metadata import version
+from types import SimpleNamespace
 
 import boto3
 import pytest
 from PIL import Image
 
+from benchmarks.zoo_keeper import Keeper
+from components import beam_jobs
 from components.io import buckets, model_folder, storage
 from components.pusher.push import push
 from components.registry import lease
 from components.registry.decisions import roll_back
 from components.registry.folder import ServingFolder
+from components.settings import BeamSettings, DataSettings
+from pipeline.config import reading
+from pipeline.serve.models import Models
 from tests import promotions, servers
-from tests.blessings import half_pushed, make_believe
+from tests.blessings import blessed, half_pushed, make_believe
+from tests.exports import exported
 from tests.support import ROOT, fashion, require_tool, statuses, wgan, wgan_json, write_images
 
 pytestmark = pytest.mark.slow
@@ -48,12 +53,13 @@ def here(home):
     return wgan_json("run", "run.yaml", cwd=home)
 
 
+def figures(result):
+    return {k: v for k, v in result.get("metrics", {}).items() if isinstance(v, float)}
+
+
 def assert_same(result, here):
     assert result["data"] == here["data"]
-    figures = [
-        {k: v for k, v in run["metrics"].items() if isinstance(v, float)} for run in (result, here)
-    ]
-    assert figures[0] == pytest.approx(figures[1], rel=1e-5)
+    assert figures(result) == pytest.approx(figures(here), rel=1e-5)
     assert result["pushed_version"] == 1
 
 
@@ -70,65 +76,68 @@ def test_several_worker_processes(home, here, tmp_path):
     assert_same(result, here)
 
 
-def test_the_portable_job_service_with_a_folder_that_workers_share(home, here, tmp_path):
-    (port,) = servers.free_ports(1)
-    service = [
-        sys.executable,
-        "-m",
-        "apache_beam.runners.portability.local_job_service_main",
-        "-p",
-        str(port),
-    ]
-    arguments = [
-        "--runner=PortableRunner",
-        f"--job_endpoint=localhost:{port}",
-        "--environment_type=LOOPBACK",
-    ]
-    with servers.running(service, port, tmp_path / "service.log"):
-        result = run_with(home, tmp_path / "work", *arguments, f"--temp_location={tmp_path}/shared")
-    assert_same(result, here)
-    assert result["candidate"].startswith(f"{tmp_path}/shared/")
-
-
 @pytest.fixture(scope="module")
-def flink_job_server():
-    """The jar. Beam would fetch it by URL; Maven goes through the user's own mirror."""
-    assert shutil.which("mvn"), "Maven is missing: install it and Java 11 or 17"
-    name, release = "beam-runners-flink-1.19-job-server", version("apache-beam")
-    artifact, jar = f"org.apache.beam:{name}:{release}", ROOT / f".tools/{name}-{release}.jar"
-    if not jar.exists():
-        flags = [f"-Dartifact={artifact}", "-Dtransitive=false", f"-Ddest={jar}"]
-        done = subprocess.run(
-            ["mvn", "-B", "-q", "org.apache.maven.plugins:maven-dependency-plugin:2.8:get", *flags],
-            capture_output=True,
-            text=True,
-        )
-        if re.search("Could not find artifact|was not found in|Failure to find", done.stdout):
-            pytest.skip(f"Maven's repository refused {artifact}")
-        assert done.returncode == 0, done.stdout[-2000:]
-    return jar
+def prism(tmp_path_factory):
+    """Beam's arguments for it, and the one folder that its workers share with the launcher."""
+    require_tool("prism", "prism")
+    logs, shared, hidden = (tmp_path_factory.mktemp(name) for name in ("logs", "shared", "hidden"))
+    port, pool_port = servers.free_ports(2)
+    engine = [ROOT / ".tools/prism/prism", f"--job_port={port}", "--serve_http=false"]
+    module = "apache_beam.runners.worker.worker_pool_main"
+    pool = f"{sys.executable} -m {module} --service_port={pool_port}"
+    apart = ["unshare", "-rm", "sh", "-c", f"mount -t tmpfs none {hidden} && exec {pool}"]
+    with (
+        servers.running(engine, port, logs / "prism.log"),
+        servers.running(apart, pool_port, logs / "workers.log"),
+    ):
+        arguments = [
+            "--runner=PortableRunner",
+            f"--job_endpoint=127.0.0.1:{port}",
+            "--environment_type=EXTERNAL",
+            f"--environment_config=127.0.0.1:{pool_port}",
+            f"--temp_location={shared}",
+        ]
+        yield SimpleNamespace(arguments=arguments, shared=shared, hidden=hidden)
 
 
-def test_flink_with_two_slots(flink_job_server, home, here, tmp_path):
-    port, artifact_port = servers.free_ports(2)
-    opened = ("lang", "lang.invoke", "io", "net", "nio", "util", "util.concurrent")
-    service = [
-        "java",
-        *(f"--add-opens=java.base/java.{package}=ALL-UNNAMED" for package in opened),
-        *("-jar", str(flink_job_server), "--flink-master=[local]", "--job-host=127.0.0.1"),
-        *(f"--job-port={port}", f"--artifact-port={artifact_port}", "--expansion-port=0"),
-        f"--artifacts-dir={tmp_path}/staged",
-    ]
-    arguments = [
-        "--runner=PortableRunner",
-        f"--job_endpoint=127.0.0.1:{port}",
-        "--environment_type=LOOPBACK",
-        "--parallelism=2",
-        f"--temp_location={tmp_path}/shared",
-    ]
-    with servers.running(service, port, tmp_path / "flink.log"):
-        result = run_with(home, tmp_path / "work", *arguments)
+def test_a_run_on_prism_whose_workers_cannot_see_the_work_folder(home, here, prism):
+    result = run_with(home, prism.hidden / "work", *prism.arguments)
     assert_same(result, here)
+    assert result["candidate"].startswith(f"{prism.shared}/")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [("data", "run.yaml"), ("score", "run.yaml", "fresh"), ("gate", "fresh", "--data=run.yaml")],
+    ids=lambda command: command[0],
+)
+def test_the_other_commands_on_prism(home, prism, command):
+    write_images(home / "fresh", fashion()[0][1000:1100])
+    flags = f"--set=beam.args={json.dumps(prism.arguments)}", f"--workdir={prism.hidden}/other"
+    local, remote = (wgan_json(*command, *some, cwd=home) for some in ((), flags))
+    assert remote.get("data") == local.get("data")
+    assert figures(remote) == pytest.approx(figures(local), rel=1e-5)
+
+
+def test_a_job_may_outlast_beams_timeout_of_a_minute(prism):
+    started = time.monotonic()
+    beam_jobs.run_each(BeamSettings(args=prism.arguments), "Wait", time.sleep, [65])
+    assert time.monotonic() - started > 65
+
+
+def test_jobs_that_run_twice_change_no_figure(home, here, tmp_path, monkeypatch):
+    """As when a runner retries a bundle, whose worker died after it had written its files."""
+    once = beam_jobs.run_each
+
+    def twice(settings, name, work, jobs):
+        once(settings, name, work, [*jobs, *reversed(jobs)])
+
+    monkeypatch.setattr(beam_jobs, "run_each", twice)
+    gate = reading.load(str(home / "run.yaml")).gate
+    keeper = Keeper(DataSettings(path=str(home / "images")), tmp_path, gate)
+    assert keeper.dataset.fingerprint == here["data"]["fingerprint"]
+    again = keeper.judge(here["candidate"]).summary()
+    assert figures(again) == pytest.approx(figures(here), rel=1e-5)
 
 
 def test_two_training_workers_with_a_work_folder_each(home, here, tmp_path):
@@ -177,7 +186,13 @@ def s3(tmp_path, monkeypatch):
     monkeypatch.setenv("AWS_DEFAULT_REGION", "us-east-1")
     for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):  # the server reads these too
         monkeypatch.setenv(name, "test")
-    with servers.running(command, ports[0], tmp_path / "weed.log"):
+    identities = [
+        {"name": key, "credentials": [{"accessKey": key, "secretKey": "test"}], "actions": actions}
+        for key, actions in {"test": ["Admin"], "reader": ["Read", "List"]}.items()
+    ]
+    (tmp_path / "s3.json").write_text(json.dumps({"identities": identities}))
+    buckets._client.cache_clear()  # of an earlier test's server
+    with servers.running([*command, "-s3.config=s3.json"], ports[0], tmp_path / "weed.log"):
         yield
 
 
@@ -235,8 +250,55 @@ def test_pushes_at_once_a_killed_push_and_a_rollback_on_s3(s3, tmp_path):
 
 def test_a_promotion_that_is_killed_or_raced_on_s3(s3, tmp_path, monkeypatch):
     monkeypatch.setattr(lease, "held", functools.partial(lease.held, patience=4))
-    buckets._client.cache_clear()  # of an earlier test's server
     boto3.client("s3").create_bucket(Bucket="shop")
     for number, rival in enumerate(promotions.RIVALS):
         promotions.race(f"s3://shop/race-{number}", tmp_path, rival, number % 2)
     promotions.kill_at_each_step("s3://shop/serving", tmp_path)
+
+
+def test_a_stores_faults_are_named_at_once(home, s3, tmp_path):
+    boto3.client("s3").create_bucket(Bucket="shop")
+
+    def error(bucket, *command, **keys):
+        (tmp_path / "a.yaml").write_text(f"{CONFIG}serving: {{path: 's3://{bucket}/serving'}}")
+        variables = {k: v for k, v in (os.environ | keys).items() if v}
+        done = wgan(*command, "a.yaml", "--json", cwd=tmp_path, env=variables, timeout=60)
+        assert done.returncode in (1, 2) and "Traceback" not in done.stderr
+        return json.loads(done.stdout)["error"]
+
+    shutil.copytree(home / "images", tmp_path / "images")
+    for command in (("status", "--config"), ("run",)):
+        assert "s3://shoq does not exist" in error("shoq", *command)
+        none = {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": "", "HOME": str(tmp_path)}
+        assert "No S3 credentials" in error("shop", *command, **none)
+    assert "denied" in error("shop", "run", AWS_ACCESS_KEY_ID="reader")
+
+
+def test_pushes_take_effect_though_nothing_may_be_deleted(s3, tmp_path):
+    boto3.client("s3").create_bucket(Bucket="shop")
+    serving, refusal = ServingFolder("s3://shop/serving"), SimpleNamespace(status_code=403)
+    answer = (
+        refusal,
+        {"Error": {"Code": "AccessDenied"}, "ResponseMetadata": {"HTTPStatusCode": 403}},
+    )
+    events = buckets._client("s3", os.getpid()).meta.events
+    events.register("before-call.s3.DeleteObject", lambda **_: answer)
+    for version, name in enumerate("abc", 1):
+        assert (
+            push(make_believe(tmp_path / name, version - 1 or None), serving, 1).version == version
+        )
+    assert serving.versions() == [1, 2, 3]
+
+
+def test_a_poll_that_finds_nothing_new_is_one_request(s3, tmp_path):
+    boto3.client("s3").create_bucket(Bucket="shop")
+    serving, asked = ServingFolder("s3://shop/serving"), []
+    push(blessed(exported(tmp_path / "a")), serving, 5)
+    (models := Models(serving)).refresh()
+    events = buckets._client("s3", os.getpid()).meta.events
+    events.register("before-call.s3", lambda model, **_: asked.append(model.name))
+    models.refresh()
+    assert asked == ["ListObjectsV2"]
+    push(blessed(exported(tmp_path / "b", seed=1), 1), serving, 5)
+    models.refresh()
+    assert models.version == 2

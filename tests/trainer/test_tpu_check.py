@@ -29,15 +29,21 @@ def test_topologies():
             Topology.parse(name)
 
 
-def test_every_gradient_of_every_update_is_summed_across_replicas():
-    hlo = lowering.lower(
-        small_data(), recipe.choose(tiny(critic_steps=2), (16, 16, 3), 40, "tpu"), 4
-    ).hlo
+@pytest.mark.parametrize(
+    "changes", [{"features": "auto"}, pytest.param({"critic_steps": 2}, marks=pytest.mark.slow)]
+)
+def test_every_gradient_of_every_update_is_summed_across_replicas(changes):
+    plan = recipe.choose(tiny(**changes), (16, 16, 3), 40, "tpu")
+    gan, hlo, _ = lowering.lower(small_data(), plan, 4)
     instructions = [
         i for c in hlo_pb2.HloModuleProto.FromString(hlo).computations for i in c.instructions
     ]
     sums = [instruction for instruction in instructions if instruction.opcode == "all-reduce"]
-    assert len(sums) == 2 * (4 + 4 + 8)  # a kernel and a bias; the critic twice, then the generator
+    critics, generator = (
+        sum(weight.trainable for weight in gan.networks.weights(name).values())
+        for name in ("critic", "generator")
+    )
+    assert len(sums) == plan.critic_steps * critics + generator
     # The newer stack's XLA keeps the groups one level down.
     groups = [one.replica_groups or one.collective_device_list.replica_groups for one in sums]
     assert {tuple(group.replica_ids) for (group,) in groups} == {(0, 1, 2, 3)}
@@ -47,15 +53,15 @@ def test_an_op_that_cannot_compile_is_named():
     result = check(small_data(), tiny(network="tests.trainer.own_networks:not_for_xla"), V5E)
     assert not result["compiles"]
     assert "AsString" in result["problem"]
-    assert list(result["parts"].values()) == ["passed", "failed", "not_run", "not_run"]
+    assert list(result["parts"].values()) == ["passed", "failed", *["not_run"] * 3]
 
 
 def test_without_libtpu_it_says_which_part_it_could_not_do(tmp_path, monkeypatch):
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
     monkeypatch.setenv("UV_OFFLINE", "1")
     result = check(small_data(), tiny(network="tests.trainer.own_networks:plain"), V5E)
-    assert list(result["parts"].values()) == ["passed", "passed", "passed", "not_run"]
-    assert (result["compiles"], result["fits"]) == (None, None)
+    assert list(result["parts"].values()) == ["passed", "passed", "not_run", "passed", "not_run"]
+    assert (result["compiles"], result["fits"], result["passed"]) == (None, None, False)
     assert "could not be installed" in result["problem"]
 
 

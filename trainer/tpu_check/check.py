@@ -1,7 +1,9 @@
 """Takes the step as far towards a TPU as a machine without one can."""
 
+import contextlib
 import math
 import re
+from collections.abc import Iterator
 from typing import Any
 
 from trainer import recipe
@@ -12,10 +14,10 @@ from trainer.devices.rehearsal.bridge import bridge
 from trainer.loop.run import assemble
 from trainer.settings import TrainSettings
 from trainer.step.stepper import Stepper
-from trainer.tpu_check import compiler, lowering
+from trainer.tpu_check import compiler, kernels, lowering
 from trainer.tpu_check.topology import Topology
 
-_PARTS = ("trace", "bridge", "xla", "libtpu")
+_PARTS = ("trace", "bridge", "kernels", "xla", "libtpu")
 _FIGURES = ("memory_bytes", "flops_per_step", "bytes_per_step", "all_reduces")
 _CHIPS_ON_A_HOST = 8
 
@@ -37,36 +39,48 @@ def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> di
         "problem": None,
         **dict.fromkeys(_FIGURES),
     }
-    passed, stopped = 0, "failed"
+    parts = dict.fromkeys(_PARTS, "not_run")
+
+    @contextlib.contextmanager
+    def part(name: str) -> Iterator[None]:
+        parts[name] = "failed"
+        yield
+        parts[name] = "passed"
+
     try:
-        stepper = Stepper(gan, data, placement)
-        stepper.seek(0)
-        traces, passed = stepper.traces(), 1
-        if on_host := {
-            op for traced in traces for op in bridge(traced, placement.replicas).on_host
-        }:
-            raise ValueError(
-                f"The TPU would wait for its host to run {', '.join(sorted(on_host))}."
-            )
-        passed = 2
-        hlo, passed = lowering.lower(data, gan.recipe, topology.chips).hlo, 3
+        with part("trace"):
+            stepper = Stepper(gan, data, placement)
+            stepper.seek(0)
+            traces = stepper.traces()
+        with part("bridge"):
+            on_host = {op for one in traces for op in bridge(one, placement.replicas).on_host}
+            _require_none(on_host, "The TPU would wait for its host to run")
+        if kernels.are_registered():
+            with part("kernels"):
+                lacking = {op for one in traces for op in kernels.missing(one)}
+                _require_none(lacking, "The TPU has no kernel for")
+        else:
+            with part("xla"):
+                hlo = lowering.lower(data, gan.recipe, topology.chips).hlo
     except Exception as error:  # tracing runs the user's code, and TensorFlow raises many kinds
         result["problem"] = _unsupported_ops(f"{type(error).__name__}: {error}")
-    else:
+    if parts["xla"] == "passed":
         try:
             result |= compiler.measure(hlo, topology)
-            passed += result["problem"] is None
+            parts["libtpu"] = "failed" if result["problem"] else "passed"
         except compiler.NotInstalled as error:
             result["problem"] = result["error"] = str(error)
-            stopped = "not_run"
-    statuses = [*["passed"] * passed, stopped, *["not_run"] * len(_PARTS)]
-    compiles = None if stopped == "not_run" else passed == len(_PARTS)
+    compiles = False if "failed" in parts.values() else parts["libtpu"] == "passed" or None
+    fits = compiles and result["memory_bytes"] <= topology.chip_memory_bytes
     progress.finish("TPU check", topology.name)
-    return result | {
-        "parts": dict(zip(_PARTS, statuses, strict=False)),
-        "compiles": compiles,
-        "fits": compiles and result["memory_bytes"] <= topology.chip_memory_bytes,
-    }
+    # The wheel that has the kernels has no XLA for the host, and so can go no further.
+    passed = bool(fits) or parts["kernels"] == "passed"
+    return result | {"parts": parts, "compiles": compiles, "fits": fits, "passed": passed}
+
+
+def _require_none(ops: set[str], complaint: str) -> None:
+    if ops:
+        raise ValueError(f"{complaint} {', '.join(sorted(ops))}.")
 
 
 def _unsupported_ops(message: str) -> str:

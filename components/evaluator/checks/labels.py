@@ -180,10 +180,9 @@ def rows(found: Recognition | Absent, baseline: str, settings: GateSettings) -> 
     for name, images in found.images.items():
         if parts := [one[name] for one in asked if name in one]:
             worst = next((part for part in parts if part.status == "failed"), parts[0])
+            saw = worst.message.removesuffix(f" {_FIX}")  # the check says that once
             made.append(
-                ClassRow(
-                    name, "failed" if worst.status == "failed" else "passed", images, worst.message
-                )
+                ClassRow(name, "failed" if worst.status == "failed" else "passed", images, saw)
             )
             continue
         if images < _FEWEST:

@@ -12,7 +12,7 @@ from tensorflow.core.framework.function_pb2 import FunctionDef
 from tensorflow.core.framework.node_def_pb2 import NodeDef
 from tensorflow.python.eager import context
 
-_MARK = "_tpu_replicate"
+MARK = "_tpu_replicate"
 _SUFFIX = "_replayed"
 _ONLY_FOR_A_TPU = ("TPUReplicateMetadata", "TPUCompilationResult")
 
@@ -55,7 +55,7 @@ def _unoptimised(config: Any) -> Any:
 
 def _replicated(original: FunctionDef, cpus: Sequence[str]) -> FunctionDef:
     nodes = {node.name: node for node in original.node_def}
-    marked = {name for name, node in nodes.items() if _MARK in node.attr}
+    marked = {name for name, node in nodes.items() if MARK in node.attr}
 
     def sources(edge: str, replica: int | None) -> list[str]:
         """Where an edge comes from, for that replica's copy of a node, or for the host's node."""
@@ -85,9 +85,9 @@ def _replicated(original: FunctionDef, cpus: Sequence[str]) -> FunctionDef:
             copy.attr["N"].i = len(cpus)
         else:
             inputs = [one for edge in data for one in sources(edge, replica)]
-            kept = {key: value for key, value in node.attr.items() if key not in (_MARK, "_class")}
+            kept = {key: value for key, value in node.attr.items() if key not in (MARK, "_class")}
             copy = NodeDef(op=node.op, input=inputs + control, attr=kept)
-            for function in _functions_called_by(copy):
+            for function in functions_called_by(copy):
                 function.name += _SUFFIX
         copy.name = node.name if replica is None else f"{node.name}/on_{replica}"
         copy.device = node.device if replica is None else cpus[replica]
@@ -107,6 +107,6 @@ def _replicated(original: FunctionDef, cpus: Sequence[str]) -> FunctionDef:
     return result
 
 
-def _functions_called_by(node: NodeDef) -> Iterator[Any]:
+def functions_called_by(node: NodeDef) -> Iterator[Any]:
     for value in node.attr.values():
         yield from [value.func] if value.HasField("func") else value.list.func
