@@ -15,7 +15,7 @@ INSTALLED := .venv/installed-$(STACK)$(if $(GPU),-gpu)
 export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 
-.PHONY: install demo test-fast test test-slow lint bench lock
+.PHONY: install demo test-fast test test-slow test-cluster lint bench lock
 
 install: $(INSTALLED)
 
@@ -33,6 +33,9 @@ test-slow: install .tools/peers/installed .tools/jax/installed .tools/seaweedfs 
 		.tools/fake-gcs-server .tools/kfp/installed .tools/prism .tools/tpu/installed \
 		.tools/older/installed .tools/newer/installed
 	$(BIN)/pytest -m slow -n 2 --dist loadfile 2>&1
+
+test-cluster: install .tools/cluster/installed .tools/seaweedfs
+	$(BIN)/python -m tests.cluster
 
 lint: install
 	$(BIN)/ruff check .
@@ -112,3 +115,22 @@ TRAINER := tf-keras pydantic safetensors huggingface-hub pillow psutil filelock 
 	($(UV) venv --allow-existing --python '$(PYTHONS_older)' .tools/tpu \
 		&& sed 's/^tensorflow==/tensorflow-tpu==/' $< \
 		| $(UV) pip install --python .tools/tpu --no-deps --requirement - && touch $@) $(LOGGED)
+
+# Kubernetes' API server, MySQL, and Kubeflow Pipelines' backend with Argo's controller, unchanged.
+KFP_REPOSITORY ?= https://github.com/kubeflow/pipelines
+KFP_PROGRAMS := apiserver agent/persistence crd/controller/scheduledworkflow v2/cmd/driver v2/cmd/launcher-v2
+ARGO := github.com/argoproj/argo-workflows/v4
+.tools/cluster/servers: | $(UV)
+	micromamba create --yes --prefix $(CURDIR)/$@ --channel conda-forge kubernetes-server=1.34.3 \
+		kubernetes-client=1.34.3 etcd=3.4.16 mysql-server=9.6.0 $(LOGGED)
+
+.tools/cluster/kfp:
+	git clone --quiet --depth 1 --branch 2.17.0 $(KFP_REPOSITORY) $@
+
+# Unoptimised, which halves the build. The tag lets Argo compile against KFP's newer Kubernetes.
+.tools/cluster/installed: | .tools/cluster/servers .tools/cluster/kfp
+	cd .tools/cluster/kfp && CGO_CFLAGS=-O0 go build -mod=mod -buildvcs=false -o ../bin/ \
+		-tags kubernetes_protomessage_one_more_release -gcflags='all=-N -l -dwarf=false' \
+		$(ARGO)/cmd/workflow-controller $(KFP_PROGRAMS:%=./backend/src/%) \
+		&& cp -r --no-preserve=mode "$$(go list -m -f '{{.Dir}}' $(ARGO))/manifests/base/crds/minimal/." ../argo-crds
+	touch $@

@@ -76,7 +76,7 @@ def push(
                 outcome = Push(None, why, change.stage(model, manifest, rules.keep))
             else:
                 outcome = Push(change.add(model, manifest))
-        change.clean(rules.keep)
+        change.tidy(rules.keep)
     return outcome
 
 

@@ -50,7 +50,7 @@ def compile_to(job: Job, config: Config, config_file: str, out: str) -> dict[str
 def run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
     cluster_config.require_no_secrets(config)
     with job.temporary_log():
-        from pipeline.kubeflow import api
+        from pipeline.kubeflow import api, retries
 
         with api.connect(config.kubeflow) as client:
             uploaded = _upload(client, config)
@@ -62,6 +62,8 @@ def run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
                 return api.wait(client, result, job.workdir.serving(config))
             except KeyboardInterrupt:
                 raise WganError(f"Stopped waiting. The run goes on: {result['url']}") from None
+            finally:
+                retries.warn_if_partial(config.kubeflow, result["kubeflow_run"])
 
 
 def schedule(job: Job, config: Config, only_list: bool, pause: bool) -> dict[str, Any]:

@@ -23,6 +23,7 @@ def _registered() -> dict[str, list[Any]]:
 
 
 def are_registered() -> bool:
+    """Ask once the bridge has run, which is what registers them."""
     return bool(_registered())
 
 
