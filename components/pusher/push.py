@@ -51,7 +51,7 @@ def push(
             verdicts = map(Verdict.load, filter(None, (candidate.blessing, infra)))
             failed = [c.name for one in verdicts for c in one.checks if c.status == "failed"]
             change.mark_blocked(identity, run_id, failed)
-            change.clean(keep=None)
+            change.tidy(keep=None)
             return Push(None, "the gate blocked the model")
         served, must_wait = serving.served(), rules.approval or policy.follows_rollback(serving)
         waiting = staged.ready(serving, identity) if must_wait else None

@@ -143,7 +143,7 @@ class Change:
             deletion.remove(retention.staging(staging))
 
     def tidy(self, keep: int | None) -> None:
-        """`clean`, after a decision that has taken effect and must not be reported as failed."""
+        """`clean`, where a failure must not undo or hold up a decision."""
         try:
             self.clean(keep)
         except (OSError, WganError) as error:

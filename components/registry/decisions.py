@@ -52,7 +52,7 @@ def _deciding(serving: ServingFolder, run_id: str | None) -> Iterator[tuple[Chan
     if not serving.names():  # the lock would make the folder
         raise _none_staged(serving)
     with changing(serving) as change:
-        change.clean(keep=None)  # after a decision that was killed
+        change.tidy(keep=None)  # after a decision that was killed
         yield change, _chosen(serving, run_id)
 
 

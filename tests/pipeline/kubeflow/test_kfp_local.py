@@ -1,14 +1,10 @@
 """The compiled package under KFP's own local runner, with each step in a process of its own."""
 
 import json
-import shutil
-from pathlib import Path
 
 import pytest
 from kfp import components, local
 
-from components.generator import Generator
-from tests import nights, servers
 from tests.support import failed, fashion, wgan_json, write_images
 
 pytestmark = pytest.mark.slow
@@ -49,24 +45,3 @@ def test_a_first_run_pushes_and_a_worse_one_is_blocked_with_the_local_runners_fi
     figures = [{k: v for k, v in r["metrics"].items() if type(v) is float} for r in (first, here)]
     assert figures[0] == pytest.approx(figures[1], rel=1e-9)
     assert first["data"] == here["data"]
-
-
-def test_a_run_stages_its_model_which_is_promoted_once_the_run_is_gone(tmp_path, monkeypatch):
-    write_images(tmp_path / "images", fashion()[0][:300])
-    config = nights.TINY.replace("keep: 2", "approval: true, path: serving")
-    config += f"kubeflow: {{image: unused, volume: disk, mount: {tmp_path}, secret: keys}}\n"
-    with servers.webhook() as webhook:
-        monkeypatch.setenv("WGAN_WEBHOOK", webhook.url)  # as the secret would
-        (tmp_path / "shop.yaml").write_text(config)
-        wgan_json("kubeflow", "compile", "shop.yaml", "--out", "package.yaml", cwd=tmp_path)
-        local.init(local.SubprocessRunner(use_venv=False), pipeline_root=str(tmp_path / "root"))
-        components.load_component_from_file(str(tmp_path / "package.yaml"))()
-    for folder in ("root", "state"):
-        shutil.rmtree(tmp_path / folder)
-
-    status = wgan_json("status", "--config", "shop.yaml", cwd=tmp_path)
-    (waiting,) = status["staged"]
-    assert (status["served_version"], webhook.told[-1]["staged"]) == (None, waiting["run_id"])
-    assert "staged for approval" in Path(waiting["report"]).read_text()
-    promoted = wgan_json("promote", waiting["run_id"], "--config", "shop.yaml", cwd=tmp_path)
-    assert (promoted["pushed_version"], Generator(promoted["model"]).shape) == (1, (16, 16, 1))

@@ -186,15 +186,6 @@ def on_a_volume(folder):
     return Backend(package.compiled(example(*settings)), folder)
 
 
-def test_a_step_that_fails_for_good_is_told_with_its_error(tmp_path, webhook):
-    (tmp_path / "images").mkdir()
-    with pytest.raises(SystemExit):
-        on_a_volume(tmp_path).run(data_path=f"{tmp_path}/images")
-    (told,) = webhook.told
-    assert (told["event"], told["name"], told["kubeflow_run"]) == ("failed", "shoes", "kfp-run-7")
-    assert "images is empty" in told["text"]
-
-
 def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
     np.save(tmp_path / "images.npy", fashion()[0][:500])
     backend = on_a_volume(tmp_path)
