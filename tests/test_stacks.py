@@ -48,7 +48,9 @@ tpu = strategy.rehearsal(2).strategy
 for step in (tf.exp, lambda x: tf.strings.to_number(tf.as_string(x))):
     def run():
         return tpu.run(step, (tf.ones(2),))
-    bridge(traced := tf.function(run, autograph=False).get_concrete_function(), 2)
+    traced = tf.function(run, autograph=False).get_concrete_function()
+    if step is tf.exp:
+        bridge(traced, 2)
     print(sorted(kernels.missing(traced)))
 """
 

@@ -125,6 +125,11 @@ def test_a_job_may_outlast_beams_timeout_of_a_minute(prism):
     assert time.monotonic() - started > 65
 
 
+def test_a_worker_that_dies_never_passes_for_a_finished_job(prism):
+    with pytest.raises(RuntimeError, match="worker disconnected"):
+        beam_jobs.run_each(BeamSettings(args=prism.arguments), "Die", os._exit, [1])
+
+
 def test_jobs_that_run_twice_change_no_figure(home, here, tmp_path, monkeypatch):
     """As when a runner retries a bundle, whose worker died after it had written its files."""
     once = beam_jobs.run_each
