@@ -42,15 +42,12 @@ print(signatures["serving_default"](**inputs)["image"].numpy().tolist())
 KERNELS = """
 import tensorflow as tf
 from trainer.devices import strategy
-from trainer.devices.rehearsal.bridge import bridge
 from trainer.tpu_check import kernels
 tpu = strategy.rehearsal(2).strategy
 for step in (tf.exp, lambda x: tf.strings.to_number(tf.as_string(x))):
     def run():
         return tpu.run(step, (tf.ones(2),))
     traced = tf.function(run, autograph=False).get_concrete_function()
-    if step is tf.exp:
-        bridge(traced, 2)
     print(sorted(kernels.missing(traced)))
 """
 

@@ -22,7 +22,7 @@ FRAMEWORKS = ("tensorflow", "apache_beam", "tfx")
         (["run", "broken.yaml"], 2, "not valid YAML"),
         (["run", "missing.yaml"], 2, "missing.yaml does not exist"),
         (["demo", "--set", "train.step=1"], 2, "Did you mean train.steps?"),
-        (["demo", "--set", "data.holdout=[bold]2"], 2, "not valid YAML"),
+        (["demo", "--set", "train.decay=[bold]2"], 2, "not valid YAML"),
         (["demo", "--workdir", "broken.yaml"], 2, "cannot be written"),
         (["demo", "--set", "serving.path=broken.yaml/x"], 2, "serving.path"),
         (["sample", "--out", "x.png"], 2, "No model is served"),

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import tensorflow as tf
 from tensorflow.python.framework import kernels
 
 from trainer.devices.rehearsal.replay import MARK, functions_called_by
@@ -15,6 +16,7 @@ _MARKERS = {"TPUReplicateMetadata", "TPUReplicatedInput", "TPUReplicatedOutput"}
 
 @functools.cache
 def _registered() -> dict[str, list[Any]]:
+    tf.function(tf.exp)(0.0)  # they are registered when a graph is first run
     found: dict[str, list[Any]] = {}
     for kernel in kernels.get_all_registered_kernels().kernel:
         if kernel.device_type == _DEVICE:
@@ -23,7 +25,6 @@ def _registered() -> dict[str, list[Any]]:
 
 
 def are_registered() -> bool:
-    """Ask once the bridge has run, which is what registers them."""
     return bool(_registered())
 
 
