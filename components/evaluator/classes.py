@@ -8,7 +8,7 @@ import numpy as np
 
 from components.evaluator import image_sets
 from components.evaluator.beam import BASELINE, CANDIDATE
-from components.evaluator.evidence import Absent, Recognition, Utility
+from components.evaluator.evidence import Absent, LookAlikes, Recognition, Utility
 from components.evaluator.features import Broken, ImageSet
 from components.evaluator.image_sets import Block
 from components.evaluator.metrics import recognition
@@ -23,6 +23,7 @@ from components.transform.split import distinct
 _IMAGES = 1_000  # of each set, shared among the classes
 _FEWEST, _MOST = 20, 150  # of one class
 _MOST_CLASSES = 2_000
+_LOOK_ALIKES = 2  # of each class
 
 
 def _by_class(rows: Sequence[Row]) -> dict[str, list[Row]]:
@@ -135,7 +136,12 @@ def measure(
 
     samples = like_real(samples)
     scored = recognition.scores(real, samples.features, count)
-    found = found._replace(samples=recognition.confusion(samples.labels, scored))
+    both = (real.labels, of_real), (samples.labels, scored)
+    pairs = [
+        LookAlikes(pair, *(recognition.separation_of_two(*one, pair) for one in both))
+        for pair in recognition.look_alikes(found.real, _LOOK_ALIKES)
+    ]
+    found = found._replace(samples=recognition.confusion(samples.labels, scored), look_alikes=pairs)
     if served and len(shared := np.intersect1d(samples.labels, served.labels)) > 1:
         rivals = (like_real(one.some(np.isin(one.labels, shared))) for one in (samples, served))
         own, other = (

@@ -1,7 +1,7 @@
 """All that the gate's rules may look at."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Annotated, NamedTuple
 
@@ -87,6 +87,14 @@ class Utility(NamedTuple):
     chance: float
 
 
+class LookAlikes(NamedTuple):
+    """How well two classes are told apart: a separation from 0 to 1, and its error."""
+
+    pair: list[int]
+    real: np.ndarray
+    samples: np.ndarray
+
+
 class Recognition(NamedTuple):
     """What a classifier of real images takes images for. Arrays are by `classes`."""
 
@@ -95,6 +103,7 @@ class Recognition(NamedTuple):
     real: np.ndarray  # cross-validated counts, [label, taken for]
     # Of labelled samples:
     samples: np.ndarray | None = None  # as `real`
+    look_alikes: Sequence[LookAlikes] = ()
     separations: tuple[np.ndarray, np.ndarray] | None = None  # theirs, and the baseline's
     utility: Utility | None = None
     # Of others:

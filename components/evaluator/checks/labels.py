@@ -11,7 +11,7 @@ from components.settings import GateSettings
 from components.verdict import Check, ClassRow, nearest_its_limit
 
 _FEWEST = 8  # images of a class, on each side, for it to be judged on its own
-_CLEAR = 3  # standard errors
+_CLEAR, _SHOWN = 3, 2.5  # standard errors
 _LEAST_LEAD = 0.15  # of real images'
 _LEAST_SHARE = 0.3  # of its due, that a class must get
 _FIX = (
@@ -92,6 +92,32 @@ def _recognised(found: Recognition, settings: GateSettings) -> Parts:
         )
         lead, real_lead = own[number] - others[number], real_own[number] - real_others[number]
         parts[name] = _kept(saw, lead, errors[number], real_lead, settings)
+    for name, check in _merged(found, settings).items():
+        if check.status == "failed" and (name not in parts or parts[name].status == "passed"):
+            parts[name] = check
+    return parts
+
+
+def _merged(found: Recognition, settings: GateSettings) -> Parts:
+    """The classes whose samples are not shown to differ from a look-alike's, as real images do.
+
+    A class that is drawn as its look-alike still leads over all the others taken together.
+    """
+    if (samples := found.samples) is None:
+        return {}
+    kept = _own_and_others(samples)[0] / np.maximum(_own_and_others(found.real)[0], 1e-9)
+    parts: Parts = {}
+    for pair, (real, real_error), (own, error) in found.look_alikes:
+        has_enough = min(found.real[pair].sum(1).min(), samples[pair].sum(1).min()) >= _FEWEST
+        if has_enough and real > _CLEAR * real_error and own < _SHOWN * error:
+            weaker, other = (found.classes[n] for n in sorted(pair, key=kept.__getitem__))
+            saw = (
+                f"The samples of {weaker} cannot be told from those of {other}: they stand apart "
+                f"by {own:.0%}, and real images by {real:.0%}."
+            )
+            check = _kept(saw, own, error, real, settings)
+            if weaker not in parts or check.status == "failed":
+                parts[weaker] = check if check.status == "failed" else Check.not_run("labels", saw)
     return parts
 
 
@@ -175,25 +201,29 @@ def rows(found: Recognition | Absent, baseline: str, settings: GateSettings) -> 
         "baseline": kept_from_baseline(found, baseline, settings),
     }
     asked = [parts for check, parts in by_check.items() if check not in settings.skip]
-    numbers, made = {name: number for number, name in enumerate(found.classes)}, []
-    told_apart = _told_apart(found.real)
-    for name, images in found.images.items():
-        if parts := [one[name] for one in asked if name in one]:
-            worst = next((part for part in parts if part.status == "failed"), parts[0])
-            saw = worst.message.removesuffix(f" {_FIX}")  # the check says that once
-            made.append(
-                ClassRow(name, "failed" if worst.status == "failed" else "passed", images, saw)
-            )
-            continue
-        if images < _FEWEST:
-            why = f"It has {images} real images, and needs {_FEWEST}."
-        elif not told_apart[numbers[name]]:
-            why = "A classifier cannot tell even its real images from the others."
-        elif any(name in parts for parts in by_check.values()):
-            why = "Its check is turned off by gate.skip."
-        elif found.samples is None:
-            why = "It is too rare for its absence to show among samples without labels."
-        else:
-            why = f"It has {found.samples[numbers[name]].sum()} samples, and needs {_FEWEST}."
-        made.append(ClassRow(name, "not_judged", images, why))
-    return made
+    doubted = {} if "labels" in settings.skip else _merged(found, settings)
+
+    def row(name: str, images: int) -> ClassRow:
+        parts = [one[name] for one in asked if name in one]
+        if failed := [part for part in parts if part.status == "failed"]:
+            return ClassRow(name, "failed", images, failed[0].message.removesuffix(f" {_FIX}"))
+        if name in doubted:
+            return ClassRow(name, "not_judged", images, doubted[name].message)
+        if parts:
+            return ClassRow(name, "passed", images, parts[0].message.removesuffix(f" {_FIX}"))
+        if any(name in parts for parts in by_check.values()):
+            return ClassRow(name, "not_judged", images, "Its check is turned off by gate.skip.")
+        return ClassRow(name, "not_judged", images, _why_not(found, name))
+
+    return [row(*one) for one in found.images.items()]
+
+
+def _why_not(found: Recognition, name: str) -> str:
+    if found.images[name] < _FEWEST:
+        return f"It has {found.images[name]} real images, and needs {_FEWEST}."
+    number = found.classes.index(name)
+    if not _told_apart(found.real)[number]:
+        return "A classifier cannot tell even its real images from the others."
+    if found.samples is None:
+        return "It is too rare for its absence to show among samples without labels."
+    return f"It has {found.samples[number].sum()} samples, and needs {_FEWEST}."

@@ -106,3 +106,19 @@ def separation(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
         variance = sum(one.var(ddof=1) / len(one) for one in (own, others))
         found[:, number] = 2 * own.mean() - 1, 2 * np.sqrt(variance)
     return found
+
+
+def separation_of_two(labels: np.ndarray, scored: np.ndarray, pair: list[int]) -> np.ndarray:
+    """[2], as above: of one class from one other, by the gap between their scores."""
+    among = np.isin(labels, pair)
+    gaps = scored[among][:, pair] @ np.array([[1, -1], [-1, 1]])
+    return separation((labels[among] == pair[1]).astype(int), gaps)[:, 0]
+
+
+def look_alikes(confusion: np.ndarray, each: int) -> list[list[int]]:
+    """Pairs of classes: each with those that it is most often confused with."""
+    rates = confusion / confusion.sum(1, keepdims=True)
+    likeness = np.where(np.eye(len(rates), dtype=bool), -1, rates + rates.T)
+    nearest = np.argsort(-likeness, 1, kind="stable")[:, : min(each, len(rates) - 1)]
+    pairs = np.stack([np.indices(nearest.shape)[0], nearest], 2).reshape(-1, 2)
+    return np.unique(np.sort(pairs, 1), axis=0).tolist()

@@ -71,6 +71,12 @@ def test_a_class_of_sixty_images_is_judged():
     assert statuses(found(np.array([0, 1, 2, 3, 0])[EVEN], real=real)) == only("truck", "failed")
 
 
+def test_a_class_that_is_drawn_as_its_look_alike_never_passes():
+    evidence = found(np.array([0, 1, 1, 3, 4])[EVEN])
+    (row,) = (row for row in rule.rows(evidence, "", DEFAULTS) if row.status != "passed")
+    assert (row.name, "cannot be told from those of cat" in row.message) == ("dog", True)
+
+
 def test_a_class_that_is_not_judged_says_why():
     evidence = found(EVEN, real=np.concatenate([EVEN[EVEN < 4], np.full(6, 4)]))
     assert statuses(evidence) == only("truck", "not_judged")
