@@ -2,7 +2,7 @@
 
 import itertools
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from components.generator import Reading
 from components.ingest.index import Row
 from components.io import deletion
 from components.io.arrays import Described
-from components.transform.split import distinct
+from components.transform.split import distinct, picture
 
 _IMAGES = 1_000  # of each set, shared among the classes
 _FEWEST, _MOST = 20, 150  # of one class
@@ -37,24 +37,23 @@ def ask(
     reference: Reference, models: Mapping[str, Collection | str], most: int, context: EvalContext
 ) -> Recognition | Absent:
     """`most` is `gate.samples`."""
-    training, held_out = (
-        _by_class(distinct(reference.training.rows)),
-        _by_class(reference.held_out.rows),
-    )
-    counts = {name: len(training[name]) + len(held_out[name]) for name in sorted(training) if name}
-    names = [name for name, count in counts.items() if count > 1]
-    if len(counts) < 2:
+    training = _by_class(distinct(reference.training.rows))
+    held_out = _by_class(reference.held_out.rows)
+    every = {name: held_out[name] + training[name] for name in sorted(training) if name}
+    names = [name for name, rows in every.items() if len(set(map(picture, rows))) > 1]
+    if len(every) < 2:
         return Absent("The data has no classes.")
     if not 2 <= len(names) <= _MOST_CLASSES:
         return Absent(f"It takes from 2 to {_MOST_CLASSES:,} classes of several images each.")
     each = min(max(min(most, _IMAGES) // len(names), _FEWEST), _MOST)
-    unseen = {name: held_out[name][:each] for name in names}
-    known = [row for name in names for row in training[name][: each - len(unseen[name])]]
+    chosen = {row for name in names for row in _spread(every[name])[:each]}
+    known, unseen = (  # in the order in which they are read
+        sorted(chosen.intersection(one.rows), key=lambda row: (row.chunk, row.position))
+        for one in (reference.training, reference.held_out)
+    )
     blocks = {
         "training": Collection(reference.training.dataset, known).blocks(),
-        "held_out": Collection(
-            reference.held_out.dataset, [*itertools.chain(*unseen.values())]
-        ).blocks(),
+        "held_out": Collection(reference.held_out.dataset, unseen).blocks(),
     }
     for title, source in models.items():
         if labelled := _labelled(reference, source, names, each):
@@ -70,16 +69,22 @@ def ask(
                 return Absent(f"The {title} cannot be scored: {described.reason}", blocks=True)
             features[title] = _read(described, names)
     real = [features[title] for title in ("training", "held_out") if title in features]
-    is_held_out = np.arange(sum(len(one.labels) for one in real)) >= len(known)
     found = measure(
         names,
         np.array([len(training[name]) for name in names]),
         Labelled(*map(np.concatenate, zip(*real, strict=True))),
-        is_held_out,
+        np.arange(len(known + unseen)) >= len(known),
         features[CANDIDATE],
         features.get(BASELINE),
+        np.unique([picture(row) for row in known + unseen], return_inverse=True)[1],
     )
-    return found._replace(images=counts)
+    return found._replace(images={name: len(rows) for name, rows in every.items()})
+
+
+def _spread(rows: list[Row]) -> list[Row]:
+    """One tile of each picture comes before a second of any."""
+    counters: dict[str, Iterator[int]] = defaultdict(itertools.count)
+    return sorted(rows, key=lambda row: next(counters[picture(row)]))
 
 
 def _labelled(
@@ -111,10 +116,15 @@ def measure(
     is_held_out: np.ndarray,
     samples: Labelled,
     served: Labelled | None = None,
+    pictures: np.ndarray | None = None,
 ) -> Recognition:
-    """`sizes` are the classes' in the training data, which unlabelled samples should follow."""
+    """`sizes` are the classes' in the training data, which unlabelled samples should follow.
+
+    `pictures` numbers the real images, alike for the tiles of one.
+    """
+    pictures = np.arange(len(real.labels)) if pictures is None else pictures
     count, shares = len(names), sizes / sizes.sum()
-    of_real = recognition.cross_validated(real, count)
+    of_real = recognition.cross_validated(real, count, pictures)
     found = Recognition(
         dict(zip(names, sizes, strict=True)), names, recognition.confusion(real.labels, of_real)
     )

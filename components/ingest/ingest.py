@@ -24,7 +24,16 @@ def ingest_data(
     if path := settings.test_path:
         tests, on = settings.model_copy(update={"path": path}), index.load_notes(folder).ground
         inner = storage.join(folder, holdout.TEST_FOLDER)
-        ingest(tests, side, beam, inner, key=other, cache_folder=cache_folder, on=on)
+        ingest(
+            tests,
+            side,
+            beam,
+            inner,
+            key=other,
+            cache_folder=cache_folder,
+            on=on,
+            stage="Test images",
+        )
 
 
 def ingest(
@@ -36,6 +45,7 @@ def ingest(
     key: str = "",
     cache_folder: str = "",
     on: str | None = None,
+    stage: str = "Ingest",
 ) -> list[Row]:
     """Keeps enough of each image to make one of `side` pixels.
 
@@ -79,7 +89,7 @@ def ingest(
         for kind, (scale, _) in scales.items()
         if (kind, scale) != ("bytes", (0, 255))
     ]
-    progress.finish("Ingest", "; ".join(said))
+    progress.finish(stage, "; ".join(said))
     for warning in warnings:
         progress.warn(warning)
     return rows

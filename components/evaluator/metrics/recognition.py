@@ -52,9 +52,13 @@ def scores(fitted_on: Labelled, features: np.ndarray, classes: int) -> np.ndarra
     return every
 
 
-def cross_validated(real: Labelled, classes: int) -> np.ndarray:
-    """Each image's scores, from a classifier that never saw it. Each class has two at least."""
-    folds = np.argsort(np.argsort(real.labels, kind="stable")) % _FOLDS
+def cross_validated(real: Labelled, classes: int, pictures: np.ndarray) -> np.ndarray:
+    """Each image's scores, from a classifier that saw nothing of its picture, such as a tile.
+
+    Each class has two pictures at least.
+    """
+    in_order = np.unique(np.stack([real.labels, pictures], 1), axis=0, return_inverse=True)[1]
+    folds = in_order.ravel() % _FOLDS
     found = np.empty((len(folds), classes))
     for fold in np.unique(folds):
         inside = folds == fold

@@ -137,3 +137,13 @@ def test_the_figures_are_those_of_scikit_learn():
     assert recognition.separation(labels, scored)[0] == pytest.approx(2 * np.array(areas) - 1)
     own = recognition.balanced_accuracy(recognition.confusion(labels, scored))
     assert own == pytest.approx(balanced_accuracy_score(labels, scored.argmax(1)))
+
+
+def test_tiles_of_one_image_do_not_vouch_for_each_other():
+    pictures = np.arange(750) // 15
+    real = drawn(1, pictures, pictures % 5, centres=np.random.default_rng(0).normal(0, 2, (50, 40)))
+    accuracies = (
+        np.mean(recognition.cross_validated(real, 5, groups).argmax(1) == real.labels)
+        for groups in (pictures, np.arange(750))
+    )
+    assert next(accuracies) < 0.35 < 0.8 < next(accuracies)
