@@ -5,7 +5,15 @@ from dataclasses import dataclass, replace
 
 from pydantic import ValidationError
 
-from components.evaluator import checks, classes, foreign_models, image_sets, opinion, scoring
+from components.evaluator import (
+    checks,
+    classes,
+    foreign_models,
+    image_sets,
+    opinion,
+    scoring,
+    unbiased,
+)
 from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.checks import distance, labels
 from components.evaluator.evidence import (
@@ -22,7 +30,6 @@ from components.evaluator.evidence import (
     Share,
     TrainingRecord,
 )
-from components.evaluator.extractors import catalog
 from components.evaluator.scoring import Collection, EvalContext, Reference, Scores
 from components.io import model_folder, storage
 from components.rules import RULES
@@ -63,8 +70,8 @@ def judge(case: Case, settings: GateSettings, context: EvalContext) -> Verdict:
         )
     record = _training(case)
     # First, since they may fail to download.
-    second_context = _second_context(record, settings, context)
-    class_context = _class_context(case, record, settings, context)
+    second_context = unbiased.for_second_opinion(record, settings, context)
+    class_context = unbiased.for_classes(case.reference, record, settings, context)
     scores = scoring.score_candidate(case.reference, models, settings, context)
     found = _recognition(case, models, scores, settings, class_context)
     evidence = _gather(case, scores, record, found)
@@ -124,32 +131,6 @@ def _gather(
         numbers=Numbers(record, not (fault and fault.not_finite), weights),
         serving=Absent("Only a pipeline run checks the export."),
     )
-
-
-def _second_context(
-    record: TrainingRecord | Absent, settings: GateSettings, context: EvalContext
-) -> EvalContext | Absent:
-    if not (isinstance(record, TrainingRecord) and record.saw_features):
-        return Absent("Training is not known to have seen a pretrained network's features.")
-    if context.choice.name == "dinov2":
-        return Absent("The gate's own extractor is DINOv2.")
-    if "second_opinion" in settings.skip:
-        return Absent("Turned off by gate.skip.")
-    return replace(context, choice=catalog.second_opinion())
-
-
-def _class_context(
-    case: Case, record: TrainingRecord | Absent, settings: GateSettings, context: EvalContext
-) -> EvalContext | Absent:
-    """With features that training did not use. DINOv2's never are, and Inception's are too slow."""
-    if not case.reference.training.dataset.labels:
-        return Absent("The data has no classes.")
-    if {"labels", "coverage"} <= {*settings.skip}:
-        return Absent("Turned off by gate.skip.")
-    saw_features = record.saw_features if isinstance(record, TrainingRecord) else None
-    is_quick = context.choice.name == "resnet18" and saw_features is False
-    is_offline = context.choice.weights and not saw_features
-    return context if is_quick or is_offline else replace(context, choice=catalog.second_opinion())
 
 
 def _recognition(

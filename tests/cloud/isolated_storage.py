@@ -142,3 +142,8 @@ def test_a_promotion_that_is_killed_or_raced_leaves_one_whole_model(serving, tmp
     for number, rival in enumerate(promotions.RIVALS):
         promotions.race(f"{serving.path}/race-{number}", tmp_path, rival, number % 2)
     promotions.kill_at_each_step(serving.path, tmp_path)
+
+
+def test_a_mistyped_bucket_is_not_an_empty_one():
+    with pytest.raises(OSError, match="gs://no-such does not exist"):
+        ServingFolder("gs://no-such/serving").served()
