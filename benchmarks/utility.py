@@ -22,7 +22,7 @@ from components.results.utility import ARMS
 from trainer.common import progress
 
 PAGE = Path("docs/production.md")
-SEEDS, SAMPLES_IN_CLASS = (0, 1, 2), 1_000
+SEEDS, SAMPLES_IN_CLASS = (0, 1, 2), 1_000  # the generator's seeds; each arm has three of its own
 ROWS = (
     ("cut", "fashion"),
     ("cut", "cifar"),
