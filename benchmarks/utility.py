@@ -1,6 +1,6 @@
 """Whether a conditional model's samples help a classifier whose classes are far from even.
 
-CIFAR=FILE FLOWERS=FILE CELLS=FILE python -m benchmarks.utility [NAME ...]
+CIFAR=FILE FLOWERS=FILE CELLS=FILE MAGNETS=FILE python -m benchmarks.utility [NAME ...]
 
 It runs `wgan run`, `sample` and `utility` as a user would, and rewrites its table in the docs.
 With names, such as `cut-cifar-0`, it measures only the figures whose names begin so.
@@ -28,6 +28,7 @@ ROWS = (
     ("cut", "cifar"),
     ("cut", "flowers"),
     ("whole", "cells"),
+    ("whole", "magnets"),
     ("whole", "flowers"),
 )
 

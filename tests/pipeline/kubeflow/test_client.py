@@ -46,6 +46,7 @@ def crons(server):
     return [one.trigger["cron_schedule"]["cron"] for one in server.enabled()]
 
 
+@pytest.mark.slow
 def test_the_command_creates_lists_pauses_and_resumes_one_schedule(server):
     server.token, environment = "sesame", os.environ | {"KFP_TOKEN": "sesame"}
     command = ["kubeflow", "schedule", EXAMPLE, f"--set=kubeflow.host={server.url}"]
