@@ -10,6 +10,7 @@ from trainer.common.errors import InputError
 TRAIN, HELD_OUT = "train", "eval"  # TFX's names
 OWN_TESTS = "the images in data.holdout"  # in place of a rule
 _FEW_DUPLICATES = 10
+_HANDFUL = 50  # images; smaller classes are uneven by chance
 _FAR_FROM_EVEN = 5  # times as many images in one class as in another
 
 
@@ -113,7 +114,7 @@ def two_labels(rows: Sequence[Row]) -> list[str]:
 def uneven_classes(counts: dict[str, int]) -> list[str]:
     """A warning, if they are far from even."""
     ranked = Counter(counts).most_common()
-    if not ranked or ranked[0][1] < _FAR_FROM_EVEN * ranked[-1][1]:
+    if not ranked or ranked[0][1] < max(_FAR_FROM_EVEN * ranked[-1][1], _HANDFUL):
         return []
     (commonest, most), (rarest, least) = ranked[0], ranked[-1]
     return [

@@ -60,7 +60,7 @@ def test_tensorflow_and_our_client_read_what_the_other_wrote(bucket):
 
 
 def test_a_bucket_that_is_missing_is_not_taken_for_an_empty_serving_folder():
-    with pytest.raises(FileNotFoundError, match="gs://misspelt"):
+    with pytest.raises(OSError, match="gs://misspelt does not exist"):
         ServingFolder("gs://misspelt/serving").served()
 
 
@@ -142,8 +142,3 @@ def test_a_promotion_that_is_killed_or_raced_leaves_one_whole_model(serving, tmp
     for number, rival in enumerate(promotions.RIVALS):
         promotions.race(f"{serving.path}/race-{number}", tmp_path, rival, number % 2)
     promotions.kill_at_each_step(serving.path, tmp_path)
-
-
-def test_a_mistyped_bucket_is_not_an_empty_one():
-    with pytest.raises(OSError, match="gs://no-such does not exist"):
-        ServingFolder("gs://no-such/serving").served()
