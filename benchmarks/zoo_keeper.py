@@ -94,15 +94,16 @@ class Keeper:
         )
 
 
-_AT_HAND = {
-    "fashion": DataSettings(path=str(ARCHIVE)),
-    "emoji-32": DataSettings(path=EMOJI, size=32),
-    "emoji-64": DataSettings(path=EMOJI, size=64),
-}
+_AT_HAND = {"fashion": str(ARCHIVE), "emoji": EMOJI}
 
 
 @functools.cache
 def keeper_of(name: str, extractor: str = "resnet18") -> Keeper:
-    """Any other data set's path is in the variable of its name, such as CIFAR or FLOWERS."""
-    data = _AT_HAND.get(name) or DataSettings(path=os.path.abspath(os.environ[name.upper()]))
+    """`name` is a data set's, or that and a size, as in `emoji-32`.
+
+    The path of one that is not at hand is in the variable of its name, such as CIFAR or FLOWERS.
+    """
+    source, _, size = name.partition("-")
+    path = _AT_HAND.get(source) or os.path.abspath(os.environ[source.upper()])
+    data = DataSettings(path=path, size=int(size) if size else "auto")
     return Keeper(data, WORK / name, GateSettings.model_validate({"extractor": extractor}))

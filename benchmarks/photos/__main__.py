@@ -16,6 +16,7 @@ from trainer.common import progress
 SEEDS, NIGHTS, NIGHT_SECONDS = (0, 1), range(1, 6), 120
 BUDGETS = {
     "flowers": (180, 600, 1800),
+    "flowers-128": (1800,),
     "cifar": (180, 600, 1800),
     "hands": (180, 600),
     "cells": (180, 600),
