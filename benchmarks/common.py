@@ -14,6 +14,7 @@ WORK = Path("build/benchmarks").absolute()  # finished runs stay here, so a benc
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 EMOJI = "/usr/share/rubygems-integration/all/gems/gemojione-*/assets/png/*.png"
 PEERS_PYTHON = ".tools/peers/bin/python"
+JAX_PYTHON = ".tools/jax/bin/python"
 PAGE = Path("docs/speed.md")
 
 

@@ -64,16 +64,14 @@ def require_networks(train: TrainSettings) -> None:
 
 def settled(config: Config) -> Config:
     """With its networks found and its extractor chosen. It loads TensorFlow."""
+    from components.evaluator import unbiased
 
     require_networks(config.train)
-    gate = config.gate.model_copy(update={"extractor": catalog.settle(config.gate).name})
-    judges_classes = config.data.labels != "none" and not {"labels", "coverage"} <= {*gate.skip}
-    if recipe.possible_backbone(config.train):
-        needs_dinov2 = judges_classes or "second_opinion" not in gate.skip
-    else:
-        needs_dinov2 = judges_classes and gate.extractor != "resnet18" and not gate.weights
-    if needs_dinov2:
+    choice = catalog.settle(config.gate)
+    sees_features = recipe.possible_backbone(config.train) is not None
+    if unbiased.needs_dinov2(config.gate, choice, sees_features, config.data.labels != "none"):
         catalog.second_opinion()
+    gate = config.gate.model_copy(update={"extractor": choice.name})
     return config.model_copy(update={"gate": gate})
 
 

@@ -10,6 +10,7 @@ import subprocess
 
 import yaml
 
+from benchmarks.common import JAX_PYTHON
 from benchmarks.on_jax import bundle
 from benchmarks.photos.ruler import Ruler
 from benchmarks.zoo_keeper import keeper_of
@@ -23,7 +24,7 @@ def main() -> None:
     parser.add_argument("data")
     parser.add_argument("settings", nargs="*")
     parser.add_argument("--seconds", default="540")
-    parser.add_argument("--python", default=".tools/jax/bin/python")
+    parser.add_argument("--python", default=JAX_PYTHON)
     given = parser.parse_intermixed_args()
     stated = dict(one.split("=", 1) for one in given.settings)
     settings = TrainSettings(**{key: yaml.safe_load(value) for key, value in stated.items()})

@@ -1,23 +1,19 @@
 """Evidence on each class: as many real images and samples of a rare one as of a common one."""
 
-import itertools
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from components.evaluator import image_sets
 from components.evaluator.beam import BASELINE, CANDIDATE
 from components.evaluator.evidence import Absent, LookAlikes, Recognition, Utility
-from components.evaluator.features import Broken, ImageSet
 from components.evaluator.image_sets import Block
 from components.evaluator.metrics import recognition
 from components.evaluator.metrics.recognition import Labelled
-from components.evaluator.scoring import Collection, EvalContext, Reference
+from components.evaluator.scoring import Collection, EvalContext, Features, Reference
 from components.generator import Reading
 from components.ingest.index import Row
-from components.io import deletion
-from components.io.arrays import Described
 from components.transform.split import distinct, picture
 
 _IMAGES = 1_000  # of each set, shared among the classes
@@ -46,7 +42,8 @@ def ask(
     if not 2 <= len(names) <= _MOST_CLASSES:
         return Absent(f"It takes from 2 to {_MOST_CLASSES:,} classes of several images each.")
     each = min(max(min(most, _IMAGES) // len(names), _FEWEST), _MOST)
-    chosen = {row for name in names for row in _spread(every[name])[:each]}
+    # One tile of each picture comes before a second of any.
+    chosen = {row for name in names for row in image_sets.in_turns(every[name], picture)[:each]}
     known, unseen = (  # in the order in which they are read
         sorted(chosen.intersection(one.rows), key=lambda row: (row.chunk, row.position))
         for one in (reference.training, reference.held_out)
@@ -61,13 +58,9 @@ def ask(
         elif title == CANDIDATE:
             blocks[title] = reference.samples(source, each * len(names))
             break  # it has no classes to compare with the baseline's
-    with deletion.scratch(context.scratch_folder):
-        sets = {title: ImageSet(some, with_pixels=False) for title, some in blocks.items() if some}
-        features = {}
-        for title, described in context.describe(sets).items():
-            if isinstance(described, Broken):
-                return Absent(f"The {title} cannot be scored: {described.reason}", blocks=True)
-            features[title] = _read(described, names)
+    if isinstance(described := context.features(blocks), Absent):
+        return described
+    features = {title: _numbered(one, names) for title, one in described.items()}
     real = [features[title] for title in ("training", "held_out") if title in features]
     found = measure(
         names,
@@ -79,12 +72,6 @@ def ask(
         np.unique([picture(row) for row in known + unseen], return_inverse=True)[1],
     )
     return found._replace(images={name: len(rows) for name, rows in every.items()})
-
-
-def _spread(rows: list[Row]) -> list[Row]:
-    """One tile of each picture comes before a second of any."""
-    counters: dict[str, Iterator[int]] = defaultdict(itertools.count)
-    return sorted(rows, key=lambda row: next(counters[picture(row)]))
 
 
 def _labelled(
@@ -102,11 +89,11 @@ def _labelled(
     return image_sets.generated(source, reading, labels, reference.training.dataset.shape)
 
 
-def _read(images: Described, names: list[str]) -> Labelled:
+def _numbered(images: Features, names: list[str]) -> Labelled:
     """A label that is none of these has the number −1."""
     numbers = {name: number for number, name in enumerate(names)}
-    labels = [numbers.get(label, -1) for label in images.read("labels")]
-    return Labelled(images.read("features"), np.array(labels))
+    labels = [numbers.get(label, -1) for label in images.labels]
+    return Labelled(images.rows, np.array(labels))
 
 
 def measure(

@@ -1,9 +1,10 @@
 """The sets of images that the gate looks at, in blocks that a Beam worker can load by itself."""
 
 import functools
+import itertools
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
@@ -102,6 +103,12 @@ def subsample(rows: Sequence[Row], count: int) -> list[Row]:
         return digest([row.content_hash, seen[row.content_hash]])
 
     return sorted(rows, key=lot)[:count]
+
+
+def in_turns(rows: Sequence[Row], group: Callable[[Row], Hashable]) -> list[Row]:
+    """The first row of each group, then the second of each, and so on."""
+    counters: dict[Hashable, Iterator[int]] = defaultdict(itertools.count)
+    return sorted(rows, key=lambda row: next(counters[group(row)]))
 
 
 def stored(folder: str, rows: Sequence[Row]) -> list[Block]:

@@ -10,10 +10,8 @@ import numpy as np
 from components.evaluator import image_sets
 from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, GAUSSIAN
 from components.evaluator.evidence import Absent, BaselineComparison, Distances, Opinion
-from components.evaluator.features import Broken, ImageSet
 from components.evaluator.metrics import fid
 from components.evaluator.scoring import Collection, EvalContext, Reference
-from components.io import deletion
 
 MOST_SAMPLES = 500  # few enough to be quick, and for the launcher to hold
 
@@ -35,14 +33,9 @@ def ask(
     }
     if BASELINE in models:
         blocks[BASELINE] = reference.samples(models[BASELINE], count)
-    features = {}
-    with deletion.scratch(context.scratch_folder):
-        sets = {name: ImageSet(some, with_pixels=False) for name, some in blocks.items()}
-        for name, described in context.describe(sets).items():
-            if isinstance(described, Broken):
-                return Absent(f"The {name} cannot be scored: {described.reason}", blocks=True)
-            features[name] = described.read("features")
-    return Opinion(*_figures(features), count)
+    if isinstance(found := context.features(blocks), Absent):
+        return found
+    return Opinion(*_figures({name: one.rows for name, one in found.items()}), count)
 
 
 def _figures(features: dict[str, np.ndarray]) -> tuple[Distances, BaselineComparison | None]:

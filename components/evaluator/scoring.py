@@ -1,7 +1,9 @@
 """Measures a candidate against real images: chooses the image sets, and runs both Beam passes."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from components.evaluator import findings, image_sets, tfma
 from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, GAUSSIAN, Comparison, Pair
@@ -73,6 +75,11 @@ class Reference:
         return image_sets.open_generator(model, self.readings.get(model, Reading()))
 
 
+class Features(NamedTuple):
+    rows: np.ndarray  # [n, d]
+    labels: np.ndarray  # str [n]
+
+
 @dataclass(frozen=True)
 class EvalContext:
     choice: Choice
@@ -82,6 +89,17 @@ class EvalContext:
 
     def describe(self, sets: dict[str, ImageSet]) -> dict[str, Described | Broken]:
         return describe(sets, self.choice, self.beam, self.scratch_folder, self.cache_folder)
+
+    def features(self, sets: dict[str, list[Block]]) -> dict[str, Features] | Absent:
+        """Of sets that are small enough for the launcher to hold."""
+        wanted = {name: ImageSet(some, with_pixels=False) for name, some in sets.items() if some}
+        found = {}
+        with deletion.scratch(self.scratch_folder):
+            for name, one in self.describe(wanted).items():
+                if isinstance(one, Broken):
+                    return Absent(f"The {name} cannot be scored: {one.reason}", blocks=True)
+                found[name] = Features(one.read("features"), one.read("labels"))
+        return found
 
     def analyse(self, comparison: Comparison) -> Results:
         return tfma.analyse(comparison, self.beam, self.evaluation_folder)

@@ -72,8 +72,11 @@ def emulator(tmp_path_factory):
         yield
 
 
-@pytest.fixture
-def bucket(tmp_path):
-    name = tmp_path.name.replace("_", "-")
+def new_bucket(name):
     requests.post(f"http://127.0.0.1:{PORT}/storage/v1/b", json={"name": name}).raise_for_status()
     return f"gs://{name}"
+
+
+@pytest.fixture
+def bucket(tmp_path):
+    return new_bucket(tmp_path.name.replace("_", "-"))

@@ -1,6 +1,7 @@
 """`python front.py PORT` is Google's HTTPS address, and passes each request on to the emulator.
 
 TensorFlow starts an upload with `Transfer-Encoding: identity`, which Go's HTTP server refuses.
+The emulator has no permissions, so a bucket named `no-post` or `no-delete` is denied that here.
 """
 
 import contextlib
@@ -25,6 +26,9 @@ class _Relay(BaseHTTPRequestHandler):
 
     def do_GET(self):
         body = self._body()
+        if f"/b/no-{self.command.lower()}/" in self.path:
+            self.send_error(403)
+            return
         for name in ("Transfer-Encoding", "Content-Length", "Expect"):
             del self.headers[name]
         with contextlib.closing(http.client.HTTPConnection("127.0.0.1", int(sys.argv[1]))) as to:

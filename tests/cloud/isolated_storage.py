@@ -11,13 +11,15 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from components.ingest.sources import files
-from components.io import model_folder, storage
+from components.io import buckets, model_folder, storage
 from components.pusher.push import push
 from components.registry import lease
 from components.registry.decisions import roll_back
 from components.registry.folder import ServingFolder
 from tests import promotions
 from tests.blessings import make_believe
+from tests.cloud.emulator import HOSTS, new_bucket
+from trainer.common.errors import WganError
 from trainer.common.files import write_atomically
 
 
@@ -62,6 +64,28 @@ def test_tensorflow_and_our_client_read_what_the_other_wrote(bucket):
 def test_a_bucket_that_is_missing_is_not_taken_for_an_empty_serving_folder():
     with pytest.raises(OSError, match="gs://misspelt does not exist"):
         ServingFolder("gs://misspelt/serving").served()
+
+
+@pytest.fixture
+def denying(monkeypatch):
+    """Makes a serving folder in a bucket whose requests of one method are denied."""
+    monkeypatch.setenv("STORAGE_EMULATOR_HOST", f"https://{HOSTS[0]}")
+    buckets._client.cache_clear()
+    yield lambda method: ServingFolder(f"{new_bucket(f'no-{method}')}/serving")
+    buckets._client.cache_clear()
+
+
+def test_a_denied_write_is_named(denying, tmp_path):
+    with pytest.raises((PermissionError, WganError), match="The store denied the request"):
+        push(make_believe(tmp_path / "a"), denying("post"), 5)
+
+
+def test_pushes_take_effect_though_nothing_may_be_deleted(denying, tmp_path):
+    serving = denying("delete")
+    for version, name in enumerate("abc", 1):
+        candidate = make_believe(tmp_path / name, version - 1 or None)
+        assert push(candidate, serving, 1).version == version
+    assert serving.versions() == [1, 2, 3]
 
 
 def test_of_pushes_at_once_one_wins_and_no_lease_is_written_twice_a_second(

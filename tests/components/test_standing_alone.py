@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 import tensorflow as tf
 from tfx.orchestration.local.local_dag_runner import LocalDagRunner
@@ -13,7 +14,9 @@ from tfx.orchestration.metadata import sqlite_metadata_connection_config
 from tfx.orchestration.pipeline import Pipeline
 
 from components import GanEvaluator, GatedPusher, ImageIngest, ImageTransform, Trainer
-from components.settings import DataSettings, GateSettings
+from components.ingest.ingest import ingest_data
+from components.io import model_folder
+from components.settings import BeamSettings, DataSettings, GateSettings
 from components.transform.dataset import Dataset
 from components.verdict import Verdict
 from pipeline import graph
@@ -105,6 +108,17 @@ def test_ingest_is_given_the_settings_that_change_what_it_reads_and_no_others():
 
     assert given(color="gray", fit="pad", labels="none", holdout=0.3) == given()
     assert len({given(), given(fit="tiles"), given(holdout="tests")}) == 3
+
+
+def test_the_settings_that_ingest_is_not_given_change_none_of_its_files(tmp_path, without_beam):
+    wide = [np.tile(image, (1, 2, 3)) + np.uint8([0, 1, 2]) for image in fashion()[0][:20]]
+    path = write_images(tmp_path / "in", wide, fashion()[1][:20])
+
+    def written(name, **settings):
+        ingest_data(DataSettings(path=path, **settings), BeamSettings(), str(tmp_path / name))
+        return model_folder.file_hashes(str(tmp_path / name))
+
+    assert written("a", color="gray", fit="pad", labels="none", holdout=0.3) == written("b") != {}
 
 
 @pytest.mark.slow

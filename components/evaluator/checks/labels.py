@@ -136,7 +136,7 @@ def covered(found: Recognition | Absent, settings: GateSettings) -> Parts:
         return {}
     least = _LEAST_SHARE if settings.min_coverage == "auto" else settings.min_coverage
     if found.samples is None:
-        shares = dict(_shares(found))
+        shares = dict(_shares(found, least))
         fix = f"{LONGER} {CONDITIONAL}"
     else:  # `labels` judges the samples that there are
         lacking = np.flatnonzero((found.samples.sum(1) == 0) & (found.real.sum(1) >= _FEWEST))
@@ -149,14 +149,14 @@ def covered(found: Recognition | Absent, settings: GateSettings) -> Parts:
     }
 
 
-def _shares(found: Recognition) -> Iterator[tuple[str, tuple[float, str]]]:
+def _shares(found: Recognition, least: float) -> Iterator[tuple[str, tuple[float, str]]]:
     """Of its due, that each class has among unlabelled samples, where none at all would show."""
     shares, taken_for, none = found.shares, found.taken_for, found.mistaken_for
     assert shares is not None and taken_for is not None and none is not None
     rates, variances = _rates(found.real, found.real.sum(1, keepdims=True))
     due, due_variance = shares @ rates, shares**2 @ variances
     got, got_variance = _rates(taken_for, taken_for.sum())
-    errors = np.sqrt(got_variance + _LEAST_SHARE**2 * due_variance)
+    errors = np.sqrt(got_variance + least**2 * due_variance)
     for at in np.flatnonzero(_told_apart(found.real) & (due > none)):
         # Samples may look less like a class than the other classes do.
         share = max((got[at] + errors[at] - none[at]) / (due[at] - none[at]), 0.0)
@@ -166,7 +166,7 @@ def _shares(found: Recognition) -> Iterator[tuple[str, tuple[float, str]]]:
             f"that class removed. With {errors[at]:.1%} added for sampling noise, the samples "
             f"have {share:.0%} of its share."
         )
-        if share < _LEAST_SHARE or due[at] - none[at] > errors[at]:
+        if share < least or due[at] - none[at] > errors[at]:
             yield found.classes[at], (share, saw)
 
 

@@ -127,15 +127,10 @@ def _warn_of_gaps(names: list[str], samples: list[Row], tests: list[Row]) -> Non
 
 def _load(dataset: Dataset, rows: list[Row], names: list[str]) -> Labelled:
     """Past the limit, the largest classes are cut first."""
-    most, seen = _MOST_VALUES // int(np.prod(dataset.shape)), Counter[str | None]()
-
-    def place_in_class(row: Row) -> int:
-        seen[row.label] += 1
-        return seen[row.label]
-
+    most = _MOST_VALUES // int(np.prod(dataset.shape))
     if len(rows) > most:
         progress.warn(f"Only {most:,} of a set's {len(rows):,} images fit in memory, and are used.")
-        rows = sorted(image_sets.subsample(rows, len(rows)), key=place_in_class)[:most]
+        rows = image_sets.in_turns(image_sets.subsample(rows, len(rows)), lambda r: r.label)[:most]
     records = [one for block in image_sets.stored(dataset.folder, rows) for one in block.load()]
     labels = np.searchsorted(names, [one.label for one in records])
     return Labelled(np.stack([one.pixels for one in records]), labels)

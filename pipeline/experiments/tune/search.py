@@ -49,7 +49,7 @@ def _suggested(trial: optuna.Trial, usual: dict[str, Any]) -> dict[str, Any]:
 def search(
     yardstick: Yardstick, settings: TrainSettings, budget: Budget, path: str
 ) -> dict[str, Any]:
-    kind = settings.model_dump(include={"constraint", "network", "generation"})
+    kind = settings.model_dump(include={"constraint", "network", "generation", "features"})
     own, usual = (_starting_point(one, yardstick) for one in (settings, TrainSettings(**kind)))
     study = _opened(path)
     known = [trial.params for trial in _completed(study)]

@@ -43,7 +43,9 @@ def test_a_rough_model_passes_though_all_its_features_are_shifted():
     evidence = found(EVEN, clarity=0.6, shift=3 * CENTRES[0])
     assert rule.labels(evidence, DEFAULTS).status == "passed"
     assert statuses(evidence) == only("dog", "passed")
-    assert evidence.utility.samples == pytest.approx(evidence.utility.real, abs=0.07)
+    many = np.arange(3_000) % 5
+    utility = found(many, many, many, clarity=0.6, shift=3 * CENTRES[0]).utility
+    assert utility.samples == pytest.approx(utility.real, abs=0.05)
     assert evidence.utility.chance == 0.2
 
 
