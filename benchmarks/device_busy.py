@@ -28,6 +28,8 @@ ON_CPUS = {
     "device": "cpu",
     "replicas": 4,
     "steps_per_call": 100,
+    "batch_size": 32,
+    "width": 32,
     "latent_size": 128,
     "steps": STEPS,
 }

@@ -5,7 +5,6 @@ from collections.abc import Callable
 import numpy as np
 
 from benchmarks.common import print_header, print_row
-from benchmarks.gate_zoo import healthy_model
 from benchmarks.zoo_keeper import keeper_of
 from components.evaluator.checks import distance
 from components.evaluator.evidence import BaselineComparison
@@ -54,9 +53,9 @@ def main() -> None:
     def pool(model: str, count: int) -> np.ndarray:
         return features(Generator(model).images(range(count)))
 
-    good = pool(healthy_model(keeper, "fashion", 0), POOL)
+    good = pool(keeper.timed(60), POOL)
     worse = pool(str(keeper.folder / "runs/shorter/model"), POOL // 2)
-    seeds = [pool(healthy_model(keeper, "fashion", n), SAMPLES) for n in range(TRAINING_SEEDS)]
+    seeds = [pool(keeper.timed(60, n), SAMPLES) for n in range(TRAINING_SEEDS)]
 
     def mixed(night: int) -> np.ndarray:
         count = round(SAMPLES * SLIDE_PER_NIGHT * night)

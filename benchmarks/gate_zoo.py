@@ -27,15 +27,10 @@ from trainer.record import Event
 from trainer.settings import TrainSettings
 from trainer.step.model import Gan
 
-SECONDS = {"fashion": 60, "hands": 300}  # for a healthy model; any other gets the default's 600
-SEEDS = {"hands": 6}  # any other gets 3
+SECONDS, SEEDS = 600, 3  # of the healthy models
 FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
 
 Judged = tuple[str, str, Verdict]  # the candidate, the check that should block it, the verdict
-
-
-def healthy_model(keeper: Keeper, zoo: str, seed: int) -> str:
-    return keeper.timed(SECONDS.get(zoo, 600), seed)
 
 
 def fresh(keeper: Keeper) -> tuple[np.ndarray, np.ndarray, Reference]:
@@ -47,8 +42,8 @@ def fresh(keeper: Keeper) -> tuple[np.ndarray, np.ndarray, Reference]:
 
 
 def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    for seed in range(SEEDS.get(zoo, 3)):
-        yield f"healthy, seed {seed}", "", keeper.judge(healthy_model(keeper, zoo, seed))
+    for seed in range(SEEDS):
+        yield f"healthy, seed {seed}", "", keeper.judge(keeper.timed(SECONDS, seed))
 
 
 def poison(event: Event, gan: Gan) -> None:
@@ -65,6 +60,8 @@ def nudge_second_replica(event: Event, gan: Gan) -> None:
 def samples(keeper: Keeper, zoo: str) -> Iterator[Judged]:
     good, _, rest = fresh(keeper)
     yield "fresh real images", "", keeper.judge(good, reference=rest)
+    jpeg = with_artifact(good, "JPEG, quality", 15)
+    yield "JPEG at quality 15", "artifacts", keeper.judge(jpeg, reference=rest)
     for name, (check, images) in spoiled(good, keeper.pixels(rest.training.rows)).items():
         yield name, check, keeper.judge(images, reference=rest)
 
@@ -112,7 +109,7 @@ def runs(keeper: Keeper, zoo: str) -> Iterator[Judged]:
         ("a diverged critic", "convergence", 200, {"learning_rate": 0.06, "self_correct": False}),
     ):
         yield name, check, keeper.judge(keeper.train(name, steps=steps, **settings))
-    shorter, served = keeper.train("shorter", steps=200), healthy_model(keeper, zoo, 0)
+    shorter, served = keeper.train("shorter", steps=200), keeper.timed(SECONDS)
     yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=served)
 
 

@@ -1,7 +1,7 @@
 # A nightly run on GKE, with the trainer on four v5e chips. docs/kubeflow.md explains each line.
 name: shoes
 data:    {path: gs://my-bucket/photos, size: 64}
-train:   {minutes: 30, batch_size: 256, width: 64, flip: true}
+train:   {minutes: 30, flip: true}
 gate:    {extractor: inception}
 serving: {path: gs://my-bucket/serving}
 kubeflow:

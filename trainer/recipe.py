@@ -139,13 +139,16 @@ def choose(
     task = Task(side_of(shape), images, device == "cpu")
     sizes = design.sizes(task)
     critic_steps: int = _or(settings.critic_steps, design.critic_steps)
-    rate: float = _or(settings.learning_rate, design.learning_rate)
-    critic_rate = _or(settings.learning_rate, design.critic_learning_rate or rate)
+    batch_size: int = _or(settings.batch_size, replicas * math.ceil(sizes.batch_size / replicas))
+    factor = design.rate_factor(batch_size)
+    rate: float = _or(settings.learning_rate, factor * design.learning_rate)
+    usual_critic_rate = factor * (design.critic_learning_rate or design.learning_rate)
+    critic_rate = _or(settings.learning_rate, usual_critic_rate)
     recipe = Recipe(
         settings=settings,
         device=device,
         generation=generation,
-        batch_size=_or(settings.batch_size, replicas * math.ceil(sizes.batch_size / replicas)),
+        batch_size=batch_size,
         width=_or(settings.width, sizes.width),
         latent_size=_or(settings.latent_size, sizes.latent_size),
         features=_or(settings.features, design.features),

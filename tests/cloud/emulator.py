@@ -60,6 +60,7 @@ def emulator(tmp_path_factory):
         STORAGE_EMULATOR_HOST=f"http://127.0.0.1:{PORT}",
         GOOGLE_APPLICATION_CREDENTIALS=str(folder / "login.json"),
         GOOGLE_CLOUD_PROJECT="test",
+        REQUESTS_CA_BUNDLE=str(folder / "cert.pem"),
         CURL_CA_BUNDLE=str(folder / "cert.pem"),  # these two are for TensorFlow
         GOOGLE_AUTH_TOKEN_FOR_TESTING="made-up",
     )

@@ -1,6 +1,7 @@
 """The whole graph at the default recipe and checks, shrunk in size and steps."""
 
 import numpy as np
+import pytest
 
 from components.rules import RULES
 from tests import nights
@@ -24,3 +25,14 @@ def test_every_check_judges_a_model_that_saw_features_and_so_short_a_run_is_bloc
         "replicas",
         "convergence",
     }
+
+
+@pytest.mark.slow
+def test_a_model_that_saw_features_is_blessed_and_pushed(tmp_path):
+    np.save(tmp_path / "photos.npy", scenes(2_000))
+    settings = ("data.size=16", "train.steps=1500", "gate.samples=100")
+    arguments = [f"--set={setting}" for setting in settings]
+    result = nights.wgan_json("run", "photos.npy", *arguments, cwd=tmp_path)
+    assert (result["turned_off"], result["pushed_version"]) == ([], 1)
+    assert result["metrics"]["extractor"] == "inception"
+    assert statuses(result["checks"])["second_opinion"] == "passed"

@@ -80,10 +80,25 @@ def test_sizes_follow_the_device_the_images_and_the_amount_of_data():
         return recipe.choose(TrainSettings(), (side, side, 3), images, device, None, replicas)
 
     laptop, tpu = chosen(64, 50_000, "cpu"), chosen(64, 50_000, "tpu")
-    assert laptop.width < chosen(64, 2_000, "tpu").width < tpu.width
-    assert laptop.batch_size < chosen(256, 50_000, "tpu").batch_size < tpu.batch_size
+    assert (laptop.width, laptop.batch_size, tpu.width, tpu.batch_size) == (16, 8, 32, 32)
+    assert (tpu.generator_rate, tpu.critic_rate) == (2.6e-3, 2e-3)
     assert (tpu.augment, chosen(64, 2_000, "tpu").augment) == ((), ("translation",))
     assert chosen(64, 2_000, "cpu", replicas=3).batch_size % 3 == 0
+
+
+@pytest.mark.parametrize(
+    ("settings", "rates"),
+    [
+        ({"batch_size": 4}, (1.3e-3, 1e-3)),
+        ({"batch_size": 512}, (2.6e-3, 2e-3)),
+        ({"learning_rate": 1e-4}, (1e-4, 1e-4)),
+        ({"features": "none"}, (2e-3, 2e-3)),
+        ({"features": "resnet18", "generation": 2}, (2e-3, 2e-3)),
+    ],
+)
+def test_only_automatic_rates_follow_the_batch_and_only_so_far(settings, rates):
+    plan = recipe.choose(TrainSettings(**settings), (64, 64, 3), 9_000, "gpu")
+    assert (plan.generator_rate, plan.critic_rate) == rates
 
 
 def test_only_grey_objects_on_a_plain_ground_go_without_feature_critics():

@@ -5,6 +5,7 @@ code that it names: a better network or recipe is a new row.
 """
 
 import functools
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
@@ -48,7 +49,13 @@ def _second_sizes(task: Task) -> Sizes:
 
 
 def _third_sizes(cpu_batch_size: int, task: Task) -> Sizes:
-    return Sizes(cpu_batch_size, 16, 64) if task.on_cpu else _second_sizes(task)
+    """Larger batches than these learn less from each image (benchmarks/accelerator_sizes.py)."""
+    return Sizes(cpu_batch_size, 16, 64) if task.on_cpu else Sizes(32, 32, 128)
+
+
+def _third_rate_factor(batch_size: int) -> float:
+    """A gradient's noise falls with the root of the batch."""
+    return min(max(math.sqrt(batch_size / 8), 1), 2)
 
 
 @dataclass(frozen=True)
@@ -69,6 +76,7 @@ class Design:
     optimizer: str
     learning_rate: float
     critic_learning_rate: float | None = None  # where it differs
+    rate_factor: Callable[[int], float] = lambda batch_size: 1.0  # of both
     critic_steps: int = 2
     edge_weight: float = 1.0  # plain pixel distance hardly counts fine detail
     cost: float = 6  # of a step on a CPU, in steps of the first convolutional network
@@ -111,6 +119,7 @@ DESIGNS = {
         _THIRD_ON_PIXELS,
         learning_rate=1.3e-3,
         critic_learning_rate=1e-3,
+        rate_factor=_third_rate_factor,
         critic_steps=1,
         cost=8,
         steps_per_call=50,  # as many images as the second's, and so as few probes

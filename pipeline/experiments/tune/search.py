@@ -16,9 +16,11 @@ from pipeline.experiments.yardstick import Yardstick
 from trainer import recipe
 from trainer.common import progress
 from trainer.common.errors import WganError
+from trainer.devices import strategy
 from trainer.settings import TrainSettings
 
 FORMAT = 1
+_TUNED = {"clip", "penalty_weight", "learning_rate", "critic_learning_rate", "critic_steps"}
 _LOOKS = 2  # a trial that trails the others half way is stopped
 _RANDOM_TRIALS = 6  # before the sampler trusts its model
 
@@ -30,7 +32,7 @@ class Budget:
 
 
 def _starting_point(settings: TrainSettings, yardstick: Yardstick) -> dict[str, Any]:
-    plan = recipe.for_data(settings, yardstick.data, "cpu")  # what is read here suits any device
+    plan = recipe.for_data(settings, yardstick.data, strategy.place(settings).device)
     constraint = (
         {"clip": settings.clip} if plan.clipping else {"penalty_weight": settings.penalty_weight}
     )
@@ -49,8 +51,8 @@ def _suggested(trial: optuna.Trial, usual: dict[str, Any]) -> dict[str, Any]:
 def search(
     yardstick: Yardstick, settings: TrainSettings, budget: Budget, path: str
 ) -> dict[str, Any]:
-    kind = settings.model_dump(include={"constraint", "network", "generation", "features"})
-    own, usual = (_starting_point(one, yardstick) for one in (settings, TrainSettings(**kind)))
+    untuned = TrainSettings(**settings.model_dump(exclude=_TUNED))
+    own, usual = (_starting_point(one, yardstick) for one in (settings, untuned))
     study = _opened(path)
     known = [trial.params for trial in _completed(study)]
     known += [
