@@ -17,7 +17,7 @@ SEEDS, NIGHTS, NIGHT_SECONDS = (0, 1), range(1, 6), 120
 BUDGETS = {
     "flowers": (180, 600, 1800),
     "flowers-128": (1800,),
-    "cifar": (180, 600, 1800),
+    "cifar": (20, 180, 600, 1800),
     "hands": (180, 600),
     "cells": (180, 600),
     "fashion": (60, 600),
