@@ -6,7 +6,7 @@ import pytest
 from components.rules import RULES
 from tests import nights
 from tests.pictures import scenes
-from tests.support import statuses
+from tests.support import fashion, statuses
 
 
 def test_every_check_judges_a_model_that_saw_features_and_so_short_a_run_is_blocked(tmp_path):
@@ -29,9 +29,10 @@ def test_every_check_judges_a_model_that_saw_features_and_so_short_a_run_is_bloc
 
 @pytest.mark.slow
 def test_a_model_that_saw_features_is_blessed_and_pushed(tmp_path):
-    np.save(tmp_path / "photos.npy", scenes(2_000))
-    settings = ("data.size=16", "train.steps=1500", "gate.samples=100")
-    arguments = [f"--set={setting}" for setting in settings]
+    clothes = fashion()[0].reshape(-1, 28, 28, 1)
+    dyes = np.random.default_rng(0).uniform(0.3, 1, [len(clothes), 1, 1, 3])
+    np.save(tmp_path / "photos.npy", (clothes * dyes).astype(np.uint8))
+    arguments = "--set=train.steps=2500", "--set=gate.samples=100"
     result = nights.wgan_json("run", "photos.npy", *arguments, cwd=tmp_path)
     assert (result["turned_off"], result["pushed_version"]) == ([], 1)
     assert result["metrics"]["extractor"] == "inception"
