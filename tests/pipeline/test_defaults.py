@@ -1,12 +1,15 @@
 """The whole graph at the default recipe and checks, shrunk in size and steps."""
 
+import glob
+
 import numpy as np
 import pytest
 
+from benchmarks.common import EMOJI
 from components.rules import RULES
 from tests import nights
 from tests.pictures import scenes
-from tests.support import fashion, statuses
+from tests.support import statuses
 
 
 def test_every_check_judges_a_model_that_saw_features_and_so_short_a_run_is_blocked(tmp_path):
@@ -29,11 +32,10 @@ def test_every_check_judges_a_model_that_saw_features_and_so_short_a_run_is_bloc
 
 @pytest.mark.slow
 def test_a_model_that_saw_features_is_blessed_and_pushed(tmp_path):
-    clothes = fashion()[0].reshape(-1, 28, 28, 1)
-    dyes = np.random.default_rng(0).uniform(0.3, 1, [len(clothes), 1, 1, 3])
-    np.save(tmp_path / "photos.npy", (clothes * dyes).astype(np.uint8))
-    arguments = "--set=train.steps=2500", "--set=gate.samples=100"
-    result = nights.wgan_json("run", "photos.npy", *arguments, cwd=tmp_path)
+    assert glob.glob(EMOJI), "Install Debian's ruby-gemojione."
+    settings = ("data.size=32", "train.steps=1600", "gate.samples=150")
+    arguments = [f"--set={setting}" for setting in settings]
+    result = nights.wgan_json("run", EMOJI, *arguments, cwd=tmp_path)
     assert (result["turned_off"], result["pushed_version"]) == ([], 1)
     assert result["metrics"]["extractor"] == "inception"
     assert statuses(result["checks"])["second_opinion"] == "passed"
