@@ -1,14 +1,27 @@
-"""Tells grey objects on a plain ground, such as digits and catalogue cut-outs, from the rest."""
+"""Tells objects on a plain ground, such as digits and catalogue photographs, from the rest."""
 
 import numpy as np
 
 ENOUGH_IMAGES = 256
 _SAME_TONE = 4  # levels; a JPEG's flat areas vary by about this much
+_OTHER_TONE = 16  # levels; past a JPEG's ringing around an object
 _PLAIN_SHARE = 0.5  # Fashion-MNIST has over 0.8, and photographs of scenes under 0.01
+_FLAT_SHARE = 0.13  # catalogue photographs have 0.01 to 0.08, and emoji 0.2 or more from 32 px
 
 
-def is_plain(images: np.ndarray) -> bool:
-    """Whether most of the borders of uint8 [n, H, W, 1] images have one tone."""
+def suits_pixels_alone(images: np.ndarray) -> bool:
+    """Of uint8 [n, H, W, C]. On a plain ground, the recipe with feature critics drops rare shapes
+    and colours. Coloured drawings need those critics even so, for their outlines."""
     borders = np.concatenate([images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]], 1)
-    share = np.mean(np.abs(borders - np.median(borders)) <= _SAME_TONE)
-    return bool(share > _PLAIN_SHARE)
+    ground = np.median(borders, (0, 1)).astype(np.int16)
+    if np.mean(np.abs(borders - ground).max(2) <= _SAME_TONE) <= _PLAIN_SHARE:
+        return False
+    return images.shape[3] == 1 or not _are_drawings(images, ground)
+
+
+def _are_drawings(images: np.ndarray, ground: np.ndarray) -> bool:
+    """Whether an object's neighbouring pixels often have the very same colour."""
+    objects = np.abs(images - ground).max(3) > _OTHER_TONE
+    pairs = objects[:, :, 1:] & objects[:, :, :-1]
+    same = (images[:, :, 1:] == images[:, :, :-1]).all(3)
+    return bool(same[pairs].sum() > _FLAT_SHARE * pairs.sum())

@@ -86,8 +86,8 @@ def for_data(
     replicas: int = 1,
 ) -> Recipe:
     shape, images = data.train.shape, sum(data.train.counts)
-    plain = shape[2] == 1 and ground.is_plain(data.some(data.train, ground.ENOUGH_IMAGES)[0])
-    return choose(settings, shape, images, device, generation, replicas, plain)
+    on_pixels = ground.suits_pixels_alone(data.some(data.train, ground.ENOUGH_IMAGES)[0])
+    return choose(settings, shape, images, device, generation, replicas, on_pixels)
 
 
 def _or(value: T | Literal["auto"], default: T) -> T:
@@ -106,11 +106,10 @@ def _cpu_steps_per_call(recipe: Recipe, task: Task, design: Design) -> int:
     return max(1, min(design.steps_per_call, round(25 / cost)))
 
 
-def _design(settings: TrainSettings, generation: int, grey_and_plain: bool = False) -> Design:
+def _design(settings: TrainSettings, generation: int, on_pixels: bool = False) -> Design:
     design = catalog.design(settings.network, generation)
     clipping = settings.constraint == "weight_clipping"
-    # Of grey objects on a plain ground, feature critics let the generator drop the rare shapes.
-    usual = "none" if grey_and_plain or clipping else design.features
+    usual = "none" if on_pixels or clipping else design.features
     if design.on_pixels and _or(settings.features, usual) == "none":
         design = design.on_pixels
     if clipping:  # as in Arjovsky et al. 2017, algorithm 1
@@ -132,10 +131,10 @@ def choose(
     device: str,
     generation: int | None = None,
     replicas: int = 1,
-    grey_and_plain: bool = False,
+    on_pixels: bool = False,
 ) -> Recipe:
     generation = generation or catalog.generation(settings.network, settings.generation)
-    design = _design(settings, generation, grey_and_plain)
+    design = _design(settings, generation, on_pixels)
     task = Task(side_of(shape), images, device == "cpu")
     sizes = design.sizes(task)
     critic_steps: int = _or(settings.critic_steps, design.critic_steps)

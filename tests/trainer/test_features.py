@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.pictures import scenes
+from tests.pictures import as_jpeg, scenes
 from tests.support import fashion, tiny
 from tests.trainer import rig
 from trainer import loop, pair, recipe
@@ -101,7 +101,7 @@ def test_only_automatic_rates_follow_the_batch_and_only_so_far(settings, rates):
     assert (plan.generator_rate, plan.critic_rate) == rates
 
 
-def test_only_grey_objects_on_a_plain_ground_go_without_feature_critics():
+def test_objects_on_a_plain_ground_go_without_feature_critics_unless_drawn_in_colour():
     def chosen(images, **settings):
         plan = recipe.for_data(TrainSettings(**settings), TrainingData.from_arrays(images), "cpu")
         return plan.features, plan.critic_steps, plan.batch_size
@@ -110,7 +110,11 @@ def test_only_grey_objects_on_a_plain_ground_go_without_feature_critics():
     on_pixels, on_features = ("none", 2, 32), ("resnet18", 1, 8)
     assert chosen(clothes) == chosen(255 - clothes) == chosen(photos, features="none") == on_pixels
     assert chosen(photos) == chosen(photos[..., :1]) == on_features
-    assert chosen(clothes // np.uint8([1, 2, 3])) == on_features
+    outlines = np.pad(clothes > 20, [(0, 0), (10, 10), (10, 10), (0, 0)])  # with a margin
+    for ground in np.uint8([[255, 255, 255], [0, 177, 64]]):
+        catalogue = np.where(outlines, photos, ground)
+        assert chosen(catalogue) == chosen(as_jpeg(catalogue, 90)) == on_pixels
+        assert chosen(np.where(outlines, photos[:, :1, :1], ground)) == on_features
     assert chosen(clothes, features="resnet18") == on_features
 
 
