@@ -22,7 +22,7 @@ from trainer.devices import strategy
 from trainer.step.replica import StepMetrics
 from trainer.step.stepper import Stepper
 
-STEP_SECONDS, WRITE_SECONDS, STEPS = 0.028, 5, 4_000
+STEP_SECONDS, WRITE_SECONDS, STEPS = 0.005, 5, 20_000
 # With the sizes that `auto` gives a TPU.
 ON_CPUS = {
     "device": "cpu",
