@@ -86,7 +86,9 @@ def for_data(
     replicas: int = 1,
 ) -> Recipe:
     shape, images = data.train.shape, sum(data.train.counts)
-    on_pixels = ground.suits_pixels_alone(data.some(data.train, ground.ENOUGH_IMAGES)[0])
+    on_pixels = settings.features == "auto" and ground.suits_pixels_alone(
+        data.some(data.train, ground.ENOUGH_IMAGES)[0]
+    )
     return choose(settings, shape, images, device, generation, replicas, on_pixels)
 
 
