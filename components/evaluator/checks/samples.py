@@ -11,7 +11,7 @@ from trainer.settings import Auto
 _JUNK_MARGIN, _BLURRED_MARGIN, _COLOR_MARGIN, _COPIES_MARGIN = 0.04, 0.3, 0.08, 0.04
 _THINNEST_REGION_SHARE = 0.5  # of what held-out images score
 _THINNEST_REGION_CAP = 0.6  # a few held-out images score high, as their standard error is large
-_AGAINST_GAPS = "Raise train.batch_size, or for drawings on a plain ground set train.features=none."
+_AGAINST_GAPS = "Raise train.batch_size, or for objects on a plain ground set train.features=none."
 
 
 def _few(name: str, share: Share, stated: float | Auto, margin: float, of: str, fix: str) -> Check:
