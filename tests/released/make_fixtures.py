@@ -25,7 +25,7 @@ gate:
   samples: 50
   max_fid: 900
   tolerance: 900
-  skip: [realism, coverage, lipschitz, convergence]
+  skip: [realism, coverage, lipschitz, convergence, artifacts, labels]
 serving: {{path: serving}}
 kubeflow: {{image: unused, volume: disk, mount: {home}}}
 """
@@ -45,6 +45,9 @@ def stop_a_run_in_training(home):
 def fill(home):
     images, labels = fashion()
     write_images(home / "images", images[:300], labels)
+    shutil.copy(next(home.glob("images/bag/*")), home / "images/bag/patient Planted.png")
+    (home / "images/bag/Planted.jpg").write_bytes(b"")
+    shutil.copy(next(home.glob("images/bag/0*")), home / "images/coat/Planted.png")  # a warning
     (home / "shop.yaml").write_text(CONFIG.format(home=home))
     runs = [wgan_json("run", "shop.yaml", f"--set=train.seed={n}", cwd=home) for n in (0, 1)]
     wgan_json("rollback", "--config=shop.yaml", cwd=home)
