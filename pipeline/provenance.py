@@ -82,7 +82,7 @@ def repeat_on_kubeflow(serving: ServingFolder, origin: dict[str, Any]) -> RunRec
         return None
     if any(check.name == "serving" for check in last.failed):
         return None  # it times a process, so another try may pass
-    newest = next(serving.ours(), None)
+    newest = serving.newest()
     served = newest.number if newest else None
     if newest and newest.damage():
         return None

@@ -11,6 +11,7 @@ from typing import Any
 
 import tenacity
 
+from components.io import privacy
 from components.results import RunRecord
 from trainer.common import progress
 from trainer.common.errors import WganError
@@ -49,7 +50,7 @@ def tell(url: str | None, told: dict[str, Any]) -> str | None:
     """Returns a warning if it could not. That changes no verdict and no decision."""
     try:
         if url := url or os.environ.get(VARIABLE):
-            _post(url, json.dumps(told).encode())
+            _post(url, json.dumps(privacy.without_names(told)).encode())
     except Exception as error:  # its message may quote the address, which is a secret
         warning = f"The webhook was not told ({getattr(error, 'code', type(error).__name__)})."
         progress.warn(warning)

@@ -64,6 +64,15 @@ def load(path: str) -> Statistics:
     return Statistics.FromString(storage.read(path))
 
 
+def binned_only(statistics: Statistics) -> Statistics:
+    """What a served model keeps: counts, without the extremes that single images set."""
+    kept = Statistics()
+    for dataset in statistics.datasets:
+        binned = (one for one in dataset.features if one.path.step[0] in _DRIFTING)
+        kept.datasets.add(num_examples=dataset.num_examples, features=binned)
+    return kept
+
+
 def image_count(statistics: Statistics) -> int:
     return sum(dataset.num_examples for dataset in statistics.datasets)
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import tensorflow as tf
 
+from components.generator import saved_models
 from trainer.common.errors import InputError
 
 Arrays = Mapping[str, np.ndarray]
@@ -33,7 +34,9 @@ def _reason(error: Exception) -> str:
 class SavedModel:
     def __init__(self, folder: str, signature: str) -> None:
         try:
-            self._folder, self._model = folder, tf.saved_model.load(folder)
+            self._folder, self._model = folder, saved_models.load(folder)
+        except saved_models.Unsafe as error:
+            raise BrokenModel(str(error)) from error
         except Exception as error:  # TensorFlow has many ways to say that a file is damaged
             message = f"{folder} cannot be loaded as a SavedModel: {_reason(error)}"
             raise BrokenModel(message) from error

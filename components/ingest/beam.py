@@ -23,6 +23,7 @@ from components.io.image_records import ImageRecord
 from components.settings import BeamSettings, DataSettings
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError
+from trainer.common.names import private
 
 # Pillow releases the GIL while it decodes, which pays only for large files.
 _THREADS = min(4, os.cpu_count() or 1)
@@ -158,7 +159,7 @@ class Rounds:
             found = self._round(reading, everything)
         for entry in self.source.containers:
             if storage.stat(entry.path) != entry.file:
-                raise listing.DataChanged(settings.path, f"{entry.name} was written")
+                raise listing.DataChanged(settings.path, f"{private(entry.name)} was written")
         if self.catalog:
             both = itertools.chain(earlier.values(), found.values())
             self.catalog.replace([pack for one in both for pack in one.packs], reading)

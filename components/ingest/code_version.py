@@ -6,7 +6,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 _SOURCES = ("ingest/**/*.py", "transform/**/*.py", "io/image_records.py", "io/text.py")
-_LIBRARIES = ("pillow", "pillow-heif", "numpy", "tifffile")
+_LIBRARIES = ("pillow", "pi-heif", "numpy", "tifffile")
 
 
 @functools.cache

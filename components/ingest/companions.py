@@ -8,6 +8,7 @@ from statistics import median
 
 from components.ingest.index import GREY, Row
 from components.ingest.sources.tables import stem
+from trainer.common.names import private
 
 WORDS = (
     r"(masks?|seg|segmentation\w*|gt(fine|coarse)?|ground[_ -]?truths?|labels?|labelids"
@@ -129,6 +130,6 @@ def _warning(patterns: dict[str, str], images: int) -> list[str]:
     commonest = [pattern for pattern, _ in Counter(patterns.values()).most_common(3)]
     return [
         f"{len(patterns):,} of the {images:,} images look like masks or copies of others, such "
-        f"as {min(patterns)}, and are used like the rest. To leave them out, set data.exclude: "
-        f"{commonest}."
+        f"as {private(min(patterns))}, and are used like the rest. To leave them out, set "
+        f"data.exclude: {private(commonest)}."
     ]

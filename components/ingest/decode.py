@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
-import pillow_heif
+import pi_heif
 from PIL import Image, ImageCms, ImageOps
 
 from components.ingest import channels, ground, problems, values
 
-pillow_heif.register_heif_opener()
+pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = problems.MAX_PIXELS
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)  # checked below
 

@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 
 from components.ingest.index import Row
+from trainer.common.names import private
 
 LEVELS = {"white": 255, "black": 0, "grey": 128}  # in order of preference
 USUAL = "white"
@@ -48,8 +49,8 @@ def warnings(rows: Sequence[Row], ground: str) -> list[str]:
         found.append(f"Transparency is laid on {ground}, since white would hide the data's shapes.")
     if lost := [row.name for row in rows if row.lost_on == ground]:
         found.append(
-            f"{len(lost):,} images, such as {min(lost)}, are {ground} shapes and hardly show on "
-            f"the {ground} that transparency is laid on. Give them a background, or leave them "
-            "out with data.exclude."
+            f"{len(lost):,} images, such as {private(min(lost))}, are {ground} shapes and "
+            f"hardly show on the {ground} that transparency is laid on. Give them a background, "
+            "or leave them out with data.exclude."
         )
     return found

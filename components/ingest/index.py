@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from components.ingest.problems import Kind
 from components.ingest.sources.base import Item
 from components.io import storage
+from trainer.common.names import private
 
 FORMAT = 5  # of the index; each has added columns at the end
 GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
@@ -88,4 +89,6 @@ def load_notes(folder: str) -> Notes:
 def commonest_problems(rows: Sequence[Row]) -> str:
     counts = Counter(row.problem for row in rows if row.problem)
     examples = {row.problem: row.name for row in reversed(rows)}
-    return "; ".join(f"{n} × {why} (such as {examples[why]})" for why, n in counts.most_common(3))
+    return "; ".join(
+        f"{n} × {why} (such as {private(examples[why])})" for why, n in counts.most_common(3)
+    )

@@ -11,6 +11,7 @@ from components.io import storage
 from components.settings import BeamSettings, DataSettings
 from trainer.common import progress
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 _WHOLE = 2**31  # px; tiles are cut at an image's own resolution
 
@@ -71,7 +72,9 @@ def ingest(
         _require_as_listed(settings.path, rows)
     _require_readable(rows, settings)
     for note, name in sorted(notes.items()):
-        (label_warnings if note == base.MANY_LABELS else warnings).append(f"{note} (see {name}).")
+        (label_warnings if note == base.MANY_LABELS else warnings).append(
+            f"{note} (see {private(name)})."
+        )
     images = [row.name for row in rows if not row.problem]
     warnings += of_masks + ground.warnings(rows, on) + _idle_patterns(rows, settings)
     index.save(folder, rows)
@@ -107,7 +110,7 @@ def _take_rows(found: list[Findings], has_no_single_class: bool) -> list[Row]:
 def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:
     left_out = [row.name for row in rows if row.kind == "excluded"]
     return [
-        f"data.exclude has {pattern!r}, which matches no file in {settings.path}."
+        f"data.exclude has {private(pattern)}, which matches no file in {settings.path}."
         for pattern in settings.exclude
         if not any(base.is_excluded(name, [pattern]) for name in left_out)
     ]
@@ -116,7 +119,7 @@ def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:
 def _require_as_listed(path: str, rows: list[Row]) -> None:
     for row in rows:
         if row.kind == "unread" and listing.matters(row.name):
-            raise listing.DataChanged(path, f"{row.name} was {row.problem}")
+            raise listing.DataChanged(path, f"{private(row.name)} was {row.problem}")
 
 
 def _require_readable(rows: list[Row], settings: DataSettings) -> None:

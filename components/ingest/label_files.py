@@ -10,6 +10,7 @@ from components.ingest.sources import base, columns, tables
 from components.ingest.sources.columns import Table
 from components.io import text
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 _LARGEST_OWN_FILE = 1 << 16  # bytes, of a file about one image
 _SUBMISSION = re.compile(r"sample.?submission|submission(.?(sample|format|example))?$", re.I)
@@ -74,7 +75,7 @@ def _json(name: str, content: bytes) -> Found | None:
     try:
         value = tables.parse_json(text.decode(content))
     except (ValueError, RecursionError) as error:
-        note = f"Labels may be lost: {name} is not JSON: {error}"
+        note = f"Labels may be lost: {private(name)} is not JSON: {error}"
         return Found(None, "not valid JSON", note) if is_stylegan else None
     if is_stylegan and (found := _stylegan(value)):
         return found

@@ -14,6 +14,7 @@ from components.ingest.sources import tables
 from components.ingest.sources.base import OWN_LABELS, some_of
 from components.ingest.sources.columns import Table
 from components.ingest.sources.finder import Finder
+from trainer.common.names import private
 
 _MOST_NAMED = 12
 _UNREAD_TABLES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet")
@@ -54,8 +55,8 @@ def decide(rows: list[Row], files: Mapping[str, Table], origin: str = OWN_LABELS
         if not (agree or is_standard):
             passed_over = "labels that differ from the class folders"
             warnings.append(
-                f"The class folders are used, but {some_of(used)} gives other labels. To use "
-                "those, name it as data.path."
+                f"The class folders are used, but {private(some_of(used))} gives other labels. "
+                "To use those, name it as data.path."
             )
         if passed_over or (agree and not (is_standard and all(a.isdigit() for a, _ in pairs))):
             stated = None
@@ -126,13 +127,14 @@ def _from_files(names: list[str], files: Mapping[str, Table]) -> _Stated:
     named = {file: images.in_rows(file, files[file]) for file in sorted(files)}
     here = {file: files[file] for file in named if any(named[file])}
     # One split of a table with several labels to an image may have one each by chance.
-    doubts = {one.header: f"{file} {one.doubt}" for file, one in here.items() if one.doubt}
+    doubts = {one.header: f"{private(file)} {one.doubt}" for file, one in here.items() if one.doubt}
     warnings = [f"Labels are not used: {doubt}." for doubt in doubts.values()]
-    hints = {one.header: f"{file} {one.hint}" for file, one in here.items() if one.hint}
+    hints = {one.header: f"{private(file)} {one.hint}" for file, one in here.items() if one.hint}
     for file, table in files.items():
         if file not in here and table.header and any(table.labels):
             hints[table.header] = (
-                f"{file} has labels for files that are not here, such as {table.keys[0][0][:100]}"
+                f"{private(file)} has labels for files that are not here, such as "
+                f"{private(table.keys[0][0][:100])}"
             )
     lost = [f"Labels may be lost: {hint}." for hint in sorted(hints.values())[:3]]
 
@@ -149,9 +151,9 @@ def _from_files(names: list[str], files: Mapping[str, Table]) -> _Stated:
                     torn.add(name)
     if torn:
         warnings.append(
-            f"{len(torn):,} images, such as {min(torn)}, get several labels from {some_of(used)}, "
-            "and take none of them. If a file is not meant as labels, leave it out with "
-            "data.exclude."
+            f"{len(torn):,} images, such as {private(min(torn))}, get several labels from "
+            f"{private(some_of(used))}, and take none of them. If a file is not meant as labels, "
+            "leave it out with data.exclude."
         )
     if 2 * len(torn) > len(stated):
         return _Stated(None, set(), warnings, lost)
@@ -160,7 +162,8 @@ def _from_files(names: list[str], files: Mapping[str, Table]) -> _Stated:
 
 def _unread_tables(rows: list[Row]) -> list[str]:
     found = [r.name for r in rows if r.name.lower().endswith(_UNREAD_TABLES) and not r.kind]
-    advice = f"Labels may be lost: {some_of(found)} is not read. If it has any, save it as CSV."
+    names = private(some_of(found))
+    advice = f"Labels may be lost: {names} is not read. If it has any, save it as CSV."
     return [advice] if found else _unread_annotations(rows)
 
 
@@ -176,8 +179,9 @@ def _unread_annotations(rows: list[Row]) -> list[str]:
     if 2 * len(found) <= len(images):
         return []
     return [
-        f"Labels may be lost: {len(found):,} files such as {min(found)} each describe one image, "
-        "and are not read. If each gives one class, list them in a CSV with 'path' and 'label'."
+        f"Labels may be lost: {len(found):,} files such as {private(min(found))} each describe one "
+        "image, and are not read. If each gives one class, list them in a CSV with 'path' and "
+        "'label'."
     ]
 
 
@@ -196,6 +200,6 @@ def _unlabelled(rows: list[Row]) -> list[str]:
     if len(bare) in (0, images):
         return []
     return [
-        f"{len(bare):,} of the {images:,} images have no class, such as {min(bare)}. "
+        f"{len(bare):,} of the {images:,} images have no class, such as {private(min(bare))}. "
         "data.exclude leaves them out, and data.labels: none drops all labels."
     ]

@@ -24,6 +24,12 @@ _IN_URL = re.compile(
     re.IGNORECASE,
 )
 _REFERENCE = re.compile(r"\$\{(\w+)\}")
+_REFERENCES = r"(?:\$\{\w+\})+"
+# A URL's password, or the whole value of a key.
+_GIVEN_BY_REFERENCE = re.compile(
+    rf"(?<=://)(?:[^\s/@:]*:)?{_REFERENCES}@"
+    rf"""|[\w.-]+["']?\s*[=:]\s*(?:(["'])(?:Bearer )?{_REFERENCES}\1|{_REFERENCES}(?=[,;&}}]|$))"""
+)
 _HELD = "WGAN_SECRET_"
 
 
@@ -33,9 +39,9 @@ def in_url(text: str) -> bool:
 
 def redacted(text: str) -> str:
     """Without the credentials in its URLs, or any that `by_reference` has met."""
-    for name, secret in os.environ.items():
-        if name.startswith(_HELD) and len(secret) > 3:
-            text = text.replace(secret, HIDDEN)
+    held = (one for name, one in os.environ.items() if name.startswith(_HELD) and len(one) > 3)
+    for secret in sorted(held, key=len, reverse=True):  # one may be part of another
+        text = text.replace(secret, HIDDEN)
     return _IN_URL.sub(HIDDEN, text) if "://" in text else text
 
 
@@ -72,8 +78,10 @@ def resolved(args: Sequence[str]) -> list[str]:
                 f"beam.args uses ${{{name}}}, which is not set. Set that variable, or on Kubeflow "
                 "add it to kubeflow.secret."
             )
-        os.environ[_HELD + name.removeprefix(_HELD)] = os.environ[name]  # for `redacted`
-        return os.environ[name]
+        # What `by_reference` has moved may hold references of its own.
+        found = _REFERENCE.sub(value, os.environ[name]) if name.startswith(_HELD) else None
+        os.environ[f"{_HELD}OF_{name}"] = found or os.environ[name]  # for `redacted`
+        return found or os.environ[name]
 
     return [_REFERENCE.sub(value, arg) for arg in args]
 
@@ -101,8 +109,14 @@ def _values(args: Sequence[str]) -> Iterator[tuple[str, str, str, bool]]:
         start, value = "", arg
         if option := re.match(r"(--[\w.-]+)[= ]?", arg):
             flag, start, value = option[1], option[0], arg[option.end() :]
-        # A value may itself name a secret, as JSON or KEY=VALUE does. A path names none.
-        names = flag + " " + " ".join(re.findall(r"[\w.-]+(?=[\"']?\s*[=:](?!//))", value))
-        is_suspect = bool(_SECRET_WORD.search(names)) or in_url(value)
-        is_spelled_out = value not in ("", HIDDEN) and not _REFERENCE.search(value)
-        yield flag, start, value, is_suspect and is_spelled_out
+        yield flag, start, value, _is_spelled_out(flag, value)
+
+
+def _is_spelled_out(flag: str, value: str) -> bool:
+    """Whether some secret in it is more than a `${NAME}`."""
+    if value in ("", HIDDEN) or re.fullmatch(_REFERENCES, value):
+        return False
+    rest = _GIVEN_BY_REFERENCE.sub("", value)
+    # A value may itself name a secret, as JSON or KEY=VALUE does. A path names none.
+    names = " ".join([flag, *re.findall(r"[\w.-]+(?=[\"']?\s*[=:](?!//))", rest)])
+    return bool(_SECRET_WORD.search(names)) or in_url(rest)

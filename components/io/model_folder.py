@@ -14,7 +14,6 @@ DESCRIPTION = description.FILE_NAME
 CHECKPOINT = "assets.extra/checkpoint.safetensors"
 RECORD = "assets.extra/record.jsonl"
 DATA_STATISTICS = "assets.extra/data_statistics.pb"
-SEEN = "assets.extra/seen_images.npz"  # hashes of what it trained on
 SCORER = "assets.extra/scorer.npz"  # of a conditional model's samples
 TRAINING = "assets.extra/training.json"
 MANIFEST = "assets.extra/manifest.json"

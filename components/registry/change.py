@@ -13,10 +13,10 @@ from typing import Any
 
 import filelock
 
-from components.io import credentials, deletion, model_folder, storage
+from components.io import credentials, deletion, model_folder, privacy, seen_list, storage
 from components.io.buckets import REQUESTS_AT_ONCE
 from components.io.model_folder import GRAPH, MANIFEST
-from components.registry import history, lease, reports, retention, staged
+from components.registry import history, lease, policy, retention, staged, upgrade
 from components.registry.folder import HIGHEST_NUMBER, ServingFolder, Version
 from trainer.common import progress
 from trainer.common.errors import WganError
@@ -31,6 +31,7 @@ def changing(serving: ServingFolder) -> Iterator["Change"]:
         with _locked(serving.path) as confirm_lock:
             change = Change(serving, confirm_lock)
             change.catch_up()
+            upgrade.to_current_format(serving)
             yield change
     except OSError as error:
         raise WganError(f"{serving.path} could not be changed: {error}") from error
@@ -39,12 +40,14 @@ def changing(serving: ServingFolder) -> Iterator["Change"]:
 def heal(serving: ServingFolder) -> None:
     """Every command calls this, since TensorFlow Serving loads the highest number, whatever it is.
 
-    It takes the lock only if that is not the served version.
+    It takes the lock only if that is not the served version, or the folder is of an older format.
     """
-    if max(serving.numbers(), default=0) > (serving.served() or 0) and any(serving.ours()):
+    is_shadowed = max(serving.numbers(), default=0) > (serving.served() or 0)
+    if (is_shadowed and any(serving.ours())) or upgrade.is_due(serving):
         try:
             with changing(serving) as change:
-                change.heal()
+                if is_shadowed:
+                    change.heal()
         except WganError as error:  # as for someone who may only read the folder
             progress.warn(str(error))
 
@@ -91,11 +94,12 @@ class Change:
         """To that run's model, wherever it is by now. A rejected one is nowhere."""
         for one in staged.waiting(self.serving):
             if one.run_id == run_id:
-                reports.copy(page, one.report)
-                model_folder.write(one.path, MANIFEST, one.manifest | {"warnings": warnings})
+                privacy.copy_report(page, one.report)
+                told = {"warnings": privacy.without_names(warnings)}
+                model_folder.write(one.path, MANIFEST, one.manifest | told)
         for version in self.serving.pushed():
             if version.run_id == run_id:
-                reports.copy(page, storage.join(version.path, reports.PAGE))
+                privacy.copy_report(page, storage.join(version.path, privacy.PAGE))
 
     def mark_blocked(self, identity: str, run_id: str | None, checks: list[str]) -> None:
         """A later run has judged that model again, so it may not be promoted."""
@@ -107,32 +111,39 @@ class Change:
     def heal(self) -> None:
         """Makes the served version the highest number again, and touches no one else's files."""
         self.tidy(keep=None)
-        newest = next(self.serving.pushed(), None)
+        newest = self.serving.newest()
         if newest and newest.damage():
             self.mend(newest)
         # An older model never takes a damaged one's place unasked: that would lower the bar.
         if not (newest and newest.manifest) or newest.damage():
             return
         if newest.number < (highest := max(self.serving.numbers())) < HIGHEST_NUMBER:
-            number = self.add(newest.path, newest.manifest | {"replaces": newest.number})
+            facts, what = {"replaces": newest.number}, "was not pushed by this pipeline"
+            if policy.follows_rollback(self.serving):
+                facts["restores"] = newest.manifest.get("restores", newest.number)
+            if self.serving.version(highest):
+                what = "was rolled back"
+            number = self.add(newest.path, newest.manifest | facts)
             progress.warn(
-                f"{self.serving.version_path(highest)} was not pushed by this pipeline, and "
-                f"TensorFlow Serving would load it. It is left alone, and the model of version "
-                f"{newest.number} is served as version {number}."
+                f"{self.serving.version_path(highest)} {what}, and TensorFlow Serving would load "
+                f"it. It is left alone, and the model of version {newest.number} is served as "
+                f"version {number}."
             )
 
     def _place(self, model: str, manifest: dict[str, Any], target: str) -> None:
-        facts = {"identity": model_folder.identity(model), "report": reports.PAGE}
-        manifest = credentials.scrubbed(facts | manifest)  # an earlier release's may hold one
+        facts = {"identity": model_folder.identity(model), "report": privacy.PAGE}
+        manifest = privacy.without_names(credentials.scrubbed(facts | manifest))
         names = sorted(manifest["files"].keys() - {GRAPH})
         # Its own folder, because a holder that stalled may still be writing to another.
         staging = storage.join(self.serving.path, f".staging-{uuid.uuid4().hex}")
         try:
+            if not model.startswith(f"{self.serving.path}/"):  # or its list is here already
+                seen_list.hand_on(model, self.serving.path, manifest["identity"])
             model_folder.write(staging, MANIFEST, manifest)
             self._copy([*names, GRAPH], model, staging)
-            if storage.is_file(page := storage.join(model, reports.PAGE)):
-                reports.copy(page, storage.join(staging, reports.PAGE))
-                names.append(reports.PAGE)
+            if storage.is_file(page := storage.join(model, privacy.PAGE)):
+                privacy.copy_report(page, storage.join(staging, privacy.PAGE))
+                names.append(privacy.PAGE)
             self._publish(names, staging, target)
         except BaseException:
             with contextlib.suppress(Exception):  # the first error is the one to report
@@ -168,20 +179,17 @@ class Change:
             elif model_folder.read_if_sound(version.path, MANIFEST) != version.manifest:
                 model_folder.write(version.path, MANIFEST, version.manifest)
                 progress.warn(f"The manifest of {version.path} was damaged, and is restored.")
-        for one in staged.ours(self.serving):
-            if reports.shows_data(one.report):  # as staged before 0.3.0
-                reports.copy(one.report, one.report)
-        for newest in pushed[:1]:
-            for identity, number in newest.manifest.get("withdraws", {}).items():
-                if not storage.is_file(self._mark(identity)):
-                    storage.write_json(self._mark(identity), {"format": FORMAT, "version": number})
+        last = self.serving.last_change()
+        for identity, number in last.get("withdraws", {}).items():
+            if not self.serving.withdrawal(identity, "by"):
+                mark = {"format": FORMAT, "version": number, "by": last["version"]}
+                storage.write_json(self._mark(identity), mark)
+        if newest := self.serving.newest():
             deletion.remove(deletion.by_name(self._mark(newest.identity), r"\w+\.json"))
 
     def mend(self, version: Version) -> None:
         """Restores damaged files from the run's candidate, or from a version that shares them."""
-        folders = [one.path for one in self.serving.pushed()]
-        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-            folders.insert(0, str(history.load(self.serving, version.manifest["run_id"]).candidate))
+        folders = [*self._candidate(version), *(one.path for one in self.serving.pushed())]
         for name in version.damage():
             for content in _copies(name, folders):
                 if hashlib.sha256(content).hexdigest() == version.hashes[name]:
@@ -189,6 +197,20 @@ class Change:
                     storage.write(path := storage.join(version.path, name), content)
                     progress.warn(f"{path} was damaged, and is restored from a sound copy.")
                     break
+
+    def mend_list(self, version: Version) -> None:
+        """Restores the list of its images from the run's candidate."""
+        for candidate in self._candidate(version):
+            with contextlib.suppress(OSError, WganError):  # gone, or damaged too
+                if seen_list.of_model(candidate):
+                    seen_list.hand_on(candidate, self.serving.path, version.identity)
+                    path = self.serving.list_path(version.identity)
+                    progress.warn(f"{path} was damaged, and is restored from a sound copy.")
+
+    def _candidate(self, version: Version) -> list[str]:
+        with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+            return [str(history.load(self.serving, version.manifest["run_id"]).candidate)]
+        return []
 
     def _mark(self, identity: str) -> str:
         return storage.join(self.serving.withdrawals_path, f"{identity}.json")

@@ -101,7 +101,7 @@ def roll_back(serving: ServingFolder, wanted: int | None) -> Rollback:
         pushed = list(serving.pushed())
         target = _previous(serving, pushed) if wanted is None else _named(serving, pushed, wanted)
         newest, identity = pushed[0], target.identity
-        if identity == newest.identity and _is_sound(newest):
+        if identity == newest.identity and _is_sound(newest) and newest == serving.newest():
             raise InputError(f"The model of version {target.number} is already served.")
         since = [v for v in pushed[::-1] if v.number > target.number and v.identity != identity]
         facts = {
@@ -134,7 +134,7 @@ def _named(serving: ServingFolder, pushed: list[Version], wanted: int) -> Versio
 
 
 def _previous(serving: ServingFolder, pushed: list[Version]) -> Version:
-    passed_over = serving.withdrawn() | {newest.identity for newest in pushed[:1]}
+    passed_over = serving.withdrawn() | {one.identity for one in [serving.newest()] if one}
     for version in pushed:
         if version.identity not in passed_over:
             return _named(serving, pushed, version.number)

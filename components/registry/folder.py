@@ -9,8 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from components.io import model_folder, storage
+from components.io import model_folder, seen_list, storage
 from components.io.model_folder import DESCRIPTION, GRAPH, MANIFEST, TRAINING, WARM_UP
+from trainer.common.hashes import digest
 
 HIGHEST_NUMBER = 10**18 - 1
 _NUMBER = r"[0-9]{1,18}"  # TensorFlow Serving ignores every name that is not an int64
@@ -45,6 +46,11 @@ class Version:
     @property
     def identity(self) -> str:
         return str(self.manifest.get("identity") or model_folder.identity(self.path))
+
+    @property
+    def content(self) -> str:
+        """A hash of its files as they were blessed, which its copies share."""
+        return str(self.manifest.get("content") or digest(self.hashes))
 
     @property
     def run_id(self) -> str | None:
@@ -115,6 +121,10 @@ class ServingFolder:
         """A second copy of its manifest, written once the push is complete."""
         return storage.join(self.path, ".manifests", f"{version}.json")
 
+    def list_path(self, identity: str) -> str:
+        """Of the images that a version or a staged model has trained on."""
+        return seen_list.path_in(self.path, identity)
+
     @property
     def runs_path(self) -> str:
         return storage.join(self.path, "runs")
@@ -159,12 +169,25 @@ class ServingFolder:
         """Those that can be served, oldest first."""
         return sorted(version.number for version in self.ours() if version.is_servable)
 
+    def standing(self) -> Iterator[Version]:
+        """Those that were not rolled back, newest first, damaged or not."""
+        withdrawn = self.withdrawn()
+        return (version for version in self.pushed() if version.identity not in withdrawn)
+
+    def newest(self) -> Version | None:
+        """The version that should be served, and that a candidate is compared with."""
+        return next(self.standing(), None)
+
     def served(self) -> int | None:
         """Behind a damaged version stands the last sound one that was not rolled back."""
-        for place, version in enumerate(self.pushed()):
-            if version.is_servable and (place == 0 or version.identity not in self.withdrawn()):
-                return version.number
-        return None
+        return next((version.number for version in self.standing() if version.is_servable), None)
+
+    def last_change(self) -> dict[str, Any]:
+        """The manifest of the last push or rollback. Its spare outlives a deleted version."""
+        newest = next(self.pushed(), None)
+        later = (number for number in self.spares()[::-1] if not newest or number > newest.number)
+        spares = filter(None, (_manifest_at(self.spare_path(number)) for number in later))
+        return next(spares, newest.manifest if newest else {})
 
     def withdrawn(self) -> set[str]:
         """The identities of the models that a rollback took out of service.
@@ -172,15 +195,24 @@ class ServingFolder:
         A rollback happens when its version appears. The marks follow, and may lag after a kill.
         """
         marked = {name.removesuffix(".json") for name in storage.names_under(self.withdrawals_path)}
-        if newest := next(self.pushed(), None):
-            return (marked | set(newest.manifest.get("withdraws", ()))) - {newest.identity}
-        return marked
+        last, newest = self.last_change(), next(self.pushed(), None)
+        number = last.get("version") or (newest.number if newest else 0)
+        identity = newest.identity if newest and newest.number == number else last.get("identity")
+        # A later rollback has brought it back, or the first release's was killed after the mark.
+        if identity in marked and self.withdrawal(identity, "by") <= number:
+            marked.remove(identity)
+        return marked | set(last.get("withdraws", ()))
+
+    def withdrawal(self, identity: str, field: str) -> int:
+        """From its mark: the `version` that it was, or that it was replaced `by`. 0 if unknown."""
+        mark = model_folder.read_if_sound(self.withdrawals_path, f"{identity}.json")
+        return number if isinstance(number := mark.get(field), int) else 0
 
     def is_withdrawn(self, model: str) -> bool:
         return model_folder.identity(model) in self.withdrawn()
 
     def concerns(self) -> list[str]:
-        """What TensorFlow Serving would load in place of the served version, and cannot."""
+        """What TensorFlow Serving would load in place of the served version."""
         served, found = self.served() or 0, []
         for number in (number for number in self.numbers() if number > served):
             path, version = self.version_path(number), self.version(number)
@@ -189,7 +221,7 @@ class ServingFolder:
             elif version.is_leftover:
                 what = "is a push that has not finished"
             elif version.is_servable:
-                continue
+                what = "was rolled back. Promote another model, or move that folder elsewhere"
             else:
                 names = ", ".join(version.damage(only_served=True))
                 what = (

@@ -1,6 +1,9 @@
-"""One small JSON file per run, kept beside the served versions. It is what `--json` prints."""
+"""One small JSON file per run, kept beside the served versions. It is `--json`'s, less names."""
 
-from components.io import storage
+import contextlib
+import posixpath
+
+from components.io import privacy, storage
 from components.registry.folder import ServingFolder
 from components.results import RunRecord
 from trainer.common import progress
@@ -19,7 +22,16 @@ def read(path: str) -> RunRecord:
 
 
 def save(serving: ServingFolder, record: RunRecord) -> None:
-    write(_path(serving, record.run_id), record)
+    """Without the names of images."""
+    write(_path(serving, record.run_id), RunRecord(**privacy.without_names(record.to_dict())))
+
+
+def with_names(record: RunRecord) -> RunRecord:
+    """The copy beside the run's report, if that can be read from here."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        if not storage.is_remote(record.report):
+            return read(storage.join(posixpath.dirname(record.report), RECORD))
+    return record
 
 
 def load(serving: ServingFolder, run_id: str) -> RunRecord:

@@ -37,7 +37,9 @@ def update(serving: ServingFolder, approval: bool | None, keep: int | None) -> P
 
 def follows_rollback(serving: ServingFolder) -> bool:
     """Whatever the policy, models then wait for approval until a person promotes one."""
-    return any("restores" in newest.manifest for newest in list(serving.pushed())[:1])
+    newest, highest = serving.newest(), next(serving.pushed(), None)
+    manifests = serving.last_change(), newest.manifest if newest else {}
+    return newest != highest or any("restores" in manifest for manifest in manifests)
 
 
 def _stored(serving: ServingFolder, name: str) -> Policy | None:

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from components.io import deletion, model_folder, storage
+from components.io import deletion, seen_list, storage
 from components.io.deletion import Proof
+from components.io.privacy import PAGE
 from components.registry import staged
 from components.registry.folder import ServingFolder
-from components.registry.reports import PAGE
 from trainer.common.hashes import DIGEST
 
 KEPT_RUNS = 400  # over a year of nights
@@ -26,6 +26,7 @@ def expired(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
             yield from deletion.newest_first(folder, deletion.PARTIAL)
     yield from _staged(serving, keep)  # before the versions that show them to be promoted
     yield from _versions(serving, keep)
+    yield from _lists(serving)
     yield from _runs(serving)
     yield from _withdrawals(serving)
 
@@ -56,10 +57,20 @@ def _versions(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
             version.number < max(kept, default=0) and version.number not in kept
         ):
             yield deletion.by_manifest(version.path)
+    last_change = serving.last_change().get("version")
     for number in serving.spares()[:-1]:  # the last one keeps its number from being used again
-        if not serving.version(number):
+        if not serving.version(number) and number != last_change:
             yield deletion.unfinished(serving.version_path(number))  # a removal that was killed
             yield deletion.by_name(serving.spare_path(number), r"\d+\.json")
+
+
+def _lists(serving: ServingFolder) -> Iterator[Proof]:
+    identities = [one.identity for one in serving.ours()]
+    identities += [one.identity for one in staged.ours(serving)]
+    needed = set(map(serving.list_path, identities))
+    folder = storage.join(serving.path, seen_list.FOLDER)
+    found = deletion.newest_first(folder, rf"{DIGEST}\.npz|{deletion.PARTIAL}")
+    return (proof for proof in found if proof.path not in needed)
 
 
 def _runs(serving: ServingFolder) -> Iterator[Proof]:
@@ -70,15 +81,12 @@ def _runs(serving: ServingFolder) -> Iterator[Proof]:
 
 
 def _withdrawals(serving: ServingFolder) -> Iterator[Proof]:
-    def version_of(name: str) -> int:
-        number = model_folder.read_if_sound(serving.withdrawals_path, name).get("version")
-        return number if isinstance(number, int) else 0
-
     mark = rf"{DIGEST}\.json"
     names = [
         name for name in storage.names_under(serving.withdrawals_path) if re.fullmatch(mark, name)
     ]
     if len(names) > KEPT_WITHDRAWALS:
         needed = {f"{version.identity}.json" for version in serving.pushed()}
-        for name in {*sorted(names, key=version_of)[:-KEPT_WITHDRAWALS]} - needed:
+        names.sort(key=lambda name: serving.withdrawal(name.removesuffix(".json"), "version"))
+        for name in {*names[:-KEPT_WITHDRAWALS]} - needed:
             yield deletion.by_name(storage.join(serving.withdrawals_path, name), mark)

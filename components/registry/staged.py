@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from components.io import model_folder, storage
+from components.io.privacy import PAGE
 from components.registry import folder, history, rejections
 from components.registry.folder import ServingFolder
-from components.registry.reports import PAGE
-from trainer.common.hashes import digest
 
 _NAME = r"(?!\d+$)[A-Za-z0-9][\w.-]{0,99}"  # never a number, which means a version
 
@@ -90,7 +89,7 @@ def waiting(serving: ServingFolder) -> list[Staged]:
     if not whole:
         return []
     promoted, withdrawn = promoted_as(serving), serving.withdrawn()
-    served = next((one.identity for one in serving.pushed()), None)
+    served = next((one.identity for one in serving.standing()), None)
     return [
         one
         for one in whole
@@ -142,5 +141,4 @@ def _lists_files(manifest: dict[str, Any]) -> bool:
 
 def _newest_content(serving: ServingFolder) -> str | None:
     """Of the newest version, which is the one that a candidate is compared with."""
-    newest = next(serving.pushed(), None)
-    return digest(newest.hashes) if newest else None
+    return newest.content if (newest := serving.newest()) else None

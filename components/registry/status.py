@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from components.io import storage
-from components.registry import history, policy, rejections, reports, staged
+from components.io import privacy, storage
+from components.registry import history, policy, rejections, staged
 from components.registry.folder import ServingFolder, Version
 from components.results import RunRecord
 
@@ -74,7 +74,7 @@ def _staged(one: staged.Staged, serving: ServingFolder) -> dict[str, Any]:
 
 
 def _report(folder: str) -> str | None:
-    return page if storage.is_file(page := storage.join(folder, reports.PAGE)) else None
+    return page if storage.is_file(page := storage.join(folder, privacy.PAGE)) else None
 
 
 def _run(record: RunRecord, decisions: dict[str | None, str]) -> dict[str, Any]:

@@ -14,11 +14,11 @@ from components.evaluator.gate import Case
 from components.evaluator.scoring import Reference
 from components.generator import Reading
 from components.io import model_folder, storage
+from components.io.privacy import PAGE
 from components.registry import history
 from components.registry.change import changing
 from components.registry.folder import ServingFolder
 from components.registry.history import RECORD
-from components.registry.reports import PAGE
 from components.report import notices, page
 from components.results import DataSummary, RunRecord, Training
 from components.served_model import snapshot

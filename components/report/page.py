@@ -12,6 +12,7 @@ from components.io import model_folder, storage, templates
 from components.report import charts, exhibits
 from components.results import DataSummary, Judgement, RunRecord
 from components.served_model.snapshot import Served
+from trainer.common.names import private
 from trainer.record import Record
 
 
@@ -45,7 +46,7 @@ def render(
         record=record,
         curves=charts.training(record) if record else {},
         trend=charts.trend([*earlier_runs, result]) if isinstance(result, RunRecord) else None,
-        config=yaml.safe_dump(provenance["config"], sort_keys=False, allow_unicode=True),
+        config=_as_yaml(provenance["config"]),
         skip_reasons=data.skip_reasons,
     )
 
@@ -55,3 +56,9 @@ def _training_record(candidate: exhibits.Source) -> Record | None:
         if isinstance(candidate, str):
             return Record.decode(storage.read(storage.join(candidate, model_folder.RECORD)))
     return None
+
+
+def _as_yaml(config: dict[str, Any]) -> str:
+    if patterns := config.get("data", {}).get("exclude"):
+        config = config | {"data": config["data"] | {"exclude": list(map(private, patterns))}}
+    return yaml.safe_dump(config, sort_keys=False, allow_unicode=True)

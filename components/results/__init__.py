@@ -1,7 +1,6 @@
 """What a run and the gate give, as typed objects. Their JSON is what `--json` prints."""
 
 import json
-from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Literal
@@ -16,12 +15,13 @@ from pydantic import (
 )
 
 from components.io import storage, templates
+from components.io.privacy import skip_counts
 from components.io.text import figure
 from components.verdict import Check, ClassRow
 from trainer.common import pictures, progress
 from trainer.record import finite_or_none
 
-_MOST_SAMPLES_SHOWN, _MOST_CLASSES_NAMED = 64, 5
+_MOST_SAMPLES_SHOWN, _MOST_CLASSES_NAMED, _MOST_REASONS = 64, 5, 10
 
 
 class Result(BaseModel):
@@ -120,15 +120,14 @@ class DataSummary(Result):
     labels: dict[str, int]  # each class's number of images
     fingerprint: str
     skipped: list[Skipped] = Field(repr=False)
+    skip_counts: dict[str, int] = {}  # by reason, in place of `skipped` outside the work folder
     warnings: list[str] = []
     drift: dict[str, float | None] | None = None  # by property, since the served model's data
 
     @property
     def skip_reasons(self) -> str:
-        reasons = Counter(
-            file.kind if file.kind == "duplicate" else file.reason for file in self.skipped
-        )
-        return ", ".join(f"{count:,} × {reason}" for reason, count in reasons.most_common())
+        counts = self.skip_counts or skip_counts([file.to_dict() for file in self.skipped])
+        return ", ".join(f"{n:,} × {reason}" for reason, n in list(counts.items())[:_MOST_REASONS])
 
 
 class Training(Result):

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from components.io import model_folder, storage
+from components.io import model_folder, seen_list, storage
 from components.registry.change import changing, heal
 from components.registry.folder import ServingFolder, Version
 from trainer.common import progress
@@ -30,9 +30,10 @@ class Served:
 def take(serving: ServingFolder, uri: str) -> int | None:
     """Never an older version in place of a damaged one, which would lower the bar."""
     heal(serving)
-    version = next(serving.pushed(), None)
+    version = serving.newest()
     if version:
         _copy(serving, version, model_folder.in_artifact(uri))
+        _copy_list(serving, version, uri)
     for concern in serving.concerns():
         progress.warn(concern)
     number = version.number if version else None
@@ -61,6 +62,18 @@ def _copy(serving: ServingFolder, version: Version, target: str) -> None:
         else:
             storage.copy(path, storage.join(target, name))
     model_folder.write(target, model_folder.MANIFEST, version.manifest)
+
+
+def _copy_list(serving: ServingFolder, version: Version, uri: str) -> None:
+    """Without it, the model's images are known by its split rule."""
+    if not seen_list.is_sound(serving.list_path(version.identity)):
+        with changing(serving) as change:
+            change.mend_list(version)
+    try:
+        seen_list.hand_on(version.path, uri, version.identity)
+    except seen_list.Damaged:
+        path = serving.list_path(version.identity)
+        progress.warn(f"{path} is damaged and no sound copy is left, so it is not used.")
 
 
 def load(uri: str) -> Served | None:

@@ -5,6 +5,7 @@ from tfx.types import Channel
 from tfx.types.standard_artifacts import ExampleAnomalies, Examples, ExampleStatistics, Model
 
 from components.data_check.component import STATISTICS_FILE
+from components.data_check.statistics import binned_only, load
 from components.io import model_folder, storage
 from components.served_model.component import baseline_in
 from components.step import Step, encoded
@@ -32,9 +33,9 @@ def execute(
     runs = runs_folder or storage.join(model.uri, "training")
     train_candidate(dataset_in(examples), settings, baseline_in(base_model), runs, candidate)
     if statistics:
-        storage.copy(
-            storage.join(statistics.uri, STATISTICS_FILE),
-            storage.join(candidate, model_folder.DATA_STATISTICS),
+        counts = binned_only(load(storage.join(statistics.uri, STATISTICS_FILE)))
+        storage.write(
+            storage.join(candidate, model_folder.DATA_STATISTICS), counts.SerializeToString()
         )
 
 

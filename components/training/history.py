@@ -1,8 +1,9 @@
 """Fits tonight's split to what earlier models trained on, and records what this one does."""
 
 import contextlib
+import posixpath
 
-from components.io import model_folder, storage
+from components.io import seen_list, storage
 from components.served_model.snapshot import Served
 from components.settings import MIN_HELD_OUT, MIN_TRAINING
 from components.training.folders import checkpoint_at
@@ -55,13 +56,14 @@ def plan(dataset: Dataset, settings: TrainSettings, served: Served | None) -> tu
 
 def keep(learned: Seen, checkpoint: str) -> None:
     """Beside a run's checkpoint. A resumed run may have started from another model than today's."""
-    with contextlib.suppress(FileNotFoundError, seen.Damaged):
+    with contextlib.suppress(FileNotFoundError, seen_list.Damaged):
         learned = learned.after(Seen.load(seen.beside(checkpoint)))
     learned.save(seen.beside(checkpoint))
 
 
-def hand_on(checkpoint: str, candidate: str) -> None:
-    storage.copy(seen.beside(checkpoint), storage.join(candidate, model_folder.SEEN))
+def hand_on(checkpoint: str, candidate: str, run_key: str) -> None:
+    """Beside the candidate's folder, which may then be handed to anyone."""
+    storage.copy(seen.beside(checkpoint), seen_list.path_in(posixpath.dirname(candidate), run_key))
 
 
 def _count(dataset: Dataset, side: str) -> int:

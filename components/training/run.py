@@ -68,7 +68,7 @@ def train_candidate(
         if re.fullmatch(_EXPORTED, name):
             storage.copy(storage.join(result.model, name), storage.join(candidate, name))
     storage.copy(checkpoint, storage.join(candidate, model_folder.CHECKPOINT))
-    history.hand_on(checkpoint, candidate)
+    history.hand_on(checkpoint, candidate, run_key)
     storage.copy(
         storage.join(folder, record.FILE_NAME), storage.join(candidate, model_folder.RECORD)
     )

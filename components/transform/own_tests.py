@@ -8,6 +8,7 @@ from components.ingest.index import Row
 from components.io import storage
 from components.transform import split
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 
 def load(decoded: str) -> list[Row]:
@@ -42,7 +43,8 @@ def kept_out_of_training(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
         return rows, []
     return rows, [
         f"{len(both):,} of the images are in data.holdout too, or have a near copy there, and are "
-        f"kept out of training: {both[0].name} and {tests[split.picture(both[0])]}, for one."
+        f"kept out of training, such as {private(both[0].name)} and "
+        f"{private(tests[split.picture(both[0])])}."
     ]
 
 

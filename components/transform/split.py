@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from components.ingest.index import Row
 from components.settings import MIN_HELD_OUT, MIN_TRAINING, DataSettings
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 TRAIN, HELD_OUT = "train", "eval"  # TFX's names
 OWN_TESTS = "the images in data.holdout"  # in place of a rule
@@ -53,8 +54,9 @@ def near_copies(rows: Sequence[Row]) -> list[str]:
     used = sum(not row.problem for row in rows)
     return [
         f"{len(copies) - groups:,} of the {used:,} images are near copies of others, such as "
-        f"{first} and {second}, so there are only {used - len(copies) + groups:,} different "
-        "pictures. A picture's copies stay on one side of the split."
+        f"{private(first)} and {private(second)}, so there are only "
+        f"{used - len(copies) + groups:,} different pictures. A picture's "
+        "copies stay on one side of the split."
     ]
 
 
@@ -89,8 +91,8 @@ def require_variety(rows: Sequence[Row]) -> None:
     else:
         cause = "The source seems to hold copies of itself. Name one, or set data.exclude"
     raise InputError(
-        f"{len(repeats):,} of the {images:,} images are duplicates: {example.name}, for one, is a "
-        f"{example.problem}. {cause}."
+        f"{len(repeats):,} of the {images:,} images are duplicates, such as "
+        f"{private(f'{example.name}, a {example.problem}')}. {cause}."
     )
 
 
@@ -99,15 +101,15 @@ def two_labels(rows: Sequence[Row]) -> list[str]:
     repeats = [row for row in rows if row.label and row.kind == "duplicate"]
     hashes = {row.content_hash for row in repeats}
     kept = {row.content_hash: row for row in rows if row.content_hash in hashes and not row.problem}
-    torn = [row for row in repeats if kept[row.content_hash].label not in ("", row.label)]
+    torn = [row for row in repeats if kept.get(row.content_hash, row).label not in ("", row.label)]
     if not torn:
         return []
     other = min(torn)
     first = kept[other.content_hash]
     return [
         f"There are two labels on {len({row.content_hash for row in torn}):,} of the images, such "
-        f"as {first.name} ({first.label}) and {other.name} ({other.label}). The first by name is "
-        "used. Remove the wrong one, or leave it out with data.exclude."
+        f"as {private(first.name)} ({first.label}) and {private(other.name)} ({other.label}). The "
+        "first by name is used. Remove the wrong one, or leave it out with data.exclude."
     ]
 
 

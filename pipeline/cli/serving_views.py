@@ -93,7 +93,7 @@ def serve(console: Console, result: dict[str, Any]) -> None:
     console.print(f"{serving} of {name}. Ctrl-C stops.", style="bold")
     lines = {
         "Samples": result["version"] and f"{url}/",
-        "StagedModel": result["staged"] and f"{url}/staged",
+        "Staged": result["staged"] and f"{url}/staged",
         "Predict": f"{url}/v1/models/{name}:predict",
         "gRPC": result["grpc"],
     }

@@ -37,6 +37,8 @@ class Session(Job):
     ) -> None:
         self.overrides, self._as_json = overrides, as_json
         self.out, self._err = _console_on_copy_of(1), _console_on_copy_of(2)
+        if os.path.sameopenfile(1, 2):
+            self.out.warned = self._err.warned
         self._display = ProgressDisplay(self._err)
         super().__init__(workdir, self._display, verbose)
 
@@ -73,7 +75,7 @@ class Session(Job):
         print(json.dumps(fields, allow_nan=False), file=self.out.file, flush=True)
 
 
-def _console_on_copy_of(descriptor: int) -> Console:
+def _console_on_copy_of(descriptor: int) -> Terminal:
     file = open(os.dup(descriptor), "w", encoding=sys.stdout.encoding, errors="replace")  # noqa: SIM115
     return Terminal(file)
 

@@ -19,6 +19,7 @@ _SECONDS_BETWEEN_LINES = 30  # where bars cannot be drawn, as in a log file
 class Terminal(Console):
     def __init__(self, file: IO[str], **options: Any) -> None:
         super().__init__(file=file, markup=False, highlight=False, emoji=False, **options)
+        self.warned: set[str] = set()  # what its reader has seen already
 
     def render(
         self, renderable: RenderableType, options: ConsoleOptions | None = None
@@ -33,7 +34,7 @@ class Terminal(Console):
 
 
 class ProgressDisplay(logging.Handler):
-    def __init__(self, console: Console) -> None:
+    def __init__(self, console: Terminal) -> None:
         super().__init__()
         self._console = console
         self._bars = Progress(
@@ -74,8 +75,11 @@ class ProgressDisplay(logging.Handler):
             if not self._is_closed:
                 self._show("Working", 0, None, "")
         else:
-            is_warning = record.levelno >= logging.WARNING
-            self._print(Text(record.getMessage(), "yellow" if is_warning else "dim"))
+            if record.levelno < logging.WARNING:
+                self._print(Text(record.getMessage(), "dim"))
+            elif record.getMessage() not in self._console.warned:
+                self._console.warned.add(record.getMessage())
+                self._print(Text(f"Warning: {record.getMessage()}", "yellow"))
 
     def close(self) -> None:
         self._is_closed = True

@@ -20,6 +20,7 @@ from components.io.text import figure
 from components.results import DataSummary, Judgement, RunRecord
 from components.results.utility import Utility
 from pipeline.results import Cleaned, Score
+from trainer.common.progress import escape_controls
 
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim", "not_judged": "yellow"}
 _TPU_PARTS = {
@@ -124,8 +125,12 @@ def data(console: Console, summary: DataSummary) -> None:
 
 
 def print_warnings(console: Console, warnings: list[str]) -> None:
-    for warning in warnings:
+    """Those that were shown while the command worked are only counted."""
+    new = [one for one in warnings if escape_controls(one) not in getattr(console, "warned", ())]
+    for warning in new:
         console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)
+    if shown := len(warnings) - len(new):
+        console.print(f"Warnings above: {shown:,}.", style="yellow")
 
 
 def _picture(console: Console, path: str, shape: tuple[int, ...]) -> None:

@@ -23,6 +23,7 @@ from pipeline.workdir.layout import Scratch, Workdir, new_run_id
 from trainer import set_environment
 from trainer.common import progress
 from trainer.common.errors import InputError, Interrupted, WganError
+from trainer.common.names import private
 
 _NO_SPACE = ("No space left on device", "Disk quota exceeded", "database or disk is full")
 _LEAST_FREE_BYTES = 1 << 16
@@ -105,7 +106,7 @@ class Job:
         except OSError:
             where = ""
         summary = (credentials.redacted(str(error)).strip().splitlines() or [""])[-1][:300]
-        summary = f"{type(error).__name__}: {summary}"
+        summary = f"{type(error).__name__}: {private(summary)}"
         if any(words in details for words in _NO_SPACE) or self._log_has_no_room():
             return WganError(
                 f"The disk is full ({summary}). Free some space, and run the same command again. "

@@ -12,6 +12,7 @@ from pipeline.config import reading
 from pipeline.workdir.layout import Workdir
 from trainer.common.errors import InputError
 from trainer.common.hashes import digest
+from trainer.common.names import WITHHELD
 
 
 @dataclass(frozen=True)
@@ -74,13 +75,21 @@ def known_data(
 ) -> list[dict[str, Any]]:
     """Each `data` section that is on record, since the data may have moved or feed other models."""
     configs = [model.judged.get("config", {})]
-    if choice.config:
-        configs.append(reading.load(choice.config).model_dump())
     others = (workdir / f"serving/{name}" for name in storage.children(workdir / "serving"))
     for folder in map(ServingFolder, {serving.path, *filter(os.path.isdir, others)}):
         configs += [version.manifest.get("config", {}) for version in folder.pushed()]
-        configs += [record.config for record in history.recent(folder, 1)]
+        configs += [history.with_names(record).config for record in history.recent(folder, 1)]
+    if choice.config:
+        configs.append(reading.load(choice.config).model_dump())
     sections = [config["data"] for config in configs if config.get("data")]
+    # The serving folder withholds data.exclude, so the latest that is known stands for it.
+    known = {one["path"]: one for one in sections if WITHHELD not in one.get("exclude", ())}
+    sections = [
+        one | {"exclude": known.get(one["path"], {}).get("exclude", ())}
+        if WITHHELD in one.get("exclude", ())
+        else one
+        for one in sections
+    ]
     keys = ("path", "exclude", "holdout")
     return list({digest([one.get(key) for key in keys]): one for one in sections}.values())
 

@@ -2,12 +2,12 @@
 
 from components.io import credentials
 from components.registry import history
-from components.registry.change import heal, require_changeable
 from components.results import RunRecord
-from pipeline import preflight, provenance, webhook
+from pipeline import provenance, webhook
 from pipeline.commands.job import Job
 from pipeline.config import Config, reading
-from pipeline.workdir import overlap, retention
+from pipeline.start import start
+from pipeline.workdir import retention
 from trainer.common.errors import InputError
 from trainer.devices import cluster
 
@@ -36,16 +36,14 @@ def run(job: Job, config: Config) -> RunRecord | None:
 
 
 def _run(job: Job, config: Config) -> RunRecord | None:
-    overlap.check(job.workdir, config)
-    heal(job.workdir.serving(config))  # also on a night that fails, or has nothing new
-    workdir, fingerprint = job.workdir, preflight.check_run(config)
+    workdir = job.workdir
+    fingerprint = start(config, workdir, workdir.serving(config), "--workdir")
     if not cluster.membership().is_chief:
         with job.scratch(config) as scratch:
             from pipeline.commands import runner
 
             runner.follow(config, workdir.serving(config), scratch.folder)
         return None
-    require_changeable(workdir.serving(config))
     job.log_to_workdir()
     job.expect("Ingest", "Transform")
     origin = provenance.origin(config, job.run_id, fingerprint)

@@ -34,7 +34,7 @@ def run(
     run = graph.Run(origin, shared, training, serving.path, input_fingerprint)
     with lineage.opened(workdir, storage.join(shared, "artifacts", config.name)) as metadata:
         LocalDagRunner().run(graph.build(config, run, metadata))
-    record = history.load(serving, origin["run_id"])
+    record = history.with_names(history.load(serving, origin["run_id"]))
     provenance.remember(record)
     return record
 

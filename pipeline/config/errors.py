@@ -11,6 +11,7 @@ from pydantic_core import ErrorDetails
 
 from components.io import credentials
 from pipeline.config import Config
+from trainer.common.names import private
 from trainer.settings import Section
 
 _MOST_SHOWN = 20
@@ -39,7 +40,8 @@ def _nearest(key: str) -> str | None:
 def _shown(key: str, value: Any) -> str:
     if key.split(".")[0] in ("webhook", "beam"):
         return "not shown here, as it may be secret"
-    return reprlib.repr(credentials.scrubbed(value))
+    shown = reprlib.repr(credentials.scrubbed(value))
+    return private(shown) if key in ("data", "data.exclude") else shown
 
 
 def _sentence(key: str, details: list[ErrorDetails]) -> str:

@@ -11,6 +11,7 @@ from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent, Event
 from ruamel.yaml.nodes import MappingNode, Node, ScalarNode, SequenceNode
 
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 # The settings whose values stay as they were typed, such as a folder named 007.
 FREE_TEXT = {
@@ -44,7 +45,8 @@ def parse(content: str, origin: str, key: str = "") -> Any:
         return reader.constructor.construct_document(root)
     except MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}," if error.problem_mark else ""
-        problem = str(error.problem)[:300]
+        # What is taken for an alias is mostly a pattern of file names.
+        problem = re.sub("(?<=alias )'.*", lambda name: private(name[0]), str(error.problem)[:300])
         hint = next((hint for words, hint in _HINTS.items() if words in problem), "")
         raise InputError(f"{origin}{line} is not valid YAML: {problem}.{hint}") from None
     except RecursionError:

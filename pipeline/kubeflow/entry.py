@@ -16,6 +16,7 @@ from pipeline.config.kubeflow import GOOGLE_KEY, SECRET_FOLDER
 from pipeline.kubeflow import cluster_config, handoff, outcome
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError
+from trainer.common.names import private, withheld
 
 ERROR_FILE = "WGAN_ERROR_FILE"  # names where a step leaves its error for `notify`
 
@@ -32,7 +33,7 @@ def _task() -> Iterator[None]:
         print(_shown(f"Error: {error}"), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
     except Exception as error:
-        _note(f"{type(error).__name__}: {error}"[:300])
+        _note(f"{type(error).__name__}: {private(credentials.redacted(str(error))[:300])}")
         sys.exit(_shown(traceback.format_exc()))
     finally:
         progress.LOGGER.removeHandler(handler)
@@ -44,7 +45,7 @@ def _shown(text: str) -> str:
 
 def _note(error: str) -> None:
     with contextlib.suppress(Exception):  # the store may be what has failed
-        storage.write_json(os.environ[ERROR_FILE], {"format": 1, "error": _shown(error)})
+        storage.write_json(os.environ[ERROR_FILE], {"format": 1, "error": withheld(_shown(error))})
 
 
 def secret_variables(folder: Path) -> dict[str, str]:

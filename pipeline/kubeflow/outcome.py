@@ -8,10 +8,10 @@ import math
 from typing import Any
 
 from components.io import storage
+from components.io.privacy import PAGE
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.registry.history import RECORD
-from components.registry.reports import PAGE
 from components.results import RunRecord
 from pipeline import webhook
 from pipeline.kubeflow import handoff

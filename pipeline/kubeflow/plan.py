@@ -4,11 +4,10 @@ import json
 import os
 from collections.abc import Sequence
 
-from components.registry.change import heal, require_changeable
 from pipeline import preflight, provenance
 from pipeline.config import Config, reading
 from pipeline.kubeflow import cluster_config, handoff, nodes, outcome
-from pipeline.workdir import overlap
+from pipeline.start import start
 from pipeline.workdir.layout import Workdir, new_run_id
 from trainer.common.errors import InputError
 
@@ -25,11 +24,10 @@ def plan(
     config = cluster_config.checked(reading.from_tree(tree, overrides, "the run's parameters"))
     cluster_config.require_no_secrets(config)
     _require_volume(config)
-    heal(serving := cluster_config.serving_folder(config))
-    require_changeable(serving)
+    serving = cluster_config.serving_folder(config)
     state = Workdir(cluster_config.state_folder(config))
-    overlap.check(state, config, "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root")
-    fingerprint = preflight.check_run(config)
+    setting = "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root"
+    fingerprint = start(config, state, serving, setting)
     origin = provenance.origin(config, new_run_id(), f"{fingerprint} {config.kubeflow.image}") | {
         "runner": "kubeflow",
         "kubeflow_run": None if kubeflow_run.startswith("{{") else kubeflow_run,

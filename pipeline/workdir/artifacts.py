@@ -2,7 +2,7 @@
 
 import re
 
-from components.io import damage, deletion, model_folder, storage
+from components.io import damage, deletion, model_folder, seen_list, storage
 
 # The others never come from TFX's cache.
 REUSED = ("ImageIngest/examples", "ImageTransform/transformed_examples")
@@ -16,7 +16,7 @@ FILES = "|".join(
         r"(holdout/)?((index|warnings)\.json|parts/\d{5}\.json)|scratch/parts/\d{5}/index\.json",
         r"((holdout/|scratch/)?images|Split-\w+)/\d{5}-\d{5}\.tfrecord",
         r"Split-all/(FeatureStats|SchemaDiff)\.pb",
-        rf"Format-Serving/({model_folder.FILES})",
+        rf"Format-Serving/({model_folder.FILES})|{seen_list.FOLDER}/\w+\.npz",
         rf"(metrics|plots|attributions|validations){_SHARD}|eval_config\.json",
         rf"scratch/{_SCRATCH}",
         r"(.+/)?beam-temp-[^/]+-[0-9a-f]{32}/[^/]+",

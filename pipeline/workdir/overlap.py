@@ -19,13 +19,14 @@ from components.io import model_folder, signed_png, storage
 from pipeline.config import Config
 from pipeline.workdir.layout import FOLDERS, MARKER, Workdir
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 DataSection = Mapping[str, Any]  # of a config
 
-_IN_SERVING = r"\d+|runs|withdrawn|rejected|staged|\..+"
+_IN_SERVING = r"\d+|runs|withdrawn|rejected|staged|private|\..+"
 _SERVING_FILES = (
     rf"\d+/({model_folder.FILES}|report\.html)"
-    r"|(runs|withdrawn|rejected)/[\w-]+\.json|(staged/|\.).+"
+    r"|(runs|withdrawn|rejected)/[\w-]+\.json|private/\w+\.npz|(staged/|\.).+"
 )
 
 
@@ -78,8 +79,8 @@ def _check_data(
             )
         if inner := next((folder for folder in data.folders if _within(folder, place)), None):
             raise InputError(
-                f"The data {inner} lies in {place}, where runs write and prune their own files. "
-                f"Move the data, or choose another folder with {option or setting}."
+                f"The data {private(inner)} lies in {place}, where runs write and prune their own "
+                f"files. Move the data, or choose another folder with {option or setting}."
             )
     if data.reads(serving) or any(_in_serving(folder, serving) for folder in data.folders):
         raise InputError(

@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator
 
 from components.ingest import cache
-from components.io import damage, deletion, model_folder, storage
+from components.io import damage, deletion, model_folder, privacy, storage
 from components.io.deletion import Proof, newest_first
-from components.registry import reports, staged
+from components.registry import staged
 from components.registry.folder import ServingFolder
 from components.training import folders as training
 from pipeline.config import Config
@@ -97,7 +97,7 @@ def clean(workdir: Workdir, config: Config | None = None, dry_run: bool = False)
         ]
         gone = {file.path for _, proof in expired for file in proof.files}
         pages = (page for page in _pages(workdir, roots, names) if page not in gone)
-        freed += [_remove_data(page, dry_run) for page in pages if reports.shows_data(page)]
+        freed += [_remove_data(page, dry_run) for page in pages if privacy.shows_real_images(page)]
     total = sum(one.bytes for one in freed)
     return Cleaned(workdir=workdir.path, dry_run=dry_run, bytes=total, removed=freed)
 
@@ -106,7 +106,7 @@ def _pages(workdir: Workdir, roots: set[str], names: set[str]) -> Iterator[str]:
     yield from (proof.path for proof in newest_first(workdir / "reports", rf"{RUN_ID}\.html"))
     for root, name in itertools.product(roots, names):
         for folder in artifacts.outputs(f"{root}/artifacts/{name}").get("Report/report", []):
-            yield storage.join(folder, reports.PAGE)
+            yield storage.join(folder, privacy.PAGE)
     for name in storage.children(workdir / "serving"):  # as staged before 0.3.0
         yield from (one.report for one in staged.ours(ServingFolder(workdir / f"serving/{name}")))
 
@@ -114,7 +114,7 @@ def _pages(workdir: Workdir, roots: set[str], names: set[str]) -> Iterator[str]:
 def _remove_data(page: str, dry_run: bool) -> Freed:
     """A photo that its owner has deleted must not live on in a report."""
     before, folder = storage.read(page), posixpath.dirname(page)
-    after = reports.without_data(before)
+    after = privacy.without_real_images(before)
     if not dry_run:
         was_sound = damage.is_sound(folder, "The next run writes a new report.")
         if storage.is_file(page):  # and was not set aside just now

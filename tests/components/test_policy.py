@@ -1,14 +1,16 @@
 """What guards a serving folder is stored in it, and binds every caller."""
 
+import os
 import shutil
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from components.io import model_folder, storage
+from components.io import model_folder, privacy, storage
 from components.pusher.push import push
-from components.registry import history, policy, reports, status
+from components.registry import history, policy, status
+from components.registry.change import heal
 from components.registry.decisions import promote, roll_back
 from components.registry.folder import ServingFolder
 from components.verdict import Check
@@ -64,6 +66,27 @@ def test_a_released_folder_keeps_the_policy_that_its_last_run_had(serving, night
     assert (night("a").staged, policy.of(serving)) == ("a", (True, 30))
 
 
+@pytest.mark.parametrize("with_its_spare", [False, True])
+@pytest.mark.parametrize("is_healed", [False, True])
+def test_a_rollback_outlives_the_version_that_it_published(
+    serving, night, is_healed, with_its_spare
+):
+    night("a"), night("b")
+    shutil.rmtree(roll_back(serving, None).model)
+    if with_its_spare:
+        os.remove(serving.spare_path(3))
+    assert (served_name(serving), "was rolled back" in serving.concerns()[0]) == ("a", True)
+    if is_healed:
+        heal(serving)
+        assert (serving.numbers()[-1], served_name(serving)) == (serving.served(), "a")
+    assert (night("c").staged, "rolled back" in night("b").why_not) == ("c", True)
+    assert (serving.withdrawn(), night("d").staged) == ({"b"}, "d")
+    promote(serving, "d")
+    assert (serving.withdrawn(), night("e").staged) == ({"b"}, None)
+    roll_back(serving, 2)
+    assert (served_name(serving), "b" in serving.withdrawn()) == ("b", False)
+
+
 def test_after_a_rollback_models_wait_until_one_is_promoted(serving, night):
     night("a"), night("b")
     roll_back(serving, None)
@@ -95,8 +118,8 @@ def test_so_it_is_where_only_a_released_runs_record_tells(serving, night):
 def test_a_released_report_loses_its_real_images_and_goes_with_its_version(serving, night):
     night("a", keep=1, approval=True)
     page = b'<img class="pixels" alt="Real" src="data:1"><img class="pixels" alt="Candidate">'
-    storage.write(f"{serving.staged_path}/a/{reports.PAGE}", page)
-    kept = storage.read(f"{promote(serving, 'a').model}/{reports.PAGE}")
+    storage.write(f"{serving.staged_path}/a/{privacy.PAGE}", page)
+    kept = storage.read(f"{promote(serving, 'a').model}/{privacy.PAGE}")
     assert (b"data:1" in kept, b"Candidate" in kept) == (False, True)
     night("b", approval=False)
     assert serving.numbers() == [2]

@@ -6,19 +6,21 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tensorflow as tf
+from sklearn.linear_model import Ridge
 
 from components.evaluator import unseen
 from components.evaluator.scoring import Collection
-from components.io import model_folder
+from components.io import model_folder, seen_list
 from components.served_model.snapshot import Served
 from components.settings import BeamSettings, DataSettings
 from components.training import history
 from components.training.run import train_candidate, training_data
 from components.transform import seen
+from components.transform.near_copies import likeness
 from components.transform.split import HELD_OUT, TRAIN
 from components.transform.transform import prepare
 from tests.pictures import as_jpeg, saved, scenes
-from tests.support import pixels_by_name, tiny
+from tests.support import fashion, pixels_by_name, tiny
 from trainer.common.errors import InputError
 
 PHOTOS = scenes(420, side=32)
@@ -55,7 +57,8 @@ def model(home, first):
 
 
 def recorded(folder, learned):
-    learned.save(f"{folder}/{model_folder.SEEN}")
+    model_folder.write(str(folder), model_folder.TRAINING, {"run_key": folder.name})
+    learned.save(seen_list.path_in(str(folder.parent), folder.name))
     return str(folder)
 
 
@@ -107,8 +110,7 @@ def test_a_baseline_that_saw_the_held_out_images_is_not_compared(resaved, model)
 
 
 def test_a_released_model_is_known_by_its_split_rule(home, first, model, caplog):
-    released = shutil.copytree(model, home / "released")
-    (released / model_folder.SEEN).unlink()
+    released = shutil.copytree(model, home / "elsewhere/released")
     assert history.plan(first, tiny(warm_start=True), Served(str(released), 1))[0] is first
     assert "no list" not in caplog.text
     wider = prepared(home, "wider-again", PHOTOS, holdout=0.4)
@@ -117,11 +119,25 @@ def test_a_released_model_is_known_by_its_split_rule(home, first, model, caplog)
 
 
 def test_the_record_is_small_and_its_damage_is_named(tmp_path, model):
-    content = Path(model, model_folder.SEEN).read_bytes()
-    assert len(content) < 48 * len(PHOTOS)
+    content = Path(seen_list.of_model(model)).read_bytes()
+    assert len(content) < 144 * len(PHOTOS)
     (path := tmp_path / "seen.npz").write_bytes(content[:9000] + b"?" + content[9001:])
     with pytest.raises(InputError, match=r"seen\.npz.* is damaged"):
         seen.Seen.load(str(path))
+
+
+def test_the_model_holds_no_list_and_no_map_leads_from_the_list_to_outlines(first, model):
+    assert not list(Path(model).rglob("*.npz"))
+    grey = likeness.thumbnails(list(fashion()[0][::4])).grey
+    outlines, hashes = grey[:, ::4, ::4].reshape(len(grey), -1), likeness.hashes(grey)
+
+    def explained(stored):
+        fitted = Ridge().fit(stored[::2].astype(float), outlines[::2])
+        return fitted.score(stored[1::2].astype(float), outlines[1::2])
+
+    tokens = seen_list.tokens_of(hashes)
+    assert explained(hashes) > 0.4  # which the first format stored
+    assert max(explained(tokens), explained(np.unpackbits(tokens.view(np.uint8), axis=1))) < 0.02
 
 
 def test_a_holdout_inside_the_data_loses_the_images_that_have_further_files(home):

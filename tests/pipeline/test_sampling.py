@@ -3,6 +3,7 @@
 import csv
 import os
 import shutil
+from dataclasses import replace
 from types import SimpleNamespace
 from urllib.parse import unquote
 
@@ -13,12 +14,14 @@ import tf_keras as keras
 from hypothesis import given, strategies
 from PIL import Image, PngImagePlugin
 
+from components.ingest.sources.find import find
 from components.io import signed_png, storage
 from components.pusher.push import push
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.verdict import Check
 from pipeline.commands.sample import class_names
+from pipeline.commands.sample import folder as sample_folder
 from pipeline.commands.sample.folder import SampleFolder, read_manifest
 from pipeline.commands.sample.plan import Plan, Request
 from tests import nights
@@ -68,7 +71,7 @@ def second(home):
 
 def test_a_labelled_sets_manifest_is_true_after_a_second_call(home, second):
     told = " ".join(second["warnings"])
-    assert all(words in told for words in ("blocked by quality", "2 images", "of version 1"))
+    assert all(words in told for words in ("blocked by quality", "60 images", "240 earlier"))
 
     listed = rows(home / "set")
     assert sorted(row["path"] for row in listed) == pngs(home / "set")
@@ -136,10 +139,10 @@ def png_of(version):
     return signed_png.encode(np.full((2, 2, 1), int(version), np.uint8))
 
 
-def fill(folder, version, count, per_class=None, pngs=None):
+def fill(folder, version, count, per_class=None, pngs=None, seed=0):
     """Each image's pixels are its version."""
     plan = Plan.of(
-        Request(str(folder), count, per_class={None: per_class} if per_class else {}),
+        Request(str(folder), count, seed, per_class={None: per_class} if per_class else {}),
         Labels("ab"),
         version,
     )
@@ -152,22 +155,21 @@ def contents(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
 
 
-def test_the_old_set_stays_until_the_new_one_is_whole_and_the_manifest_is_always_true(tmp_path):
-    def versions():
-        listed = {row.path: row.version for row in read_manifest(str(tmp_path))}
-        found = [str(Image.open(tmp_path / name).getpixel((0, 0))) for name in pngs(tmp_path)]
-        assert [listed[name] for name in pngs(tmp_path)] == found
-        return found
+def versions(folder):
+    """Of a whole set, whose manifest must be true."""
+    listed = {row.path: row.version for row in read_manifest(str(folder))}
+    found = {name: str(Image.open(folder / name).getpixel((0, 0))) for name in pngs(folder)}
+    assert listed == found
+    find(str(folder))
+    return list(found.values())
 
-    def stopped(version):
-        for _ in range(2):
-            assert set(versions()) <= {"1"}
-            yield png_of(version)
-        raise KeyboardInterrupt
 
-    with pytest.raises(KeyboardInterrupt):
-        fill(tmp_path, "1", 5, pngs=stopped("1"))
-    assert (versions(), len(rows(tmp_path))) == (["1", "1"], 2)
+def stopped(version):
+    yield from [png_of(version)] * 2
+    raise KeyboardInterrupt
+
+
+def test_the_old_set_stays_until_the_new_one_is_whole_and_then_goes(tmp_path):
     fill(tmp_path, "1", 5)
     before = contents(tmp_path)
     with pytest.raises(KeyboardInterrupt):
@@ -175,8 +177,43 @@ def test_the_old_set_stays_until_the_new_one_is_whole_and_the_manifest_is_always
     assert contents(tmp_path) == before
 
     storage.write(f"{tmp_path}/.staging-{'0' * 32}/0", b"left by a kill")
-    assert fill(tmp_path, "2", 4).startswith("4 images")
-    assert (versions(), len(os.listdir(tmp_path))) == (["2"] * 4 + ["1"], 6)
+    assert fill(tmp_path, "2", 4).startswith("5 images")
+    assert (versions(tmp_path), len(os.listdir(tmp_path))) == (["2"] * 4, 5)
+
+
+def test_later_seeds_add_to_a_set(tmp_path):
+    fill(tmp_path, "1", 3)
+    assert "also holds 3 earlier samples" in fill(tmp_path, "2", 2, seed=3)
+    assert versions(tmp_path) == ["1"] * 3 + ["2"] * 2
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_chosen_samples_and_others_never_mix(tmp_path, order):
+    plain = Plan.of(Request(str(tmp_path), per_class={None: 4}), Labels("ab"), "1")
+    best = replace(plain, request=replace(plain.request, best=0.25))
+    best = best.with_scores(np.array([2, 3, 10, 11, 20, 21, 30, 31]), np.ones(8))
+    for plan in (plain, best)[::order]:
+        SampleFolder(str(tmp_path), plan).fill([png_of("1")] * 8)
+    assert pngs(tmp_path) == sorted(row.path for row in plan.rows())
+
+
+@pytest.mark.parametrize("is_first", [True, False])
+def test_half_a_set_is_refused_as_data_and_healed_by_the_next_call(tmp_path, monkeypatch, is_first):
+    def killed(source, target, move=sample_folder._move):
+        if target.endswith("2.png"):
+            raise KeyboardInterrupt
+        move(source, target)
+
+    if not is_first:
+        fill(tmp_path, "1", 6)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(sample_folder, "_move", killed)
+        fill(tmp_path, "2", 5, pngs=stopped("2") if is_first else None)
+    assert (len(pngs(tmp_path)), (tmp_path / "manifest.csv").exists()) == (2, False)
+    with pytest.raises(InputError, match="only part of a set"):
+        find(str(tmp_path))
+    assert "did not finish left 2 images" in fill(tmp_path, "3", 3, seed=10)
+    assert versions(tmp_path) == ["3"] * 3
 
 
 def test_a_file_in_a_listed_place_is_replaced_only_if_it_is_still_our_sample(tmp_path):

@@ -72,6 +72,41 @@ def test_beam_gets_a_secret_that_is_stored_only_by_reference(args, monkeypatch):
 
 
 @pytest.mark.parametrize(
+    "arg",
+    [
+        '--environment_config={"env": {"password": "Planted", "home": "${PLACE}"}}',
+        '--environment_config={"token": "${PLACE}", "password": "Planted"}',
+        "--flink_master=https://me:Planted@${PLACE}:8081",
+        "--flink_master=https://${PLACE}:Planted@host",
+        "--own_password=Planted${PLACE}",
+        "--conf=password=${PLACE}Planted",
+        "--conf=user=${PLACE},password=Planted",
+        "--source=https://${PLACE}/a?sig=Planted",
+    ],
+)
+def test_a_variable_beside_a_secret_does_not_make_it_safe(arg, monkeypatch):
+    monkeypatch.setattr("os.environ", {"PLACE": "there"})
+    stored = credentials.by_reference([arg])
+    assert "Planted" not in str([stored, credentials.scrubbed({"args": [arg]})])
+    assert credentials.resolved(stored) == [whole := arg.replace("${PLACE}", "there")]
+    assert "Planted" not in credentials.redacted(whole)
+    assert credentials.secret_flags([arg])
+
+
+@pytest.mark.parametrize(
+    "arg",
+    [
+        '--environment_config={"env": {"HF_TOKEN": "${A}", "mode": "fast"}}',
+        "--flink_master=https://me:${A}@flink:8081",
+        "--azure_connection_string=AccountName=a;AccountKey=${A}",
+        "--source=https://host/a?sig=${A}&v=2",
+    ],
+)
+def test_a_secret_that_is_wholly_a_variable_is_stored_as_it_is(arg):
+    assert credentials.hidden([arg]) == [arg]
+
+
+@pytest.mark.parametrize(
     "text",
     [
         "gs://monkey-tokens/a@b.png",

@@ -9,7 +9,7 @@ import safetensors.numpy
 from fastapi.testclient import TestClient
 from PIL import Image
 
-from components.io import model_folder
+from components.io import model_folder, seen_list
 from components.registry import history
 from components.registry.folder import ServingFolder
 from pipeline.serve import app
@@ -80,6 +80,25 @@ def test_a_rollback_brings_the_withdrawn_model_back(home):
     assert wgan_json("rollback", 2, "--config=shop.yaml", cwd=home)["version"] == 4
     hashes = [model_folder.file_hashes(str(home / f"serving/shop/{n}")) for n in (2, 4)]
     assert hashes[0] == hashes[1]
+
+
+@pytest.mark.parametrize("home", [Path(__file__).with_name("format-3.tar.xz")], indirect=True)
+def test_the_first_command_takes_names_and_lists_out_of_the_versions(home, facts):
+    def leaks():
+        files = (path for path in home.glob("serving/**/*") if path.is_file())
+        return {p.name for p in files if b"Planted" in p.read_bytes() or "seen" in p.name}
+
+    before = np.load(home / "serving/shop/3/assets.extra/seen_images.npz")
+    assert {"seen_images.npz", "report.html", "manifest.json"} < leaks()
+    wgan_json("status", "--config=shop.yaml", cwd=home)
+    assert leaks() == set()
+    serving = ServingFolder(str(home / "serving/shop"))
+    assert [version.damage() for version in serving.pushed()] == [[]] * 3
+    now = seen_list.load(seen_list.of_model(serving.version_path(3)))
+    np.testing.assert_array_equal(now.content[now.trained], before["content"][before["trained"]])
+    np.testing.assert_array_equal(now.tokens, seen_list.tokens_of(before["perceptual"]))
+    assert wgan_json("promote", "--config=shop.yaml", cwd=home)["pushed_version"] == 4
+    assert seen_list.of_model(serving.version_path(4))
 
 
 def test_a_checkpoint_from_mid_run_takes_the_step_that_the_release_took(home, facts):

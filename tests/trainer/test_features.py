@@ -1,5 +1,8 @@
 """The critics of a frozen network's features, and the step that serves all critics at once."""
 
+import hashlib
+from pathlib import Path
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -8,7 +11,10 @@ from tests.pictures import as_jpeg, scenes
 from tests.support import fashion, tiny
 from tests.trainer import rig
 from trainer import loop, pair, recipe
+from trainer.common.errors import InputError
 from trainer.data import TrainingData
+from trainer.loop import checkpoints, resume
+from trainer.loop.checkpoints import Checkpoint, TrainState
 from trainer.networks import features
 from trainer.networks.pretrained import hub, resnet
 from trainer.pair import to_unit_range
@@ -73,6 +79,27 @@ def test_without_the_weights_nothing_is_trained(no_hub, tmp_path, wanted):
     with pytest.raises(hub.NotFetched, match=r"train\.features=none"):
         loop.train(rig.small_data(), tiny(features=wanted), tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_a_run_does_not_resume_on_other_weights(tmp_path):
+    class Started(Exception):
+        pass
+
+    def stop(event, gan):
+        raise Started(event)
+
+    settings = tiny(features="resnet18")
+    with pytest.raises(Started) as started:
+        loop.train(rig.small_data(), settings, tmp_path, observer=stop)
+    (event,) = started.value.args
+    content = Path(hub.fetch(hub.TORCHVISION_RESNET, "")).read_bytes()
+    assert event["backbone_sha256"] == hashlib.sha256(content).hexdigest()
+
+    identity = resume.run_identity(rig.small_data(), settings)
+    position = TrainState(identity, 10, 3, {}, events=[event | {"backbone_sha256": "0" * 64}])
+    (tmp_path / checkpoints.LATEST).write_bytes(checkpoints.encode(Checkpoint(position, {})))
+    with pytest.raises(InputError, match="began with other pretrained weights"):
+        loop.train(rig.small_data(), settings, tmp_path)
 
 
 def test_sizes_follow_the_device_the_images_and_the_amount_of_data():

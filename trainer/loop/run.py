@@ -21,6 +21,7 @@ from trainer.loop.loop import Loop, Observer
 from trainer.loop.resume import InitOptions, model_labels
 from trainer.loop.saving import Saver
 from trainer.networks import features
+from trainer.networks.pretrained import hub
 from trainer.pair import verify
 from trainer.record import Record
 from trainer.settings import TrainSettings, uneven_batch
@@ -69,6 +70,7 @@ def train(
             names = tuple(position.identity["labels"])
             data = replace(data, labels=names)
         on_host, gan = assemble(data, settings, placement, position.generation, position.chosen)
+        _require_same_backbone(gan, position, folder)
         good_arrays = _restore(gan, state)
 
         journal = Journal(folder, on_host, data) if saver else None
@@ -120,6 +122,22 @@ def assemble(
         return on_host, Gan(pair.from_recipe(plan, shape, classes, plan.precision, backbone), plan)
 
 
+def _backbone_hash(gan: Gan) -> str | None:
+    backbone = gan.recipe.backbone
+    return hub.PINS[backbone.repository].sha256 if backbone else None
+
+
+def _require_same_backbone(gan: Gan, position: TrainState, folder: str) -> None:
+    """Checkpoints from before 0.4.0 do not say which they had."""
+    then = position.events[0].get("backbone_sha256") if position.events else None
+    if then and then != _backbone_hash(gan):
+        raise InputError(
+            f"The run in {folder} began with other pretrained weights for its critics (sha256 "
+            f"{then[:12]}), and cannot go on with these. Resume it with the release that began "
+            "it, or move that folder away to train afresh."
+        )
+
+
 def _restore(gan: Gan, state: Checkpoint) -> Arrays:
     """Returns the last good state."""
     arrays = gan.networks.by_name(state.arrays)
@@ -143,6 +161,7 @@ def _start(
         "image_shape": gan.networks.spec.image_shape,
         "device": placement.title,
         "replicas": placement.replicas,
+        "backbone_sha256": _backbone_hash(gan),
         "warm_start": bool(origin),
         "started_from": origin.get("source"),
         "earlier_steps": origin.get("steps", 0),

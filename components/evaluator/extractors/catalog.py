@@ -24,9 +24,10 @@ class Kind:
 
 
 SECOND_OPINION = "dinov2_84"  # a seventh of the tokens, and so of the time
-_INCEPTION = "timm/inception_v3.tv_in1k"
 KINDS = {
-    "inception": Kind(f"{__package__}.inception", 299, _INCEPTION, "Mixed_7c.branch_pool.bn.bias"),
+    "inception": Kind(
+        f"{__package__}.inception", 299, hub.INCEPTION, "Mixed_7c.branch_pool.bn.bias"
+    ),
     "resnet18": Kind("trainer.networks.pretrained.resnet", 112, hub.RESNET, "layer4.1.bn2.bias"),
     "dinov2": Kind(f"{__package__}.dinov2", 224, hub.DINOV2, "embeddings.cls_token"),
     SECOND_OPINION: Kind(f"{__package__}.dinov2", 84, hub.DINOV2, "embeddings.cls_token"),

@@ -11,6 +11,7 @@ from components.ingest.sources import base
 from components.ingest.sources.base import Item, Part, Skipped
 from components.io.storage import File
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 _MOST_CHANNELS = 4
 
@@ -115,7 +116,8 @@ class Stack(Part):
         rows = (row for block in self.source.read(blocks) for row in block)
         for number, row, label in zip(self.rows, rows, labels, strict=True):
             if row.dtype.kind == "f" and not np.isfinite(row).all():
-                raise InputError(f"{self.source.file.path} holds NaN or infinity in row {number}.")
+                name = private(self.source.file.path)
+                raise InputError(f"{name} holds NaN or infinity in row {number}.")
             content = row.tobytes() if row.ndim == 1 else as_image(row)
             yield Item(f"{self.prefix}{number:06d}", content, "", label, True, note)
 
@@ -231,7 +233,8 @@ def _label_key(key: str, headers: dict[str, Header], is_alone: bool) -> str | No
 def _require_one_each(file: File, images: Header, labels: Header) -> None:
     if not _is_labels(labels, images.shape[0]):
         raise InputError(
-            f"{file.path} has {images.shape[0]} images, but labels of shape {list(labels.shape)}."
+            f"{private(file.path)} has {images.shape[0]} images, but labels of shape "
+            f"{list(labels.shape)}."
         )
 
 

@@ -13,6 +13,7 @@ from components.ingest import problems
 from components.io import storage
 from components.io.storage import File
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 Sliced = TypeVar("Sliced", bound=Sequence[Any])
 
@@ -31,6 +32,7 @@ _LITTER = {
 UNREAD = "listed, but then not read: "
 EXCLUDED = "left out by data.exclude"
 AMONG_IMAGES = "an archive or array among loose images"
+UNFINISHED_SET = "manifest.unfinished.csv"  # `wgan sample` keeps it while it writes
 OWN_LABELS = "the source"
 MANY_LABELS = "The labels give an image no single class, so none is used"
 
@@ -184,8 +186,8 @@ def in_parts(values: Sliced, size: int = FILES_PER_PART) -> list[Sliced]:
 def check_expansion(path: str, packed_bytes: int, unpacked_bytes: int) -> None:
     if unpacked_bytes > max(problems.EXPANSION_ALLOWANCE, problems.MAX_EXPANSION * packed_bytes):
         raise InputError(
-            f"{path} unpacks to more than {problems.MAX_EXPANSION} times its size, which is past "
-            "the limit. If it is sound, unpack it and name the folder."
+            f"{private(path)} unpacks to more than {problems.MAX_EXPANSION} times its size, which "
+            "is past the limit. If it is sound, unpack it and name the folder."
         )
 
 
@@ -203,8 +205,8 @@ def reading(file: File, what: str, *errors: type[Exception]) -> Iterator[None]:
     except expected as error:
         with contextlib.suppress(OSError):
             if cause := problems.stand_in(head(file, problems.HEAD_BYTES)):
-                raise InputError(f"{file.path} is {cause}.") from error
+                raise InputError(f"{private(file.path)} is {cause}.") from error
         raise InputError(
-            f"{file.path} cannot be read as {what} ({error}). If it is damaged or cut short, copy "
-            "or download it again."
+            f"{private(file.path)} cannot be read as {what} ({private(error)}). If it is damaged "
+            "or cut short, copy or download it again."
         ) from error

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from components.ingest.sources import base
+from trainer.common.names import private
 
 # In order of preference, compared without case, spaces or punctuation.
 PATHS = ("path", "filepath", "imagepath", "filename", "file", "uri", "image")
@@ -92,7 +93,7 @@ def choose(header: Sequence[str], rows: Sequence[Column]) -> Table:
     strays = {name: cell for name, cells in found.items() if (cell := _stray(cells))}
     if strays and len(found) > 1 and found.keys() <= flags.keys() | strays.keys():
         name, cell = min(strays.items())
-        return table._replace(doubt=f"has {cell[:60]!r} in '{name}', where 0 or 1 must stand")
+        return table._replace(doubt=f"has {private(cell[:60])} in '{name}', not 0 or 1")
     if not found:
         hint = (
             f"names the images, but has no classes in {base.some_of(others)}. If one of these "
@@ -159,7 +160,7 @@ def _several(what: str) -> str:
 def _from_flags(table: Table, raised: list[list[str]]) -> Table:
     for key, names in zip(table.keys[0], raised, strict=True):
         if len(names) > 1:
-            return table._replace(doubt=_several(f"{key} has {base.some_of(names)}"))
+            return table._replace(doubt=_several(f"{private(key)} has {base.some_of(names)}"))
     labels = ["" if not names or _NO_CLASS.fullmatch(names[0]) else names[0] for names in raised]
     return table._replace(labels=labels, column="flags")
 
@@ -168,7 +169,7 @@ def _from_column(table: Table, name: str, cells: Column) -> Table:
     listed = {cell: _as_list(cell) for cell in dict.fromkeys(cells)}
     many = next((cell for cell, items in listed.items() if len(items) > 1), None)
     if many := many or _joined_tags([cell for cell in listed if cell]):
-        return table._replace(doubt=_several(f"'{name}' holds {many[:60]!r}"))
+        return table._replace(doubt=_several(f"'{name}' holds {private(many[:60])}"))
     return table._replace(labels=["".join(listed[cell]) for cell in cells])
 
 

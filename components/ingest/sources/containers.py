@@ -19,6 +19,7 @@ from components.ingest.sources import tfrecords as records
 from components.ingest.sources.base import Item, Part
 from components.io.storage import File
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 # Takes the file and a prefix for its items' names. It gives no parts if the file is another kind.
 Opener = Callable[[File, str], Sequence[Part]]
@@ -65,5 +66,5 @@ def opened(item: Item) -> Iterator[Item]:
                 for inner in part.items():
                     yield inner._replace(label=item.label) if item.label else inner
         except InputError as error:
-            problem = str(error).replace(f"{file.path} ", "").rstrip(".")
+            problem = str(error).replace(f"{private(file.path)} ", "").rstrip(".")
             yield Item(item.name, problem=problem, declared_image=True)

@@ -20,6 +20,7 @@ from components.ingest.sources.manifest import Listed
 from components.io import storage
 from components.io.storage import File
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 
 def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:
@@ -32,12 +33,21 @@ def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:
             else entry
             for entry in listed.entries
         ]
+        if half := next((e for e in entries if _is_half_a_set(e)), None):
+            raise InputError(
+                f"{private(posixpath.dirname(half.path))} holds only part of a set of samples, "
+                "since `wgan sample` has not finished there. Run that command again."
+            )
         source = _from_entries(path, listing.as_promised(path, entries, key))
     except OSError as error:
-        raise InputError(f"{path} cannot be listed: {error}") from error
+        raise InputError(f"{path} cannot be listed: {private(error)}") from error
     if not source.parts:
         raise InputError(f"{path} is empty: it holds no image files.")
     return replace(source, label_origin=listed.label_origin, label_warnings=listed.label_warnings)
+
+
+def _is_half_a_set(entry: Entry) -> bool:
+    return posixpath.basename(entry.name) == base.UNFINISHED_SET and not entry.problem
 
 
 def _list(path: str) -> Listed:
@@ -93,6 +103,7 @@ def _loose_images(entries: list[Entry], fingerprint: str) -> Source:
     if sum(entry.size for entry in shut) > 2 * image_bytes:  # more than a zip of the same images
         warnings.append(
             f"Only the loose images are used, but most of the data is in files such as "
-            f"{shut[0].name}. To read those, leave the images out with data.exclude."
+            f"{private(shut[0].name)}. To read those, leave the images out with "
+            "data.exclude."
         )
     return Source(files.parts(entries), fingerprint, warnings=warnings)

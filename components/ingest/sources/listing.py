@@ -11,6 +11,7 @@ from components.ingest.sources import base, tables
 from components.ingest.sources.base import Entry
 from components.io.storage import File
 from trainer.common.errors import WganError
+from trainer.common.names import private
 
 # Never images, and a scheduled run's own log may grow beside the images.
 _NOTES = (".log", ".out", ".err", ".txt", ".md")
@@ -76,5 +77,6 @@ def as_promised(path: str, entries: list[Entry], key: str) -> list[Entry]:
     kept = [entry for entry in entries if entry.name not in later]
     if _promise(kept) != promised[0]:
         newer = next(iter(later), None)
-        raise DataChanged(path, f"{newer} was written" if newer else "files were moved or removed")
+        how = f"{private(newer)} was written" if newer else "files were moved or removed"
+        raise DataChanged(path, how)
     return kept

@@ -13,6 +13,7 @@ from components.ingest.sources import base, columns
 from components.ingest.sources.columns import Table
 from components.io import text
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 _HEADER_SEARCH_ROWS = 50
 _HEADER_SEARCH_CHARACTERS = 1 << 20
@@ -51,6 +52,7 @@ def is_list(name: str, content: bytes) -> bool:
 
 def read(path: str, content: bytes) -> Table:
     cells = _json_lines if path.lower().endswith(("jsonl", "ndjson")) else _delimited
+    path = private(path)
     try:
         return columns.choose(*cells(path, text.decode(content)))
     except csv.Error as error:

@@ -63,7 +63,7 @@ def _directions() -> np.ndarray:
 
 
 def hashes(grey: np.ndarray) -> np.ndarray:
-    """int8 [n, 32]: random projections, which keep distances but are too few to show a picture.
+    """int8 [n, 32]: random projections, which keep distances, and so an image's outline.
 
     Brightness, contrast and mirroring leave them as they are. A flat image's are zero.
     """

@@ -62,12 +62,3 @@ def confirmed(suspected: Suspects, difference: Difference) -> np.ndarray:
     has_same_detail = detail < np.where(suspected.gap < _WIDE_GAP, _MOVED_DETAIL, _DETAIL)
     is_edit = (suspected.gap < _GAP) & (overall < _FAR) & has_same_detail & (color < _TINT)
     return is_same | is_edit
-
-
-def successors(found: Neighbours) -> np.ndarray:
-    """The images that stand for those of which only a hash is left: for each, its nearest.
-
-    With no thumbnails to compare, a doubt counts as a copy.
-    """
-    is_copy = (found.distances[:, 0] < _CLOSE) | (_surroundings(found.distances)[1][:, 0] < _GAP)
-    return found.places[is_copy, 0]

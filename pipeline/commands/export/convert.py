@@ -9,6 +9,7 @@ import numpy as np
 import tensorflow as tf
 from tensorflow.python.framework.convert_to_constants import convert_variables_to_constants_v2
 
+from components.generator import saved_models
 from components.io import model_folder
 from trainer.common.description import Labels
 from trainer.common.errors import WganError
@@ -81,7 +82,7 @@ class Converted(NamedTuple):
 
 
 def convert(folder: str, kind: str) -> Converted:
-    model, chosen = tf.saved_model.load(folder), FORMATS[kind]
+    model, chosen = saved_models.load(folder), FORMATS[kind]
     served, feeds = model.signatures["from_latent"], _feeds(folder)
     try:
         content = chosen.convert(_plain(model), model)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 import tensorflow as tf
 
-from components.generator import Generator
+from components.generator import Generator, saved_models
 from components.io import model_folder
 from pipeline.commands.sample.plan import Plan
 from trainer.common import progress
@@ -41,7 +41,7 @@ def _samples(model: str, plan: Plan) -> Iterator[np.ndarray]:
 
 
 def _interpolations(model: str, plan: Plan, frames: int) -> Iterator[np.ndarray]:
-    loaded = tf.saved_model.load(model)
+    loaded = saved_models.load(model)
     size = model_folder.read(model, model_folder.DESCRIPTION)["latent_size"]
 
     def call(signature: str, label: int | None, **inputs: tf.Tensor) -> np.ndarray:

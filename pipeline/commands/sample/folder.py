@@ -1,6 +1,8 @@
-"""A folder of samples and its `manifest.csv`, which stays true of each file through a kill.
+"""A folder of samples, which is one set, and its `manifest.csv`.
 
-The manifest's header stands for its format. `confidence` is there only if some row has one.
+While files come or go, they are listed in a second manifest. One that a kill leaves behind marks
+half a set, and tells the next call what to remove. A manifest's header stands for its format, and
+`confidence` is there only if some row has one.
 """
 
 import contextlib
@@ -14,7 +16,7 @@ import re
 import uuid
 from collections.abc import Iterable, Iterator
 
-from components.ingest.sources.base import has_image_suffix, is_litter
+from components.ingest.sources.base import UNFINISHED_SET, has_image_suffix, is_litter
 from components.io import deletion, signed_png, storage
 from pipeline.commands.sample.plan import ManifestRow, Plan
 from trainer.common.errors import InputError
@@ -30,26 +32,37 @@ class SampleFolder:
     def __init__(self, path: str, plan: Plan) -> None:
         self._path, self._plan = path, plan
         images = {n for n in storage.names_under(path) if has_image_suffix(n) and not is_litter(n)}
-        self._kept = {row.path: row for row in read_manifest(path) if row.path in images}
-        self._listed, self._unlisted = set(self._kept), images - self._kept.keys()
+        earlier = [row for row in read_manifest(path) if row.path in images]
+        self._listed = {row.path for row in earlier}
+        unfinished = {row.path for row in read_manifest(path, UNFINISHED_SET)} & images
+        self._left_by_a_kill = unfinished - self._listed
+        self._unlisted = images - self._listed - unfinished
+
+        # Seeds that are drawn again begin a folder's set anew. Other seeds add to it.
+        renewed = {posixpath.dirname(row.path) for row in earlier if plan.draws(row.path)}
+        self._kept = [row for row in earlier if posixpath.dirname(row.path) not in renewed]
+        self._replaced = [row for row in earlier if posixpath.dirname(row.path) in renewed]
         self._require_one_layout()
-        self._require_own_names()
-        self._replaced: list[ManifestRow] = []
-        for row in plan.rows() if self._kept else ():
-            if (before := self._kept.pop(row.path, row))[:-1] != row[:-1]:
-                self._replaced.append(before)
+        self._require_own_files()
 
     def warnings(self) -> list[str]:
         found = []
-        if self._replaced:
+        if self._left_by_a_kill:
             found.append(
-                f"{len(self._replaced):,} images in {self._path} were of another version or "
-                f"label, such as {self._replaced[0].path}, and are replaced."
+                f"A call that did not finish left {len(self._left_by_a_kill):,} images in "
+                f"{self._path}, and they are removed."
             )
-        if others := {row.version for row in self._kept.values()} - {self._plan.version}:
+        again = {row[:-1] for row in self._plan.rows()} if self._replaced else set()
+        if gone := [row.path for row in self._replaced if row[:-1] not in again]:
             found.append(
-                f"{self._path} also holds images of version {', '.join(sorted(others))}. Its "
-                "manifest says which."
+                f"{len(gone):,} images of an earlier set in {self._path}, such as {gone[0]}, are "
+                "replaced or removed."
+            )
+        if self._kept:
+            versions = ", ".join(sorted({row.version for row in self._kept}))
+            found.append(
+                f"{self._path} also holds {len(self._kept):,} earlier samples of version "
+                f"{versions}, of other seeds or classes. Its manifest lists them all."
             )
         if self._unlisted:
             found.append(
@@ -61,57 +74,61 @@ class SampleFolder:
     def fill(self, pngs: Iterable[bytes]) -> None:
         for proof in deletion.newest_first(self._path, _STAGING, r"\d+"):  # of a killed call
             deletion.remove(proof)
+        self._remove(self._left_by_a_kill)
         if self._listed:
             self._swap_in(pngs)
-        else:
-            self._write_in_place(pngs)
-
-    def _write_in_place(self, pngs: Iterable[bytes]) -> None:
-        """A row is written before its file, so after a kill some rows may have no file yet."""
-        self._list(self._plan.rows())
-        done = 0
-        try:
+            return
+        with self._changing():
             for row, png in zip(self._plan.rows(), pngs, strict=True):
-                done += 1
                 storage.write(storage.join(self._path, row.path), png)
-        except BaseException:
-            with contextlib.suppress(OSError):  # the first error is the one to report
-                there = set(storage.names_under(self._path))
-                begun = itertools.islice(self._plan.rows(), done)
-                self._list(row for row in begun if row.path in there)
-            raise
 
     def _swap_in(self, pngs: Iterable[bytes]) -> None:
         """The earlier set is not touched until the last new image is drawn."""
         with deletion.scratch(storage.join(self._path, f".staging-{uuid.uuid4().hex}")) as staging:
             for number, png in zip(range(self._plan.count), pngs, strict=True):
                 storage.write(storage.join(staging, str(number)), png)
-            self._require_own_names()  # again, since drawing may have taken hours
-            with stop_requests():  # a stop would now cost more than going on
-                for row in self._replaced:
-                    name = re.escape(posixpath.basename(row.path))  # its signature is the proof
-                    deletion.remove(deletion.by_name(storage.join(self._path, row.path), name))
-                self._list(self._plan.rows())
+            self._require_own_files()  # again, since drawing may have taken hours
+            with stop_requests(), self._changing():  # a stop would now cost more than going on
+                self._remove(row.path for row in self._replaced)
                 for number, row in enumerate(self._plan.rows()):
                     _move(storage.join(staging, str(number)), storage.join(self._path, row.path))
 
-    def _require_own_names(self) -> None:
-        """The manifest alone is no proof: someone may have put their own file in a listed place."""
+    @contextlib.contextmanager
+    def _changing(self) -> Iterator[None]:
+        """Meanwhile, `manifest.csv` lists only what stays, and is not there if nothing does."""
+        self._list(UNFINISHED_SET, itertools.chain(self._replaced, self._plan.rows()))
+        if self._kept:
+            self._list(MANIFEST, self._kept)
+        else:
+            self._remove([MANIFEST])
+        yield
+        self._list(MANIFEST, itertools.chain(self._kept, self._plan.rows()))
+        self._remove([UNFINISHED_SET])
+
+    def _remove(self, names: Iterable[str]) -> None:
+        """Their signatures, or a manifest's header, have been checked."""
+        for name in names:
+            own_name = re.escape(posixpath.basename(name))
+            deletion.remove(deletion.by_name(storage.join(self._path, name), own_name))
+
+    def _require_own_files(self) -> None:
+        """A manifest alone is no proof: someone may have put their own file in a listed place."""
         is_remote = storage.is_remote(self._path)
         objects = set(storage.names_under(self._path)) if is_remote else set()
-        for row in self._plan.rows() if storage.children(self._path) else ():
-            path = storage.join(self._path, row.path)
-            is_taken = row.path in objects if is_remote else os.path.lexists(path)
-            if is_taken and not (row.path in self._listed and signed_png.is_ours(path)):
+        going = {row.path for row in self._replaced} | self._left_by_a_kill
+        coming = (row.path for row in self._plan.rows() if row.path not in going)
+        for name in itertools.chain(sorted(going), coming) if storage.children(self._path) else ():
+            path = storage.join(self._path, name)
+            is_taken = name in objects if is_remote else os.path.lexists(path)
+            if is_taken and not (name in going and signed_png.is_ours(path)):
                 raise InputError(
-                    f"--out {self._path}: {row.path} is not a sample that its manifest lists, or "
+                    f"--out {self._path}: {name} is not a sample that its manifest lists, or "
                     "has changed since, and would be lost. Name another folder, or move that file."
                 )
 
-    def _list(self, new: Iterable[ManifestRow]) -> None:
-        kept = self._kept.values()
-        is_scored = self._plan.confidences is not None or any(row.confidence for row in kept)
-        write_manifest(self._path, itertools.chain(kept, new), is_scored)
+    def _list(self, name: str, rows: Iterable[ManifestRow]) -> None:
+        is_scored = self._plan.confidences is not None or any(row.confidence for row in self._kept)
+        write_manifest(storage.join(self._path, name), rows, is_scored)
 
     def _require_one_layout(self) -> None:
         """Readers take a class folder's every image, and disagree about images beside them."""
@@ -122,7 +139,7 @@ class SampleFolder:
                 f"{min(self._unlisted)}, which would be read as part of the set. Name another "
                 "folder."
             )
-        if any(("/" in path) != in_classes for path in self._kept):
+        if any(("/" in path) != in_classes for path in self._listed):
             holds = "samples outside class folders" if in_classes else "class folders (--per-class)"
             raise InputError(f"--out {self._path} already holds {holds}. Name another folder.")
 
@@ -150,8 +167,8 @@ def turn(path: str) -> Iterator[None]:
         os.close(descriptor)
 
 
-def read_manifest(folder: str) -> list[ManifestRow]:
-    path = storage.join(folder, MANIFEST)
+def read_manifest(folder: str, name: str = MANIFEST) -> list[ManifestRow]:
+    path = storage.join(folder, name)
     if not storage.is_file(path):
         return []
     try:
@@ -166,11 +183,11 @@ def read_manifest(folder: str) -> list[ManifestRow]:
     )
 
 
-def write_manifest(folder: str, rows: Iterable[ManifestRow], with_confidence: bool) -> None:
+def write_manifest(path: str, rows: Iterable[ManifestRow], with_confidence: bool) -> None:
     columns = slice(None if with_confidence else -1)
     content = io.BytesIO()
     text = io.TextIOWrapper(content, "utf-8", newline="", write_through=True)
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow(ManifestRow._fields[columns])
     writer.writerows(row[columns] for row in rows)
-    storage.write(storage.join(folder, MANIFEST), content.getvalue())
+    storage.write(path, content.getvalue())

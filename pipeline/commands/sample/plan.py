@@ -1,7 +1,9 @@
 """What `wgan sample` is asked for, and the images that this stands for. No image is held."""
 
+import functools
 import math
 import os
+import re
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -124,6 +126,27 @@ class Plan:
     def with_scores(self, seeds: np.ndarray, confidences: np.ndarray) -> "Plan":
         order = np.argsort(seeds)
         return replace(self, seeds=seeds[order], confidences=confidences[order])
+
+    def draws(self, path: str) -> bool:
+        """Whether the sample of that name is one that it draws, to keep or to reject."""
+        folder, _, name = path.rpartition("/")
+        seed = re.match(r"-?\d+", name)
+        return bool(seed and int(seed[0]) in self._drawn.get(folder, ()))
+
+    @functools.cached_property
+    def _drawn(self) -> dict[str, range]:
+        """The span of seeds in each folder."""
+        first, share = self.request.first_seed, self.request.best or 1
+        if not self.classes:
+            return {"": range(first, first + len(self.seeds))}
+        ends: dict[str, int] = {}
+        for number, seeds, step in self.by_class():
+            folder = self.classes[number] if self.request.per_class else ""
+            end = first + step * math.ceil(round(len(seeds) / share, 6))
+            ends[folder] = max(end, ends.get(folder, end))
+        if not (self.request.per_class or self.request.best):
+            ends[""] = first + len(self.seeds)
+        return {folder: range(first, end) for folder, end in ends.items()}
 
     @property
     def count(self) -> int:

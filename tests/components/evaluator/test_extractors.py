@@ -16,6 +16,7 @@ from components.evaluator.extractors.extractor import Extractor, load, resize
 from components.settings import GateSettings
 from tests.support import noise
 from trainer.common.errors import InputError, WganError
+from trainer.networks.pretrained import hub
 
 
 @pytest.fixture(scope="module")
@@ -96,6 +97,17 @@ def test_damaged_weights_are_fetched_again_with_a_word(resnet, damaged_download,
 def test_damaged_weights_that_cannot_be_fetched_are_never_used(damaged_download, monkeypatch):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(WganError, match="could not be fetched"):
+        catalog.settle(GateSettings(extractor="resnet18"))
+
+
+def test_the_pinned_revision_is_fetched_and_no_other_file_is_taken_for_it(tmp_path, monkeypatch):
+    def download(repository, name, revision, force_download):
+        assert revision == hub.PINS[repository].revision
+        return shutil.copy(__file__, tmp_path)
+
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    with pytest.raises(WganError, match="not the file that this release was made with"):
         catalog.settle(GateSettings(extractor="resnet18"))
 
 

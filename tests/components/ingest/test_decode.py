@@ -1,5 +1,7 @@
 import struct
+import zipfile
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -22,6 +24,11 @@ STORED_FOR_ORIENTATION = {
 }
 
 
+def heif(name):
+    """Written by pillow-heif from the pictures below, since pi-heif has no encoder."""
+    return zipfile.Path(Path(__file__).with_name("heif.zip"), f"{name}.heic").read_bytes()
+
+
 def decode(content):
     return next(pages(content, USUAL)).decoded
 
@@ -33,7 +40,8 @@ def shown(content):
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "BMP", "GIF", "HEIF", "AVIF"])
 def test_every_format_reads(kind):
     picture = Image.new("RGB", (48, 32), (200, 60, 20))
-    np.testing.assert_allclose(shown(encoded(picture, kind)), picture, atol=5)
+    content = heif("plain") if kind == "HEIF" else encoded(picture, kind)
+    np.testing.assert_allclose(shown(content), picture, atol=5)
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "WEBP", "TIFF", "HEIF", "AVIF"])
@@ -42,7 +50,8 @@ def test_orientation_is_applied_once(kind, orientation):
     exif = Image.Exif()
     exif[0x0112] = orientation
     stored = np.ascontiguousarray(STORED_FOR_ORIENTATION[orientation])
-    image, full_size = decode(encoded(stored, kind, exif=exif.tobytes()))
+    content = heif(orientation) if kind == "HEIF" else encoded(stored, kind, exif=exif.tobytes())
+    image, full_size = decode(content)
     assert full_size == (48, 32)
     assert np.abs(np.asarray(image.convert("L"), int) - UPRIGHT).mean() < 3
 

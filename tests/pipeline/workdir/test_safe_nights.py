@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import json
 import re
 import shutil
 import time
@@ -14,6 +15,8 @@ import pytest
 from fastapi.testclient import TestClient
 from PIL import Image
 
+from components.data_check import statistics
+from components.io import model_folder, seen_list
 from components.registry.decisions import promote
 from components.registry.folder import ServingFolder
 from pipeline.serve import app
@@ -21,6 +24,7 @@ from pipeline.serve.models import Models
 from tests import nights, servers
 from tests.pipeline.test_secrets import SECRET_ARGS
 from tests.support import fashion, statuses, write_images
+from trainer.common.names import withheld
 
 IMAGES = fashion()[0][:300, 6:22, 6:22]  # at the size of training, so that they can be looked for
 
@@ -29,9 +33,15 @@ IMAGES = fashion()[0][:300, 6:22, 6:22]  # at the size of training, so that they
 def week(tmp_path_factory):
     home = tmp_path_factory.mktemp("home")
     write_images(home / "images", IMAGES, np.array(["a", "b"] * 150))
-    shutil.copy(home / "images/a/00000.png", home / "images/b/again.png")  # for a warning
+    for path in list(home.glob("images/*/*")):
+        path.rename(path.with_stem(f"Patient {path.stem}"))
+    shutil.copy(home / "images/a/Patient 00000.png", home / "images/b/Patient's again.png")
+    Image.open(home / "images/a/Patient 00002.png").save(home / "images/a/Patient.jpg", quality=98)
+    for name in ("a/Patient <7>›.png", "a/Patient left out.png", "Patients.xlsx"):
+        (home / "images" / name).write_bytes(b"no image")
     args = [*(arg for some in SECRET_ARGS for arg in some), "--own_password=Planted"]
     config = nights.TINY.replace("steps: 2,", "conditional: true, steps: 2,")
+    config = config.replace("size: 16,", "size: 16, exclude: [Patient left out.png, Patient 9],")
     with servers.webhook() as webhook:
         (home / "shop.yaml").write_text(f"{config}webhook: {webhook.url}\nbeam: {{args: {args}}}")
         flags = ["--set=serving.approval=true", "--verbose", "--json"]
@@ -47,9 +57,11 @@ def week(tmp_path_factory):
         promote(ServingFolder(str(home / "wgan-work/serving/shop")), first.json["run_id"])
         second = night.outcome()
         written = contents(home / "wgan-work")
+        nights.wgan_json("sample", "--per-class=2", "--out=out/samples", cwd=home)
         nights.wgan_json("clean", cwd=home)
         cleaned = contents(home / "wgan-work")
         third = nights.wgan_json("run", "shop.yaml", "--set=train.seed=1", cwd=home)
+        refused = nights.wgan("run", "shop.yaml", "--set=data.max_unreadable=0", cwd=home)
     return SimpleNamespace(**locals())
 
 
@@ -80,8 +92,31 @@ def test_no_secret_is_in_anything_that_a_run_writes_or_says(week):
     assert "Planted" not in str([week.first, week.second, week.webhook.told])
 
 
+def test_no_images_name_is_served_or_posted_and_the_work_folder_keeps_them(week):
+    left = week.staged | contents(week.home / "wgan-work/serving") | contents(week.home / "out")
+    assert {"manifest.json", "report.html", "manifest.csv"} <= {path.name for path in left}
+    assert not [path for path, content in left.items() if b"Patient" in content]
+    assert "Patient" not in str(week.webhook.told)
+    assert "1 of the 303 images" in week.webhook.told[-1]["error"]
+    (record,) = week.home.glob(f"wgan-work/serving/shop/runs/{week.first.json['run_id']}.json")
+    assert json.loads(record.read_text())["data"]["skip_counts"]["duplicate"] == 1
+
+    result = week.first.json
+    kept = week.refused.stderr, result["warnings"], result["data"]["skipped"]
+    assert all("Patient" in str(one) for one in (*kept, week.written[Path(result["report"])]))
+
+
+def test_a_version_holds_no_hash_of_an_image_and_no_extreme_that_one_sets(week):
+    version = week.home / "wgan-work/serving/shop/1"
+    seen = seen_list.load(seen_list.of_model(str(version)))
+    hashes = [one[0].tobytes() for one in (seen.content, seen.tokens)]
+    assert not [one for one in hashes if any(one in file for file in contents(version).values())]
+    stored = statistics.load(str(version / model_folder.DATA_STATISTICS))
+    assert not [one for one in stored.datasets[0].features if one.HasField("num_stats")]
+
+
 def test_a_run_that_states_no_approval_stages_its_model_too(week):
-    assert [told["event"] for told in week.webhook.told] == ["verdict"] * 3
+    assert [told["event"] for told in week.webhook.told] == ["verdict"] * 3 + ["failed"]
     assert week.webhook.told[1]["staged"] == week.second.json["run_id"]
 
 
@@ -97,7 +132,7 @@ def test_the_staged_page_says_what_is_off_or_loosened_and_what_the_report_warned
     page = html.unescape(TestClient(app.create(Models(serving))).get("/staged").text)
     assert re.search(r"Loosened: quality, baseline.* Turned off: realism", page)
     assert week.second.json["warnings"]
-    assert all(warning in page for warning in week.second.json["warnings"])
+    assert all(withheld(warning) in page for warning in week.second.json["warnings"])
 
 
 def test_the_serving_folder_keeps_reports_but_no_real_image(week):

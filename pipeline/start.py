@@ -1,0 +1,20 @@
+"""What a run does first, on this machine and on Kubeflow alike."""
+
+from components.registry.change import heal, require_changeable
+from components.registry.folder import ServingFolder
+from pipeline import preflight
+from pipeline.config import Config
+from pipeline.workdir import overlap
+from pipeline.workdir.layout import Workdir
+
+
+def start(config: Config, workdir: Workdir, serving: ServingFolder, setting: str) -> str:
+    """Checks what can be checked before any work, and returns the fingerprint of the data's files.
+
+    `setting` is what moves the work folder.
+    """
+    overlap.check(workdir, config, setting)  # before anything is written or removed
+    heal(serving)  # also on a night whose data is refused
+    fingerprint = preflight.check_run(config)
+    require_changeable(serving)
+    return fingerprint
