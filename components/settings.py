@@ -55,6 +55,7 @@ class DataSettings(Section):
     color: Literal["auto", "rgb", "gray"] = "auto"
     fit: Literal["crop", "pad", "stretch", "tiles"] = "crop"
     labels: Literal["auto", "none"] = "auto"
+    group: Text = "auto"  # what names an image's subject: a column, a pattern on its path, or none
     holdout: float | str = 0.15  # a share, or the path of the user's own test images
     max_unreadable: Share = 0.1
     range: BlackAndWhite = "auto"  # in arrays and deep images
@@ -70,6 +71,11 @@ class DataSettings(Section):
             width, height = (_SIDE.validate_python(sides[place]) for place in (0, -1))
             return width if width == height else f"{width}x{height}"
         raise ValueError("should be auto, a side from 16 to 256 px, or two such as 96x64")
+
+    @field_validator("group", mode="before")
+    @classmethod
+    def _words_in_any_case(cls, group: Any) -> Any:
+        return group.lower() if str(group).lower() in ("auto", "none") else group
 
     @field_validator("holdout", mode="before")
     @classmethod

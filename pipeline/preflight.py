@@ -2,17 +2,24 @@
 
 import importlib.util
 import os
+import shutil
+
+from rich.filesize import decimal
 
 from components.evaluator.extractors import catalog
 from components.ingest import holdout
 from components.ingest.sources.find import find
 from components.io import model_files, storage
+from components.settings import DataSettings
 from components.training.folders import checkpoint_at
 from components.transform.split import require_enough
 from pipeline.config import Config
 from trainer import recipe
+from trainer.common import progress
 from trainer.common.errors import InputError, WganError
 from trainer.settings import TrainSettings
+
+_GLANCED_AT = 12  # images
 
 
 def require_stack() -> None:
@@ -50,6 +57,29 @@ def check_run(config: Config) -> str:
     if config.serving.path:
         require_writable(config.serving.path, "serving.path")
     return holdout.fingerprint(sources)
+
+
+def require_room_for_tiles(data: DataSettings, folder: str) -> None:
+    """Says how much disk they will take, from a look at a few images."""
+    if data.fit != "tiles" or storage.is_remote(folder):
+        return
+    from components.ingest.glance import glance  # it loads Pillow
+
+    needed = 0.0
+    for source in holdout.sources(data):
+        rows = glance(source, data, _GLANCED_AT)
+        sizes = [row.width * row.height * (1 if row.colourfulness == 0 else 3) for row in rows]
+        # Once as they are decoded, and once in the shards.
+        needed += 2 * sum(sizes) / max(1, len(rows)) * (source.count or 0)
+    free = shutil.disk_usage(nearest_existing(folder)).free
+    said = f"Tiles will take about {decimal(round(needed))} of scratch disk"
+    if needed > free:
+        raise InputError(
+            f"{said}, and {nearest_existing(folder)} has {decimal(free)} free. Choose another "
+            "--workdir, or use fewer or smaller images."
+        )
+    if needed:
+        progress.tell(f"{said}.")
 
 
 def require_networks(train: TrainSettings) -> None:

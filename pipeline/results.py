@@ -1,9 +1,27 @@
-"""What `gate`, `score`, `sample`, `export` and `clean` give."""
+"""What `data`, `gate`, `score`, `sample`, `export` and `clean` give."""
+
+from typing import NamedTuple
 
 import numpy as np
 from pydantic import Field, InstanceOf
 
-from components.results import Judgement, Metrics, Result, Shown
+from components.results import DataSummary, Judgement, Metrics, Result, Shown
+
+
+class DataFile(NamedTuple):
+    """A row of `wgan data --list`. What does not apply is empty."""
+
+    path: str
+    label: str
+    group: str
+    split: str  # train or holdout
+    copy_of: str
+    skipped: str  # why
+    conflict: str  # the other labels that its copies have
+
+
+class Data(DataSummary):
+    files: list[DataFile] = Field([], exclude=True, repr=False)
 
 
 class GateResult(Judgement):

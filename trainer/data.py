@@ -1,8 +1,8 @@
 """The images that the trainer learns from: arrays in memory, or shards of TFRecords."""
 
 import hashlib
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import numpy as np
@@ -75,6 +75,7 @@ class TrainingData:
     fingerprint: str
     labels: tuple[str, ...] = ()  # a label's number is its place here
     split_rule: str = ""  # how images were held out; a warm start needs the same rule
+    spellings: Mapping[str, str] = field(default_factory=dict)  # of labels, in the images' records
 
     @classmethod
     def from_arrays(
@@ -97,7 +98,9 @@ class TrainingData:
         """int32 [n]; 0 where there are no labels."""
         if not self.labels:
             return tf.zeros(tf.shape(names), tf.int32)
-        _, numbers = tf.unique(tf.concat([list(self.labels), names], 0))
+        _, numbers = tf.unique(
+            tf.concat([[self.spellings.get(one, one) for one in self.labels], names], 0)
+        )
         return numbers[len(self.labels) :]
 
     def some(self, images: Images, count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,3 +1,4 @@
+from ._api import Data as Data
 from ._api import Export as Export
 from ._api import GateResult as GateResult
 from ._api import InputError as InputError
@@ -10,6 +11,7 @@ from ._api import Score as Score
 from ._api import Status as Status
 from ._api import Utility as Utility
 from ._api import WganError as WganError
+from ._api import data as data
 from ._api import export as export
 from ._api import gate as gate
 from ._api import promote as promote

@@ -11,13 +11,14 @@ from components.results import RunRecord
 from components.results.utility import Utility
 from pipeline.commands import gate as judging
 from pipeline.commands import serving as registry
+from pipeline.commands.data import data as read_data
 from pipeline.commands.export import command as exporting
 from pipeline.commands.run import config_to_run
 from pipeline.commands.run import run as run_pipeline
 from pipeline.commands.sample import command as sampling
 from pipeline.commands.sample.plan import Request
 from pipeline.commands.utility.command import utility as try_samples
-from pipeline.results import Export, GateResult, Samples, Score
+from pipeline.results import Data, Export, GateResult, Samples, Score
 from trainer.common.errors import InputError as InputError
 from trainer.common.errors import WganError as WganError
 from wgan import _child, _inputs
@@ -48,6 +49,21 @@ def run(
             run_pipeline, config, workdir=workdir, quiet=quiet, arrays=files.arrays
         )
     return cast(RunRecord, record)  # it is None only on the other workers of a TF_CONFIG
+
+
+def data(
+    data: Path | ArrayLike | Settings,
+    *,
+    settings: Settings | None = None,
+    workdir: Path = _WORKDIR,
+    quiet: bool = False,
+) -> Data:
+    """Reads the images as a run would. Its `files` has each one's label, group and side."""
+    with _inputs.files() as files:
+        config = files.config("data", data, settings)
+        return _child.call(
+            read_data, config, None, workdir=workdir, quiet=quiet, arrays=files.arrays
+        )
 
 
 def score(

@@ -1,4 +1,4 @@
-"""Accuracies, and their 95% intervals over training seeds and test images."""
+"""Accuracies, and their intervals over training seeds and groups of test images."""
 
 from typing import NamedTuple
 
@@ -12,33 +12,55 @@ class Estimate(NamedTuple):
     high: float
 
 
+class Tests(NamedTuple):
+    """The test images. Those of one group, such as a patient's, tend to be right together."""
+
+    labels: np.ndarray  # int [n]
+    groups: np.ndarray  # int [n]
+    level: float = 0.95
+
+
 def balanced(hits: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The mean of the classes' accuracies. `hits` is [..., image]."""
     return np.mean([hits[..., labels == one].mean(-1) for one in np.unique(labels)], 0)
 
 
-def accuracy(hits: np.ndarray, labels: np.ndarray) -> Estimate:
+def accuracy(hits: np.ndarray, tests: Tests) -> Estimate:
     """`hits` is [seed, image]."""
-    value, low, high = _estimate(hits.mean(0), [hits], labels)
+    value, low, high = _estimate(hits.mean(0), [hits], tests)
     return Estimate(value, max(low, 0.0), min(high, 1.0))
 
 
-def gain(hits: np.ndarray, other: np.ndarray, labels: np.ndarray) -> Estimate:
+def gain(hits: np.ndarray, other: np.ndarray, tests: Tests) -> Estimate:
     """Both met the same images, so much of their noise cancels."""
-    return _estimate(hits.mean(0) - other.mean(0), [hits, other], labels)
+    return _estimate(hits.mean(0) - other.mean(0), [hits, other], tests)
 
 
-def _estimate(by_image: np.ndarray, arms: list[np.ndarray], labels: np.ndarray) -> Estimate:
-    """Student's interval, with the degrees of freedom of Welch and Satterthwaite."""
-    classes = [by_image[labels == one] for one in np.unique(labels)]
-    # A class whose few images all agree is not thereby known exactly.
-    parts = [  # each a variance, and its degrees of freedom
-        ((one.var() * len(one) + 0.5) / len(one) ** 2 / len(classes) ** 2, len(one))
-        for one in classes
-    ]
+def _estimate(by_image: np.ndarray, arms: list[np.ndarray], tests: Tests) -> Estimate:
+    """Student's interval on a cluster-robust variance, with Satterthwaite's degrees of freedom."""
+    labels, groups = (np.unique(one, return_inverse=True)[1] for one in tests[:2])
+    classes, pulls = labels.max() + 1, np.zeros(groups.max() + 1)  # each group's, on the estimate
+    variances, freedoms, unknown = [], [], 0.0  # by class
+    for label in range(classes):
+        values, own = by_image[labels == label], groups[labels == label]
+        shares = np.bincount(own, minlength=len(pulls)) / len(own)
+        # A group has pulled the mean towards itself (Bell and McCaffrey 2002).
+        residuals = np.bincount(own, values - values.mean(), len(pulls)) / len(own) / classes
+        residuals /= np.sqrt(np.maximum(1 - shares, 1e-9))
+        effective = 1 / np.square(shares).sum()  # as many equal groups
+        # A class whose few groups all agree is not thereby known exactly.
+        unknown += (least := 0.5 / effective**2 / classes**2)
+        pulls += residuals
+        variances.append(np.square(residuals).sum() + least)
+        freedoms.append(max(effective - 1, 1))
+    most = max(1 / np.square(np.bincount(groups) / len(groups)).sum() - 1, 1)
+    parts = [(np.square(pulls).sum() + unknown, min(_freedom(variances, freedoms), most))]
     parts += [(balanced(one, labels).var(ddof=1) / len(one), len(one) - 1) for one in arms]
-    variances, freedoms = np.array(parts).T
-    freedom = variances.sum() ** 2 / (variances**2 / freedoms).sum()
-    margin = float(scipy.stats.t.ppf(0.975, freedom) * np.sqrt(variances.sum()))
-    value = float(balanced(by_image, labels))
+    variances, freedoms = map(list, zip(*parts, strict=True))
+    reach = scipy.stats.t.ppf((1 + tests.level) / 2, _freedom(variances, freedoms))
+    margin, value = float(reach * np.sqrt(sum(variances))), float(balanced(by_image, labels))
     return Estimate(value, value - margin, value + margin)
+
+
+def _freedom(variances: list[float], freedoms: list[float]) -> float:
+    return float(sum(variances) ** 2 / (np.square(variances) / freedoms).sum())

@@ -7,18 +7,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from components.classifier import intervals, network
-from components.classifier.intervals import Estimate
+from components.classifier.intervals import Estimate, Tests
 from trainer.common import progress
 
 SEEDS = 3
 MIXES = (0.2, 0.5, 0.8)
 _VALIDATION = 5  # one in so many of each class's training images
+_SUSPICIOUS = 0.03  # of balanced accuracy
 _EPOCHS, _LEAST_STEPS, _MOST_STEPS = 6, 700, 4_000
 
 
 class Labelled(NamedTuple):
     images: np.ndarray  # uint8 [n, H, W, C]
     labels: np.ndarray  # int [n]
+    groups: np.ndarray  # int [n]
 
 
 class Diet(NamedTuple):
@@ -44,7 +46,7 @@ class _Trials:
         """For each test image. `rows` are the real images to train on."""
         progress.advance("Training classifiers", next(self._done), 2 + len(MIXES) + 4 * SEEDS)
         batches = self._batches(diet, rows, np.random.default_rng(seed))
-        self._classifier.fit(*self._all, batches, diet.oversampled, seed)
+        self._classifier.fit(*self._all[:2], batches, diet.oversampled, seed)
         return self._classifier.logits(test.images).argmax(1) == test.labels
 
     def _batches(self, diet: Diet, rows: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -61,11 +63,17 @@ class _Trials:
 
 def _chosen(trials: _Trials, real: Labelled) -> Diet:
     """On a part of the training images, so that the test images choose nothing."""
-    places = np.empty(len(real.labels), int)  # within their classes
-    for label in np.unique(real.labels):
+    is_aside = np.zeros(len(real.labels), bool)
+    for label in np.argsort(np.bincount(real.labels)):  # whole groups, and the rarest class's first
         members = real.labels == label
-        places[members] = np.random.default_rng(0).permutation(members.sum())
-    is_aside = places % _VALIDATION == 1
+        for group in np.random.default_rng(0).permutation(np.unique(real.groups[members])):
+            if is_aside[members].mean() >= 1 / _VALIDATION:
+                break
+            more = is_aside | (real.groups == group)
+            if np.bincount(real.labels[~more], minlength=real.labels.max() + 1).all():
+                is_aside = more
+    if not is_aside.any():  # each class is one group
+        is_aside = np.arange(len(is_aside)) % _VALIDATION == 1
     rows, validation = np.flatnonzero(~is_aside), Labelled(*(one[is_aside] for one in real))
 
     def score(diet: Diet) -> float:
@@ -93,14 +101,22 @@ def measure(
     }
     rival = max(_REAL_ONLY, key=lambda arm: intervals.balanced(hits[arm], test.labels).mean())
 
-    def compared(among: np.ndarray) -> dict[str, Any]:
+    def compared(among: np.ndarray, level: float = 0.95) -> dict[str, Any]:
         if not among.any():
             return {"verdict": None, "gain": None, "arms": {}}
-        some, labels = {arm: one[:, among] for arm, one in hits.items()}, test.labels[among]
-        gain = intervals.gain(some["with_samples"], some[rival], labels)
-        arms = {arm: intervals.accuracy(one, labels)._asdict() for arm, one in some.items()}
+        some = {arm: one[:, among] for arm, one in hits.items()}
+        tests = Tests(test.labels[among], test.groups[among])
+        gain = intervals.gain(some["with_samples"], some[rival], tests._replace(level=level))
+        arms = {arm: intervals.accuracy(one, tests)._asdict() for arm, one in some.items()}
         return {"verdict": verdict(gain), "gain": gain._asdict(), "arms": arms}
 
+    alone = intervals.gain(hits["samples_only"], hits[rival], Tests(test.labels, test.groups))
+    if alone.low > 0 and alone.value > _SUSPICIOUS:
+        progress.warn(
+            f"The samples alone beat both real arms, by {100 * alone.value:.1f} points. A generator "
+            "can hardly know more than its data, so this suggests a leak: check that it never saw "
+            "the test images or their subjects."
+        )
     sets = {"training": real, "samples": samples, "held_out": test}
     return compared(np.ones(len(test.labels), bool)) | {
         "compared_with": rival,
@@ -110,7 +126,7 @@ def measure(
         "majority": float(np.mean(test.labels == np.bincount(real.labels).argmax())),
         "by_class": {
             name: {key: int(np.sum(one.labels == number)) for key, one in sets.items()}
-            | compared(test.labels == number)
+            | compared(test.labels == number, 1 - 0.05 / len(names))  # 5% among them all
             for number, name in enumerate(names)
         },
     }

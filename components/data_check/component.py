@@ -70,6 +70,7 @@ def _check(
         return Check.not_run("data", "No model is served yet, so there is no earlier data."), {}
     try:
         before = stats.load(storage.join(served.folder, model_folder.DATA_STATISTICS))
+        before = stats.respelled(before, now)
         vanished = sorted(stats.classes(before) - stats.classes(now))
     except (OSError, DecodeError, IndexError):
         message = f"Version {served.version} has no readable statistics of its data."

@@ -1,9 +1,10 @@
 """Statistics and drift of the images' properties, by TFDV, and the `data` check on them."""
 
 import math
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import apache_beam as beam
 import pyarrow as pa
@@ -15,6 +16,7 @@ from components.ingest.index import Row
 from components.io import storage
 from components.settings import BeamSettings, GateSettings
 from components.verdict import WARNING, Check
+from trainer.common.description import is_missing, label_key
 
 Statistics: TypeAlias = statistics_pb2.DatasetFeatureStatisticsList
 
@@ -78,8 +80,26 @@ def image_count(statistics: Statistics) -> int:
 
 
 def classes(statistics: Statistics) -> set[str]:
+    return {bucket.label for bucket in _labels(statistics).rank_histogram.buckets} - {""}
+
+
+def _labels(statistics: Statistics) -> Any:
     (label,) = (f for f in statistics.datasets[0].features if f.path.step == ["label"])
-    return {bucket.label for bucket in label.string_stats.rank_histogram.buckets} - {""}
+    return label.string_stats
+
+
+def respelled(before: Statistics, now: Statistics) -> Statistics:
+    """The earlier statistics, with each class under the name that it has now."""
+    names, counts = {label_key(name): name for name in classes(now)}, Counter[str]()
+    respelled = Statistics.FromString(before.SerializeToString())
+    histogram = _labels(respelled).rank_histogram
+    for bucket in histogram.buckets:
+        unmatched = "" if is_missing(bucket.label) else bucket.label
+        counts[names.get(label_key(bucket.label), unmatched)] += int(bucket.sample_count)
+    del histogram.buckets[:]
+    for rank, (name, count) in enumerate(counts.most_common()):
+        histogram.buckets.add(low_rank=rank, high_rank=rank, label=name, sample_count=count)
+    return respelled
 
 
 def compare(now: Statistics, before: Statistics, limit: float) -> anomalies_pb2.Anomalies:

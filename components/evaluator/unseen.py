@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from components.evaluator.scoring import Collection, Reference
 from components.settings import MIN_HELD_OUT
-from components.transform import seen, split
+from components.transform import groups, seen, split
 from components.transform.dataset import Dataset
 from components.transform.seen import Seen
 from components.transform.split import TRAIN
@@ -28,22 +28,27 @@ def reference(
     return without(Reference.of(seen.followed(dataset, own), held_out_was_seen), own, other)
 
 
-def apart(data: Collection, holdout: Collection, groups: Mapping[str, str]) -> Reference:
-    """For the user's own held-out images. `groups` are of both sets, by content hash."""
-    training, held_out = (
-        [row._replace(group=groups[row.content_hash]) for row in one.rows]
-        for one in (data, holdout)
-    )
+def apart(data: Collection, holdout: Collection, pictures: Mapping[str, str]) -> Reference:
+    """For the user's own held-out images. `pictures` are of both sets, by content hash."""
+    both = [
+        row._replace(picture=pictures.get(row.content_hash, row.picture))
+        for row in (*data.rows, *holdout.rows)
+    ]
+    both = groups.assigned(both)
+    training, held_out = both[: len(data.rows)], both[len(data.rows) :]
     held_out_set = replace(holdout.dataset, rows=held_out)
     # As with `--data d --holdout d/test`. An image that has further files in the data stays there.
     further = _files(data) - _files(holdout)
     if is_part := bool(further) and _files(holdout) <= _files(data):
         training = [row for row in training if row.content_hash in further]
-    known = set(map(split.picture, training))
-    new = [row for row in held_out if split.picture(row) not in known]
+    known = set(map(split.group, training))
+    new = [row for row in held_out if split.group(row) not in known]
     kept = split.distinct(new)
     if twins := len(held_out) - len(new):
-        found = f"{twins:,} of the {len(held_out):,} held-out images have a copy in the data"
+        found = (
+            f"{twins:,} of the {len(held_out):,} held-out images have a copy or their subject in "
+            "the data"
+        )
         if len(kept) < MIN_HELD_OUT:
             raise InputError(
                 f"{found}, and the gate needs {MIN_HELD_OUT} that have none. Name other images "
@@ -80,7 +85,7 @@ def _unseen_by(real: Reference, model: Seen | None) -> Reference:
         return real
     held_out = real.held_out
     # With the training images, so that one of those is not mistaken for a held-out look-alike.
-    rows = [*real.training.rows, *held_out.dataset.used()]
+    rows = [*real.training.rows, *held_out.dataset.decoded()]
     sides = model.sides(list({row.content_hash: row for row in rows}.values()))
-    kept = [row for row in held_out.rows if sides.get(split.picture(row)) != TRAIN]
+    kept = [row for row in held_out.rows if sides.get(split.group(row)) != TRAIN]
     return replace(real, held_out=Collection(held_out.dataset, kept))

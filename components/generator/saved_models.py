@@ -26,7 +26,7 @@ _HARMLESS = re.compile(
 )
 # These reach outside, though TensorFlow does not count them as having side effects.
 _OUTSIDE = re.compile(
-    r".*(File|PyFunc|Dataset|Reader|CustomCall|Proto|Remapping).*|Debug.*|ImmutableConst|Abort"
+    r".*(File(?!name)|PyFunc|Dataset|Reader|CustomCall|Proto|Remapping).*|Debug.*|ImmutableConst|Abort"
     r"|TRTEngineOp"
 )
 _SAVING, _RESTORING = {"SaveV2", "MergeV2Checkpoints"}, {"RestoreV2"}

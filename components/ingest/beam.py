@@ -140,7 +140,7 @@ class Rounds:
         settings, everything = self.settings, range(len(self.source.parts))
         guess = values.first_guess(settings.range, self.catalog.ranges if self.catalog else {})
         likely = on or (self.catalog.ground if self.catalog else ground.USUAL)
-        reading = Reading(side, settings.exclude, self.source.nested, guess, likely)
+        reading = Reading(side, settings.exclude, self.source.nested, guess, likely, settings.group)
         found, earlier = self._round(reading, everything), {}
         if not reading.nested and _holds_only_containers(found.values()):
             reading = replace(reading, nested=True)

@@ -63,7 +63,7 @@ def _load(folder: str, name: str) -> dict[str, Any] | None:
 
 
 def keys(part: Part, reading: Reading, decoder: str) -> list[str]:
-    how = ascii((decoder, reading.side, reading.exclude, reading.nested, reading.ground))
+    how = ascii((decoder, dataclasses.replace(reading, ranges={})))
     return [hashlib.sha256((how + unit).encode()).hexdigest()[:32] for unit in part.units()]
 
 

@@ -36,4 +36,4 @@ def glance(source: Source, settings: DataSettings, count: int) -> list[Row]:
         }
         found = read(nested, scales)
     companions.leave_out_masks(found.rows)
-    return labels.decide(found.rows, found.labels).rows
+    return labels.decide(found.rows, found.labels, group=settings.group).rows

@@ -10,10 +10,10 @@ _BETWEEN = " holdout "
 
 
 def sources(settings: DataSettings) -> list[Source]:
-    found = [find(settings.path, settings.exclude)]
+    found = [find(settings.path, settings.exclude, group=settings.group)]
     if settings.test_path:
         try:
-            found.append(find(settings.test_path, settings.exclude))
+            found.append(find(settings.test_path, settings.exclude, group=settings.group))
         except InputError as error:
             raise InputError(f"data.holdout: {error}") from error
     return found

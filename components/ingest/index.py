@@ -12,7 +12,7 @@ from components.ingest.sources.base import Item
 from components.io import storage
 from trainer.common.names import private
 
-FORMAT = 5  # of the index; each has added columns at the end
+FORMAT = 6  # of the index; each has added columns at the end
 GREY = 0.004  # colourfulness of one level in 255: compression noise, not colour
 _NOTES_FORMAT = 1
 _NOTES = "warnings.json"
@@ -31,12 +31,15 @@ class Row(NamedTuple):
     brightness: float = 0  # 0 to 1
     colourfulness: float = 0  # the mean gap between a pixel's channels, 0 to 1
     perceptual_hash: str = ""
-    group: str = ""  # if it has near copies, the content hash of the one that decides their split
+    picture: str = ""  # if it has near copies, the content hash of the one that stands for them
     moved_to: str = ""  # its split, if that is not its shard's; see `transform.seen`
     kind: Kind = ""  # of its problem
     flatness: float = 0  # the share of its pixels that equal their neighbour
     lost_on: str | None = None  # if it has transparency, the ground that would hide it, or ""
-    cut_from: str = ""  # of a tile, the picture whose split it shares
+    group: str = ""  # a hash that decides its split; see `transform.groups`
+    subject: str = ""  # the patient or the like that it shows
+    top: int = 0  # of a tile, its corner in the whole image
+    left: int = 0
 
     @classmethod
     def skipped(cls, item: Item, problem: str, unreadable: bool) -> "Row":
@@ -50,6 +53,8 @@ class Notes:
     images: Sequence[str] = ()
     labels: Sequence[str] = ()  # of no concern to a run that uses none
     ground: str = "white"  # that transparency was laid on
+    refusal: str = ""  # why its labels cannot be used as they are
+    path: str = ""
 
 
 def compact(cells: list[Any]) -> Row:
@@ -83,7 +88,7 @@ def load_notes(folder: str) -> Notes:
     if not storage.is_file(path := storage.join(folder, _NOTES)):  # the first release kept none
         return Notes()
     stored = storage.read_versioned(path, _NOTES_FORMAT)
-    return Notes(stored["images"], stored["labels"], stored.get("ground", Notes.ground))
+    return Notes(**{name: value for name, value in stored.items() if name != "format"})
 
 
 def commonest_problems(rows: Sequence[Row]) -> str:

@@ -6,6 +6,7 @@ from components.ingest.cache import Catalog
 from components.ingest.index import Row
 from components.ingest.prepare import Findings
 from components.ingest.sources import base, listing
+from components.ingest.sources.files import BROKEN_LINK
 from components.ingest.sources.find import find
 from components.io import storage
 from components.settings import BeamSettings, DataSettings
@@ -55,18 +56,20 @@ def ingest(
     Images that will be compared with others must be laid `on` the ground of those.
     """
     side = _WHOLE if settings.fit == "tiles" else side
-    source = find(settings.path, settings.exclude, key)
-    catalog = Catalog(cache_folder, settings.path, side) if cache_folder else None
+    source = find(settings.path, settings.exclude, key, settings.group)
+    # A cache of whole images would take as much room again as they do.
+    catalog = Catalog(cache_folder, settings.path, side) if cache_folder and side < _WHOLE else None
     found, scales, on = Rounds(source, settings, beam, folder, catalog).read(side, on)
     warnings = [*source.warnings, *(warning for _, warning in scales.values() if warning)]
     origin, label_warnings = source.label_origin, list(source.label_warnings)
+    column = source.subject_column
     del source, catalog  # a million entries are a third of a gigabyte
 
     notes = {note: name for one in reversed(found) for note, name in one.notes.items()}
     rows = _take_rows(found, base.MANY_LABELS in notes)
     of_masks = companions.leave_out_masks(rows)  # first, or their folders would be classes
     files = {name: table for one in found for name, table in one.labels.items()}
-    rows, decided, of_labels = labels.decide(rows, files, origin)
+    rows, decided, of_labels, refusal = labels.decide(rows, files, origin, settings.group, column)
     label_warnings += of_labels
     if listing.is_promise(key):
         _require_as_listed(settings.path, rows)
@@ -77,8 +80,9 @@ def ingest(
         )
     images = [row.name for row in rows if not row.problem]
     warnings += of_masks + ground.warnings(rows, on) + _idle_patterns(rows, settings)
+    warnings += _broken_links(rows)
     index.save(folder, rows)
-    index.save_notes(folder, index.Notes(warnings, label_warnings, on))
+    index.save_notes(folder, index.Notes(warnings, label_warnings, on, refusal, settings.path))
 
     lost = sum(row.unreadable for row in rows)
     said = [f"{len(images):,} images read" + f", {lost:,} unreadable" * bool(lost)]
@@ -114,6 +118,14 @@ def _idle_patterns(rows: list[Row], settings: DataSettings) -> list[str]:
         for pattern in settings.exclude
         if not any(base.is_excluded(name, [pattern]) for name in left_out)
     ]
+
+
+def _broken_links(rows: list[Row]) -> list[str]:
+    """Those to images count as unreadable. Any other may have led to a whole class."""
+    links = [row.name for row in rows if row.problem == BROKEN_LINK and not row.unreadable]
+    if not links:
+        return []
+    return [f"{len(links):,} links lead nowhere, such as {private(min(links))}. Check the mounts."]
 
 
 def _require_as_listed(path: str, rows: list[Row]) -> None:

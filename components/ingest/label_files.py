@@ -33,17 +33,17 @@ def is_standard(name: str, table: Table) -> bool:
     return not table.header or (is_metadata and not table.column)
 
 
-def read(name: str, content: bytes) -> Found | None:
+def read(name: str, content: bytes, group: str = "auto") -> Found | None:
     """None for any other kind of file. The table's paths are relative to the file's folder."""
     own_name = posixpath.basename(name)
     if problems.stand_in(content):
         return None
     if tables.is_table(name) or tables.is_list(name, content):
-        return _table(name, content)
+        return _table(name, content, group)
     if name.lower().endswith(".cls") and len(content) <= _LARGEST_OWN_FILE:
         return _of_one_image(own_name, text.decode(content))
     if name.lower().endswith(".json"):
-        return _json(name, content) or _other_form(content)
+        return _json(name, content, group) or _other_form(content)
     if name.lower().endswith(".txt"):
         return _other_form(content, _FIRST_WORD)
     return _other_form(content) if name.lower().endswith((".xml", ".yaml", ".yml")) else None
@@ -54,14 +54,14 @@ def _found(table: Table) -> Found:
         return Found(table, "labels that give an image no single class")
     if any(table.labels):
         return Found(table)
-    return Found(table if table.hint else None, _NO_LABELS)
+    return Found(table if table.hint or table.subjects else None, _NO_LABELS)
 
 
-def _table(name: str, content: bytes) -> Found:
+def _table(name: str, content: bytes, group: str) -> Found:
     if _SUBMISSION.search(tables.stem(posixpath.basename(name))):
         return Found(None, "a sample submission, whose labels are made up")
     try:
-        return _found(tables.read(name, content))
+        return _found(tables.read(name, content, group))
     except tables.NoPathColumn:
         return Found(None, _NO_LABELS)
     except InputError as error:
@@ -69,7 +69,7 @@ def _table(name: str, content: bytes) -> Found:
         return Found(None, "a table that cannot be read", note)
 
 
-def _json(name: str, content: bytes) -> Found | None:
+def _json(name: str, content: bytes, group: str) -> Found | None:
     own_name = posixpath.basename(name)
     is_stylegan = own_name.lower() == "dataset.json"
     try:
@@ -83,7 +83,7 @@ def _json(name: str, content: bytes) -> Found | None:
         at = columns.find(value, (*columns.LABELS, "cls"))
         if at is not None and isinstance(label := list(value.values())[at], str | int):
             return _of_one_image(own_name, str(label))
-    table = tables.from_json(value)
+    table = tables.from_json(value, group)
     return _found(table) if table else None
 
 

@@ -1,4 +1,4 @@
-"""Decides, once for the collection, where the images' labels come from."""
+"""Decides, once for the collection, where the images' labels and subjects come from."""
 
 import functools
 import posixpath
@@ -8,15 +8,17 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from components.ingest import label_files, layout
+from components.ingest import label_files, label_matching, layout
 from components.ingest.index import Row
-from components.ingest.sources import tables
+from components.ingest.sources import subjects, tables
 from components.ingest.sources.base import OWN_LABELS, some_of
 from components.ingest.sources.columns import Table
 from components.ingest.sources.finder import Finder
+from trainer.common.description import is_missing, label_key
 from trainer.common.names import private
 
 _MOST_NAMED = 12
+_MANY_CLASSES = 20
 _UNREAD_TABLES = (".xlsx", ".xls", ".ods", ".numbers", ".parquet")
 _ANNOTATIONS = (".txt", ".xml", ".json")
 
@@ -25,6 +27,7 @@ class Labelled(NamedTuple):
     rows: list[Row]  # without the files of labels that were used
     decided: str
     warnings: list[str]
+    refusal: str = ""  # why they cannot be used as they are
 
 
 class _Stated(NamedTuple):
@@ -36,18 +39,40 @@ class _Stated(NamedTuple):
     hints: list[str]  # warnings for a collection that ends with no classes
 
 
-def decide(rows: list[Row], files: Mapping[str, Table], origin: str = OWN_LABELS) -> Labelled:
+def decide(
+    rows: list[Row],
+    files: Mapping[str, Table],
+    origin: str = OWN_LABELS,
+    group: str = "auto",
+    subject_column: str = "",
+) -> Labelled:
     """`files` holds what each file of labels says, and `origin` names what gave the rows theirs.
 
     The rows are replaced in their list.
     """
     names = [row.name for row in rows if row.label is None and not row.problem]
-    folders = layout.of(Counter(map(_folder, names)))
-    stated, used, warnings, hints = _from_files(names, files)
+    images = _Images(names if files else [])
+    named = {file: images.in_rows(file, files[file]) for file in sorted(files)}
+    pattern = subjects.pattern(group)
+
+    def folder_of(name: str) -> str:
+        return subjects.in_path(name, pattern)[1]
+
+    folders = layout.of(Counter(map(folder_of, names)), may_hold_ids=group == "auto")
+    stated, used, warnings, hints = _from_files(named, files)
+    grouped_by = _give_subjects(rows, named, files, group, folders, subject_column)
+    if folders.subjects:
+        warnings.append(
+            f"The folders {private(some_of(set(folders.subjects.values())))} are taken for "
+            "subjects, and those in them for classes. If they are the classes, set data.group=none."
+        )
     origin = "the folders" if names else origin
     passed_over = ""
     if used and (folders.classes and stated):
-        pairs = {(folders.classes.get(_folder(name), ""), label) for name, label in stated.items()}
+        pairs = {
+            (folders.classes.get(folder_of(name), ""), label_key(label))
+            for name, label in stated.items()
+        }
         agree = len(pairs) == len({a for a, _ in pairs}) == len({b for _, b in pairs})
         is_standard = 2 * len(stated) > len(names) and any(
             label_files.is_standard(file, files[file]) for file in used
@@ -69,17 +94,62 @@ def decide(rows: list[Row], files: Mapping[str, Table], origin: str = OWN_LABELS
         folders = layout.Layout({}, [])
 
     for position, row in enumerate(rows):
-        label = row.label
-        if label is None:
-            label = (stated or {}).get(row.name) or folders.classes.get(_folder(row.name), "")
+        label = (stated or {}).get(row.name, "") if row.label is None else row.label
+        if is_missing(label):  # a folder's name never is
+            label = folders.classes.get(folder_of(row.name), "") if row.label is None else ""
         problem = passed_over if passed_over and row.name in used else row.problem
-        label = sys.intern(_joined(label))
+        label = sys.intern(_joined(label).strip())
         rows[position] = row._replace(label=label, problem=problem)
     if used and not passed_over:
         rows = [row for row in rows if row.name not in used]
     if names and not any(row.label for row in rows if not row.problem):
         warnings += hints + _unread_tables(rows)
-    return Labelled(rows, _said(rows, origin, folders.storage), warnings + _unlabelled(rows))
+    warnings += label_matching.join_spellings(rows) + _drop_if_ids(rows)
+    said = "; ".join(filter(None, [_said(rows, origin, folders.storage), grouped_by]))
+    return Labelled(rows, said, warnings + _unlabelled(rows), folders.doubt)
+
+
+def _give_subjects(
+    rows: list[Row],
+    named: Mapping[str, list[list[str]]],
+    files: Mapping[str, Table],
+    group: str,
+    folders: layout.Layout,
+    column: str,
+) -> str:
+    """From the source itself, a table beside the images, or their paths. Says which it was."""
+    stated: dict[str, str] = {}
+    for file, table in files.items():
+        for names, subject in zip(named[file], table.subjects, strict=False):
+            stated |= dict.fromkeys(names if subject else (), subject)
+            column = column or (table.subject_column if names else "")
+    has_column = bool(stated) or any(row.subject for row in rows)
+    pattern = None if has_column else subjects.pattern(group)
+    for position, row in enumerate(rows):
+        in_path, folder = subjects.in_path(row.name, pattern)
+        subject = row.subject or stated.get(row.name) or in_path or folders.subjects.get(folder)
+        if subject and not (row.problem or is_missing(subject)):
+            rows[position] = row._replace(subject=sys.intern(label_key(subject)))
+    count = len({row.subject for row in rows} - {""})
+    if has_column:
+        origin = f"the column {column}" if column else "a column"
+    else:
+        origin = "the folders" if group == "auto" else "data.group's pattern"
+    return f"{count:,} subject{'s' * (count > 1)} from {origin}" if count else ""
+
+
+def _drop_if_ids(rows: list[Row]) -> list[str]:
+    """Takes the labels away if most classes have one image. Returns a warning."""
+    counts = Counter(row.label for row in rows if row.label and not row.problem)
+    lone = [name for name, count in counts.items() if count == 1]
+    if len(lone) < _MANY_CLASSES or 2 * len(lone) <= len(counts):
+        return []
+    rows[:] = [row._replace(label="") for row in rows]
+    return [
+        f"Labels are not used: {len(lone):,} of the {len(counts):,} classes would have one image, "
+        f"such as {private(min(lone))}, so they look like ids. If they name subjects, say so with "
+        "data.group. Otherwise give the classes in a manifest's column called 'label'."
+    ]
 
 
 def _joined(text: str) -> str:
@@ -116,15 +186,15 @@ class _Images:
         folder = _joined(_folder(file))
         paths = {key: posixpath.normpath(posixpath.join(folder, key)) for key in keys}
         if table.header and not any(path in self._by_path for path in paths.values()):
-            paths = self._finder.resolve(file, keys)
+            found = self._finder.resolve(file, keys)
+            return [[n for one in found.get(key, ()) for n in self._by_path[one]] for key in keys]
         return [self._by_path.get(paths.get(key, ""), []) for key in keys]
 
 
-def _from_files(names: list[str], files: Mapping[str, Table]) -> _Stated:
+def _from_files(named: Mapping[str, list[list[str]]], files: Mapping[str, Table]) -> _Stated:
+    """`named` holds the images in each row of each file."""
     if not files:
         return _Stated(None, set(), [], [])
-    images = _Images(names)
-    named = {file: images.in_rows(file, files[file]) for file in sorted(files)}
     here = {file: files[file] for file in named if any(named[file])}
     # One split of a table with several labels to an image may have one each by chance.
     doubts = {one.header: f"{private(file)} {one.doubt}" for file, one in here.items() if one.doubt}
@@ -147,7 +217,7 @@ def _from_files(names: list[str], files: Mapping[str, Table]) -> _Stated:
         for row, label in zip(named[file], table.labels, strict=False):
             for name in row if label else ():
                 used.add(file)
-                if stated.setdefault(name, label) != label:
+                if label_key(stated.setdefault(name, label)) != label_key(label):
                     torn.add(name)
     if torn:
         warnings.append(

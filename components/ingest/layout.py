@@ -1,12 +1,14 @@
 """Tells the folders that are classes from those that only store: splits, parts, masks and so on."""
 
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
 from components.ingest import companions
 from components.ingest.sources import containers
+from components.ingest.sources.base import some_of
+from trainer.common.names import private
 
 _SPLIT = re.compile(
     r"(train(ing|val)?|val(id(ation)?)?|test(ing)?|eval(uation)?|dev|holdout|extra|pred|unlabell?ed)"
@@ -26,6 +28,7 @@ _COMPANIONS = re.compile(rf"(.*[-_ ])?{companions.WORDS}\d*", re.I)
 # As cameras and importers fill them: `100CANON`, or a day's pictures.
 _BY_CAMERA = re.compile(r"[1-9]\d\d(?P<maker>(?!\d{5})[0-9A-Z_]{5})")
 _BY_DAY = re.compile(r"(19|20)\d\d([-_. ]?)(0\d|1[0-2])\2[0-3]\d")
+_NO_CLASSES = (_SPLIT, _HOLDERS, _COMPANIONS)
 _CLASS_WORDS = {"class", "label", "category", "digit"}
 _SHARD_NUMBER = re.compile(r"(?<!\d)(\d{1,6})(-of-\d+)?(\.[a-z]\w*)+$", re.I)
 _MOST = 0.9  # a few strays beside the class folders do not spoil the others' labels
@@ -37,10 +40,13 @@ Folders = dict[str, list[str]]  # each folder, and the levels of it that are sti
 class Layout(NamedTuple):
     classes: dict[str, str]  # by folder
     storage: list[str]  # the names that were passed over
+    subjects: Mapping[str, str] = {}  # by folder, where a level above the classes holds ids
+    doubt: str = ""  # why the classes may be others, with the choices
 
 
-def of(images: Mapping[str, int]) -> Layout:
+def of(images: Mapping[str, int], may_hold_ids: bool = True) -> Layout:
     """From the number of images in each folder. Classes are the first level that differs."""
+    subjects: dict[str, str] = {}
     rest = {folder: folder.split("/") if folder else [] for folder in images}
     storage: list[str] = []
     above = ""  # the last folder that all the rest have in common
@@ -59,9 +65,46 @@ def of(images: Mapping[str, int]) -> Layout:
         ):
             storage, above = storage + stored, ""
             rest = _below(rest, stored)
+        elif may_hold_ids and not subjects and _are_ids_above_classes(rest, names):
+            subjects = {folder: levels[0] for folder, levels in rest.items() if levels}
+            rest = {folder: levels[1:] for folder, levels in rest.items()}
         else:
-            return Layout({folder: levels[0] for folder, levels in rest.items() if levels}, storage)
-    return Layout({}, storage)
+            classes = {folder: levels[0] for folder, levels in rest.items() if levels}
+            return Layout(classes, storage, subjects, _wrapper_doubt(rest, names))
+    return Layout({}, storage, subjects)
+
+
+def _inside(rest: Folders) -> dict[str, set[str]]:
+    """For each folder of this level, the names of those in it that could be classes."""
+    inside: dict[str, set[str]] = defaultdict(set)
+    for levels in rest.values():
+        if levels[1:] and not any(one.fullmatch(levels[1].lower()) for one in _NO_CLASSES):
+            inside[levels[0]].add(levels[1])
+    return inside
+
+
+def _are_ids_above_classes(rest: Folders, names: Counter[str]) -> bool:
+    """Many numbered folders hold the same few, as each patient's holds `0` and `1`."""
+    inside = _inside(rest)
+    below = set().union(*inside.values())
+    are_ids = all(re.search(r"\d", name) and not _words(name) & _CLASS_WORDS for name in names)
+    are_counted = set(names) == set(map(str, range(len(names))))  # as classes are, from 0
+    is_crossed = len(inside) >= _MOST * len(names) and 2 <= len(below) <= len(names) / 3
+    return are_ids and is_crossed and not are_counted
+
+
+def _wrapper_doubt(rest: Folders, names: Counter[str]) -> str:
+    """One class holds nearly everything, and alone has folders of its own."""
+    ((largest, count),), inside = names.most_common(1), _inside(rest)
+    if count < _MOST * names.total() or inside.keys() != {largest} or len(inside[largest]) < 2:
+        return ""
+    return (
+        f"The classes are either {private(some_of(names))}, of which {private(largest)} holds "
+        f"{count / names.total():.0%} of the images, or the folders in that one: "
+        f"{private(some_of(inside[largest]))}. For those, name that folder as data.path, or leave "
+        "the others out with data.exclude. Otherwise list the images in a manifest, or set "
+        "data.labels=none."
+    )
 
 
 def _words(name: str) -> set[str]:

@@ -26,6 +26,7 @@ class Reading:
     nested: bool = False  # files that are containers are opened
     ranges: values.Ranges = field(default_factory=lambda: values.USUAL)
     ground: str = ground.USUAL
+    group: str = "auto"
 
 
 class Outcome(NamedTuple):
@@ -52,7 +53,7 @@ def _outcomes(item: Item, reading: Reading) -> Iterator[Outcome]:
         yield _measured(
             item, decode.from_array(item.content, reading.ranges, reading.ground), reading.side
         )
-    elif not expected and (found := label_files.read(item.name, item.content)):
+    elif not expected and (found := label_files.read(item.name, item.content, reading.group)):
         yield Outcome(Row.skipped(item, found.problem, False), note=found.note, labels=found.table)
     else:
         pages = decode.pages(item.content, reading.ranges, reading.ground, item.name, reading.side)
@@ -82,6 +83,7 @@ def _measured(item: Item, page: decode.Page, side: int) -> Outcome:
         colourfulness=round(float(np.ptp(measured, axis=2).mean()) / 255, 4),
         flatness=_flatness(np.frombuffer(rgb, "V3").reshape(image.height, image.width)),
         lost_on=page.lost_on,
+        subject=item.subject,
     )
     pixels = np.atleast_3d(np.asarray(_shrink(image, side)))
     return Outcome(row, pixels, page.extent, item.note or page.note)

@@ -1,5 +1,6 @@
 """PNG files that prove that we wrote them, and that nobody has retouched them since."""
 
+import contextlib
 import hashlib
 import io
 import os
@@ -10,14 +11,16 @@ from PIL import Image, PngImagePlugin
 from components.io import storage
 
 FORMAT = 1
-_KEYWORD = "wgan-pipeline"
+_KEYWORD, _MODEL = "wgan-pipeline", "wgan-model"
 
 
-def encode(pixels: np.ndarray) -> bytes:
-    """Of uint8 [H, W, C]."""
+def encode(pixels: np.ndarray, model: str = "") -> bytes:
+    """Of uint8 [H, W, C]. A sample names the identity of its `model`."""
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     buffer, text = io.BytesIO(), PngImagePlugin.PngInfo()
     text.add_text(_KEYWORD, _signature(image))
+    if model:
+        text.add_text(_MODEL, model)
     image.save(buffer, "PNG", pnginfo=text)
     return buffer.getvalue()
 
@@ -31,6 +34,14 @@ def is_ours(path: str) -> bool:
             return _KEYWORD in image.info and image.info[_KEYWORD] == _signature(image)
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return False
+
+
+def model_of(path: str) -> str:
+    """The identity that a sample names, if it does."""
+    with contextlib.suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        with Image.open(io.BytesIO(storage.read(path)), formats=["PNG"]) as image:
+            return str(image.info.get(_MODEL, ""))
+    return ""
 
 
 def _signature(image: Image.Image) -> str:

@@ -65,6 +65,7 @@ class Metrics(Result):
     frechet_interval: tuple[float | None, float | None] = (None, None)
     floor: float | None = None  # the distance between two sets of real images
     baseline: float | None = None  # the distance of the model that it was compared with
+    shared_images: int = 0  # of `wgan score`: those that are in both collections
     kid: float | None = None
     kid_error: float | None = None
     precision: float | None = None
@@ -83,7 +84,7 @@ class Metrics(Result):
         return (
             f"{name} {figure(self.frechet)} ({self.extractor}, {self.samples:,} "
             f"samples; real images score {figure(self.floor)})"
-        )
+        ) + f", with {self.shared_images:,} images in both sets" * bool(self.shared_images)
 
     @property
     def utility_text(self) -> str:

@@ -2,7 +2,9 @@
 
 from typing import Literal
 
+from components.ingest.sources.base import some_of
 from components.results import Result, Shown
+from trainer.common.progress import escape_controls
 
 Answer = Literal["helps", "no_difference", "hurts"]
 ARMS = {
@@ -55,11 +57,12 @@ class Utility(Shown):
 
     @property
     def headline(self) -> str:
+        lost = [name for name, one in self.by_class.items() if one.verdict == "hurts"]
         answer = {"helps": "help", "no_difference": "make no clear difference", "hurts": "hurt"}
         return (
             f"The samples {answer[self.verdict]}: {self.gain.points} points of balanced accuracy, "
             f'against "{ARMS[self.compared_with]}".'
-        )
+        ) + f" Classes that clearly lost: {escape_controls(some_of(lost, 5))}." * bool(lost)
 
     @property
     def advice(self) -> str:

@@ -41,9 +41,9 @@ def plan(dataset: Dataset, settings: TrainSettings, served: Served | None) -> tu
     is_fit = _count(planned, HELD_OUT) >= least and _count(planned, TRAIN) >= MIN_TRAINING
     if baseline and not (is_fit and baseline.split_rule == dataset.split_rule):
         planned = seen.followed(dataset, start)
-    met = start.sides(planned.used()) if start and planned.split_rule == split.OWN_TESTS else {}
+    met = start.sides(planned.decoded()) if start and planned.split_rule == split.OWN_TESTS else {}
     tests = split.distinct(planned.used(HELD_OUT))
-    left = sum(met.get(split.picture(row)) != TRAIN for row in tests)
+    left = sum(met.get(split.group(row)) != TRAIN for row in tests)
     if left < min(MIN_HELD_OUT, _count(dataset, HELD_OUT)):
         raise InputError(
             f"train.warm_start: {title} has trained on all but {left} of the images that could be "

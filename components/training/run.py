@@ -13,7 +13,7 @@ from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
 from trainer import loop, record
 from trainer.common import progress
-from trainer.common.description import in_order
+from trainer.common.description import Labels, in_order
 from trainer.data import RecordImages, TrainingData
 from trainer.loop import checkpoints
 from trainer.settings import TrainSettings
@@ -36,9 +36,14 @@ def training_data(dataset: Dataset, served: Served | None = None) -> TrainingDat
         )
 
     names = {row.label or "" for row in dataset.used()} if dataset.labels else set()
-    labels = (*known_labels, *in_order(names - set(known_labels))) if names else ()
+    known = Labels(known_labels)
+    numbers = {name: known.find(name) for name in names}
+    spellings = {
+        known_labels[number]: name for name, number in numbers.items() if number is not None
+    }
+    labels = (*known_labels, *in_order(names - set(spellings.values()))) if names else ()
     return TrainingData(
-        images(TRAIN), images(HELD_OUT), dataset.fingerprint, labels, dataset.split_rule
+        images(TRAIN), images(HELD_OUT), dataset.fingerprint, labels, dataset.split_rule, spellings
     )
 
 
@@ -58,7 +63,8 @@ def train_candidate(
         storage.copy(storage.join(served.folder, model_folder.CHECKPOINT), checkpoint)
 
     try:
-        reserved = set(data.labels) - {row.label or "" for row in dataset.used(TRAIN)}
+        trained = {row.label or "" for row in dataset.used(TRAIN)}
+        reserved = {name for name in data.labels if data.spellings.get(name, name) not in trained}
         options = replace(start.init_options(settings, served, runs), reserved_labels=reserved)
         result = loop.train(data, settings, folder, options=options)
     except loop.TrainingFailed as failure:

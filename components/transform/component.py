@@ -11,7 +11,11 @@ from components.io import damage, deletion, storage
 from components.settings import BeamSettings, DataSettings
 from components.step import Step, encoded
 from components.transform.dataset import Dataset
-from components.transform.split import HELD_OUT, TRAIN, distinct, require_enough
+from components.transform.split import (
+    HELD_OUT,
+    TRAIN,
+    require_enough_rows,
+)
 from components.transform.transform import transform
 from trainer.common.errors import InputError
 
@@ -33,7 +37,7 @@ def execute(
             dataset = transform(source, settings, workers, transformed_examples.uri)
     else:
         dataset = transform(examples.uri, settings, workers, transformed_examples.uri)
-    require_enough(settings, *(len(distinct(dataset.used(side))) for side in (TRAIN, HELD_OUT)))
+    require_enough_rows(settings, dataset.used(TRAIN), dataset.used(HELD_OUT))
     damage.seal(transformed_examples.uri)
     transformed_examples.split_names = json.dumps([TRAIN, HELD_OUT])
     transformed_examples.set_string_custom_property("fingerprint", dataset.fingerprint)

@@ -32,6 +32,10 @@ class Dataset:
     def used(self, split: str | None = None) -> list[Row]:
         return [row for row in self.rows if not row.problem and split in (None, side(row))]
 
+    def decoded(self) -> list[Row]:
+        """The used images, and those that are only kept out of training for a test image's sake."""
+        return [row for row in self.rows if not row.problem or row.kind == "held_out"]
+
     def shards(self, split: str) -> dict[str, int]:
         """Each shard's path, and its number of images in that split."""
         counts = Counter(row.chunk for row in self.used(split))

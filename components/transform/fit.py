@@ -11,6 +11,7 @@ from components.settings import AUTO_SIDE, DataSettings
 from trainer.common.pictures import ImageShape
 
 _SMALLEST_USUAL_SIDE = 16
+_MOST_CROPPED = 0.5  # of an image
 _ALIKE = 0.13  # in the logarithm of proportions: 3:2 is like 4:3
 
 
@@ -19,6 +20,8 @@ def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
     height, width = settings.sides or (AUTO_SIDE, AUTO_SIDE)
     if settings.size == "auto" and len(sizes) == 1 and max(max(sizes)) <= AUTO_SIDE:
         ((height, width),) = sizes
+    elif settings.size == "auto" and _cropped_away(rows, 1, settings) > _MOST_CROPPED:
+        height, width = usual_proportions(rows) or (height, width)
     is_grey = all(row.colourfulness < GREY for row in rows)
     grey = settings.color == "gray" or (settings.color == "auto" and is_grey)
     return height, width, 1 if grey else 3
@@ -39,12 +42,23 @@ def usual_proportions(rows: Sequence[Row]) -> tuple[int, int] | None:
     return (short, long) if ratio > 0 else (long, short)
 
 
-def too_small(shape: ImageShape) -> list[str]:
-    """A warning. `auto` keeps any size, and one so small is more often a mistake than meant."""
+def _cropped_away(rows: Sequence[Row], proportions: float, settings: DataSettings) -> float:
+    """The share of the usual image that is cut off, for a shape of that width over height."""
+    ratios = np.log([row.width / row.height / proportions for row in rows])
+    return float(1 - np.exp(-np.median(np.abs(ratios)))) if settings.fit == "crop" else 0
+
+
+def on_shape(shape: ImageShape, rows: Sequence[Row], settings: DataSettings) -> list[str]:
+    """Warnings. `auto` keeps any size, and a very small one is more often a mistake than meant."""
     height, width, _ = shape
-    if min(height, width) >= _SMALLEST_USUAL_SIDE:
-        return []
-    return [f"The images are only {width}×{height} px, and stay so unless data.size is set."]
+    if min(height, width) < _SMALLEST_USUAL_SIDE:
+        return [f"The images are only {width}×{height} px, and stay so unless data.size is set."]
+    if (lost := _cropped_away(rows, width / height, settings)) > _MOST_CROPPED:
+        return [
+            f"To make {width}×{height} px, {lost:.0%} of the usual image is cut off. To keep it, "
+            "set data.size to the images' proportions, or data.fit to pad, stretch or tiles."
+        ]
+    return []
 
 
 def fit(pixels: np.ndarray, shape: ImageShape, how: str, on: str = ground.USUAL) -> np.ndarray:

@@ -47,7 +47,7 @@ class Seen:
         return Seen(self.split_rule, content[first], tokens[first], trained[first])
 
     def sides(self, rows: Sequence[Row]) -> dict[str, str]:
-        """The split that each of these rows' pictures had, for those that the model has met."""
+        """The split that each of these rows' groups had, for those that the model has met."""
         content = _content(rows)
         is_gone = ~np.isin(self.content, content) & self.tokens.any(1)
         tokens = _tokens(rows if is_gone.any() else [])
@@ -55,7 +55,7 @@ class Seen:
         for side, had in ((HELD_OUT, ~self.trained), (TRAIN, self.trained)):
             met = [*np.flatnonzero(np.isin(content, self.content[had]))]
             met += _successors(self.tokens[had & is_gone], tokens)
-            sides |= {split.picture(rows[at]): side for at in met}
+            sides |= {split.group(rows[at]): side for at in met}
         return sides
 
     def save(self, path: str) -> None:
@@ -133,12 +133,16 @@ def followed(dataset: Dataset, *models: Seen | None) -> Dataset:
         return dataset
     sides: dict[str, str] = {}
     for seen in filter(None, models):
-        for picture, side in seen.sides(dataset.used()).items():
+        for group, side in seen.sides(dataset.used()).items():
             if side == TRAIN or seen.split_rule == dataset.split_rule:
-                sides[picture] = TRAIN if sides.get(picture) == TRAIN else side
+                sides[group] = TRAIN if sides.get(group) == TRAIN else side
+    if sides:
+        trained = {group for group, side in sides.items() if side == TRAIN}
+        sides = {split.group(row): split.side(row) for row in dataset.used()} | sides
+        sides = split.with_every_class(dataset.used(), sides, 0, trained)
 
     def moved(row: Row) -> Row:
-        side = not row.problem and sides.get(split.picture(row))
+        side = not row.problem and sides.get(split.group(row))
         return row._replace(moved_to=side) if side and side != split.side(row) else row
 
     rows = list(map(moved, dataset.rows))

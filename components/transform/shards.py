@@ -5,7 +5,7 @@ import itertools
 import posixpath
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from components import beam_jobs
@@ -17,13 +17,15 @@ from components.transform import fit, split
 from trainer.common.pictures import ImageShape
 
 _MIXED = 32  # chunks that one worker deals out together
+_MIXED_FOR_TILES = 4  # each has many shards
+_TILES_IN_SHARD = 256
 
 
 @dataclass(frozen=True)
 class _Job:
     decoded: str
     folder: str
-    images: dict[str, list[tuple[int, str, str]]]  # by chunk: position, label and shard
+    images: dict[str, list[tuple[int, int, int, str, str]]]  # position, top, left, label, shard
     shape: ImageShape
     how: str
     ground: str
@@ -46,25 +48,35 @@ def write(
     shape: ImageShape,
     how: str,
     ground: str,
-    holdout: float,
+    sides: Mapping[str, str],
     mix: bool,
 ) -> None:
-    """Each used row is replaced in its list, by one with its shard and its place there."""
+    """Each used row is replaced in its list, by one with its shard and its place there.
+
+    `sides` holds each group's.
+    """
     numbers: dict[str, list[int]] = defaultdict(list)
     for number, row in enumerate(rows):
         if not row.problem:
             numbers[row.chunk].append(number)
     chunks, jobs = list(numbers), []
-    count = -(-len(chunks) // _MIXED) if mix else len(chunks)
+    count = (
+        -(-len(chunks) // (_MIXED_FOR_TILES if how == "tiles" else _MIXED)) if mix else len(chunks)
+    )
     for some in (chunks[first::count] for first in range(count)):  # from all over the source
         job, filled = _Job(decoded, folder, {}, shape, how, ground), Counter[str]()
-        turns = {side: itertools.cycle(some) for side in (split.TRAIN, split.HELD_OUT)}
+        names = [posixpath.basename(chunk) for chunk in some]
+        if how == "tiles":
+            shards = -(-sum(len(numbers[chunk]) for chunk in some) // _TILES_IN_SHARD)
+            names = [f"{len(jobs):05d}-{number:05d}.tfrecord" for number in range(shards)]
+        turns = {side: itertools.cycle(names) for side in (split.TRAIN, split.HELD_OUT)}
         for chunk in some:
             for number in numbers[chunk]:
                 row = rows[number]
-                side = row.moved_to or split.split_of(split.picture(row), holdout)
-                shard = sys.intern(f"Split-{side}/{posixpath.basename(next(turns[side]))}")
-                job.images.setdefault(chunk, []).append((row.position, row.label or "", shard))
+                side = row.moved_to or sides[split.group(row)]
+                shard = sys.intern(f"Split-{side}/{next(turns[side])}")
+                place = row.position, row.top, row.left
+                job.images.setdefault(chunk, []).append((*place, row.label or "", shard))
                 rows[number] = row._replace(chunk=shard, position=filled[shard], moved_to="")
                 filled[shard] += 1
         jobs.append(job)
@@ -75,10 +87,13 @@ def _write(job: _Job) -> None:
     with contextlib.ExitStack() as stack:
         writers = {
             shard: stack.enter_context(image_records.writer(storage.join(job.folder, shard)))
-            for shard in {shard for images in job.images.values() for _, _, shard in images}
+            for shard in {shard for images in job.images.values() for *_, shard in images}
         }
         for chunk, images in job.images.items():
             decoded = list(image_records.read(storage.join(job.decoded, chunk)))
-            for position, label, shard in images:
-                pixels = fit.fit(decoded[position].pixels, job.shape, job.how, job.ground)
+            for position, top, left, label, shard in images:
+                pixels = decoded[position].pixels
+                if job.how == "tiles":
+                    pixels = pixels[top:, left:][: job.shape[0], : job.shape[1]]
+                pixels = fit.fit(pixels, job.shape, job.how, job.ground)
                 writers[shard](ImageRecord(pixels, label))

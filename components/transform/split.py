@@ -1,14 +1,18 @@
 """Decides which images are used, and which of those are held out."""
 
-from collections import Counter
-from collections.abc import Sequence
+import math
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Sequence
 
 from components.ingest.index import Row
+from components.ingest.sources.base import some_of
 from components.settings import MIN_HELD_OUT, MIN_TRAINING, DataSettings
 from trainer.common.errors import InputError
 from trainer.common.names import private
 
 TRAIN, HELD_OUT = "train", "eval"  # TFX's names
+_SIDES = TRAIN, HELD_OUT
+_ENOUGH_GROUPS = 10  # held out, for a standard error that means much
 OWN_TESTS = "the images in data.holdout"  # in place of a rule
 _FEW_DUPLICATES = 10
 _HANDFUL = 50  # images; smaller classes are uneven by chance
@@ -16,7 +20,7 @@ _FAR_FROM_EVEN = 5  # times as many images in one class as in another
 
 
 def rule(holdout: float) -> str:
-    """Of `split_of`, and must change with it. Near copies and earlier models overrule it."""
+    """Of `split_of`, and must change with it. Groups and earlier models overrule it."""
     return f"pixel hash 1, holdout {holdout:g}"
 
 
@@ -30,33 +34,107 @@ def side(row: Row) -> str:
 
 
 def picture(row: Row) -> str:
-    """The same for an image, its near copies and its tiles."""
-    return row.cut_from or row.group or row.content_hash
+    """The same for an image and its near copies."""
+    return row.picture or row.content_hash
+
+
+def group(row: Row) -> str:
+    """The same for a subject's images, their near copies and their tiles."""
+    return row.group or picture(row)
+
+
+def count_groups(rows: Sequence[Row]) -> int:
+    return len(set(map(group, rows)))
 
 
 def distinct(rows: Sequence[Row]) -> list[Row]:
     """One of each image's near copies, whatever their names and order."""
     chosen: dict[str, str] = {}
     for row in rows:
-        if row.group:
-            chosen[row.group] = min(row.content_hash, chosen.get(row.group, row.content_hash))
-    return [row for row in rows if not row.group or chosen[row.group] == row.content_hash]
+        if row.picture:
+            chosen[row.picture] = min(row.content_hash, chosen.get(row.picture, row.content_hash))
+    return [row for row in rows if not row.picture or chosen[row.picture] == row.content_hash]
+
+
+def by_hash(rows: Sequence[Row], holdout: float) -> dict[str, str]:
+    """Each group's side: by its hash alone, except where that leaves a side without a class."""
+    sides = {group(row): split_of(group(row), holdout) for row in rows}
+    return with_every_class(rows, sides, holdout) if holdout else sides
+
+
+def with_every_class(
+    rows: Sequence[Row], sides: dict[str, str], holdout: float, trained: Container[str] = ()
+) -> dict[str, str]:
+    """`sides`, with as few groups moved as put each class of two groups or more on both.
+
+    Where groups are few and large, enough are also held out to estimate errors from. Those whose
+    hashes nearly chose the other side go first, and none that a model has `trained` on.
+    """
+    sides, members, labels = dict(sides), defaultdict(set), defaultdict(set)
+    for row in rows:
+        members[row.label or ""].add(group(row))
+        labels[group(row)].add(row.label or "")
+    counts = Counter((label, sides[one]) for label, some in members.items() for one in some)
+
+    def move(candidates: Iterable[str], to: str, wanted: int, at_any_cost: bool = False) -> None:
+        for one in sorted(candidates, reverse=to == TRAIN) if wanted > 0 else ():
+            is_spare = all(counts[label, sides[one]] > 1 for label in labels[one])
+            if wanted and sides[one] != to and (is_spare or at_any_cost) and one not in trained:
+                counts.subtract((label, sides[one]) for label in labels[one])
+                counts.update((label, to) for label in labels[one])
+                sides[one], wanted = to, wanted - 1
+
+    for label in sorted(members):
+        move(members[label], TRAIN, 1 - counts[label, TRAIN])
+        move(members[label], TRAIN, 1 - counts[label, TRAIN], at_any_cost=True)
+    for label in sorted(members):
+        move(members[label], HELD_OUT, 1 - counts[label, HELD_OUT])
+    if len(rows) >= 2 * len(sides):
+        least = max(
+            min(math.ceil(holdout * len(sides)), _ENOUGH_GROUPS), min(5, -(-len(sides) // 3))
+        )
+        move(sides, HELD_OUT, least - Counter(sides.values())[HELD_OUT])
+    return sides
+
+
+def on_sides(rows: Sequence[Row]) -> list[str]:
+    """Warnings on classes that are on one side only, and on too few held-out groups."""
+    training, held_out = ([r for r in rows if not r.problem and side(r) == s] for s in _SIDES)
+    every = {
+        row.label for row in rows if row.label and row.content_hash and row.kind in ("", "held_out")
+    }
+    found = []
+    if untrained := every - {row.label for row in training}:
+        found.append(
+            f"No training image is left of {some_of(untrained, 12)}, so no model can draw "
+            f"{'these classes' if len(untrained) > 1 else 'it'}. `wgan data --list` shows why."
+        )
+    if untested := every - untrained - {row.label for row in held_out}:
+        found.append(
+            f"No image of {some_of(untested, 12)} is held out. That takes a second group in the "
+            "class, such as another subject or another picture, or images of it in data.holdout."
+        )
+    if len(held_out) >= MIN_HELD_OUT and (count := count_groups(held_out)) < _ENOUGH_GROUPS:
+        found.append(
+            f"The {len(held_out):,} held-out images are of only {count} subjects or whole images, "
+            "so every figure is uncertain. Add more of those, or raise data.holdout."
+        )
+    return found
 
 
 def near_copies(rows: Sequence[Row]) -> list[str]:
     """A warning, if there are any."""
-    sizes = Counter(row.group for row in rows if row.group and not row.problem)
-    if not (copies := [row for row in rows if sizes[row.group] > 1 and not row.problem]):
+    sizes = Counter(row.picture for row in rows if row.picture and not row.problem)
+    if not (copies := [row for row in rows if sizes[row.picture] > 1 and not row.problem]):
         return []
-    groups = len({row.group for row in copies})
-    group = min(copies).group
-    first, second, *_ = sorted(row.name for row in copies if row.group == group)
+    pictures, example = len({row.picture for row in copies}), min(copies).picture
+    first, second, *_ = sorted(row.name for row in copies if row.picture == example)
     used = sum(not row.problem for row in rows)
     return [
-        f"{len(copies) - groups:,} of the {used:,} images are near copies of others, such as "
+        f"{len(copies) - pictures:,} of the {used:,} images are near copies of others, such as "
         f"{private(first)} and {private(second)}, so there are only "
-        f"{used - len(copies) + groups:,} different pictures. A picture's "
-        "copies stay on one side of the split."
+        f"{used - len(copies) + pictures:,} different pictures. A picture's copies stay on one "
+        "side of the split."
     ]
 
 
@@ -96,23 +174,6 @@ def require_variety(rows: Sequence[Row]) -> None:
     )
 
 
-def two_labels(rows: Sequence[Row]) -> list[str]:
-    """A warning, if any duplicate has another label than the image that is kept."""
-    repeats = [row for row in rows if row.label and row.kind == "duplicate"]
-    hashes = {row.content_hash for row in repeats}
-    kept = {row.content_hash: row for row in rows if row.content_hash in hashes and not row.problem}
-    torn = [row for row in repeats if kept.get(row.content_hash, row).label not in ("", row.label)]
-    if not torn:
-        return []
-    other = min(torn)
-    first = kept[other.content_hash]
-    return [
-        f"There are two labels on {len({row.content_hash for row in torn}):,} of the images, such "
-        f"as {private(first.name)} ({first.label}) and {private(other.name)} ({other.label}). The "
-        "first by name is used. Remove the wrong one, or leave it out with data.exclude."
-    ]
-
-
 def uneven_classes(counts: dict[str, int]) -> list[str]:
     """A warning, if they are far from even."""
     ranked = Counter(counts).most_common()
@@ -132,4 +193,15 @@ def require_enough(settings: DataSettings, training: int, held_out: int) -> None
             f"held-out images, and a run needs {MIN_TRAINING} and {MIN_HELD_OUT}. Add images "
             "(1,000 are enough at the default data.holdout), or change data.holdout. Near "
             "copies count once."
+        )
+
+
+def require_enough_rows(
+    settings: DataSettings, training: Sequence[Row], held_out: Sequence[Row]
+) -> None:
+    require_enough(settings, len(distinct(training)), len(distinct(held_out)))
+    if count_groups(held_out) < 2:
+        raise InputError(
+            f"Too little data: the held-out images of {settings.path} are all of one subject or "
+            "one whole image, and no error can be estimated from one. Add others."
         )

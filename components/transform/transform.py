@@ -1,18 +1,18 @@
 """Turns decoded images into shards of one shape, split by content hash, on Beam."""
 
-import contextlib
 from collections import Counter
+from dataclasses import replace
 
 from components.ingest import index
 from components.ingest.index import Row
 from components.ingest.ingest import ingest_data
-from components.io import deletion, image_records, storage
+from components.io import image_records, storage
 from components.settings import BeamSettings, DataSettings
-from components.transform import fit, own_tests, shards, split, tiles
+from components.transform import fit, groups, own_tests, relatives, shards, split, tiles
 from components.transform.dataset import Dataset
 from components.transform.near_copies.grouping import grouped
 from trainer.common import progress
-from trainer.common.errors import WganError
+from trainer.common.errors import InputError, WganError
 from trainer.common.hashes import digest
 from trainer.common.pictures import ImageShape
 
@@ -34,38 +34,49 @@ def transform(
     """`whole` holds nothing out. Generated images keep their repeats, which are evidence."""
     has_own_tests = bool(settings.test_path) and not whole
     scratch, earlier = storage.join(folder, "scratch"), index.load_notes(decoded)
-    if keep_repeats:
-        rows, warnings = index.load(decoded), list[str]()
-    else:
-        rows, warnings = _without_repeats(decoded, has_own_tests, beam, scratch)
+    rows, warnings = index.load(decoded), list[str]()
     if settings.labels == "none":
         rows = [row._replace(label="") for row in rows]
+    elif earlier.refusal:
+        raise InputError(earlier.refusal)
     else:
-        warnings += [*earlier.labels, *split.two_labels(rows)]
-        warnings += own_tests.on_classes(rows) if has_own_tests else []
+        warnings += earlier.labels
+    if keep_repeats:
+        rows = groups.assigned(rows)
+    else:
+        rows, of_groups = _grouped(rows, decoded, settings, has_own_tests, beam, scratch)
+        warnings = of_groups + warnings
     if not shape:
-        shape = fit.choose_shape([row for row in rows if not row.problem], settings)
-        warnings += fit.too_small(shape)
+        readable = [row for row in rows if not row.problem]
+        shape = fit.choose_shape(readable, settings)
+        warnings += fit.on_shape(shape, readable, settings)
     holdout, how = 0 if whole else settings.held_out_share, settings.fit
     mix = shards.is_sorted_by_class(rows)
-
-    with contextlib.ExitStack() as stack:
-        if how == "tiles":
-            source, decoded = decoded, stack.enter_context(deletion.scratch(scratch))
-            rows = tiles.cut(rows, source, decoded, beam, shape[:2], keeps_blank=keep_repeats)
-            if not keep_repeats:
-                rows = split.mark_duplicates(rows)
-                warnings += [_TILES_LABELS] * any(row.label for row in rows)
-        on = earlier.ground
-        shards.write(
-            rows, decoded, folder, beam, shape=shape, how=how, ground=on, holdout=holdout, mix=mix
-        )
+    if how == "tiles":
+        rows = tiles.cut(rows, decoded, scratch, beam, shape[:2], keeps_blank=keep_repeats)
+        if not keep_repeats:
+            rows = split.mark_duplicates(rows)
+            warnings += [_TILES_LABELS] * any(row.label for row in rows)
+    sides = split.by_hash([row for row in rows if not row.problem], holdout)
+    shards.write(
+        rows,
+        decoded,
+        folder,
+        beam,
+        shape=shape,
+        how=how,
+        ground=earlier.ground,
+        sides=sides,
+        mix=mix,
+    )
 
     used = [row for row in rows if not row.problem]
     if not keep_repeats:
         warnings += split.uneven_classes(Counter(row.label for row in used if row.label))
+    if not whole:
+        warnings += split.on_sides(rows)
     content = sorted((row.content_hash, row.label) for row in used)
-    # Empty without near copies, so that such data keeps the fingerprint that it was released with.
+    # Empty without groups, so that such data keeps the fingerprint that it was released with.
     moved = sorted(
         row.content_hash
         for row in used
@@ -81,6 +92,9 @@ def transform(
         earlier.ground,
     )
     _require_all_written(dataset)
+    if not whole and settings.group == "auto" and not any(row.group for row in used):
+        warnings += relatives.warnings(dataset, beam)
+        dataset = replace(dataset, warnings=[*earlier.images, *warnings])
     dataset.save()
     progress.finish("Transform", _summary(dataset, whole))
     for warning in warnings:
@@ -88,18 +102,27 @@ def transform(
     return dataset
 
 
-def _without_repeats(
-    decoded: str, has_own_tests: bool, beam: BeamSettings, scratch: str
+def _grouped(
+    rows: list[Row],
+    decoded: str,
+    settings: DataSettings,
+    has_own_tests: bool,
+    beam: BeamSettings,
+    scratch: str,
 ) -> tuple[list[Row], list[str]]:
-    """With warnings. Near copies stay, in their groups."""
-    rows, warnings = split.mark_duplicates(index.load(decoded)), list[str]()
+    """With warnings. Duplicates are skipped, and near copies stay, in their groups."""
+    rows = split.mark_duplicates(rows)
     split.require_variety(rows)
-    rows = grouped(
-        {decoded: rows + own_tests.load(decoded) if has_own_tests else rows}, beam, scratch
-    )
     if has_own_tests:
-        rows, warnings = own_tests.kept_out_of_training(rows)
-        warnings += own_tests.notes(decoded)
+        tests = own_tests.load(
+            decoded, {row.label for row in rows if row.label and not row.problem}
+        )
+        rows += [row._replace(label="") for row in tests] if settings.labels == "none" else tests
+    rows = groups.assigned(grouped({decoded: rows}, beam, scratch))
+    warnings = groups.on_conflicts(rows) + groups.on_subjects(rows, settings)
+    if has_own_tests:
+        rows, of_tests = own_tests.kept_out_of_training(rows)
+        warnings += of_tests + own_tests.notes(decoded)
     return rows, warnings + split.near_copies(rows)
 
 
@@ -128,6 +151,9 @@ def _summary(dataset: Dataset, whole: bool) -> str:
     extras["file skipped" if skipped == 1 else "files skipped"] = skipped
     extras["of them as duplicates"] = sum(row.kind == "duplicate" for row in dataset.rows)
     counts = f"{training:,} for training and {held_out:,} held out"
+    if any(row.group for row in dataset.used()):
+        each = (split.count_groups(dataset.used(name)) for name in (split.TRAIN, split.HELD_OUT))
+        counts += " (in {:,} and {:,} groups)".format(*each)
     shape = f"{width}×{height} {'grey' if channels == 1 else 'colour'}"
     return f"{f'{training:,} images' if whole else counts}, {shape}" + "".join(
         f", {count:,} {what}" for what, count in extras.items() if count

@@ -60,11 +60,15 @@ def _run(session: Session, data_or_config: str, defaults: dict[str, Any]) -> Non
 @click.command()
 @click.argument("data_or_config", metavar="DATA")
 @click.option("--export", metavar="DIR", help="Write every used image there, as training sees it.")
+@click.option(
+    "--list", "listing", metavar="FILE.csv", help="Write each file's label, group and side there."
+)
 @in_session_with_settings
-def data_command(session: Session, data_or_config: str, export: str | None) -> None:
+def data_command(
+    session: Session, data_or_config: str, export: str | None, listing: str | None
+) -> None:
     """Read a collection of images, and say what is used and what is skipped."""
-
-    summary = data(session, session.config(data_or_config), export)
+    summary = data(session, session.config(data_or_config), export, listing)
     session.report({"data": summary.to_dict()}, lambda console, _: views.data(console, summary))
 
 

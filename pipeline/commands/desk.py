@@ -1,10 +1,13 @@
 """Where the commands outside the graph lay out the collections that they compare."""
 
+from collections.abc import Iterable
+
 from components.evaluator import contact_sheets, image_sets, unseen
 from components.evaluator.scoring import Collection, Reference
 from components.ingest import index
 from components.ingest.index import Row
 from components.ingest.ingest import ingest
+from components.ingest.label_matching import relabelled
 from components.io import model_files, storage
 from components.settings import MIN_HELD_OUT
 from components.transform.near_copies.grouping import grouped
@@ -51,6 +54,26 @@ class Desk:
             raise InputError(f"The {name} has {count} images, and the gate needs {MIN_HELD_OUT}.")
         return images
 
+    def relabelled(self, name: str, rows: list[Row], like: Iterable[Row]) -> list[Row]:
+        """Rows of that collection, with the classes of the real images in `like`."""
+        classes = {row.label for row in like if row.label}
+        if self._config.data.labels == "none":
+            return [row._replace(label="") for row in rows]
+        path, is_real = index.load_notes(self.folder(name)).path, name == "holdout"
+        whose = (
+            "the held-out images'"
+            if is_real
+            else "the baseline's"
+            if name == "baseline"
+            else "the samples'"
+        )
+        return relabelled(rows, path, classes, whose, may_be_new=is_real)
+
+    def fit_like(self, name: str, real: Collection) -> Collection:
+        """Samples keep their repeats, which are evidence."""
+        images = self.fit(name, real.dataset.shape, whole=True, keep_repeats=name != "holdout")
+        return Collection(images.dataset, self.relabelled(name, images.rows, real.rows))
+
     def are_sheets(self, name: str) -> bool:
         rows = [row for row in index.load(self.folder(name)) if not row.problem]
         blocks = image_sets.stored(self.folder(name), rows[:_LOOKED_AT])
@@ -68,7 +91,7 @@ class Desk:
         """Near copies are looked for across the two."""
         decoded = {folder: index.load(folder) for folder in map(self.folder, ("data", "holdout"))}
         both = grouped(decoded, self._config.beam, self.folder("both"))
-        return unseen.apart(data, holdout, {row.content_hash: row.group for row in both})
+        return unseen.apart(data, holdout, {row.content_hash: row.picture for row in both})
 
     def local_model(self, name: str, path: str) -> str:
         if not storage.is_remote(path):

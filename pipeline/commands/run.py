@@ -44,6 +44,7 @@ def _run(job: Job, config: Config) -> RunRecord | None:
 
             runner.follow(config, workdir.serving(config), scratch.folder)
         return None
+    preflight.require_room_for_tiles(config.data, workdir.shared(config))
     job.log_to_workdir()
     job.expect("Ingest", "Transform")
     origin = provenance.origin(config, job.run_id, fingerprint)

@@ -14,14 +14,15 @@ from components.io import model_files, storage
 from components.results import DataSummary
 from components.served_model.snapshot import Served
 from components.settings import DataSettings, GateSettings
-from components.transform import fit, seen
-from components.transform.split import require_enough
+from components.transform import fit, groups, seen
+from components.transform.split import require_enough_rows
 from components.verdict import Verdict
 from pipeline.commands.desk import Desk
 from pipeline.config import Config
 from pipeline.workdir.layout import Scratch
 from trainer.common import progress
 from trainer.common.errors import InputError
+from trainer.common.names import private
 from trainer.common.pictures import ImageShape
 
 _LARGEST_SIDE = 256
@@ -42,7 +43,19 @@ def score(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
     if shape := _common_shape(rows["real"], rows["fake"], config.data, side):
         fitted = (desk.fitted(name, shape, whole=True, keep_repeats=True) for name in rows)
         sets = [(images.dataset.folder, images.rows) for images in fitted]
-    return scoring.score_collections(sets[0], sets[1], context)
+    (real_folder, real), (fake_folder, own) = sets
+    own = groups.assigned(desk.relabelled("fake", own, real))
+    figures = scoring.score_collections(
+        (real_folder, groups.assigned(real)), (fake_folder, own), context
+    )
+    known = {row.content_hash for row in real}
+    if shared := [row.name for row in own if row.content_hash in known]:
+        progress.warn(
+            f"{len(shared):,} of the {len(own):,} generated images are among the real ones too, "
+            f"such as {private(min(shared))}, which flatters every figure. Leave them out with "
+            "data.exclude."
+        )
+    return figures | {"shared_images": len(shared)}
 
 
 def _common_shape(
@@ -98,20 +111,20 @@ def gate(
     elif baseline:
         try:
             desk.decode("baseline", baseline, side, like="data")
-            earlier = desk.fit("baseline", shape, whole=True, keep_repeats=True)
+            earlier = desk.fit_like("baseline", data)
         except InputError:  # neither a model nor images: the baseline check blocks, and says so
             earlier = Served(baseline)
     rival = earlier.folder if isinstance(earlier, Served) else None
     rival = None if "baseline" in config.gate.skip else rival
     if holdout:
         desk.decode("holdout", holdout, side, like="data")
-        reference = desk.apart(data, desk.fit("holdout", shape, whole=True))
+        reference = desk.apart(data, desk.fit_like("holdout", data))
         records = (seen.recorded(one) if one else None for one in (model, rival))
         reference = unseen.without(reference, *records)
     else:
         reference = unseen.reference(data.dataset, model, rival, held_out_was_seen=True)
-    require_enough(config.data, len(reference.training.rows), len(reference.held_out.rows))
-    source = model or desk.fit("candidate", shape, whole=True, keep_repeats=True)
+    require_enough_rows(config.data, reference.training.rows, reference.held_out.rows)
+    source = model or desk.fit_like("candidate", data)
     case = Case(source, reference, earlier).read(config.gate)
     return judge(case, config.gate, context), case
 

@@ -16,12 +16,14 @@ from trainer.common.names import private
 # The settings whose values stay as they were typed, such as a folder named 007.
 FREE_TEXT = {
     "name", "path", "weights", "network", "args", "exclude", "signature", "warm_start",
-    "holdout",
+    "holdout", "group",
     "image", "root", "host", "namespace", "experiment", "schedule", "mount", "webhook",
 }  # fmt: skip
 
 _MAX_VALUES, _MAX_DEPTH = 10_000, 20
+_BACKSLASHES = " In double quotes, a backslash starts an escape. Use single quotes, or none."
 _HINTS = {
+    "escape": _BACKSLASHES,
     "'\\t'": " Indent with spaces, not tabs.",
     "undefined alias": " Put quotes around a pattern that starts with *.",
 }

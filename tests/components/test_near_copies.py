@@ -53,8 +53,10 @@ def test_look_alikes_stay_apart_and_their_copies_are_still_found(tmp_path, read,
     images = make()
     rows = read(saved(tmp_path / "a.npy", images, as_jpeg(images[:100], 90))).rows
     originals, copies = rows[: len(images)], rows[len(images) :]
-    assert len({row.group or row.name for row in originals}) >= 0.995 * len(images)
-    assert all(a.group and a.group == b.group for a, b in zip(originals, copies, strict=False))
+    assert len({row.picture or row.name for row in originals}) >= 0.995 * len(images)
+    assert all(
+        a.picture and a.picture == b.picture for a, b in zip(originals, copies, strict=False)
+    )
 
 
 def test_the_forest_finds_what_a_full_search_does_with_few_comparisons(monkeypatch):

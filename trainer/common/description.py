@@ -3,6 +3,7 @@
 import functools
 import json
 import re
+import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -14,12 +15,25 @@ FORMAT = 1
 FILE_NAME = "assets.extra/model.json"
 
 
+def label_key(name: str) -> str:
+    """What a class's spellings share. Case, outer space and a number's form do not count."""
+    plain = unicodedata.normalize("NFC", name).strip().casefold()
+    number = re.fullmatch(r"([-+]?[0-9]{1,18})(\.0*)?", plain)
+    return str(int(number[1])) if number else plain
+
+
+def is_missing(cell: str) -> bool:
+    """Whether it is how tables write that there is no value. `none` may well be a class."""
+    return cell.strip().casefold() in ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
+
+
 def in_order(names: Iterable[str]) -> list[str]:
     """Integers go by value, so that among classes 0 to 999 each has its own name for a number."""
     by_text = sorted(names)
-    if not all(re.fullmatch(r"(-?[0-9]{1,18})?", name) for name in by_text):
+    if not all(re.fullmatch(r"(-?[0-9]{1,18})?", label_key(name)) for name in by_text):
         return by_text
-    return sorted(by_text, key=lambda name: (not name, int(name or 0)))  # the unlabelled last
+    # The unlabelled come last.
+    return sorted(by_text, key=lambda name: (not name, int(label_key(name) or 0)))
 
 
 @dataclass(frozen=True)
@@ -42,11 +56,18 @@ class Labels:
 
     @functools.cached_property
     def _numbers(self) -> dict[str, int]:
-        return {name: number for number, name in enumerate(self.names)}
+        """By name, and by key. An earlier release may have given two spellings a number each."""
+        order = [*self.reserved, *reversed(self.offered)]
+        by_key = {label_key(self.names[number]): number for number in order}
+        return by_key | {name: number for number, name in enumerate(self.names)}
+
+    def find(self, name: str) -> int | None:
+        """The number of that class, in any spelling."""
+        return self._numbers.get(name, self._numbers.get(label_key(name)))
 
     def for_seed(self, seed: int, name: str | None = None) -> int:
         """That class's number if it is offered. Otherwise the offered ones take seeds in turn."""
-        number = None if name is None else self._numbers.get(name)
+        number = None if name is None else self.find(name)
         if number is None or number in self.reserved:
             return self.offered[seed % len(self.offered)]
         return number
@@ -55,7 +76,7 @@ class Labels:
         """`label` is a class's name, or else its number."""
         if not self.names:
             raise InputError("This model takes no label. Train with train.conditional=true.")
-        number = self._numbers.get(label)
+        number = self.find(label)
         if number is None and label.isdecimal() and len(label) < 10:
             number = int(label)
         if number is None or number >= len(self.names):

@@ -47,6 +47,7 @@ class Entry(NamedTuple):
     problem: str = ""
     label: str | None = None
     kind: problems.Kind = ""
+    subject: str = ""
 
     @property
     def file(self) -> File:
@@ -63,6 +64,7 @@ class Item(NamedTuple):
     declared_image: bool = False  # the source says that it is an image, whatever its name
     note: str = ""  # a warning, which is given once for all the items that have it
     kind: problems.Kind = ""
+    subject: str = ""  # the patient or the like that it shows
 
 
 class Part:
@@ -78,6 +80,10 @@ class Part:
 
     def items(self) -> Iterator[Item]:
         raise NotImplementedError
+
+    def grouped_by(self, group: str) -> "Part":
+        """With its items' subjects taken from the column that `data.group` means, if it has one."""
+        return self
 
     def units(self) -> list[str]:
         """For each unit, a text that changes when its content does."""
@@ -106,6 +112,7 @@ class Source:
     warnings: Sequence[str] = ()
     label_origin: str = OWN_LABELS
     label_warnings: Sequence[str] = ()
+    subject_column: str = ""
 
     @property
     def count(self) -> int | None:

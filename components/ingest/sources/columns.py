@@ -7,7 +7,10 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
-from components.ingest.sources import base
+import numpy as np
+
+from components.ingest.sources import base, subjects
+from trainer.common.description import is_missing
 from trainer.common.names import private
 
 # In order of preference, compared without case, spaces or punctuation.
@@ -31,6 +34,13 @@ _FLAGS = {
 _NO_CLASS = re.compile(r"unlabell?ed", re.I)
 _FEW = 20  # rows, in which classes need hardly repeat; and values of a fraction that is a grade
 _ROWS_LOOKED_AT = 50
+_CORNERS = ("xmin", "ymin", "xmax", "ymax"), ("x1", "y1", "x2", "y2")
+_SIZED = ("x", "y", "w", "h"), ("x", "y", "width", "height"), ("left", "top", "width", "height")
+_SMALL_BOX = 0.2  # of an image's area
+_BOXES = (
+    "is a table of boxes, and a box's class is not its image's. To train on the objects, cut "
+    "them out into a folder for each class"
+)
 
 Column = Sequence[str]
 
@@ -42,6 +52,8 @@ class Table(NamedTuple):
     column: str = ""  # that the labels were found in, if it is not named as labels are
     doubt: str = ""  # why it gives no labels though it has some, to follow its name
     hint: str = ""  # likewise, if it may have none; said only where nothing else gives classes
+    subjects: Sequence[str] = ()  # one for each row, or none at all
+    subject_column: str = ""
 
 
 def find(names: Iterable[str], wanted: Sequence[str]) -> int | None:
@@ -67,7 +79,42 @@ def of_file_names(rows: Sequence[Column]) -> list[int]:
     return sorted(at for at, count in counts.items() if 2 * count > len(top))
 
 
-def choose(header: Sequence[str], rows: Sequence[Column]) -> Table:
+def choose(header: Sequence[str], rows: Sequence[Column], group: str = "auto") -> Table:
+    """`group` is `data.group`."""
+
+    def cells(name: str) -> list[str]:
+        at = header.index(name)
+        return ["" if is_missing(row[at]) else row[at] for row in rows]
+
+    ids = [n for n in subjects.columns(header, group) if subjects.holds_ids(n, cells(n), group)]
+    table = _with_labels(["" if name in ids else name for name in header], rows)
+    if table.labels and _are_small_boxes(header, rows):
+        table = table._replace(labels=[], doubt=_BOXES)
+    if not (ids and subjects.is_used(ids[0], group)):
+        return table
+    return table._replace(subjects=cells(ids[0]), subject_column=ids[0])
+
+
+def _are_small_boxes(header: Sequence[str], rows: Sequence[Column]) -> bool:
+    """A box that fills much of its image, as around a car or a road sign, gives that its class."""
+
+    def numbers(*names: str) -> np.ndarray | None:
+        places = [find(header, [name]) for name in names]
+        cells = [[row[at] for at in places if at is not None] for row in rows]
+        whole = [row for row in cells if len(row) == len(names) and all(map(is_number, row))]
+        return np.array(whole, float).T if whole else None
+
+    if (box := next((one for n in _CORNERS if (one := numbers(*n)) is not None), None)) is not None:
+        start, size, image = box[:2], box[2:] - box[:2], numbers("width", "height")
+    elif (box := next((one for n in _SIZED if (one := numbers(*n)) is not None), None)) is not None:
+        start, size, image = box[:2], box[2:], None
+    else:
+        return False
+    image = 2 * start + size if image is None else image  # as if the box were in the middle
+    return bool(np.median(size.prod(0)) < _SMALL_BOX * np.median(image.prod(0)))
+
+
+def _with_labels(header: Sequence[str], rows: Sequence[Column]) -> Table:
     claims = [find(header, PATHS), *of_file_names(rows), find(header, IDS)]
     key_places = list(dict.fromkeys(at for at in claims if at is not None)) or [0]
     keys = [[row[at].replace("\\", "/").removeprefix("./") for row in rows] for at in key_places]
@@ -76,7 +123,7 @@ def choose(header: Sequence[str], rows: Sequence[Column]) -> Table:
         return _from_column(table, header[label_at], [row[label_at] for row in rows])
 
     others = {
-        name: [row[at] for row in rows]
+        name: ["" if is_missing(row[at]) else row[at] for row in rows]
         for at, name in enumerate(header)
         if name and at not in key_places
     }
@@ -166,9 +213,9 @@ def _from_flags(table: Table, raised: list[list[str]]) -> Table:
 
 
 def _from_column(table: Table, name: str, cells: Column) -> Table:
-    listed = {cell: _as_list(cell) for cell in dict.fromkeys(cells)}
+    listed = {cell: [] if is_missing(cell) else _as_list(cell) for cell in dict.fromkeys(cells)}
     many = next((cell for cell, items in listed.items() if len(items) > 1), None)
-    if many := many or _joined_tags([cell for cell in listed if cell]):
+    if many := many or _joined_tags([cell for cell in listed if listed[cell]]):
         return table._replace(doubt=_several(f"'{name}' holds {private(many[:60])}"))
     return table._replace(labels=["".join(listed[cell]) for cell in cells])
 

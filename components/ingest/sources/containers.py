@@ -64,7 +64,8 @@ def opened(item: Item) -> Iterator[Item]:
                 yield item
             for part in parts:
                 for inner in part.items():
-                    yield inner._replace(label=item.label) if item.label else inner
+                    label, subject = item.label or inner.label, item.subject or inner.subject
+                    yield inner._replace(label=label, subject=subject)
         except InputError as error:
             problem = str(error).replace(f"{private(file.path)} ", "").rstrip(".")
             yield Item(item.name, problem=problem, declared_image=True)

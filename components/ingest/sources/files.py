@@ -23,6 +23,7 @@ from components.io import storage
 from components.io.buckets import REQUESTS_AT_ONCE
 
 WORKDIR_MARKER = "wgan-workdir.json"  # a folder that holds it is our output, never input
+BROKEN_LINK = "broken link"
 _BYTES_AT_ONCE = 256 << 20
 
 
@@ -63,7 +64,9 @@ class Files(Part):
                 content = _read(entry)
             except OSError as error:
                 problem, kind = UNREAD + _reason(error), "unread"
-        return Item(entry.name, content, problem, entry.label, self.declared_images, kind=kind)
+        return Item(
+            entry.name, content, problem, entry.label, self.declared_images, "", kind, entry.subject
+        )
 
 
 def _read(entry: Entry) -> bytes:
@@ -90,7 +93,7 @@ def local_entry(name: str, path: str) -> Entry:
     if os.path.exists(path):
         return Entry(name, path, problem="not a regular file")
     if os.path.islink(path):
-        return Entry(name, path, problem="broken link", kind="link")
+        return Entry(name, path, problem=BROKEN_LINK)
     return Entry(name, path, problem="missing file")
 
 

@@ -23,10 +23,10 @@ from trainer.common.errors import InputError
 from trainer.common.names import private
 
 
-def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:
+def find(path: str, exclude: Sequence[str] = (), key: str = "", group: str = "auto") -> Source:
     """With a cache `key` that holds a fingerprint, it finds those very files or fails."""
     try:
-        listed = _list(path)
+        listed = _list(path, group)
         entries = [
             Entry(entry.name, entry.path, problem=base.EXCLUDED, label=entry.label, kind="excluded")
             if base.is_excluded(entry.name, exclude)
@@ -43,17 +43,23 @@ def find(path: str, exclude: Sequence[str] = (), key: str = "") -> Source:
         raise InputError(f"{path} cannot be listed: {private(error)}") from error
     if not source.parts:
         raise InputError(f"{path} is empty: it holds no image files.")
-    return replace(source, label_origin=listed.label_origin, label_warnings=listed.label_warnings)
+    return replace(
+        source,
+        parts=[part.grouped_by(group) for part in source.parts],
+        label_origin=listed.label_origin,
+        label_warnings=listed.label_warnings,
+        subject_column=listed.subject_column,
+    )
 
 
 def _is_half_a_set(entry: Entry) -> bool:
     return posixpath.basename(entry.name) == base.UNFINISHED_SET and not entry.problem
 
 
-def _list(path: str) -> Listed:
+def _list(path: str, group: str) -> Listed:
     if file := storage.stat(path):
         if listing.is_list(file) or (tables.is_table(path) and not pixel_table.parts(file, "")):
-            return manifest.read(file)
+            return manifest.read(file, group)
         both = filter(None, [file, numpy_files.labels_beside(file)])
         return Listed([Entry(base.printable(posixpath.basename(one.path)), *one) for one in both])
     entries = files.in_folder(path) if storage.is_remote(path) or os.path.isdir(path) else []

@@ -22,8 +22,8 @@ class Finder:
             for key in {own, stem(own)}:
                 self._named[key].append(name)
 
-    def resolve(self, table: str, keys: Iterable[str]) -> dict[str, str]:
-        """By key. A key that two files have an equal claim to is left out.
+    def resolve(self, table: str, keys: Iterable[str]) -> dict[str, list[str]]:
+        """By key. A key that two folders have an equal claim to is left out.
 
         A folder that is named in the table's own path wins, as `train/` for `train_labels.csv`.
         After that, the folder that holds more of the keys does.
@@ -36,8 +36,8 @@ class Finder:
         for key, some in claims.items():
             best = max(rank[folder] for folder, _ in some)
             winners = [name for folder, name in some if rank[folder] == best]
-            if len(winners) == 1:
-                found[key] = winners[0]
+            if len(set(map(stem, winners))) == 1:
+                found[key] = sorted(winners)
         return found
 
     def _claims(self, key: str) -> list[tuple[str, str]]:

@@ -57,7 +57,7 @@ def _promise(entries: Sequence[Entry]) -> str:
     """Of names, sizes and change times, which unlike inodes are the same on every mount."""
     content, newest = hashlib.sha256(), 0.0
     for entry in _watched(entries):
-        content.update(ascii(entry[:-1]).encode())
+        content.update(ascii(entry[:-2] + (entry.subject,) * bool(entry.subject)).encode())
         newest = max(newest, entry.stamp)
     return f"listed:{content.hexdigest()[:20]}@{float(newest)!r}"
 

@@ -3,10 +3,10 @@
 import contextlib
 import json
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
-from components.ingest.sources import base
+from components.ingest.sources import base, subjects
 from components.ingest.sources.base import Item, Part, Skipped
 from components.ingest.sources.columns import IDS, LABELS, PATHS, find, may_be_labels
 from components.io import storage
@@ -38,6 +38,11 @@ class RowGroups(Part):
     image: str
     label: str | None
     note: str
+    columns: tuple[str, ...]
+    group: str = "auto"
+
+    def grouped_by(self, group: str) -> "RowGroups":
+        return replace(self, group=group)
 
     @property
     def count(self) -> int:
@@ -46,19 +51,32 @@ class RowGroups(Part):
     def items(self) -> Iterator[Item]:
         with _opened(self.file) as table:
             names = _class_names(table.schema_arrow, self.label)
-            columns = [self.image, *filter(None, [self.label])]
+            subject = self._subject_column(table)
+            columns = list({self.image, *filter(None, [self.label, subject])})
             batches = table.iter_batches(64, list(self.groups), columns, use_threads=False)
             rows = (row for batch in batches for row in batch.to_pylist())
             for number, row in zip(self.rows, rows, strict=True):
-                image, label = row[self.image], row.get(self.label)
+                image, label = (
+                    row[self.image],
+                    None if self.label == subject else row.get(self.label),
+                )
                 content = image["bytes"] if isinstance(image, dict) else image
                 problem = "" if content else f"no bytes in the column '{self.image}'"
                 item = Item(f"{self.prefix}{number:06d}", content or None, problem, "", True)
+                if subject and row[subject] is not None:
+                    item = item._replace(subject=base.label_text(row[subject]))
                 if isinstance(label, list | dict):
                     yield item._replace(note=base.MANY_LABELS)
                 else:
                     text = "" if label in (None, -1) else base.label_text(names.get(label, label))
                     yield item._replace(label=text, note=self.note)
+
+    def _subject_column(self, table: Any) -> str | None:
+        for name in subjects.columns(self.columns, self.group):
+            cells = map(str, table.read([name], use_threads=False)[name].unique().to_pylist())
+            if subjects.is_used(name, self.group) and subjects.holds_ids(name, cells, self.group):
+                return name
+        return None
 
 
 def _class_names(schema: Any, column: str | None) -> dict[int, str]:
@@ -79,7 +97,8 @@ def _label_column(schema: Any) -> str | None:
 def _doubt(schema: Any) -> str:
     """For a table with no column that is plainly the class."""
     kinds = ("int", "uint", "string", "large_string", "dictionary")
-    others = (field.name for field in schema if str(field.type).startswith(kinds))
+    others = {field.name for field in schema if str(field.type).startswith(kinds)}
+    others -= {*subjects.columns(others, "auto")}
     names = [name for name in others if may_be_labels(name) and find([name], PATHS + IDS) is None]
     advice = f"If one of the columns {base.some_of(names, 6)} is the class, call it 'label'"
     return f"Labels may be lost. {advice}" if names else ""
@@ -110,7 +129,7 @@ def parts(file: File, prefix: str) -> list[Part]:
         row, unpacked = row + group.num_rows, unpacked + group.total_byte_size
         if row - first_row >= base.FILES_PER_PART or end == metadata.num_row_groups:
             share = range(first_group, end), range(first_row, row)
-            found.append(RowGroups(file, prefix, *share, image, label, note))
+            found.append(RowGroups(file, prefix, *share, image, label, note, tuple(schema.names)))
             first_group, first_row = end, row
     base.check_expansion(file.path, file.size, unpacked)
     others = (name for name in images if name != image)

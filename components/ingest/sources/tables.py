@@ -50,16 +50,16 @@ def is_list(name: str, content: bytes) -> bool:
     return len(_LISTED_IMAGE.findall(head)) >= max(2, head.count("\n") / 2)
 
 
-def read(path: str, content: bytes) -> Table:
+def read(path: str, content: bytes, group: str = "auto") -> Table:
     cells = _json_lines if path.lower().endswith(("jsonl", "ndjson")) else _delimited
     path = private(path)
     try:
-        return columns.choose(*cells(path, text.decode(content)))
+        return columns.choose(*cells(path, text.decode(content)), group)
     except csv.Error as error:
         raise InputError(f"{path} is not valid CSV: {error}") from error
 
 
-def from_json(value: Any) -> Table | None:
+def from_json(value: Any, group: str = "auto") -> Table | None:
     """Records, or a mapping from file names to labels or records, alone or under one key."""
     if isinstance(value, dict) and len(value) > 1 and all(map(base.has_image_suffix, value)):
         value = [
@@ -67,11 +67,11 @@ def from_json(value: Any) -> Table | None:
             for name, one in value.items()
         ]
     if isinstance(value, dict) and len(value) == 1:
-        return from_json(*value.values())
+        return from_json(next(iter(value.values())), group)
     if not (isinstance(value, list) and all(isinstance(one, dict) for one in value)):
         return None
     header, rows = _records(value)
-    return columns.choose(header, rows) if columns.of_file_names(rows) else None
+    return columns.choose(header, rows, group) if columns.of_file_names(rows) else None
 
 
 def _split(content: str, delimiter: str) -> Iterator[list[str]]:

@@ -28,7 +28,7 @@ _FEW_COPIES = 3  # of one picture, which hide none of its neighbours
 
 
 def grouped(sources: Mapping[str, Sequence[Row]], beam: BeamSettings, scratch: str) -> list[Row]:
-    """The rows of these folders of decoded images, in order, with `perceptual_hash` and `group`."""
+    """The rows of these folders of decoded images, with `perceptual_hash` and `picture`."""
     chunks: dict[str, list[Row]] = defaultdict(list)
     for folder, rows in sources.items():
         for row in rows:
@@ -49,17 +49,24 @@ def grouped(sources: Mapping[str, Sequence[Row]], beam: BeamSettings, scratch: s
         # A group's first image decides its split, so the order must not follow the split's digits.
         order = np.argsort([name[::-1] for name in names.tolist()])
         places = places[order]
-        leaders = places[_leaders(hashes[places], places, thumbnails, workers)]
+        labels = [row.label or "" for rows in chunks.values() for row in rows]
+        classes = np.unique(labels, return_inverse=True)[1][places]
+        leaders = places[_leaders(hashes[places], classes, places, thumbnails, workers)]
 
     sizes = np.bincount(leaders, minlength=len(content))
     numbers = {content[place]: number for number, place in enumerate(places)}
 
     def marked(row: Row) -> Row:
         number = numbers[row.content_hash]
-        group = content[leaders[number]] if sizes[leaders[number]] > 1 else ""
-        return row._replace(perceptual_hash=hashes[places[number]].tobytes().hex(), group=group)
+        picture = content[leaders[number]] if sizes[leaders[number]] > 1 else ""
+        upright = hashes[places[number], 0]
+        return row._replace(perceptual_hash=upright.tobytes().hex(), picture=picture)
 
-    return [row if row.problem else marked(row) for rows in sources.values() for row in rows]
+    return [
+        marked(row) if row.content_hash in numbers else row
+        for rows in sources.values()
+        for row in rows
+    ]
 
 
 @dataclass(frozen=True)
@@ -91,14 +98,19 @@ def _work_and_write(call: tuple[Callable[..., Arrays], Any, str]) -> None:
 
 
 def _leaders(
-    hashes: np.ndarray, places: np.ndarray, thumbnails: Described, workers: _Workers
+    hashes: np.ndarray,
+    classes: np.ndarray,
+    places: np.ndarray,
+    thumbnails: Described,
+    workers: _Workers,
 ) -> np.ndarray:
     """For each image, the first of its group. `places` are their rows among the thumbnails.
 
     Many copies of one frame fill its list of neighbours, so the groups are searched again.
     """
     count = len(hashes)
-    leaders, has_picture = np.arange(count), hashes.any(1)
+    leaders, has_picture = np.arange(count), hashes[:, 0].any(1)
+    plain_copies = np.zeros((0, 2), int)
     for number in range(count):
         active = np.flatnonzero(has_picture & (leaders == np.arange(count)))
         if len(active) < 2:
@@ -106,21 +118,29 @@ def _leaders(
         this_round = _Workers(workers.beam, workers.scratch, f"_{number}")
         suspects = rule.suspects(_neighbours(hashes[active], this_round))
         pairs = active[suspects.pairs]
-        pairs = pairs[_are_copies(suspects._replace(pairs=places[pairs]), thumbnails, this_round)]
-        edges = np.concatenate([pairs, np.stack([np.arange(count), leaders], 1)])
-        graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (count, count))
-        groups = connected_components(graph, directed=False)[1]
-        leaders = np.unique(groups, return_index=True)[1][groups]
+        are_copies = _are_copies(suspects._replace(pairs=places[pairs]), thumbnails, this_round)
+        if not number:
+            plain_copies = pairs[are_copies & suspects.stand_out]
+        leaders = joined(leaders, pairs[are_copies])
         if np.bincount(leaders[active]).max() <= _FEW_COPIES:
             break
-    return leaders
+    return joined(np.where(rule.crowded(leaders, classes), np.arange(count), leaders), plain_copies)
+
+
+def joined(leaders: np.ndarray, pairs: np.ndarray) -> np.ndarray:
+    """For each item, the first of its group, once the groups of each of these pairs are one."""
+    count = len(leaders)
+    edges = np.concatenate([pairs, np.stack([np.arange(count), leaders], 1)])
+    graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (count, count))
+    groups = connected_components(graph, directed=False)[1]
+    return np.unique(groups, return_index=True)[1][groups]
 
 
 def _hash(chunk: str, positions: list[int], path: str) -> Arrays:
     images = [record.pixels for record in image_records.read(chunk)]
     thumbnails = likeness.thumbnails([images[position] for position in positions])
     write_arrays(path, thumbnails._asdict())
-    return {"hashes": likeness.hashes(thumbnails.grey)}
+    return {"hashes": likeness.turned_hashes(thumbnails.grey)}
 
 
 def _neighbours(hashes: np.ndarray, workers: _Workers) -> search.Neighbours:
@@ -130,8 +150,7 @@ def _neighbours(hashes: np.ndarray, workers: _Workers) -> search.Neighbours:
 
 
 def _search(path: str, seed: int) -> Arrays:
-    hashes = read_arrays(path)["hashes"]
-    return search.in_tree(hashes, hashes, seed)._asdict()
+    return search.turned_in_tree(read_arrays(path)["hashes"], seed)._asdict()
 
 
 def _are_copies(suspects: Suspects, thumbnails: Described, workers: _Workers) -> np.ndarray:

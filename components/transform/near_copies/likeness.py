@@ -21,7 +21,7 @@ class Thumbnails(NamedTuple):
 
 
 class Difference(NamedTuple):
-    """Of each pair, once one is matched to the other in tone, and mirrored if that is closer."""
+    """Of each pair, once one is matched to the other in tone, and turned or mirrored to fit."""
 
     overall: np.ndarray  # as a share of their contrast
     detail: np.ndarray  # likewise, without the broad shapes that look-alikes share
@@ -77,14 +77,25 @@ def hashes(grey: np.ndarray) -> np.ndarray:
     return np.rint(32 * projections).clip(-127, 127).astype(np.int8)
 
 
+def turned_hashes(grey: np.ndarray) -> np.ndarray:
+    """int8 [n, 4, 32]: of each quarter turn. With mirroring, these cover vertical flips too."""
+    return np.stack([hashes(np.rot90(grey, turns, (1, 2))) for turns in range(4)], 1)
+
+
+def _poses(images: np.ndarray) -> np.ndarray:
+    """[8, n, side, side, ...]: each quarter turn, and its mirror image."""
+    turned = [np.rot90(images, turns, (1, 2)) for turns in range(4)]
+    return np.stack([*turned, *(one[:, :, ::-1] for one in turned)])
+
+
 def difference(one: Thumbnails, other: Thumbnails) -> Difference:
-    a, b = _centred(one.grey), _centred(other.grey)
-    is_mirrored = np.einsum("nyx,nyx->n", a, b[:, :, ::-1] - b) > 0
-    b[is_mirrored] = b[is_mirrored, :, ::-1]
+    a, poses = _centred(one.grey), _poses(_centred(other.grey))
+    best = np.einsum("nyx,pnyx->pn", a, poses).argmax(0), np.arange(len(a))
+    b = poses[best]
     coarse = _coarse(a), _coarse(b)
     detail = (one - scipy.ndimage.uniform_filter(one, (1, 3, 3)) for one in coarse)
 
-    colors = np.where(is_mirrored[:, None, None, None], other.color[:, :, ::-1], other.color)
+    colors = _poses(other.color)[best]
     tint, other_tint = (
         (rgb - rgb.mean(3, np.float32, keepdims=True)).reshape(len(rgb), -1, 3)
         for rgb in (one.color, colors)

@@ -48,9 +48,20 @@ def in_tree(queries: np.ndarray, known: np.ndarray, seed: int) -> Neighbours:
     return found
 
 
+def turned_in_tree(turned: np.ndarray, seed: int) -> Neighbours:
+    """Of images among each other, in whichever quarter turn they are nearest. [n, 4, 32]."""
+    found = in_tree(turned.reshape(-1, turned.shape[2]), turned[:, 0], seed)
+    return _nearest_once(*(one.reshape(len(turned), -1) for one in found))
+
+
 def merged(one: Neighbours, other: Neighbours) -> Neighbours:
-    distances, places = (np.concatenate(both, 1) for both in zip(one, other, strict=True))
-    for column in one.places.T:
-        distances[:, NEIGHBOURS:][other.places == column[:, None]] = np.inf
+    return _nearest_once(*(np.concatenate(both, 1) for both in zip(one, other, strict=True)))
+
+
+def _nearest_once(distances: np.ndarray, places: np.ndarray) -> Neighbours:
+    """Of lists in which a place may come several times."""
+    order = np.lexsort((distances, places))
+    distances, places = (np.take_along_axis(each, order, 1) for each in (distances, places))
+    distances[:, 1:][places[:, 1:] == places[:, :-1]] = np.inf
     order = np.argsort(distances, axis=1, kind="stable")[:, :NEIGHBOURS]
     return Neighbours(*(np.take_along_axis(each, order, 1) for each in (distances, places)))

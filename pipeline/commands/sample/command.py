@@ -49,7 +49,8 @@ def sample(
         if request.folder:
             target = folder.SampleFolder(request.folder, plan) if is_scored else target
             warnings += target.warnings() + _renamed(plan)
-            target.fill(map(signed_png.encode, images))
+            identity = model_folder.identity(local)
+            target.fill(signed_png.encode(image, identity) for image in images)
         elif request.out:
             is_even = request.per_class.keys() == {None}
             columns = plan.count // request.per_class[None] if is_even else request.frames

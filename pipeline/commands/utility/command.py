@@ -18,7 +18,7 @@ def utility(job: Job, config: Config, samples: str, holdout: str | None) -> Util
         from components.report import utility as page
         from pipeline.commands.utility import sets
 
-        found = sets.read(config, samples, scratch)
+        found = sets.read(config, samples, scratch, job.workdir)
         result = Utility(
             **measure(*found),
             warnings=notices.sentences(),

@@ -11,17 +11,18 @@ from components.evaluator import image_sets
 from components.ingest import holdout, index
 from components.ingest.index import Row
 from components.ingest.ingest import ingest_data
-from components.settings import DataSettings
+from components.settings import MIN_HELD_OUT, DataSettings
 from components.transform import split
 from components.transform.dataset import Dataset
 from components.transform.near_copies.grouping import grouped
 from components.transform.transform import transform
 from pipeline.commands.desk import Desk
-from pipeline.commands.sample import class_names
+from pipeline.commands.utility import leaks
 from pipeline.config import Config
-from pipeline.workdir.layout import Scratch
+from pipeline.workdir.layout import Scratch, Workdir
 from trainer.common import progress
 from trainer.common.errors import InputError
+from trainer.common.names import private
 
 _LARGEST_SIDE = 256
 _MOST_VALUES = 2**29  # of each set, which is held in memory
@@ -36,35 +37,53 @@ class Sets(NamedTuple):
     names: list[str]
 
 
-def read(config: Config, path: str, scratch: Scratch) -> Sets:
+def read(config: Config, path: str, scratch: Scratch, workdir: Workdir) -> Sets:
     desk, data = Desk(config, scratch), config.data
     rows = desk.decode("samples", path, _LARGEST_SIDE)
-    if not any(row.label for row in rows):
-        raise InputError(f"The samples in {path} have no labels. {_LABELS}")
+    models = leaks.generators(path, rows, config, workdir)
     data = _at_the_samples_size(data, rows)
     ingest_data(data, config.beam, desk.folder("data"), cache_folder=scratch.cache)
     if desk.ground("samples") != desk.ground("data"):
         desk.decode("samples", path, _LARGEST_SIDE, like="data")
     real = transform(desk.folder("data"), data, config.beam, desk.folder("real"))
+    real = leaks.unseen_tests(real, models)
     training, tests = real.used(split.TRAIN), split.distinct(real.used(split.HELD_OUT))
     names = sorted({row.label for row in training if row.label})
     if len(names) < 2:
         raise InputError(f"The images in {data.path} have fewer than two classes. {_LABELS}")
-    training, tests = ([row for row in some if row.label in names] for some in (training, tests))
-    split.require_enough(data, len(training), len(tests))
-    if not data.test_path:
-        progress.warn(
-            f"The test images are those that data.holdout={data.holdout:g} holds out. If the "
-            "samples' generator trained on any, the samples will seem more useful than they are: "
-            "name others with --holdout."
-        )
-
     own = desk.fitted("samples", real.shape, whole=True, keep_repeats=True)
-    rows = _with_the_datas_labels(_no_test_copies(own.rows, tests, desk, config), names, path)
-    _warn_of_gaps(names, rows, tests)
-    sets = (real, training), (own.dataset, rows), (real, tests)
-    first, second, third = (_load(*one, names) for one in sets)
-    return Sets(first, second, third, names)
+    rows = _labelled(desk.relabelled("samples", own.rows, real.used()), names, path)
+
+    drawn = {row.content_hash for row in rows}
+    if 2 * sum(row.content_hash in drawn for row in training) > len(training):
+        progress.warn("Most of the real training images are among the samples, which add little.")
+    else:
+        training = leaks.without_samples(training, rows, "training")
+        tests = leaks.without_samples(tests, rows, "test")
+        names = sorted({row.label for row in training if row.label})
+    training, tests, rows = (
+        [r for r in one if r.label in names] for one in (training, tests, rows)
+    )
+    if models and len(tests) < MIN_HELD_OUT:
+        raise InputError(
+            f"Only {len(tests)} of the test images are new to the samples' model, and "
+            f"{MIN_HELD_OUT} are needed. Name others with --holdout, or train it again with these "
+            "as data.holdout."
+        )
+    split.require_enough_rows(data, training, tests)
+    if not models:
+        progress.warn(
+            "It is not on record here what the samples' generator trained on. If it saw any of "
+            "the test images, the samples will seem more useful than they are: name others with "
+            "--holdout."
+        )
+    rows = _no_test_copies(rows, tests, desk, config)
+    if not rows:
+        raise InputError(f"All the samples in {path} are copies of test images.")
+    known, tested = _load(real, training, names), _load(real, tests, names)
+    samples = _sound(_load(own.dataset, rows, names), known, tested, path)
+    _warn_of_gaps(names, samples, tested)
+    return Sets(known, samples, tested, names)
 
 
 def _at_the_samples_size(data: DataSettings, samples: Sequence[Row]) -> DataSettings:
@@ -88,31 +107,39 @@ def _no_test_copies(rows: list[Row], tests: list[Row], desk: Desk, config: Confi
     tested = set(map(picture, tests))
     if copies := [row.name for row in rows if picture(row) in tested]:
         progress.warn(
-            f"{len(copies):,} of the samples are copies of test images, such as {min(copies)}, "
-            "and are left out."
+            f"{len(copies):,} of the samples are copies of test images, such as "
+            f"{private(min(copies))}, and are left out."
         )
     return [row for row in rows if picture(row) not in tested]
 
 
-def _with_the_datas_labels(rows: list[Row], names: list[str], path: str) -> list[Row]:
-    """`wgan sample` escapes some labels, to make folders' names of them."""
-    meant = dict(zip(class_names.of(names), names, strict=True)) | {name: name for name in names}
-    kept = [row._replace(label=meant[row.label]) for row in rows if row.label in meant]
-    if not kept:
-        raise InputError(
-            f"None of the samples in {path} that can be used has one of the data's classes, such "
-            f"as {names[0]}. Name the classes alike in both."
-        )
-    if others := [row.name for row in rows if row.label not in meant]:
+def _labelled(rows: list[Row], names: list[str], path: str) -> list[Row]:
+    if not (kept := [row for row in rows if row.label in names]):
+        raise InputError(f"The samples in {path} have no labels. {_LABELS}")
+    if others := [row.name for row in rows if row.label not in names]:
         progress.warn(
-            f"{len(others):,} of the samples have none of the data's classes, such as "
-            f"{min(others)}, and are left out."
+            f"{len(others):,} of the samples have no class that can be trained on, such as "
+            f"{private(min(others))}, and are left out."
         )
     return kept
 
 
-def _warn_of_gaps(names: list[str], samples: list[Row], tests: list[Row]) -> None:
-    drawn, tested = (Counter(row.label for row in some) for some in (samples, tests))
+def _sound(samples: Labelled, real: Labelled, tests: Labelled, path: str) -> Labelled:
+    is_blank = leaks.blank(samples.images, real.images)
+    is_copy = leaks.edited_tests(samples.images, tests.images, real.images)
+    for found, what in ((is_blank, "blank"), (is_copy, "shifted or edited copies of test images")):
+        if found.any():
+            progress.warn(f"{found.sum():,} of the samples are {what}, and are left out.")
+    if (is_blank | is_copy).all():
+        raise InputError(f"All the samples in {path} are blank, or copies of test images.")
+    return Labelled(*(one[~(is_blank | is_copy)] for one in samples))
+
+
+def _warn_of_gaps(names: list[str], samples: Labelled, tests: Labelled) -> None:
+    drawn = Counter(names[number] for number in samples.labels)
+    tested = Counter(
+        names[number] for number, _ in set(zip(tests.labels, tests.groups, strict=True))
+    )
     if lacking := [name for name in names if not drawn[name]]:
         progress.warn(
             f"There are no samples of {len(lacking):,} of the classes, such as {lacking[0]}, so "
@@ -120,8 +147,8 @@ def _warn_of_gaps(names: list[str], samples: list[Row], tests: list[Row]) -> Non
         )
     if few := [name for name in names if tested[name] < _FEWEST_TESTS]:
         progress.warn(
-            f"{len(few):,} of the classes have under {_FEWEST_TESTS} test images, such as "
-            f"{few[0]}, so the intervals are wide. Name more with --holdout."
+            f"{len(few):,} of the classes have under {_FEWEST_TESTS} groups of test images, such "
+            f"as {few[0]}, so the intervals are wide. Name more with --holdout."
         )
 
 
@@ -131,6 +158,10 @@ def _load(dataset: Dataset, rows: list[Row], names: list[str]) -> Labelled:
     if len(rows) > most:
         progress.warn(f"Only {most:,} of a set's {len(rows):,} images fit in memory, and are used.")
         rows = image_sets.in_turns(image_sets.subsample(rows, len(rows)), lambda r: r.label)[:most]
-    records = [one for block in image_sets.stored(dataset.folder, rows) for one in block.load()]
-    labels = np.searchsorted(names, [one.label for one in records])
-    return Labelled(np.stack([one.pixels for one in records]), labels)
+    rows = sorted(rows, key=lambda row: (row.chunk, row.position))  # as they are read
+    images = [
+        one.pixels for block in image_sets.stored(dataset.folder, rows) for one in block.load()
+    ]
+    labels = np.searchsorted(names, [row.label or "" for row in rows])
+    groups = np.unique(list(map(split.group, rows)), return_inverse=True)[1]
+    return Labelled(np.stack(images), labels, groups)
