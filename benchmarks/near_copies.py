@@ -35,6 +35,7 @@ EDITS: dict[str, Callable[[Image.Image], Image.Image]] = {
     "JPEG 75": lambda image: jpeg(image, 75),
     "JPEG 40": lambda image: jpeg(image, 40),
     "mirrored": ImageOps.mirror,
+    "turned": lambda image: image.rotate(90, expand=True),
     "20% brighter": lambda image: ImageEnhance.Brightness(image).enhance(1.2),
     "half the size": lambda image: image.reduce(2),
     "moved by 2%": lambda image: cropped(image, 0.02, 0, 1, 1),

@@ -33,7 +33,9 @@ class Diet(NamedTuple):
 _REAL_ONLY = {"real": Diet(False), "oversampled": Diet(True)}
 
 
-class _Trials:
+class Trials:
+    """Trains one classifier again and again, on some of these images."""
+
     def __init__(self, real: Labelled, samples: Labelled, classes: int) -> None:
         self._real, self._samples = real.labels, samples.labels
         self._all = Labelled(*map(np.concatenate, zip(real, samples, strict=True)))
@@ -61,7 +63,7 @@ class _Trials:
         return places
 
 
-def _chosen(trials: _Trials, real: Labelled) -> Diet:
+def _chosen(trials: Trials, real: Labelled) -> Diet:
     """On a part of the training images, so that the test images choose nothing."""
     is_aside = np.zeros(len(real.labels), bool)
     for label in np.argsort(np.bincount(real.labels)):  # whole groups, and the rarest class's first
@@ -92,7 +94,7 @@ def measure(
     real: Labelled, samples: Labelled, test: Labelled, names: Sequence[str]
 ) -> dict[str, Any]:
     """The fields of `--json`. Each class has real training images."""
-    trials = _Trials(real, samples, len(names))
+    trials = Trials(real, samples, len(names))
     diet, rows = _chosen(trials, real), np.arange(len(real.labels))
     diets = _REAL_ONLY | {"with_samples": diet, "samples_only": Diet(True, 1)}
     hits = {
@@ -113,9 +115,9 @@ def measure(
     alone = intervals.gain(hits["samples_only"], hits[rival], Tests(test.labels, test.groups))
     if alone.low > 0 and alone.value > _SUSPICIOUS:
         progress.warn(
-            f"The samples alone beat both real arms, by {100 * alone.value:.1f} points. A generator "
-            "can hardly know more than its data, so this suggests a leak: check that it never saw "
-            "the test images or their subjects."
+            f"The samples alone beat both real arms, by {100 * alone.value:.1f} points. A "
+            "generator can hardly know more than its data, so this suggests a leak: check that it "
+            "never saw the test images or their subjects."
         )
     sets = {"training": real, "samples": samples, "held_out": test}
     return compared(np.ones(len(test.labels), bool)) | {

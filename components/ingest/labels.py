@@ -127,7 +127,7 @@ def _give_subjects(
     pattern = None if has_column else subjects.pattern(group)
     for position, row in enumerate(rows):
         in_path, folder = subjects.in_path(row.name, pattern)
-        subject = row.subject or stated.get(row.name) or in_path or folders.subjects.get(folder)
+        subject = row.subject or stated.get(row.name) or in_path or folders.subjects.get(folder, "")
         if subject and not (row.problem or is_missing(subject)):
             rows[position] = row._replace(subject=sys.intern(label_key(subject)))
     count = len({row.subject for row in rows} - {""})

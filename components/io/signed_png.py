@@ -39,8 +39,7 @@ def is_ours(path: str) -> bool:
 def model_of(path: str) -> str:
     """The identity that a sample names, if it does."""
     with contextlib.suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        with Image.open(io.BytesIO(storage.read(path)), formats=["PNG"]) as image:
-            return str(image.info.get(_MODEL, ""))
+        return str(Image.open(io.BytesIO(storage.read(path)), formats=["PNG"]).info.get(_MODEL, ""))
     return ""
 
 

@@ -26,8 +26,8 @@ _SIDE, _STEP = 16, 2  # px, of a window on a thumbnail of 32
 _CORNERS = (0, 0), (0, 16), (16, 0), (16, 16), (8, 8)
 _FLAT = 4  # levels of contrast, below which a window matches anything
 _RANK = 20  # past the relatives that one image has
-_CLOSE = 0.45  # of the distance to that other
-_MANY = 0.2  # of the held-out images
+_CLOSE = 0.35  # of the distance to that other
+_MANY = 0.25  # of the held-out images
 _AT_ONCE = 500
 
 

@@ -59,7 +59,7 @@ def write(
     for number, row in enumerate(rows):
         if not row.problem:
             numbers[row.chunk].append(number)
-    chunks, jobs = list(numbers), []
+    chunks, jobs = list(numbers), list[_Job]()
     count = (
         -(-len(chunks) // (_MIXED_FOR_TILES if how == "tiles" else _MIXED)) if mix else len(chunks)
     )

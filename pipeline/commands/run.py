@@ -3,7 +3,7 @@
 from components.io import credentials
 from components.registry import history
 from components.results import RunRecord
-from pipeline import provenance, webhook
+from pipeline import preflight, provenance, webhook
 from pipeline.commands.job import Job
 from pipeline.config import Config, reading
 from pipeline.start import start

@@ -109,7 +109,8 @@ def check_output(
         if source := next((one for one in sources if one.includes(path)), None):
             raise InputError(
                 f"{option} {out}: {path} is part of the data {source.path}, so what is written "
-                "there would become training data. Name a place outside it, or add it to data.exclude."
+                "there would become training data. Name a place outside it, or add it to "
+                "data.exclude."
             )
 
 

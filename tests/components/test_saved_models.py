@@ -11,7 +11,7 @@ REACHES = {
     "MatchingFiles": lambda path: tf.print(tf.io.matching_files(path)),
     "PrintV2": lambda path: tf.print("x", output_stream=f"file://{path}"),
     "EagerPyFunc": lambda path: tf.py_function(lambda: None, [], []),
-    "TextLineDataset": lambda path: tf.print(next(iter(tf.data.TextLineDataset(path)))),
+    "Dataset": lambda path: tf.print(next(iter(tf.data.TextLineDataset(path)))),
     "SaveV2": lambda path: tf.raw_ops.SaveV2(
         prefix=path, tensor_names=["a"], shape_and_slices=[""], tensors=[1.0]
     ),

@@ -8,7 +8,9 @@ from PIL import Image
 
 from components.ingest import index
 from components.ingest.index import Row
-from components.io import image_records
+from components.io import image_records, model_folder
+from components.served_model.snapshot import Served
+from components.training.run import training_data
 from components.transform.export import export, file_names
 from components.transform.fit import fit
 from components.transform.split import HELD_OUT, TRAIN
@@ -46,7 +48,7 @@ def test_the_fingerprint_follows_content_and_labels_but_not_file_names(tmp_path,
         ([(28, 28, 1)] * 2, (28, 28, 1)),
         ([(20, 40, 3)] * 2, (20, 40, 3)),
         ([(28, 28, 1), (30, 30, 3)], (64, 64, 3)),
-        ([(20, 65, 1)] * 2, (64, 64, 1)),
+        ([(40, 65, 1)] * 2, (64, 64, 1)),
     ],
 )
 def test_size_and_colour_are_chosen_from_the_images(tmp_path, read, shapes, expected):
@@ -127,3 +129,30 @@ def test_export_keeps_each_name_unless_two_images_would_share_it():
 def test_a_collection_of_mostly_duplicates_is_refused(tmp_path, read, without_beam, images, cause):
     with pytest.raises(InputError, match=rf"of the {len(images)} images are duplicates.*{cause}"):
         read(write_images(tmp_path, images))
+
+
+def test_strips_keep_their_shape_and_a_crop_that_drops_most_is_named(tmp_path, read, without_beam):
+    folder = write_images(tmp_path, noise(3, (32, 352, 3)))
+    assert (read(folder).shape, read(folder).warnings) == ((24, 256, 3), [])
+    assert "91% of the usual image is cut off" in read(folder, size=32).warnings[0]
+
+
+def test_classes_of_one_image_are_taken_for_ids(tmp_path, read, without_beam):
+    dataset = read(write_images(tmp_path, noise(24), [f"x{n}" for n in range(24)]))
+    assert (dataset.labels, "they look like ids" in dataset.warnings[0]) == ({}, True)
+
+
+def test_an_id_that_means_a_photo_and_its_mask_gives_the_photo(tmp_path, read, without_beam):
+    for number, image in enumerate(noise(6)):
+        (tmp_path / f"{number}.bmp").write_bytes(encoded(image, "BMP"))
+        (tmp_path / f"{number}.png").write_bytes(encoded(np.tri(16, k=number, dtype="u1") * 255))
+    (tmp_path / "a.csv").write_text("id,label\n" + "".join(f"{n},{n % 2}\n" for n in range(6)))
+    assert {row.name for row in read(tmp_path / "a.csv").used()} == {f"{n}.bmp" for n in range(6)}
+
+
+def test_a_served_models_classes_keep_their_names_and_numbers(tmp_path, read, without_beam):
+    dataset = read(write_images(tmp_path / "d", noise(6), ["cat", "1", "new"] * 2))
+    model_folder.write(str(tmp_path), model_folder.DESCRIPTION, {"labels": ["gone", "Cat", "1.0"]})
+    data = training_data(dataset, Served(str(tmp_path)))
+    assert data.labels == ("gone", "Cat", "1.0", "new")
+    assert data.label_numbers(["1", "cat", "new"]).numpy().tolist() == [2, 1, 3]

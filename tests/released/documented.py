@@ -43,6 +43,7 @@ def names_in(checkout):
     arguments = set()
     for name, listed in re.findall(r"^\| `(\w+)\((.*?)\)`", text, re.M):
         arguments |= {f"{name} {one.split('=')[0]}" for one in listed.split(", ")}
+    settings -= {"data.skipped", "data.skip_counts"}  # keys of --json
     imports.discard("trainer.outputs")  # a variable in an example
     found = {"imports": imports, "commands": commands, "settings": settings, "arguments": arguments}
     return {

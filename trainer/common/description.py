@@ -55,15 +55,16 @@ class Labels:
         return [None if n in self.reserved else name for n, name in enumerate(self.names)]
 
     @functools.cached_property
-    def _numbers(self) -> dict[str, int]:
+    def _numbers(self) -> tuple[dict[str, int], dict[str, int]]:
         """By name, and by key. An earlier release may have given two spellings a number each."""
         order = [*self.reserved, *reversed(self.offered)]
         by_key = {label_key(self.names[number]): number for number in order}
-        return by_key | {name: number for number, name in enumerate(self.names)}
+        return {name: number for number, name in enumerate(self.names)}, by_key
 
     def find(self, name: str) -> int | None:
         """The number of that class, in any spelling."""
-        return self._numbers.get(name, self._numbers.get(label_key(name)))
+        by_name, by_key = self._numbers
+        return by_name.get(name, by_key.get(label_key(name)))
 
     def for_seed(self, seed: int, name: str | None = None) -> int:
         """That class's number if it is offered. Otherwise the offered ones take seeds in turn."""

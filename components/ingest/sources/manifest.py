@@ -35,7 +35,7 @@ class Listed(NamedTuple):
     subject_column: str = ""
 
 
-def read(file: File, group: str) -> Listed:
+def read(file: File, group: str = "auto") -> Listed:
     if file.size > problems.MAX_MANIFEST_BYTES:
         raise InputError(
             f"{file.path} is past the limit of {problems.MAX_MANIFEST_BYTES >> 20} MB."

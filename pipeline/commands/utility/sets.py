@@ -80,8 +80,8 @@ def read(config: Config, path: str, scratch: Scratch, workdir: Workdir) -> Sets:
     rows = _no_test_copies(rows, tests, desk, config)
     if not rows:
         raise InputError(f"All the samples in {path} are copies of test images.")
-    known, tested = _load(real, training, names), _load(real, tests, names)
-    samples = _sound(_load(own.dataset, rows, names), known, tested, path)
+    known, tested = load(real, training, names), load(real, tests, names)
+    samples = _sound(load(own.dataset, rows, names), known, tested, path)
     _warn_of_gaps(names, samples, tested)
     return Sets(known, samples, tested, names)
 
@@ -152,7 +152,7 @@ def _warn_of_gaps(names: list[str], samples: Labelled, tests: Labelled) -> None:
         )
 
 
-def _load(dataset: Dataset, rows: list[Row], names: list[str]) -> Labelled:
+def load(dataset: Dataset, rows: list[Row], names: list[str]) -> Labelled:
     """Past the limit, the largest classes are cut first."""
     most = _MOST_VALUES // int(np.prod(dataset.shape))
     if len(rows) > most:

@@ -37,7 +37,7 @@ def test_a_stray_white_shape_changes_no_other_image_and_is_named(tmp_path, read)
     write_images(tmp_path, noise(60))
     dataset = read(put(tmp_path, {"logo.png": encoded(icons([255] * 4)[0])}))
     assert dataset.ground == "white"
-    assert "logo.png, are white shapes" in dataset.warnings[0]
+    assert "‹logo.png›, are white shapes" in dataset.warnings[0]
 
 
 def tiff(planes, **options):

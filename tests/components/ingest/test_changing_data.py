@@ -92,7 +92,7 @@ def test_a_mishap_between_listing_and_reading_fails_the_step(photos, monkeypatch
         mishap(photos, lambda: [work(job) for job in jobs], monkeypatch)
 
     monkeypatch.setattr(beam_jobs, "run_each", run_each)
-    with pytest.raises(DataChanged, match=r"b/000\d\d.png was listed, but then not read"):
+    with pytest.raises(DataChanged, match=r"b/000\d\d.png› was listed, but then not read"):
         ingest_under(find(str(photos)).fingerprint, photos)
 
 
@@ -106,7 +106,7 @@ def test_an_archive_that_is_swapped_while_it_is_read_fails_the_step(tmp_path, ph
             work(job)
 
     monkeypatch.setattr(beam_jobs, "run_each", run_each)
-    with pytest.raises(DataChanged, match=r"photos\.tar was written"):
+    with pytest.raises(DataChanged, match=r"photos\.tar› was written"):
         ingest_under(find(str(archive)).fingerprint, archive)
 
 

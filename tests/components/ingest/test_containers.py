@@ -45,7 +45,9 @@ def test_every_layout_gives_back_the_same_data_set(tmp_path_factory, write, labe
     assert contents(first) == contents(again) == expected(images, labels)
     assert first.summary() == again.summary()
     assert not skipped(first)
-    assert bool(first.warnings) == (write is writers.twelve_bit_colour)
+    # A class of one image cannot be on both sides, whatever holds it.
+    warnings = [one for one in first.warnings if "is held out" not in one]
+    assert bool(warnings) == (write is writers.twelve_bit_colour)
 
 
 @pytest.mark.parametrize("write", WRITERS)
@@ -95,7 +97,7 @@ def test_a_large_container_is_shared_among_workers(tmp_path, read, monkeypatch, 
 def test_a_container_that_is_cut_short_is_named(tmp_path, read, write, name):
     path = write(tmp_path, pictures(8), [*"01230123"])
     put(tmp_path, {name: (tmp_path / name).read_bytes()[:-77]})
-    with pytest.raises(InputError, match=f"{name} cannot be read"):
+    with pytest.raises(InputError, match=f"{name}› cannot be read"):
         read(path)
 
 

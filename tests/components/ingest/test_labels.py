@@ -84,7 +84,7 @@ def test_class_folders_outrank_a_table_that_disagrees(tmp_path, read):
     guesses = {"a/00000.png": "a", "a/00001.png": "b", "b/00002.png": "b", "b/00003.png": "b"}
     dataset = read(put(tmp_path, {"predictions.csv": stated(guesses)}))
     assert dataset.labels == {"a": 2, "b": 2}
-    assert "predictions.csv gives other labels" in dataset.warnings[0]
+    assert "‹predictions.csv› gives other labels" in dataset.warnings[0]
     assert [*skipped(dataset)] == ["predictions.csv"]
     (tmp_path / "predictions.csv").rename(tmp_path / "metadata.csv")
     assert read(tmp_path).labels == {"a": 1, "b": 3}
@@ -144,7 +144,7 @@ def test_nan_and_spaces_make_no_class(tmp_path, read):
 def test_a_broken_dataset_json_is_a_warning(tmp_path, read):
     write_images(tmp_path, IMAGES[:2])
     dataset = read(put(tmp_path, {"dataset.json": b'{"labels": [["00000.png", 1],]}'}))
-    assert "Labels may be lost: dataset.json is not JSON" in dataset.warnings[0]
+    assert "Labels may be lost: ‹dataset.json› is not JSON" in dataset.warnings[0]
 
 
 def test_a_table_of_boxes_gives_no_labels(tmp_path, read):
@@ -152,7 +152,7 @@ def test_a_table_of_boxes_gives_no_labels(tmp_path, read):
     boxes = [(f"0000{i}.png", kind) for i in range(2) for kind in ("cat", "dog")]
     dataset = read(put(tmp_path, {"boxes.csv": table(["filename", "class"], boxes)}))
     assert not dataset.labels
-    assert "several labels from boxes.csv" in dataset.warnings[0]
+    assert "several labels from ‹boxes.csv›" in dataset.warnings[0]
 
 
 def test_flags_for_many_findings_are_no_classes_in_any_split(tmp_path, read):
@@ -169,8 +169,9 @@ def test_flags_for_many_findings_are_no_classes_in_any_split(tmp_path, read):
 
 def test_one_image_under_two_labels_is_a_warning(tmp_path, read):
     write_images(tmp_path, [*IMAGES[:3], IMAGES[0]], "aabb")
-    (warning,) = read(tmp_path).warnings
-    assert "two labels on 1 of the images, such as a/00000.png (a) and b/00003.png (b)" in warning
+    warning = read(tmp_path).warnings[0]
+    assert "two labels on 1 of the images" in warning
+    assert "such as ‹a/00000.png› (a) and ‹b/00003.png› (b)" in warning
 
 
 @pytest.mark.parametrize(

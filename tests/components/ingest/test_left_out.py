@@ -39,7 +39,7 @@ def test_masks_are_noticed_and_the_advice_removes_them(tmp_path, read, store, im
     masks = {mask % i: encoded(IMAGES[4 + i]) for i in range(4)}
     path = store(tmp_path, files | masks)
     (warning,) = Dataset.load(read(path).folder).summary()["warnings"]
-    assert f"data.exclude: ['{pattern}']" in warning
+    assert f"data.exclude: ‹['{pattern}']›" in warning
     dataset = read(path, exclude=[pattern])
     assert {row.name for row in dataset.used()} == set(files)
     assert (skipped(dataset), dataset.warnings) == (dict.fromkeys(masks, EXCLUDED), [])
@@ -82,7 +82,7 @@ def test_an_excluded_file_may_change_and_a_pattern_that_matches_nothing_is_named
     put(tmp_path, {"sync/state": "22", "sync/more": ""})
     assert find(str(tmp_path), ["sync/"]).fingerprint == before
     (warning,) = read(tmp_path, exclude=["sync/", "*.PNG"]).warnings
-    assert "'*.PNG', which matches no file" in warning
+    assert "‹*.PNG›, which matches no file" in warning
 
 
 def test_brackets_in_a_pattern_are_a_set_of_characters_or_part_of_a_name():
@@ -98,7 +98,7 @@ def test_pages_of_another_size_are_listed_and_later_frames_are_mentioned(tmp_pat
     dataset = read(tmp_path)
     assert {row.name for row in dataset.used()} == {"a.tif", "a.tif#3", "b.gif"}
     assert "thumbnail" in skipped(dataset)["a.tif#2"]
-    assert dataset.warnings == ["Of an animation, only the first frame is used (see b.gif)."]
+    assert dataset.warnings == ["Of an animation, only the first frame is used (see ‹b.gif›)."]
 
 
 def test_tiny_images_keep_their_size_with_a_warning(tmp_path, read):

@@ -102,7 +102,7 @@ def test_every_file_of_an_untidy_folder_is_used_listed_or_litter(tmp_path, read)
     write_images(root / "wgan-work", IMAGES[-1:])
     (root / "wgan-work" / "wgan-workdir.json").write_text("{}")
 
-    dataset = read(root)
+    dataset = read(root, max_unreadable=0.2)
     assert {row.name for row in dataset.used()} == {*names[:4], "caf\\xe9.png"}
     assert skipped(dataset) == {
         "gone.png": "broken link",

@@ -65,13 +65,13 @@ def test_labels_are_read_from_json(tmp_path, read, value):
 
 
 UNCLEAR = {
-    "several labels (shot_0.png has fern, reed)": rows(
+    "several labels (‹shot_0.png› has fern, reed)": rows(
         ["filename", *KINDS], lambda _, n, y: [n, *flags(y)[:2], 1]
     ),
-    "'labels' holds 'fern moss'": rows(
+    "'labels' holds ‹fern moss›": rows(
         ["image", "labels"], lambda i, n, y: [n, y if i else "fern moss"]
     ),
-    "has '#REF!' in 'fern'": rows(
+    "has ‹#REF!› in 'fern'": rows(
         ["filename", *KINDS], lambda i, n, y: [n, flags(y)[0] if i else "#REF!", *flags(y)[1:]]
     ),
     "could be the class: site, species": rows(
@@ -103,7 +103,7 @@ def test_unclear_labels_name_the_table_and_the_cause(tmp_path, read, cause, is_n
 )
 def test_labels_that_are_not_read_are_mentioned(tmp_path, read, name, content):
     (warning,) = read(put(tmp_path, FILES | {name: content})).warnings
-    assert warning.startswith(f"Labels may be lost: {name}")
+    assert warning.startswith(f"Labels may be lost: ‹{name}›")
 
 
 def test_classes_of_two_words_are_not_tags_and_captions_are_not_classes(tmp_path, read):
@@ -138,4 +138,4 @@ def test_parquet_columns_that_could_be_the_class_are_named(tmp_path, read):
 
 def test_an_annotation_for_each_image_is_not_dropped_in_silence(tmp_path, read):
     put(tmp_path, FILES | {f"labels/{name[:-4]}.txt": b"0 0.5 0.5 0.2 0.2" for name in LABELS})
-    assert "9 files such as labels/shot_0.txt" in str(read(tmp_path).summary())
+    assert "9 files such as ‹labels/shot_0.txt›" in str(read(tmp_path).summary())
