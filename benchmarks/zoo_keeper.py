@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from benchmarks.common import EMOJI, WORK
-from components.evaluator.extractors import catalog
-from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import Collection, EvalContext, Reference
+from components.evaluator.case import Case
+from components.evaluator.features import Workers
+from components.evaluator.gate import judge
+from components.evaluator.reference import Collection, Reference
 from components.ingest.ingest import ingest
 from components.io import image_records, model_folder, storage
 from components.served_model.snapshot import Served
@@ -38,7 +39,7 @@ class Keeper:
         self.dataset = prepare(data, BeamSettings(), str(folder / "data"))
         self.reference = Reference.of(self.dataset)
         evaluation, cache = str(folder / "evaluation"), str(folder / "cache")
-        self.context = EvalContext(catalog.settle(gate), BeamSettings(), evaluation, cache)
+        self.workers = Workers(BeamSettings(), evaluation, cache)
 
     def pixels(self, rows: Sequence[Any]) -> np.ndarray:
         chunks = {row.chunk for row in rows}
@@ -87,11 +88,8 @@ class Keeper:
     ) -> Verdict:
         source = self.collection(candidate) if isinstance(candidate, np.ndarray) else candidate
         served = Served(baseline, 1) if baseline else None
-        return judge(
-            Case(source, case.pop("reference", self.reference), served, **case),
-            self.gate,
-            self.context,
-        )
+        real = case.pop("reference", self.reference)
+        return judge(Case(source, real, self.gate, self.workers, served, **case))
 
 
 _AT_HAND = {"fashion": str(ARCHIVE), "emoji": EMOJI}

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, TypeAdapter, WrapValidator, field_validator
 
 from components.io import credentials
-from components.rules import RULES
 from trainer.settings import Auto, Count, Integer, Number, Positive, Section, Share
 
 
@@ -31,7 +30,11 @@ def no_credential(text: str) -> str:
     return text
 
 
-CHECK_NAMES = tuple(RULES)
+# In the verdict's order. Each is a module of `components.evaluator.checks`.
+CHECK_NAMES = (
+    "data", "quality", "baseline", "second_opinion", "realism", "artifacts", "coverage", "labels",
+    "memorization", "finite", "lipschitz", "convergence", "replicas", "serving",
+)  # fmt: skip
 CheckName: Any = Literal[CHECK_NAMES]
 
 Text = Annotated[str, Field(min_length=1), AfterValidator(no_credential)]
@@ -46,6 +49,7 @@ SERVING_LIMITS = {"accept_interface_change", "max_latency_ms"}
 
 MIN_HELD_OUT = 50  # with fewer, the gate's figures are mostly noise
 MIN_TRAINING = 200
+MOST_SAMPLES = 10_000  # that `gate.samples: auto` compares
 AUTO_SIDE = 64  # px
 
 
@@ -116,7 +120,8 @@ class GateSettings(Section):
     extractor: Literal["auto", "inception", "resnet18", "dinov2"] = "auto"
     weights: Text | None = None
     precision: Literal["float32", "bfloat16"] = "float32"  # of the extractor's layers
-    samples: Annotated[Integer, Field(ge=MIN_HELD_OUT, le=100_000)] = 10_000
+    samples: Annotated[Integer, Field(ge=MIN_HELD_OUT, le=100_000)] | Auto = "auto"
+    min_grade: Literal["rough", "fair", "convincing"] = "rough"
     skip: tuple[CheckName, ...] = ()
     output_range: BlackAndWhite = "auto"  # of a foreign model
     signature: Text = "auto"
@@ -131,7 +136,7 @@ class GateSettings(Section):
     max_artifacts: Positive | Auto = "auto"  # times each default margin
     min_coverage: Share | Auto = "auto"
     min_recognition: Share | Auto = "auto"
-    max_class_loss: Share = 0.33  # of the served model's lead on a class
+    max_class_loss: Share = 0.33  # of how well the served model's samples of a class stand out
     max_copies: Share | Auto = "auto"
     max_norm_error: Positive = 0.25
     max_swing: Positive = 0.25
@@ -146,6 +151,18 @@ class GateSettings(Section):
     accept_data_change: Count | None = None  # the served version whose data is left behind
     accept_interface_change: Count | None = None  # the served version whose clients may break
     max_latency_ms: Positive | None = None
+
+    @property
+    def fixed_samples(self) -> int | None:
+        """None where the gate scores in rounds. A stated distance holds for one count alone."""
+        if self.samples != "auto":
+            return self.samples
+        return None if self.max_fid == self.tolerance == "auto" else MOST_SAMPLES
+
+    @property
+    def grades(self) -> bool:
+        """Whether a grade is given. It comes from the second opinion's features."""
+        return "second_opinion" not in self.skip or self.min_grade != "rough"
 
     def raises(self, *limits: str) -> bool:
         """Whether any of these fixed upper limits is above its default."""

@@ -11,7 +11,8 @@ FORMAT = 1
 FILE_NAME = "verdict.json"
 BLESSED, NOT_BLESSED = "BLESSED", "NOT_BLESSED"  # TFX's marker files
 INFRA_BLESSED, INFRA_NOT_BLESSED = "INFRA_BLESSED", "INFRA_NOT_BLESSED"
-WARNING = "Warning: "  # begins the message of a check that `warns`
+BEYOND_NOISE = 2  # standard errors, from which one model is called worse or better than another
+_WARNING = "Warning: "  # began the message of a check that `warns`, before 0.4.0
 _NEAR = 0.8  # of the way to a limit
 
 
@@ -31,8 +32,8 @@ class Check:
         if "warns" in stored:
             return cls(**stored)
         message = stored["message"]  # before 0.3.0, only this told
-        is_near = message.startswith(f"{WARNING}the {stored['name']} check is near its limit.")
-        return cls(**stored, warns=message.startswith(WARNING), is_near_limit=is_near)
+        is_near = message.startswith(f"{_WARNING}the {stored['name']} check is near its limit.")
+        return cls(**stored, warns=message.startswith(_WARNING), is_near_limit=is_near)
 
     @classmethod
     def failed(cls, name: str, message: str) -> "Check":
@@ -50,25 +51,29 @@ class Check:
     def at_most(
         cls, name: str, value: float, limit: float, saw: str, fix: str, near: float | None = None
     ) -> "Check":
-        """A pass above `near` is a warning. By default, that is most of the way from 0."""
-        is_near = value > (near_to(limit, 0) if near is None else near)
-        return cls._judged(name, value, limit, value <= limit, is_near, saw, fix)
+        """It is near its limit from `near` on, which by default is most of the way from 0."""
+        near = _NEAR * limit if near is None else near
+        is_near = near < value < 2 * limit - near
+        return cls.judged(name, value, limit, value <= limit, is_near, saw, fix)
 
     @classmethod
     def at_least(cls, name: str, value: float, limit: float, saw: str, fix: str) -> "Check":
-        return cls._judged(name, value, limit, value >= limit, _NEAR * value < limit, saw, fix)
+        return cls.judged(
+            name, value, limit, value >= limit, _NEAR * limit < value < limit / _NEAR, saw, fix
+        )
 
     @classmethod
-    def _judged(
+    def judged(
         cls, name: str, value: float, limit: float, holds: bool, is_near: bool, saw: str, fix: str
     ) -> "Check":
         if not math.isfinite(value + limit):
             return cls.failed(name, "Its figure is NaN or infinite, so it cannot be judged.")
+        is_near, figures = bool(is_near), (float(value), float(limit))
         if not holds:
-            return cls(name, "failed", float(value), float(limit), f"{saw} {fix}")
+            return cls(name, "failed", *figures, f"{saw} {fix}".strip(), is_near_limit=is_near)
         if is_near:
-            saw = f"{WARNING}the {name} check is near its limit. {saw} {fix}"
-        return cls(name, "passed", float(value), float(limit), saw, bool(is_near), bool(is_near))
+            saw = f"The {name} check is near its limit. {saw} {fix}".strip()
+        return cls(name, "passed", *figures, saw, is_near, is_near)
 
     @property
     def figures(self) -> tuple[str, str]:
@@ -90,10 +95,7 @@ class ClassRow:
     status: Literal["passed", "failed", "not_judged"]
     images: int  # real ones
     message: str
-
-
-def near_to(limit: float, ideal: float) -> float:
-    return ideal + _NEAR * (limit - ideal)
+    grade: str | None = None
 
 
 def nearest_its_limit(parts: list[Check]) -> Check:
@@ -102,7 +104,7 @@ def nearest_its_limit(parts: list[Check]) -> Check:
     def closeness(check: Check) -> tuple[bool, bool, float]:
         failed, value, limit = check.status == "failed", check.value or 0, check.limit or 0
         room = abs(limit - value) / max(abs(limit), abs(value), 1e-12)
-        return failed, check.is_near_limit, room if failed else -room
+        return failed, check.is_near_limit != failed, room if failed else -room
 
     return max(parts, key=closeness).loosened_if(any(part.is_loosened for part in parts))
 
@@ -116,6 +118,8 @@ class Verdict:
     baseline_version: int | None = None
     knows_served: bool = True  # False in a pipeline without ServedModel
     classes: list[ClassRow] = field(default_factory=list)
+    grade: str | None = None
+    copies: list[str] = field(default_factory=list)  # the samples that copy a training image
 
     @property
     def blessed(self) -> bool:
@@ -137,6 +141,8 @@ class Verdict:
             "checks": [asdict(check) for check in self.checks],
             "turned_off": self.turned_off,
             "classes": [asdict(row) for row in self.classes],
+            "grade": self.grade,
+            "copies": self.copies,
         }
 
     def save(self, folder: str) -> None:

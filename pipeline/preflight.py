@@ -88,20 +88,19 @@ def require_networks(train: TrainSettings) -> None:
     from trainer.networks import features
 
     pair.find_builder(train.network)
-    if backbone := recipe.possible_backbone(train):
+    # Under `auto` the data decides, and the trainer fetches them before its first step.
+    if train.features != "auto" and (backbone := recipe.possible_backbone(train)):
         features.weights(backbone.repository)
 
 
 def settled(config: Config) -> Config:
     """With its networks found and its extractor chosen. It loads TensorFlow."""
-    from components.evaluator import unbiased
-
     require_networks(config.train)
-    choice = catalog.settle(config.gate)
-    sees_features = recipe.possible_backbone(config.train) is not None
-    if unbiased.needs_dinov2(config.gate, choice, sees_features, config.data.labels != "none"):
-        catalog.second_opinion()
-    gate = config.gate.model_copy(update={"extractor": choice.name})
+    gate = config.gate
+    if catalog.uses_extractor(gate):
+        gate = gate.model_copy(update={"extractor": catalog.settle(gate).name})
+    if gate.grades:  # otherwise only classes need it, and the data may have none
+        catalog.dinov2()
     return config.model_copy(update={"gate": gate})
 
 

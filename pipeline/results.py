@@ -25,6 +25,8 @@ class Data(DataSummary):
 
 
 class GateResult(Judgement):
+    shareable_report: str  # without real images or their names
+
     def _rival(self) -> str:
         return "the baseline"
 

@@ -18,7 +18,8 @@ from trainer.common.errors import WganError
 
 VARIABLE = "WGAN_WEBHOOK"
 _TOLD = (
-    "run_id", "kubeflow_run", "verdict", "pushed_version", "model", "report", "checks", "warnings",
+    "run_id", "kubeflow_run", "verdict", "grade", "pushed_version", "model", "report", "checks",
+    "warnings",
 )  # fmt: skip
 _TIMEOUT_SECONDS = 10
 _KILLED = "Its process was killed, as when memory runs out. The log is in the work folder."

@@ -8,7 +8,7 @@ from benchmarks.zoo_keeper import Keeper
 from components.evaluator import image_sets
 from components.evaluator.extractors import catalog, extractor
 from components.evaluator.metrics import fid
-from components.evaluator.scoring import Collection
+from components.evaluator.reference import Collection
 from components.generator import Generator
 
 _MOST_SAMPLES = 1_000

@@ -15,7 +15,7 @@ from components import beam_jobs
 from components.ingest.index import Row
 from components.io import storage
 from components.settings import BeamSettings, GateSettings
-from components.verdict import WARNING, Check
+from components.verdict import Check
 from trainer.common.description import is_missing, label_key
 
 Statistics: TypeAlias = statistics_pb2.DatasetFeatureStatisticsList
@@ -152,7 +152,7 @@ def judge(change: DataChange, settings: GateSettings) -> Check:
     since = f"Since version {change.served_version} was trained"
     status: Literal["passed", "failed"] = "passed"
     if warns := not faults and drift > settings.warn_drift:
-        message = f"{WARNING}{since.lower()}, the images' {worst} has drifted by {drift:.2f}."
+        message = f"{since}, the images' {worst} has drifted by {drift:.2f}."
     elif not faults:
         message = f"{since}, there is no notable drift ({change.images_now:,} images)."
     elif settings.accept_data_change == change.served_version:

@@ -6,7 +6,7 @@ A worker holds two blocks of features. A covariance takes up to 32 MB, so it tra
 import functools
 import itertools
 import operator
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -14,7 +14,6 @@ import apache_beam as beam
 import numpy as np
 
 from components.beam_jobs import over_jobs
-from components.evaluator.inspection import Inspection
 from components.evaluator.metrics import kid, prdc
 from components.evaluator.metrics.fid import Influence, Moments
 from components.evaluator.metrics.prdc import Across, Columns, Within
@@ -24,7 +23,8 @@ from components.io.arrays import Described, read_arrays, write_arrays
 Sides = tuple[str, str]  # a set's name, and that of the one that it is compared with
 Key = tuple[str, int]  # `real` or `fake`, and the block's first row
 CANDIDATE, BASELINE, FLOOR, GAUSSIAN = "candidate", "baseline", "floor", "gaussian"
-_REAL = "real"
+_REAL, _PULLS = "real", "pulls"
+Pulls = tuple[np.ndarray, np.ndarray]  # each image's influence on a figure, and its group
 
 Extract = dict[str, Any]
 
@@ -79,13 +79,14 @@ class _Block(NamedTuple):
 
 
 def _pair_columns(pipeline: Any, real: Described, fake: Described) -> Any:
-    """A PCollection of the per-example columns, each with its class, or with none."""
+    """PCollections of the per-example columns, each with its class or none, and of KID's pulls."""
     sides = [_blocks("real", real), _blocks("fake", fake)]
     own_set = [two for side in sides for two in itertools.combinations_with_replacement(side, 2)]
     within = beam.pvalue.AsDict(over_jobs(pipeline, "Within", own_set, _within))
     across = over_jobs(pipeline, "Across", list(itertools.product(*sides)), _across, within)
     finish = _Finish(real, len(fake), dict(itertools.chain(*sides)))
-    return across | "PairColumns" >> beam.FlatMap(finish.columns, within)
+    columns = beam.FlatMap(finish.columns, within).with_outputs(_PULLS, main="columns")
+    return across | "PairColumns" >> columns
 
 
 def _blocks(side: str, images: Described) -> list[_Block]:
@@ -122,9 +123,7 @@ class _Finish:
     fake_count: int
     blocks: Mapping[Key, Described]
 
-    def columns(
-        self, found: tuple[Key, Across], within: Mapping[Key, Within]
-    ) -> Iterator[tuple[Columns, str]]:
+    def columns(self, found: tuple[Key, Across], within: Mapping[Key, Within]) -> Iterator[Any]:
         key, across = found
         side, own, labels = key[0], within[key], self.blocks[key].read("labels")
         if side == "real":
@@ -137,7 +136,9 @@ class _Finish:
             labels = np.where(is_known, labels, real_labels[across.nearest])
         # KID's terms mean nothing within a class, so they go to the overall slice alone.
         terms = kid.terms(own.kernel_sums, across.kernel_sums, *counts)
-        yield {f"kid_{side}": terms, f"kid_{side}_influence": 2 * terms}, ""
+        yield {f"kid_{side}": terms}, ""
+        pulls = 2 * terms, self.blocks[key].read("groups")
+        yield beam.pvalue.TaggedOutput(_PULLS, (f"kid_{side}_influence", pulls))
         names, numbers = np.unique(labels, return_inverse=True)
         for number, name in enumerate(names):
             yield {column: rows[numbers == number] for column, rows in columns.items()}, str(name)
@@ -152,7 +153,6 @@ class Pair:
 @dataclass(frozen=True)
 class Comparison:
     pairs: Mapping[str, Pair]  # by model; the candidate and the baseline share their real images
-    inspection: Inspection | None = None
 
     @property
     def models(self) -> list[str]:
@@ -167,17 +167,13 @@ class Comparison:
         moments = _moments(pipeline, sets, folder)
         models = pipeline | "ListModels" >> beam.Create(list(real_of.items()))
 
-        rivals = [model for model in (CANDIDATE, BASELINE) if model in self.pairs]
-        sides = [two for model in rivals for two in ((_REAL, model), (model, _REAL))]
+        sides = [(_REAL, CANDIDATE), (CANDIDATE, _REAL)]
         influences = _influences(pipeline, sides, moments, folder)
-        blocks = [(name, block) for name in (_REAL, *rivals) for block in sets[name].blocks()]
-        columns = [
-            _pair_columns(pipeline, own.real, own.fake),
-            pipeline
-            | "ListInfluences" >> beam.Create(blocks)
-            | beam.Map(_influence_columns, influences),
-            *([self.inspection.columns(pipeline)] if self.inspection else []),
-        ]
+        blocks = [(one, block) for one in sides for block in sets[one[0]].blocks()]
+        pulls = pipeline | "ListInfluences" >> beam.Create(blocks) | beam.Map(_pulls, influences)
+        pairs = _pair_columns(pipeline, own.real, own.fake)
+        by_column = (pulls, pairs[_PULLS]) | "Pulls" >> beam.Flatten() | beam.GroupByKey()
+        columns = pairs.columns, by_column | beam.MapTuple(_by_group)
         of_candidate = columns | "Columns" >> beam.Flatten() | beam.Map(lambda one: _extract(*one))
         return (of_candidate, models | beam.Map(_moment_files, moments)) | beam.Flatten()
 
@@ -194,16 +190,16 @@ def _moment_files(names: tuple[str, str], files: Mapping[str, list[str]]) -> Ext
     return _extract(columns, "", model)
 
 
-def _influence_columns(
-    job: tuple[str, Described], influences: Mapping[Sides, str]
-) -> tuple[Columns, str]:
-    """How far each image pulls the distances, from which their standard errors follow."""
-    name, features = job[0], job[1].read("features")
-    if name != _REAL:
-        column = "fake_influence" if name == CANDIDATE else "baseline_influence"
-        return {column: influence(influences[name, _REAL], features)}, ""
-    columns = {"real_influence": influence(influences[_REAL, CANDIDATE], features)}
-    if (_REAL, BASELINE) in influences:  # they share real images, so most of that noise cancels
-        by_baseline = influence(influences[_REAL, BASELINE], features)
-        columns["real_influence_gap"] = columns["real_influence"] - by_baseline
-    return columns, ""
+def _pulls(job: tuple[Sides, Described], influences: Mapping[Sides, str]) -> tuple[str, Pulls]:
+    """How far each image pulls the distance, from which its standard error follows."""
+    sides, block = job
+    values = influence(influences[sides], block.read("features"))
+    column = "real_influence" if sides[0] == _REAL else "fake_influence"
+    return column, (values, block.read("groups"))
+
+
+def _by_group(column: str, parts: Iterable[Pulls]) -> tuple[Columns, str]:
+    """One value for each group, whose mean has the variance that the images' mean has."""
+    values, groups = map(np.concatenate, zip(*parts, strict=True))
+    sums = np.bincount(np.unique(groups, return_inverse=True)[1], values - values.mean())
+    return {column: sums * len(sums) / len(values)}, ""

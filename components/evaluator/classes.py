@@ -1,156 +1,212 @@
-"""Evidence on each class: as many real images and samples of a rare one as of a common one."""
+"""What a classifier of real images makes of the samples, with as much of a rare class as of any.
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
+The classifier is linear, on DINOv2's features. Three checks and the grade read it.
+"""
+
+import functools
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from components.evaluator import image_sets
-from components.evaluator.beam import BASELINE, CANDIDATE
-from components.evaluator.evidence import Absent, LookAlikes, Recognition, Utility
+from components.evaluator.case import Case, NotRun
 from components.evaluator.image_sets import Block
 from components.evaluator.metrics import recognition
 from components.evaluator.metrics.recognition import Labelled
-from components.evaluator.scoring import Collection, EvalContext, Features, Reference
-from components.generator import Reading
-from components.ingest.index import Row
-from components.transform.split import distinct, picture
+from components.evaluator.reference import Collection, Source
+from components.evaluator.significance import Test
+from components.io.arrays import Described
+from components.transform import split
+from components.verdict import Check, nearest_its_limit
 
-_IMAGES = 1_000  # of each set, shared among the classes
-_FEWEST, _MOST = 20, 150  # of one class
-_MOST_CLASSES = 2_000
-_LOOK_ALIKES = 2  # of each class
+FEWEST = 8  # groups of real images, for a class to be judged on its own
+_IMAGES = 1_000  # of each set in the first round, shared among the classes
+_LEAST, _MOST = 20, 150  # of one class in that round
+_SHOWN = 2  # standard errors
+_ROUNDS = (1, 3, 9)  # times as many, of each class that is still in doubt
+_MOST_OF_A_CLASS, _MOST_UNLABELLED, _MOST_CLASSES = 600, 4_000, 2_000
+Times = Mapping[str, int]  # by class
+ClassTests = list[tuple[tuple[str, ...], Test]]  # each with the classes that it is about
 
 
-def _by_class(rows: Sequence[Row]) -> dict[str, list[Row]]:
-    found: dict[str, list[Row]] = defaultdict(list)
-    for row in image_sets.subsample(rows, len(rows)):
-        found[row.label or ""].append(row)
+class Scored(NamedTuple):
+    features: np.ndarray
+    labels: np.ndarray  # places among the classes; −1 for a sample that has none of them
+    groups: np.ndarray
+    scores: np.ndarray  # [n, classes]
+
+    def separation(self, number: int, rival: int | None = None) -> tuple[float, float]:
+        """Of a class from all others or from one, with its error; see `recognition.separation`."""
+        if rival is None:
+            among, scores = self.labels >= 0, self.scores[:, number]
+        else:
+            among = np.isin(self.labels, (number, rival))
+            scores = self.scores[:, number] - self.scores[:, rival]
+        is_own = self.labels[among] == number
+        return recognition.separation(is_own, scores[among], self.groups[among])
+
+    def count_groups(self, number: int) -> int:
+        return len(np.unique(self.groups[self.labels == number]))
+
+
+class Evidence(NamedTuple):
+    names: list[str]
+    real: Scored  # cross-validated
+    is_held_out: np.ndarray  # of the real images
+    samples: Scored
+
+
+def real_images(case: Case) -> dict[str, int]:
+    """How many each class of the training images has, with its held-out ones."""
+    sets = case.real.training.by_class, case.real.held_out.by_class
+    return {name: sum(len(one.get(name, ())) for one in sets) for name in sorted(sets[0]) if name}
+
+
+def names(case: Case) -> list[str]:
+    """The classes that a classifier can be fitted and tested on."""
+    sets = case.real.training.by_class, case.real.held_out.by_class
+    every = {name: [r for one in sets for r in one.get(name, ())] for name in real_images(case)}
+    found = [name for name, rows in every.items() if split.count_groups(rows) > 1]
+    if len(every) < 2:
+        raise NotRun("The data has no classes.")
+    if not 2 <= len(found) <= _MOST_CLASSES:
+        raise NotRun(f"It takes from 2 to {_MOST_CLASSES:,} classes of several groups each.")
     return found
 
 
-def ask(
-    reference: Reference, models: Mapping[str, Collection | str], most: int, context: EvalContext
-) -> Recognition | Absent:
-    """`most` is `gate.samples`."""
-    training = _by_class(distinct(reference.training.rows))
-    held_out = _by_class(reference.held_out.rows)
-    every = {name: held_out[name] + training[name] for name in sorted(training) if name}
-    names = [name for name, rows in every.items() if len(set(map(picture, rows))) > 1]
-    if len(every) < 2:
-        return Absent("The data has no classes.")
-    if not 2 <= len(names) <= _MOST_CLASSES:
-        return Absent(f"It takes from 2 to {_MOST_CLASSES:,} classes of several images each.")
-    each = min(max(min(most, _IMAGES) // len(names), _FEWEST), _MOST)
-    # One tile of each picture comes before a second of any.
-    chosen = {row for name in names for row in image_sets.in_turns(every[name], picture)[:each]}
-    known, unseen = (  # in the order in which they are read
-        sorted(chosen.intersection(one.rows), key=lambda row: (row.chunk, row.position))
-        for one in (reference.training, reference.held_out)
-    )
-    blocks = {
-        "training": Collection(reference.training.dataset, known).blocks(),
-        "held_out": Collection(reference.held_out.dataset, unseen).blocks(),
-    }
-    for title, source in models.items():
-        if labelled := _labelled(reference, source, names, each):
-            blocks[title] = labelled
-        elif title == CANDIDATE:
-            blocks[title] = reference.samples(source, each * len(names))
-            break  # it has no classes to compare with the baseline's
-    if isinstance(described := context.features(blocks), Absent):
-        return described
-    features = {title: _numbered(one, names) for title, one in described.items()}
-    real = [features[title] for title in ("training", "held_out") if title in features]
-    found = measure(
-        names,
-        np.array([len(training[name]) for name in names]),
-        Labelled(*map(np.concatenate, zip(*real, strict=True))),
-        np.arange(len(known + unseen)) >= len(known),
-        features[CANDIDATE],
-        features.get(BASELINE),
-        np.unique([picture(row) for row in known + unseen], return_inverse=True)[1],
-    )
-    return found._replace(images={name: len(rows) for name, rows in every.items()})
-
-
-def _labelled(
-    reference: Reference, source: Collection | str, names: list[str], each: int
-) -> list[Block]:
-    """So many of each class. None of a source that has none of these labels."""
+def has_labels(case: Case, source: Source) -> bool:
     if isinstance(source, Collection):
-        own = _by_class(source.rows)
-        return Collection(source.dataset, [r for name in names for r in own[name][:each]]).blocks()
-    if not (offered := set(reference.generator(source).labels)):
-        return []
-    # A model that numbers its classes in another way is asked for each, and fails for each.
-    labels = ([name for name in names if name in offered] or names) * each
-    reading = reference.readings.get(source, Reading())
-    return image_sets.generated(source, reading, labels, reference.training.dataset.shape)
+        return any(row.label for row in source.rows)
+    return bool(case.reference.generator(source).classes.offered)
 
 
-def _numbered(images: Features, names: list[str]) -> Labelled:
-    """A label that is none of these has the number −1."""
-    numbers = {name: number for number, name in enumerate(names)}
-    labels = [numbers.get(label, -1) for label in images.labels]
-    return Labelled(images.rows, np.array(labels))
+def _counts(case: Case, times: Times) -> dict[str, int]:
+    known = case.once("class names", lambda: names(case))
+    images = min(case.settings.fixed_samples or _IMAGES, _IMAGES)
+    each = min(max(images // len(known), _LEAST), _MOST)
+    return {name: min(each * times.get(name, 1), _MOST_OF_A_CLASS) for name in known}
 
 
-def measure(
-    names: list[str],
-    sizes: np.ndarray,
-    real: Labelled,
-    is_held_out: np.ndarray,
-    samples: Labelled,
-    served: Labelled | None = None,
-    pictures: np.ndarray | None = None,
-) -> Recognition:
-    """`sizes` are the classes' in the training data, which unlabelled samples should follow.
-
-    `pictures` numbers the real images, alike for the tiles of one.
-    """
-    pictures = np.arange(len(real.labels)) if pictures is None else pictures
-    count, shares = len(names), sizes / sizes.sum()
-    of_real = recognition.cross_validated(real, count, pictures)
-    found = Recognition(
-        dict(zip(names, sizes, strict=True)), names, recognition.confusion(real.labels, of_real)
+def sample_blocks(case: Case, source: Source, times: Times) -> list[Block]:
+    """So many of each class, or without labels as many in all."""
+    counts = _counts(case, times)
+    if not has_labels(case, source):
+        total = sum(_counts(case, {}).values())
+        count = min(total * max(times.values(), default=1), max(total, _MOST_UNLABELLED))
+        return case.reference.samples(source, count, case.real.training)
+    if isinstance(source, Collection):
+        own = source.by_class
+        return source.blocks_of([r for name, n in counts.items() for r in own.get(name, [])[:n]])
+    # Each class keeps its seeds from round to round. One that the model lacks is not drawn.
+    classes = case.reference.generator(source).classes
+    turns = sorted(
+        (place + turn * len(counts), name)
+        for place, (name, count) in enumerate(counts.items())
+        if classes.find(name) in classes.offered
+        for turn in range(count)
     )
-    if (samples.labels < 0).all():
-        weights = recognition.weights(real.labels, shares)
-        features = recognition.aligned(samples.features, None, real.features, weights)
-        taken_for = recognition.scores(real, features, count).argmax(1)
-        return found._replace(
-            shares=shares,
-            taken_for=np.bincount(taken_for, minlength=count),
-            mistaken_for=recognition.mistaken_for(of_real, real.labels, weights),
-        )
+    return case.reference.drawn(source, [name for _, name in turns], [seed for seed, _ in turns])
 
-    def like_real(own: Labelled) -> Labelled:
-        same = real.some(np.isin(real.labels, own.labels))
-        weights = recognition.weights(own.labels), recognition.weights(same.labels)
-        features = recognition.aligned(own.features, weights[0], same.features, weights[1])
-        return Labelled(features, own.labels)
 
-    samples = like_real(samples)
-    scored = recognition.scores(real, samples.features, count)
-    both = (real.labels, of_real), (samples.labels, scored)
-    pairs = [
-        LookAlikes(pair, *(recognition.separation_of_two(*one, pair) for one in both))
-        for pair in recognition.look_alikes(found.real, _LOOK_ALIKES)
-    ]
-    found = found._replace(samples=recognition.confusion(samples.labels, scored), look_alikes=pairs)
-    if served and len(shared := np.intersect1d(samples.labels, served.labels)) > 1:
-        rivals = (like_real(one.some(np.isin(one.labels, shared))) for one in (samples, served))
-        own, other = (
-            recognition.separation(one.labels, recognition.scores(real, one.features, count))
-            for one in rivals
-        )
-        found = found._replace(separations=(own, other))
-    if not (is_held_out.any() and len(np.unique(samples.labels)) > 1):
-        return found
-    unseen = real.some(is_held_out)
-    taught = recognition.scores(samples, unseen.features, count), of_real[is_held_out]
-    own_accuracy, real_accuracy = (
-        recognition.balanced_accuracy(recognition.confusion(unseen.labels, one)) for one in taught
+def evidence(case: Case, times: Times | None = None, source: Source | None = None) -> Evidence:
+    """Of the candidate, or of another `source`. `times` asks for more of some classes."""
+    more, source = times or {}, source or case.candidate
+    counts = _counts(case, more)
+    key = "classes", tuple(counts.values()), max(more.values(), default=1), source
+    return case.once(key, functools.partial(_evidence, case, counts, more, source, key))
+
+
+def _evidence(case: Case, counts: Times, times: Times, source: Source, key: tuple) -> Evidence:
+    known = list(counts)
+    real, is_held_out = case.once(key[:2], lambda: _real(case, counts))
+    if not (blocks := sample_blocks(case, source, times)):
+        raise NotRun("The samples are of none of the classes that can be judged.")
+    features, labels, groups = _read(case.of_model(source, key, case.dinov2, lambda: blocks), known)
+    # A generator's texture moves all its samples, whatever their class.
+    fitted = Labelled(real.features, real.labels)
+    if (labels < 0).all():
+        sizes = np.array([len(case.real.training.by_class[name]) for name in known])
+        like, own, theirs = fitted, None, recognition.weights(real.labels, sizes / sizes.sum())
+    else:
+        like = fitted.some(np.isin(real.labels, labels))
+        own, theirs = recognition.weights(labels), recognition.weights(like.labels)
+    aligned = recognition.aligned(features, own, like.features, theirs)
+    scores = recognition.scores(fitted, aligned, len(known))
+    return Evidence(known, real, is_held_out, Scored(features, labels, groups, scores))
+
+
+def _real(case: Case, counts: Times) -> tuple[Scored, np.ndarray]:
+    """Held-out images come first, but one of each group before a second of any."""
+    held_out, training = case.real.held_out, case.real.training
+    pictures = case.once("distinct", lambda: set(split.distinct(training.rows)))
+    chosen = set()
+    for name, count in counts.items():
+        rows = held_out.by_class.get(name, []) + [
+            r for r in training.by_class[name] if r in pictures
+        ]
+        chosen.update(image_sets.in_turns(rows, split.group)[:count])
+    unseen, known = (
+        one.blocks_of(list(chosen.intersection(one.rows))) for one in (held_out, training)
     )
-    return found._replace(utility=Utility(own_accuracy, real_accuracy, 1 / count))
+    found = case.describe(("real", tuple(counts.values())), case.dinov2, lambda: unseen + known)
+    features, labels, groups = _read(found, list(counts))
+    scores = recognition.cross_validated(Labelled(features, labels), len(counts), groups)
+    is_held_out = np.arange(len(labels)) < sum(block.count for block in unseen)
+    return Scored(features, labels, groups, scores), is_held_out
+
+
+def _read(images: Described, known: list[str]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    numbers = {name: number for number, name in enumerate(known)}
+    labels = np.array([numbers.get(label, -1) for label in images.read("labels")])
+    return images.read("features"), labels, images.read("groups")
+
+
+def least_share(least: float, error: float) -> float:
+    """What samples must keep of real images' figure. It must also be shown to be above nothing."""
+    return max(least, min(_SHOWN * error, 0.5))
+
+
+def can_fail(test: Test) -> bool:
+    """Whether its evidence is enough to notice that nothing at all is left of a class."""
+    return test.noise < abs(test.expected) if test.at_least else True
+
+
+def in_rounds(measure: Callable[[Times], ClassTests]) -> ClassTests:
+    """The tests, once more images of the classes in doubt have settled them or run out."""
+    times: dict[str, int] = {}
+    for now, then in zip(_ROUNDS, (*_ROUNDS[1:], 0), strict=True):
+        tests, share = measure(times), now / _ROUNDS[-1]
+        is_lost = any(test.fails and test.is_settled(share) for _, test in tests)
+        doubted = {
+            name
+            for about, test in tests
+            if not (test.is_settled(share) and can_fail(test))
+            for name in about
+        }
+        if is_lost or not (doubted and then):
+            break
+        times = times | dict.fromkeys(doubted, then)
+    return tests
+
+
+def word_on_each(tests: ClassTests) -> dict[str, Check]:
+    """For each class that some test could judge, the gravest of those."""
+    found: dict[str, list[Check]] = {}
+    for about, test in tests:
+        for name in about if test.fails or can_fail(test) else ():
+            found.setdefault(name, []).append(replace(test, fix="").check())
+    return {name: nearest_its_limit(parts) for name, parts in found.items()}
+
+
+def why_not_judged(case: Case, found: Evidence, name: str) -> str:
+    number = found.names.index(name) if name in found.names else None
+    if (groups := 1 if number is None else found.real.count_groups(number)) < FEWEST:
+        images = real_images(case)[name]
+        what = f"{images:,} real images" + f", in {groups} groups" * (groups < images)
+        return f"It has {what}, and needs {FEWEST}."
+    is_a_set = isinstance(case.candidate, Collection) and has_labels(case, case.candidate)
+    if is_a_set and (count := np.sum(found.samples.labels == number)) < _LEAST:
+        return f"It has {count} samples. Give the gate at least {_LEAST}."
+    return "Its real images are too few, or too like the others, to tell samples of it by."

@@ -12,10 +12,10 @@ from tfx.types.standard_artifacts import (
     ModelEvaluation,
 )
 
-from components.evaluator import golden_samples, scoring, unseen
-from components.evaluator.extractors import catalog
-from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import EvalContext
+from components.evaluator import golden_samples, reference, scoring
+from components.evaluator.case import Case
+from components.evaluator.features import Workers
+from components.evaluator.gate import judge
 from components.io import model_folder, storage
 from components.served_model.component import baseline_in
 from components.settings import CHECK_NAMES, DATA_LIMITS, SERVING_LIMITS, BeamSettings, GateSettings
@@ -38,7 +38,6 @@ def execute(
     baseline_model: InputArtifact[Model] = None,
 ) -> None:
     settings = GateSettings.model_validate_json(gate)
-    choice = catalog.settle(settings)
     candidate, baseline = model_folder.in_artifact(model.uri), baseline_in(baseline_model)
     data_check = None
     if anomalies:
@@ -49,14 +48,17 @@ def execute(
         others = [
             Check.not_run(name, "Nothing was trained.") for name in CHECK_NAMES if name != "data"
         ]
-        verdict = Verdict([data_check, *others], scoring.metrics(None, choice))
+        verdict = Verdict([data_check, *others], scoring.UNSCORED)
     else:
-        rival = baseline.folder if baseline and "baseline" not in settings.skip else None
-        real = unseen.reference(dataset_in(examples), candidate, rival)
-        case = Case(candidate, real, baseline, data_check).read(settings)
-        workers = BeamSettings.model_validate_json(beam)
-        context = EvalContext(choice, workers, evaluation.uri, cache_folder)
-        verdict = judge(case, settings, context)
+        dataset = dataset_in(examples)
+        own = reference.learned_by(candidate, dataset, "candidate")
+        other = reference.learned_by(
+            baseline.folder if baseline else None, dataset, "model to compare with"
+        )
+        workers = Workers(BeamSettings.model_validate_json(beam), evaluation.uri, cache_folder)
+        real = reference.from_split(dataset, own, other)
+        case = Case(candidate, real, settings, workers, baseline, data_check)
+        verdict = judge(case)
         golden_samples.save(case.reference, candidate, blessing.uri)
 
     dataclasses.replace(

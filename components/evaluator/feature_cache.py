@@ -35,7 +35,7 @@ def _seal(path: str, keys: np.ndarray, features: np.ndarray) -> bytes:
     return seal.digest()
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)
 def _read(file: storage.File) -> Cache | None:
     """None if it is damaged."""
     try:
@@ -55,7 +55,6 @@ def read(path: str) -> Cache:
 
 def set_aside_if_damaged(path: str) -> None:
     """Before the workers start, which would pass over it without a word."""
-    _read.cache_clear()
     if (file := storage.stat(path)) and _read(file) is None:
         damage.set_aside(path, "Its features are computed again.")
 
@@ -74,4 +73,4 @@ def update(path: str, used: Iterable[tuple[bytes, np.ndarray]]) -> None:
         seal = np.frombuffer(_seal(path, keys, features), np.uint8)
         arrays = {"keys": keys, "features": features, "sha256": seal}
         storage.write(path, safetensors.numpy.save(arrays))
-    _read.cache_clear()
+        _read.cache_clear()

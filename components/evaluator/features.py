@@ -1,8 +1,9 @@
-"""The first pass on Beam: each image becomes features, a thumbnail and a few pixel traits."""
+"""The first pass on Beam: images become features, thumbnails or traces, in scratch files."""
 
 import itertools
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 import numpy as np
 
@@ -19,124 +20,107 @@ from components.settings import BeamSettings
 from trainer.common import progress
 from trainer.common.errors import WganError
 
+Arrays = dict[str, np.ndarray]
+Kind = Choice | Literal["pixels", "traces"]  # of description: a network's features, or these
 _BATCH = 250
 
 
-@dataclass(frozen=True)
-class ImageSet:
-    blocks: Sequence[Block]
-    with_features: bool = True
-    with_pixels: bool = True
-    with_traces: bool = False
+class Broken(Exception):
+    """A model gives no images. That is a verdict, and not a crash."""
+
+    def __init__(self, reason: str, not_finite: bool = False) -> None:
+        super().__init__(reason)
+        self.not_finite = not_finite
 
 
 @dataclass(frozen=True)
-class Broken:
-    reason: str
-    not_finite: bool = False
+class Workers:
+    """Beam's workers. The caller holds `scratch_folder`, where they leave their results."""
+
+    beam: BeamSettings
+    evaluation_folder: str  # for TFMA's files
+    cache_folder: str | None  # for features, from run to run
+    _calls: Iterator[int] = field(default_factory=itertools.count, repr=False)
+
+    @property
+    def scratch_folder(self) -> str:
+        return storage.join(self.evaluation_folder, "scratch")
+
+    def each(self, name: str, work: Callable[[Any], None], jobs: Sequence[Any]) -> None:
+        beam_jobs.run_each(self.beam, name, work, jobs)
+
+    def gather(
+        self, name: str, work: Callable[..., Arrays], jobs: Sequence[tuple[int, tuple[Any, ...]]]
+    ) -> Described:
+        """What `work` gives for each job: its number of images, and its arguments."""
+        folder = storage.join(self.scratch_folder, f"{name.lower()}_{next(self._calls)}")
+        paths = [storage.join(folder, f"{number:05d}.npz") for number in range(len(jobs))]
+        shares = np.cumsum([count for count, _ in jobs]) / max(1, sum(count for count, _ in jobs))
+        calls = zip(jobs, paths, shares.tolist(), strict=True)
+        self.each(name, _work, [(name, work, job[1], path, share) for job, path, share in calls])
+        for path in paths:
+            if not storage.is_file(f"{path}.json"):
+                raise WganError(
+                    "Beam reported success but lost images that were to be scored. Check the "
+                    "runner in beam.args, and that its workers share the work folder."
+                )
+            if fault := storage.read_json(f"{path}.json"):
+                raise Broken(**fault)
+        return Described.of({path: job[0] for path, job in zip(paths, jobs, strict=True)})
+
+    def describe(self, blocks: Sequence[Block], kind: Kind) -> Described:
+        """With each image's `labels` and `groups`."""
+        if not isinstance(kind, Choice):
+            return self.gather("Measuring", _describe, [(b.count, (b, kind, "")) for b in blocks])
+        cache = feature_cache.path_in(self.cache_folder or self.scratch_folder, kind)
+        feature_cache.set_aside_if_damaged(cache)
+        found = self.gather("Scoring", _describe, [(b.count, (b, kind, cache)) for b in blocks])
+        # A file at a time, since the cache may be full long before the last.
+        parts = zip(found.parts("keys"), found.parts("features"), strict=True)
+        feature_cache.update(
+            cache, (one for k, f in parts for one in zip(map(bytes, k), f, strict=True))
+        )
+        return found
 
 
-@dataclass(frozen=True)
-class _Job:
-    block: Block
-    choice: Choice | None  # None when no features are wanted
-    with_pixels: bool
-    with_traces: bool
-    cache: str | None
-    path: str
-    share_done: float
+def _work(job: tuple[str, Callable[..., Arrays], tuple[Any, ...], str, float]) -> None:
+    name, work, arguments, path, share_done = job
+    fault = {}
+    try:
+        write_arrays(path, work(*arguments))
+    except BrokenModel as error:
+        fault = {"reason": str(error), "not_finite": isinstance(error, NotFinite)}
+    storage.write_json(f"{path}.json", fault)
+    progress.advance(name, share_done, 1)
+
+
+def _describe(block: Block, kind: Kind, cache: str) -> Arrays:
+    records, parts = block.load(), []
+    while batch := list(itertools.islice(records, _BATCH)):
+        images = [record.pixels for record in batch]
+        keys = [feature_cache.key(image) for image in images]
+        part = {
+            "labels": np.array([record.label for record in batch]),
+            "keys": np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1),
+        }
+        if isinstance(kind, Choice):
+            part["features"] = _features(dict(zip(keys, images, strict=True)), keys, kind, cache)
+        elif kind == "pixels":
+            part |= pixels.describe(np.stack(images))
+        else:
+            part |= {name: total[None] for name, total in artifacts.sums(np.stack(images)).items()}
+        parts.append(part)
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    if len(joined["labels"]) != block.count:
+        raise WganError("A file of images holds fewer than were written to it. Run again.")
+    return joined | {"groups": np.array(block.groups, np.int64)}
 
 
 def _features(
-    images: list[np.ndarray], choice: Choice, cache_path: str | None
-) -> dict[str, np.ndarray]:
-    cache = feature_cache.read(cache_path) if cache_path else {}
-    keys = [feature_cache.key(image) for image in images]
-    missing = {key: image for key, image in zip(keys, images, strict=True) if key not in cache}
+    images: dict[bytes, np.ndarray], keys: list[bytes], choice: Choice, cache_path: str
+) -> np.ndarray:
+    cache = feature_cache.read(cache_path)
+    missing = {key: image for key, image in images.items() if key not in cache}
     computed = extractor.load(choice)(list(missing.values())) if missing else np.empty(0)
     fresh = dict(zip(missing, computed, strict=True))
-    return {
-        "keys": np.frombuffer(b"".join(keys), np.uint8).reshape(len(keys), -1),
-        "features": np.stack([fresh[key] if key in fresh else cache[key] for key in keys]),
-    }
-
-
-def _describe(job: _Job) -> None:
-    parts = []
-    try:
-        records = job.block.load()
-        while batch := list(itertools.islice(records, _BATCH)):
-            images = [record.pixels for record in batch]
-            part = {"labels": np.array([record.label for record in batch])}
-            if job.choice:
-                part |= _features(images, job.choice, job.cache)
-            if job.with_pixels:
-                part |= pixels.describe(np.stack(images))
-            if job.with_traces:
-                part |= {
-                    name: total[None] for name, total in artifacts.sums(np.stack(images)).items()
-                }
-            parts.append(part)
-    except BrokenModel as error:  # a broken model is a verdict, not a crash
-        report = {"reason": str(error), "not_finite": isinstance(error, NotFinite)}
-    else:
-        write_arrays(
-            job.path, {name: np.concatenate([p[name] for p in parts]) for name in parts[0]}
-        )
-        report = {"count": sum(len(part["labels"]) for part in parts)}
-    storage.write_json(f"{job.path}.json", report)
-    progress.advance("Scoring", job.share_done, 1)
-
-
-def describe(
-    sets: Mapping[str, ImageSet],
-    choice: Choice,
-    beam: BeamSettings,
-    folder: str,
-    cache_folder: str | None,
-) -> dict[str, Described | Broken]:
-    if cache := cache_folder and feature_cache.path_in(cache_folder, choice):
-        feature_cache.set_aside_if_damaged(cache)
-
-    def cost(images: ImageSet, block: Block) -> int:
-        return block.count * (20 if images.with_features else 1)
-
-    total = sum(cost(images, block) for images in sets.values() for block in images.blocks)
-    jobs: dict[str, list[_Job]] = {name: [] for name in sets}
-    done = 0
-    for name, images in sets.items():
-        for number, block in enumerate(images.blocks):
-            done += cost(images, block)
-            path = storage.join(folder, name, f"{number:05d}.npz")
-            wanted = choice if images.with_features else None
-            more = images.with_pixels, images.with_traces
-            jobs[name].append(_Job(block, wanted, *more, cache, path, done / total))
-    beam_jobs.run_each(beam, "Describe", _describe, [job for some in jobs.values() for job in some])
-
-    results = {name: _collect(some) for name, some in jobs.items()}
-    featured = [r for n, r in results.items() if sets[n].with_features and isinstance(r, Described)]
-    if cache:
-        feature_cache.update(cache, _keyed_features(featured))
-    return results
-
-
-def _keyed_features(sets: list[Described]) -> Iterator[tuple[bytes, np.ndarray]]:
-    """A file at a time, since the cache may be full long before the last."""
-    for images in sets:
-        for keys, features in zip(images.parts("keys"), images.parts("features"), strict=True):
-            yield from zip(map(bytes, keys), features, strict=True)
-
-
-def _collect(jobs: list[_Job]) -> Described | Broken:
-    for job in jobs:
-        report = (
-            storage.read_json(f"{job.path}.json") if storage.is_file(f"{job.path}.json") else {}
-        )
-        if "reason" in report:
-            return Broken(**report)
-        if report.get("count") != job.block.count:
-            raise WganError(
-                "Beam reported success but lost images that were to be scored. Check the runner "
-                "in beam.args, and that its workers share the work folder."
-            )
-    return Described.of({job.path: job.block.count for job in jobs})
+    return np.stack([fresh[key] if key in fresh else cache[key] for key in keys])

@@ -5,8 +5,9 @@ import contextlib
 import numpy as np
 
 from components.evaluator.image_sets import open_generator
-from components.evaluator.scoring import Collection
+from components.evaluator.reference import Collection
 from components.generator import BrokenModel, Reading, output_range
+from components.ingest.label_matching import match
 from components.ingest.sources.base import some_of
 from components.io import model_files, model_folder, storage
 from components.settings import GateSettings
@@ -41,7 +42,18 @@ def of_candidate(model: str, real: Collection, settings: GateSettings) -> Readin
             "best. To say otherwise, or to confirm it, set gate.output_range."
         )
     _announce("candidate", model, reading)
-    return reading
+    return reading._replace(renamed=_renamed(model, reading, real))
+
+
+def _renamed(model: str, reading: Reading, real: Collection) -> tuple[tuple[str, str], ...]:
+    """The data's name for each class that the model itself names otherwise."""
+    with contextlib.suppress(BrokenModel):  # the verdict will say so
+        own = open_generator(model, reading).classes
+        names = [own.names[number] for number in own.offered]
+        if real.dataset.labels and any(names):
+            meant = match(names, real.dataset.labels, "the candidate's", may_be_new=True)
+            return tuple((name, other) for name, other in meant.items() if name != other)
+    return ()
 
 
 def of_baseline(model: str, real: Collection, settings: GateSettings) -> Reading:

@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 
-from components.evaluator.scoring import Reference
+from components.evaluator.reference import Reference
 from components.generator import BrokenModel
 from components.io import storage
 from components.io.arrays import read_arrays, write_arrays

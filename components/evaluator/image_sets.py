@@ -27,6 +27,10 @@ class Block(Protocol):
     @property
     def count(self) -> int: ...
 
+    @property
+    def groups(self) -> Sequence[int]:
+        """A number for each image, which is the same within a group."""
+
     def load(self) -> Iterator[ImageRecord]: ...
 
 
@@ -34,6 +38,7 @@ class Block(Protocol):
 class StoredBlock:
     path: str
     labels: dict[int, str]  # by position in the file
+    groups: Sequence[int]
 
     @property
     def count(self) -> int:
@@ -52,13 +57,17 @@ open_generator = functools.lru_cache(maxsize=2)(Generator)  # candidate and base
 class GeneratedBlock:
     model: str
     reading: Reading
-    seeds: range
+    seeds: Sequence[int]
     labels: Sequence[str]  # one per seed, for a conditional model
     shape: ImageShape
 
     @property
     def count(self) -> int:
         return len(self.seeds)
+
+    @property
+    def groups(self) -> Sequence[int]:
+        return self.seeds
 
     def load(self) -> Iterator[ImageRecord]:
         generator = open_generator(self.model, self.reading)
@@ -77,6 +86,10 @@ class GaussianBlock:
     fitted_to: Sequence[Block]
     start: int  # of the one stream of samples that all blocks share
     count: int
+
+    @property
+    def groups(self) -> Sequence[int]:
+        return range(self.start, self.start + self.count)
 
     def load(self) -> Iterator[ImageRecord]:
         images = np.stack([record.pixels for block in self.fitted_to for record in block.load()])
@@ -111,19 +124,35 @@ def in_turns(rows: Sequence[Row], group: Callable[[Row], Hashable]) -> list[Row]
     return sorted(rows, key=lambda row: next(counters[group(row)]))
 
 
+def as_read(rows: Sequence[Row]) -> list[Row]:
+    """In the order in which their blocks give them."""
+    return sorted(rows, key=lambda row: (row.chunk, row.position))
+
+
 def stored(folder: str, rows: Sequence[Row]) -> list[Block]:
-    labels: dict[str, dict[int, str]] = defaultdict(dict)
-    for row in rows:
-        labels[row.chunk][row.position] = row.label or ""
-    return [StoredBlock(storage.join(folder, chunk), labels[chunk]) for chunk in sorted(labels)]
+    def group(row: Row) -> int:
+        """A repeated sample counts each time, or a collapse would seem to be thin evidence."""
+        alone = digest([row.content_hash, row.chunk, row.position])
+        return int((row.group or row.picture or alone)[:15], 16)
+
+    blocks: list[Block] = []
+    for chunk, some in itertools.groupby(as_read(rows), lambda row: row.chunk):
+        own = list(some)
+        labels = {row.position: row.label or "" for row in own}
+        blocks.append(StoredBlock(storage.join(folder, chunk), labels, list(map(group, own))))
+    return blocks
 
 
 def generated(
-    model: str, reading: Reading, labels: Sequence[str], shape: ImageShape
+    model: str,
+    reading: Reading,
+    labels: Sequence[str],
+    shape: ImageShape,
+    seeds: Sequence[int] | None = None,
 ) -> list[Block]:
-    """Seeds 0, 1, 2 and so on: one for each of `labels`."""
-    seeds = range(len(labels))
-    cuts = [slice(start, start + _BLOCK_SIZE) for start in seeds[::_BLOCK_SIZE]]
+    """One image for each of `labels`, by default from the seeds 0, 1, 2 and so on."""
+    seeds = range(len(labels)) if seeds is None else seeds
+    cuts = [slice(start, start + _BLOCK_SIZE) for start in range(0, len(labels), _BLOCK_SIZE)]
     return [GeneratedBlock(model, reading, seeds[cut], labels[cut], shape) for cut in cuts]
 
 

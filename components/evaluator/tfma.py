@@ -22,7 +22,6 @@ from tensorflow_model_analysis.metrics import metric_types
 from tensorflow_model_analysis.proto import config_pb2
 
 from components import beam_jobs
-from components.evaluator import inspection
 from components.evaluator.beam import BASELINE, CANDIDATE, Comparison, total
 from components.evaluator.metrics import fid
 from components.io import deletion, storage
@@ -147,14 +146,10 @@ class RowCount(_ColumnMetric):
 
 Figures = dict[str, float]
 
-_MEANS = ("precision", "recall", "density", "coverage", *inspection.COLUMNS)
+_MEANS = ("precision", "recall", "density", "coverage")
 _METRICS = {
     "frechet": (FrechetDistance, ["real_moments", "fake_moments"]),
     "frechet_error": (StandardError, ["real_influence", "fake_influence"]),
-    "difference_error": (
-        StandardError,
-        ["real_influence_gap", "fake_influence", "baseline_influence"],
-    ),
     "kid": (SumOfMeans, ["kid_real", "kid_fake"]),
     "kid_error": (StandardError, ["kid_real_influence", "kid_fake_influence"]),
     "real_images": (RowCount, ["recall"]),

@@ -27,6 +27,7 @@ class Reading(NamedTuple):
     range: Range | None = None  # without one, it is guessed from the output alone
     classes: tuple[str, ...] = ()  # in the order of their numbers, unless it names its own
     ground: str = ground.USUAL  # that RGBA output is laid on
+    renamed: tuple[tuple[str, str], ...] = ()  # its own name for a class, and the data's
 
 
 class Generator:
@@ -47,6 +48,8 @@ class Generator:
         self.class_input = self._inputs.label
         if self.class_input and isinstance(self._runtime, Onnx):
             own = onnx_classes.of(path, self._runtime.metadata)
+        renamed = dict(reading.renamed)
+        own = Labels([renamed.get(name, name) for name in own.names], own.reserved)
         self.names_its_classes = bool(own.names)
         self.classes = own if own.names or not self.class_input else Labels(reading.classes)
         self.labels = self.classes.listed

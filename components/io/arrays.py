@@ -39,10 +39,10 @@ class Described:
     def __add__(self, other: "Described") -> "Described":
         return Described(self.pieces + other.pieces)
 
-    def blocks(self) -> list["Described"]:
+    def blocks(self, most: int | None = None) -> list["Described"]:
         """Of equal size, and cut at the same rows however the files are."""
         total = len(self)
-        count = -(-total // BLOCK_ROWS)
+        count = -(-total // min(most or BLOCK_ROWS, BLOCK_ROWS))
         edges = [total * number // count for number in range(count + 1)]
         return [self._between(*ends) for ends in itertools.pairwise(edges)]
 

@@ -30,6 +30,8 @@ def without_names(value: Any) -> Any:
         kept["exclude"] = [WITHHELD] * len(patterns)
     if isinstance(files := value.get("skipped"), list) and files:
         kept |= {"skipped": [], "skip_counts": skip_counts(files)}
+    if isinstance(value.get("copies"), list):  # such a seed would draw a training image
+        kept["copies"] = []
     return {key: without_names(one) for key, one in kept.items()}
 
 

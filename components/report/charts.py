@@ -89,6 +89,8 @@ def trend(runs: list[RunRecord]) -> bytes | None:
     """Of the runs that were scored as the last one was, since no others can be compared."""
     scored = [run for run in runs if run.metrics.frechet is not None and not run.unchanged]
     scored = [run for run in scored if run.metrics.weights == runs[-1].metrics.weights]
+    count = runs[-1].metrics.samples or 0
+    scored = [run for run in scored if abs((run.metrics.samples or 0) - count) <= count / 5]
     if len(scored) < 2:
         return None
     axes, places = new_axes("runs before this one", "distance"), np.arange(1 - len(scored), 1)

@@ -9,9 +9,7 @@ from tfx.types import standard_artifacts as artifacts
 from tfx.types.artifact import Artifact
 
 from components.evaluator import image_sets
-from components.evaluator.checks import advice
-from components.evaluator.gate import Case
-from components.evaluator.scoring import Reference
+from components.evaluator.reference import Reference
 from components.generator import Reading
 from components.io import model_folder, storage
 from components.io.privacy import PAGE
@@ -79,9 +77,10 @@ def Report(
     )
     serving = ServingFolder(serving_folder)
     earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r.run_id != record.run_id]
-    record = record.model_copy(update={"checks": advice.fitted(record, earlier)})
-    case = Case(candidate, Reference.of(dataset), snapshot.load(uris["served"]))
-    storage.write(record.report, page.render(record, data, origin, case, earlier))
+    warnings = [*record.warnings, *notices.on_longer_training(record, earlier)]
+    record = record.model_copy(update={"warnings": warnings})
+    models = Reference.of(dataset), candidate, snapshot.load(uris["served"])
+    storage.write(record.report, page.render(record, data, origin, *models, earlier))
     if record.staged or record.pushed_version:
         with changing(serving) as change:
             change.attach_report(record.staged or record.run_id, record.report, record.warnings)

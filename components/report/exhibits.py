@@ -6,16 +6,12 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image
 
-from components.evaluator import image_sets
 from components.evaluator.image_sets import Block
 from components.evaluator.metrics import artifacts, pixels
-from components.evaluator.scoring import Collection, Reference
-from components.generator import Reading
+from components.evaluator.reference import Collection, Reference, Source
 from components.neighbours import nearest
 from trainer.common import pictures
 from trainer.common.errors import InputError
-
-Source = Collection | str  # generated images, or a SavedModel's folder
 
 _LARGEST_TILE = 96  # px; with the counts below, even noise keeps the page under 5 MB
 _GRID_SIDE = 480  # px
@@ -80,8 +76,7 @@ def by_class(reference: Reference, candidate: Source) -> dict[str, tuple[bytes, 
             drawn = {row.label or "" for row in candidate.rows}
         for name in sorted(drawn & {row.label for row in real.rows if row.label})[:_CLASSES]:
             if isinstance(candidate, str):
-                reading = reference.readings.get(candidate, Reading())
-                own = image_sets.generated(candidate, reading, [name] * _ROW, real.dataset.shape)
+                own = reference.drawn(candidate, [name] * _ROW)
             else:
                 own = _of_class(candidate, name)
             found[name] = _row(_of_class(real, name)), _row(own)

@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from components.evaluator.gate import Case
+from components.evaluator.reference import Collection, Reference, Source
 from components.io import model_folder, storage, templates
 from components.report import charts, exhibits
 from components.results import DataSummary, Judgement, RunRecord
@@ -20,16 +20,18 @@ def render(
     result: Judgement,
     data: DataSummary,
     provenance: dict[str, Any],
-    case: Case,
+    reference: Reference,
+    candidate: Source,
+    baseline: Served | Collection | None,
     earlier_runs: Sequence[RunRecord] = (),
 ) -> bytes:
-    sources: dict[str, exhibits.Source] = {"Candidate": case.candidate}
-    if isinstance(case.baseline, Served):
-        sources[case.baseline.title.removeprefix("the ").capitalize()] = case.baseline.folder
-    elif case.baseline:
-        sources["Baseline"] = case.baseline
-    record = _training_record(case.candidate)
-    pairs, strangest = exhibits.nearest_and_furthest(case.reference, case.candidate)
+    sources: dict[str, Source] = {"Candidate": candidate}
+    if isinstance(baseline, Served):
+        sources[baseline.title.removeprefix("the ").capitalize()] = baseline.folder
+    elif baseline:
+        sources["Baseline"] = baseline
+    record = _training_record(candidate)
+    pairs, strangest = exhibits.nearest_and_furthest(reference, candidate)
     seen = [c for c in result.checks if c.name == "artifacts" and c.value is not None]
     is_marked = any(check.status == "failed" or check.is_near_limit for check in seen)
     return templates.render(
@@ -37,9 +39,9 @@ def render(
         run=result,
         data=data,
         origin=provenance,
-        grids=exhibits.grids(case.reference, sources),
-        shared=exhibits.shared(case.reference, case.candidate) if is_marked else {},
-        classes=exhibits.by_class(case.reference, case.candidate),
+        grids=exhibits.grids(reference, sources),
+        shared=exhibits.shared(reference, candidate) if is_marked else {},
+        classes=exhibits.by_class(reference, candidate),
         strangest=strangest,
         pairs=pairs,
         of_data=exhibits.OF_DATA,
@@ -51,7 +53,7 @@ def render(
     )
 
 
-def _training_record(candidate: exhibits.Source) -> Record | None:
+def _training_record(candidate: Source) -> Record | None:
     with contextlib.suppress(OSError, ValueError):  # the checks say what is wrong with it
         if isinstance(candidate, str):
             return Record.decode(storage.read(storage.join(candidate, model_folder.RECORD)))

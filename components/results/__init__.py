@@ -17,10 +17,16 @@ from pydantic import (
 from components.io import storage, templates
 from components.io.privacy import skip_counts
 from components.io.text import figure
-from components.verdict import Check, ClassRow
+from components.verdict import BEYOND_NOISE, Check, ClassRow
 from trainer.common import pictures, progress
+from trainer.common.names import private
 from trainer.record import finite_or_none
 
+_GRADES = {
+    "rough": "the samples are plainly not real",
+    "fair": "the samples look like the data, but can mostly be told from it",
+    "convincing": "the samples are hard to tell from real images",
+}
 _MOST_SAMPLES_SHOWN, _MOST_CLASSES_NAMED, _MOST_REASONS = 64, 5, 10
 
 
@@ -66,6 +72,12 @@ class Metrics(Result):
     floor: float | None = None  # the distance between two sets of real images
     baseline: float | None = None  # the distance of the model that it was compared with
     shared_images: int = 0  # of `wgan score`: those that are in both collections
+    difference: float | None = None  # by which it is worse than that model, and its error
+    difference_error: float | None = None
+    grade_auc: float | None = None  # with which its samples are told from held-out images
+    membership_auc: float | None = None
+    membership_auc_interval: tuple[float, float] | None = None
+    confusion: dict[str, Any] | None = Field(None, repr=False)  # `classes`, `real` and `samples`
     kid: float | None = None
     kid_error: float | None = None
     precision: float | None = None
@@ -91,9 +103,21 @@ class Metrics(Result):
         if self.chance_utility is None:  # an earlier release's figure, which was not balanced
             return ""
         return (
-            f"A linear classifier fitted on samples alone has a balanced accuracy of "
-            f"{self.utility:.0%} on held-out images. Fitted on real images it has "
-            f"{self.real_utility:.0%}, and chance gives {self.chance_utility:.0%}."
+            f"A linear classifier on DINOv2's features has a balanced accuracy of "
+            f"{self.utility:.0%} "
+            f"on held-out images if it is fitted on samples alone, and {self.real_utility:.0%} if "
+            f"on real images. Chance gives {self.chance_utility:.0%}. `wgan utility` trains a "
+            "whole network on pixels, and on more samples, so its figures differ."
+        )
+
+    @property
+    def membership_text(self) -> str:
+        if self.membership_auc is None or not self.membership_auc_interval:
+            return ""
+        low, high = self.membership_auc_interval
+        return (
+            "The nearest sample tells training images from held-out ones with an AUC of "
+            f"{self.membership_auc:.2f} ({low:.2f} to {high:.2f}), where chance gives 0.5."
         )
 
     @property
@@ -155,6 +179,8 @@ class Assessment(Result):
     checks: list[Check]
     turned_off: list[str]
     classes: list[ClassRow] = []
+    grade: str | None = None
+    copies: list[str] = Field([], repr=False)  # the samples that copy a training image
     warnings: list[str] = []
 
     @field_validator("checks", mode="before")
@@ -172,8 +198,32 @@ class Assessment(Result):
 
     @property
     def near_limit(self) -> list[str]:
-        """The checks that it only just passed."""
+        """The checks that it only just passed, or if it is blocked, all only just failed."""
+        if not self.blessed:
+            is_narrow = all(check.is_near_limit for check in self.failed)
+            return [check.name for check in self.failed if is_narrow]
         return [check.name for check in self.checks if check.is_near_limit]
+
+    @property
+    def is_doubtful(self) -> bool:
+        """Whether a blessing deserves a second look."""
+        return self.blessed and bool(self.near_limit or self.grade == "rough")
+
+    @property
+    def findings(self) -> list[str]:
+        """Sentences for below the headline."""
+        metrics, count = self.metrics, len(self.copies)
+        grade = self.grade and (
+            f"{self.grade.capitalize()} means that {_GRADES[self.grade]}: a classifier tells them "
+            f"from held-out images with an AUC of {metrics.grade_auc:.2f}, where chance gives 0.5."
+        )
+        copies = count and (
+            f"{count:,} of the samples copy a training image, such as {private(self.copies[0])}. "
+            "`copies` in --json lists them."
+        )
+        distance = metrics.frechet is not None and metrics.distance_text
+        sentences = grade, distance, copies, metrics.membership_text, metrics.utility_text
+        return [sentence for sentence in sentences if sentence]
 
     @property
     def loosened(self) -> list[str]:
@@ -194,11 +244,12 @@ class Assessment(Result):
         sentences = [
             f"{'Blessed' if self.blessed else f'Blocked by {failed}'}{self._consequence()}."
         ]
-        own, served = self.metrics.frechet, self.metrics.baseline
-        if self.blessed and own is not None and served is not None and own > served * (1 + 1e-6):
-            sentences.append(f"It is worse than {self._rival()}: {own:.4g} against {served:.4g}.")
+        sentences += [f"Grade: {self.grade}."] * bool(self.grade)
+        loss, error = self.metrics.difference, self.metrics.difference_error
+        if self.blessed and loss and error and loss > BEYOND_NOISE * error:
+            sentences.append(f"It is worse than {self._rival()}, by {loss:.3g}.")
         asides = {
-            "Near its limit": self.near_limit * self.blessed,
+            "Near its limit": self.near_limit,
             "Loosened": self.loosened,
             "Turned off": self.turned_off,
             "Classes not judged": _first_few(self.not_judged),

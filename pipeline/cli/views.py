@@ -19,7 +19,7 @@ from components.io import storage
 from components.io.text import figure
 from components.results import DataSummary, Judgement, RunRecord
 from components.results.utility import Utility
-from pipeline.results import Cleaned, Score
+from pipeline.results import Cleaned, GateResult, Score
 from trainer.common.progress import escape_controls
 
 _STATUS_STYLES = {"passed": "green", "failed": "bold red", "not_run": "dim", "not_judged": "yellow"}
@@ -30,7 +30,7 @@ _TPU_PARTS = {
     "xla": "lowered to XLA",
     "libtpu": "compiled by libtpu",
 }
-_MOST_SKIPPED_SHOWN, _MOST_CLASSES_SHOWN = 10, 20
+_MOST_SKIPPED_SHOWN, _MOST_CLASSES_SHOWN, _MOST_IN_MATRIX = 10, 20, 10
 
 
 def plain_table(*columns: str) -> Table:
@@ -48,23 +48,30 @@ def verdict(console: Console, result: Judgement) -> None:
     if result.classes:
         _classes(console, result)
     print_warnings(console, result.warnings)
-    colour = "red" if not result.blessed else "yellow" if result.near_limit else "green"
+    colour = "red" if not result.blessed else "yellow" if result.is_doubtful else "green"
     console.print(result.headline, style=f"bold {colour}")
-    if result.metrics.frechet is not None:
-        console.print(result.metrics.distance_text)
-    if result.metrics.utility_text:
-        console.print(result.metrics.utility_text)
+    for sentence in result.findings:
+        console.print(sentence)
 
 
 def _classes(console: Console, result: Judgement) -> None:
-    table = plain_table("class", "status", "images", "why")
+    table = plain_table("class", "status", "grade", "images", "why")
     for row in result.gravest_classes[:_MOST_CLASSES_SHOWN]:
         status = Text(row.status.replace("_", " "), _STATUS_STYLES[row.status])
         why = "" if row.status == "passed" else row.message
-        table.add_row(row.name[:80], status, f"{row.images:,}", why)
+        table.add_row(row.name[:80], status, row.grade or "–", f"{row.images:,}", why)
     console.print(table)
     if len(result.classes) > _MOST_CLASSES_SHOWN:
         console.print(f"--json lists all {len(result.classes):,} classes.")
+    matrices = result.metrics.confusion
+    if matrices and len(matrices["classes"]) <= _MOST_IN_MATRIX:
+        console.print("What each class is taken for, in percent of real images / of samples:")
+        table = plain_table("", *(str(number + 1) for number in range(len(matrices["classes"]))))
+        for number, name in enumerate(matrices["classes"]):
+            pairs = zip(matrices["real"][number], matrices["samples"][number], strict=True)
+            cells = (f"{100 * real:.0f}/{100 * own:.0f}" for real, own in pairs)
+            table.add_row(f"{number + 1} {name[:12]}", *cells)
+        console.print(table)
 
 
 def run(console: Console, result: RunRecord) -> None:
@@ -79,9 +86,10 @@ def run(console: Console, result: RunRecord) -> None:
         console.print(f"Next: wgan promote {result.staged}, or wgan reject", style="bold")
 
 
-def gate(console: Console, result: Judgement) -> None:
+def gate(console: Console, result: GateResult) -> None:
     verdict(console, result)
-    console.print(f"Report  {result.report}", soft_wrap=True)
+    console.print(f"Report    {result.report}", soft_wrap=True)
+    console.print(f"To share  {result.shareable_report}", soft_wrap=True)
 
 
 def score(console: Console, result: Score) -> None:

@@ -1,24 +1,29 @@
 """Where the commands outside the graph lay out the collections that they compare."""
 
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 
-from components.evaluator import contact_sheets, image_sets, unseen
-from components.evaluator.scoring import Collection, Reference
+from components.evaluator import contact_sheets, image_sets, reference
+from components.evaluator.reference import Collection, Reference
 from components.ingest import index
 from components.ingest.index import Row
 from components.ingest.ingest import ingest
 from components.ingest.label_matching import relabelled
-from components.io import model_files, storage
+from components.io import model_files, seen_list, signed_png, storage
+from components.registry.folder import ServingFolder
 from components.settings import MIN_HELD_OUT
 from components.transform.near_copies.grouping import grouped
+from components.transform.seen import Seen
 from components.transform.transform import transform
 from pipeline.config import Config
 from pipeline.config.reading import anchored
-from pipeline.workdir.layout import Scratch
+from pipeline.workdir.layout import Scratch, Workdir
 from trainer.common import progress
 from trainer.common.errors import InputError
+from trainer.common.hashes import DIGEST
 from trainer.common.pictures import ImageShape
 
+_ASKED = 200  # samples, for the models that they name
 _LOOKED_AT = 32  # images, for contact sheets
 
 
@@ -91,7 +96,7 @@ class Desk:
         """Near copies are looked for across the two."""
         decoded = {folder: index.load(folder) for folder in map(self.folder, ("data", "holdout"))}
         both = grouped(decoded, self._config.beam, self.folder("both"))
-        return unseen.apart(data, holdout, {row.content_hash: row.picture for row in both})
+        return reference.apart(data, holdout, {row.content_hash: row.picture for row in both})
 
     def local_model(self, name: str, path: str) -> str:
         if not storage.is_remote(path):
@@ -103,3 +108,19 @@ class Desk:
             return local
         storage.copy_folder(path, self.folder(name))
         return self.folder(name)
+
+
+def generators(path: str, rows: Sequence[Row], config: Config, workdir: Workdir) -> list[Seen]:
+    """What the samples' models trained on, as far as that is on record here."""
+    names = sorted(row.name for row in rows)
+    named = {signed_png.model_of(storage.join(path, n)) for n in names[:: -(-len(names) // _ASKED)]}
+    models = storage.children(workdir / "training") + storage.children(workdir / "serving")
+    folders = [workdir.serving(config), *(ServingFolder(workdir / f"serving/{n}") for n in models)]
+    found = []
+    for identity in sorted(one for one in named if re.fullmatch(DIGEST, one)):
+        places = [folder.list_path(identity) for folder in folders]
+        places += [workdir / f"training/{n}/{identity}/{seen_list.FILE_NAME}" for n in models]
+        if not (place := next(filter(storage.is_file, places), None)):
+            return []
+        found.append(Seen.load(place))
+    return found

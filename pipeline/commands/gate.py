@@ -3,7 +3,7 @@
 from typing import Any
 
 from components.ingest.sources.find import find
-from components.io import model_files, storage
+from components.io import model_files, privacy, storage
 from components.report import notices
 from pipeline import preflight, provenance
 from pipeline.commands.job import Job
@@ -40,14 +40,15 @@ def gate(
         from components.report import page
         from pipeline.commands import standalone
 
-        verdict, case = standalone.gate(config, candidate, holdout, baseline, scratch)
+        verdict, case = standalone.gate(config, candidate, holdout, baseline, scratch, job.workdir)
         real = standalone.summary(case.reference)
         result = GateResult(
             **verdict.summary(),
             warnings=notices.sentences(real.warnings, verdict.checks, verdict.classes),
             report=job.workdir / f"reports/{job.run_id}.html",
+            shareable_report=job.workdir / f"reports/{job.run_id}-shareable.html",
         )
-        storage.write(
-            result.report, page.render(result, real, provenance.of(config, job.run_id), case)
-        )
+        origin, models = provenance.of(config, job.run_id), (case.candidate, case.baseline)
+        storage.write(result.report, page.render(result, real, origin, case.reference, *models))
+        privacy.copy_report(result.report, result.shareable_report)
     return result

@@ -1,25 +1,30 @@
 """The evaluator outside the graph, for `wgan score` and `wgan gate`."""
 
 import contextlib
+import functools
 import math
 from typing import Any
 
-from components.evaluator import foreign_models, scoring, unseen
+from components.evaluator import foreign_models, reference, scoring
+from components.evaluator.case import Case
 from components.evaluator.extractors import catalog
-from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import Collection, EvalContext, Reference
+from components.evaluator.features import Workers
+from components.evaluator.gate import judge
+from components.evaluator.reference import Collection, Reference
 from components.generator import Generator, NotFinite
+from components.ingest import index
 from components.ingest.index import Row
 from components.io import model_files, storage
 from components.results import DataSummary
 from components.served_model.snapshot import Served
 from components.settings import DataSettings, GateSettings
 from components.transform import fit, groups, seen
+from components.transform.seen import Seen
 from components.transform.split import require_enough_rows
 from components.verdict import Verdict
-from pipeline.commands.desk import Desk
+from pipeline.commands.desk import Desk, generators
 from pipeline.config import Config
-from pipeline.workdir.layout import Scratch
+from pipeline.workdir.layout import Scratch, Workdir
 from trainer.common import progress
 from trainer.common.errors import InputError
 from trainer.common.names import private
@@ -28,14 +33,13 @@ from trainer.common.pictures import ImageShape
 _LARGEST_SIDE = 256
 
 
-def _context(config: Config, scratch: Scratch) -> EvalContext:
-    evaluation = storage.join(scratch.folder, "evaluation")
-    return EvalContext(catalog.settle(config.gate), config.beam, evaluation, scratch.cache)
+def _workers(config: Config, scratch: Scratch) -> Workers:
+    return Workers(config.beam, storage.join(scratch.folder, "evaluation"), scratch.cache)
 
 
 def score(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
-    desk, context = Desk(config, scratch), _context(config, scratch)
-    side = catalog.KINDS[context.choice.name].side
+    desk, choice = Desk(config, scratch), catalog.settle(config.gate)
+    side = catalog.KINDS[choice.name].side
     rows = {"real": desk.decode("real", config.data.path, side)}
     rows["fake"] = desk.decode("fake", fake, side, like="real")
     desk.warn_of_sheets("fake", fake, "real")
@@ -45,9 +49,8 @@ def score(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
         sets = [(images.dataset.folder, images.rows) for images in fitted]
     (real_folder, real), (fake_folder, own) = sets
     own = groups.assigned(desk.relabelled("fake", own, real))
-    figures = scoring.score_collections(
-        (real_folder, groups.assigned(real)), (fake_folder, own), context
-    )
+    both = (real_folder, groups.assigned(real)), (fake_folder, own)
+    figures = scoring.of_collections(*both, choice, _workers(config, scratch))
     known = {row.content_hash for row in real}
     if shared := [row.name for row in own if row.content_hash in known]:
         progress.warn(
@@ -86,9 +89,16 @@ def _scaled(size: tuple[int, int], scale: float) -> tuple[int, int]:
 
 
 def gate(
-    config: Config, candidate: str, holdout: str | None, baseline: str | None, scratch: Scratch
+    config: Config,
+    candidate: str,
+    holdout: str | None,
+    baseline: str | None,
+    scratch: Scratch,
+    workdir: Workdir,
 ) -> tuple[Verdict, Case]:
-    desk, context = Desk(config, scratch), _context(config, scratch)
+    desk = Desk(config, scratch)
+    if catalog.uses_extractor(config.gate):
+        catalog.settle(config.gate)  # now, so that a failure costs nothing
     model = desk.local_model("candidate", candidate) if model_files.is_runnable(candidate) else None
     size = (
         _candidate_size(desk, candidate, model, config.gate) if config.data.size == "auto" else None
@@ -115,18 +125,26 @@ def gate(
         except InputError:  # neither a model nor images: the baseline check blocks, and says so
             earlier = Served(baseline)
     rival = earlier.folder if isinstance(earlier, Served) else None
-    rival = None if "baseline" in config.gate.skip else rival
+    source = model or desk.fit_like("candidate", data)
+    # Our own samples name their model, and are then judged on the images that it is.
+    named = (
+        []
+        if model
+        else generators(candidate, index.load(desk.folder("candidate")), config, workdir)
+    )
+    own = functools.reduce(Seen.after, named) if named else None
     if holdout:
         desk.decode("holdout", holdout, side, like="data")
-        reference = desk.apart(data, desk.fit_like("holdout", data))
-        records = (seen.recorded(one) if one else None for one in (model, rival))
-        reference = unseen.without(reference, *records)
+        real = desk.apart(data, desk.fit_like("holdout", data))
+        recorded, other = (seen.recorded(one) if one else None for one in (model, rival))
+        real = reference.without(real, own or recorded, other)
     else:
-        reference = unseen.reference(data.dataset, model, rival, held_out_was_seen=True)
-    require_enough_rows(config.data, reference.training.rows, reference.held_out.rows)
-    source = model or desk.fit_like("candidate", data)
-    case = Case(source, reference, earlier).read(config.gate)
-    return judge(case, config.gate, context), case
+        own = own or reference.learned_by(model, data.dataset, "candidate")
+        other = reference.learned_by(rival, data.dataset, "model to compare with")
+        real = reference.from_split(data.dataset, own, other, not own or own.is_assumed)
+    require_enough_rows(config.data, real.training.rows, real.held_out.rows)
+    case = Case(source, real, config.gate, _workers(config, scratch), earlier)
+    return judge(case), case
 
 
 def summary(real: Reference) -> DataSummary:

@@ -9,7 +9,7 @@ REUSED = ("ImageIngest/examples", "ImageTransform/transformed_examples")
 
 _EXECUTION = re.compile(r"[1-9]\d{0,14}")
 _SHARD = r"(-\d{5}-of-\d{5})?(\.tfrecord)?"
-_SCRATCH = r"\w+/\d{5}\.npz(\.json)?"
+_SCRATCH = r"(\w+/\d{5}\.npz(\.json)?|features-[\w.-]+\.safetensors)"
 FILES = "|".join(
     (
         r"(dataset|served|verdict|run|seal)\.json",

@@ -145,6 +145,7 @@ def _is_old(proof: Proof) -> bool:
 def _of_commands(workdir: Workdir) -> Iterator[Series]:
     yield "logs", newest_first(workdir / "logs", rf"{RUN_ID}\.log")
     yield "verdicts and reports", newest_first(workdir / "reports", rf"{RUN_ID}\.html")
+    yield "verdicts and reports", newest_first(workdir / "reports", rf"{RUN_ID}-shareable\.html")
     yield "searches", newest_first(workdir / "tuning", rf"{DIGEST}\.log")
     yield "studies", newest_first(workdir / "study/results", DIGEST, rf"{DIGEST}\.json")
     for folder in (workdir.path, workdir / "reports", workdir / "study"):

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from components.evaluator import foreign_models, image_sets
-from components.evaluator.scoring import Collection
+from components.evaluator.reference import Collection
 from components.generator import BrokenModel, Generator, Reading, output_range
 from components.io import model_files
 from components.settings import GateSettings

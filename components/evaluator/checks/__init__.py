@@ -1,4 +1,4 @@
-"""The gate's rules. A new check is one function here, and one row in `components.rules.RULES`.
+"""The gate's checks. Each module's `judge(case)` measures, sets its limit and writes its message.
 
-A function takes its piece of `evidence.Evidence` and the gate's settings, and gives a `Check`.
+A new check is a module here, and its name in `components.settings.CHECK_NAMES`.
 """

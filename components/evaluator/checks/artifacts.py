@@ -1,10 +1,10 @@
-"""The check on faults that the samples share and the data does not."""
+"""`artifacts`: the samples share no fault, such as a pattern or a mark, that the data lacks."""
 
-import math
-from collections.abc import Mapping
+from dataclasses import replace
 
-from components.evaluator.checks.advice import LONGER
-from components.evaluator.evidence import Artifact
+from components.evaluator.case import LONGER, Case, Finding
+from components.evaluator.metrics import artifacts as traces
+from components.evaluator.significance import RATE, Test
 from components.settings import GateSettings
 from components.verdict import Check
 
@@ -17,16 +17,52 @@ _MARGINS = {
     "few_tones": 0.15,
     "pile": 0.1,
 }
-_NOISE = 1.5  # times what held-out images score, which is all sampling noise
+IMAGES = 1_000  # of each set; more would hardly lower the noise in their means
 _WARNED_OF = 0.6  # of the limit
+# Held-out images' own excess is all chance. Being the largest of many, it is a few errors in size.
+_ERRORS_IN_REAL = 2.5
 _FIX = (
     "Look at the samples in the report. For a model from elsewhere, check how its output is "
     f"saved. {LONGER}"
 )
 
 
-def _seen(name: str, found: Artifact) -> str:
-    size, where, real = found
+def judge(case: Case) -> Finding:
+    training = case.real.training
+    samples = case.samples("traces", IMAGES, training)
+    # No more held-out images than samples, or their noise would set too low a limit.
+    held_out = case.images(case.real.held_out, "traces", len(samples))
+    sets = case.images(training, "traces", IMAGES), held_out, samples
+    return Finding(compare(*(one.means(traces.NAMES) for one in sets), settings=case.settings))
+
+
+def compare(*sets: traces.Traces, settings: GateSettings) -> Check:
+    """Of training images, held-out ones and samples. One fault may show in several statistics."""
+    known, unseen, own = sets
+    scale = 1 if settings.max_artifacts == "auto" else settings.max_artifacts
+    tests, seen = {}, {}
+    for name, measure in traces.MEASURES.items():
+        found, real = measure(own, known), measure(unseen, known).size
+        margin, error = scale * _MARGINS[name], real / _ERRORS_IN_REAL
+        tests[name] = Test(
+            "artifacts", found.size, 0, margin, error, RATE / len(_MARGINS), "", _FIX
+        )
+        seen[name] = _seen(name, *found, real)
+
+    def gravity(name: str) -> tuple[bool, bool, bool, float]:
+        """A mark comes first, since its sharp outline shows in the other statistics."""
+        test = tests[name]
+        shows = test.fails or test.check(_WARNED_OF).is_near_limit
+        return test.fails, shows, test.fails and name == "mark", test.value / test.limit
+
+    worst, *others = sorted(tests, key=gravity, reverse=True)
+    plain = [seen[name] for name in (worst, *(name for name in others if gravity(name)[1]))]
+    start = "The samples share" if gravity(worst)[1] else "No shared fault is plain. Nearest is"
+    saw = f"{start} {'; and '.join(plain)}."
+    return replace(tests[worst], saw=saw).check(_WARNED_OF).loosened_if(scale > 1)
+
+
+def _seen(name: str, size: float, where: tuple[float, ...], real: float) -> str:
     if name == "mark":
         what = f"a fixed mark or border of {size:.1f} levels, at row {where[0]}, column {where[1]}"
     elif name == "texture":
@@ -42,30 +78,3 @@ def _seen(name: str, found: Artifact) -> str:
         tone = {0: "black", 255: "white"}.get(round(where[0]), f"level {where[0]:.0f}")
         what = f"clipping, with {size:.0%} more of their values at {tone} than in the data"
     return f"{what} ({real:{'.1f' if _MARGINS[name] > 1 else '.0%'}} for held-out images)"
-
-
-def limit(name: str, real: float, settings: GateSettings) -> float:
-    scale = 1 if settings.max_artifacts == "auto" else settings.max_artifacts
-    return math.hypot(scale * _MARGINS[name], _NOISE * real)
-
-
-def artifacts(found: Mapping[str, Artifact], settings: GateSettings) -> Check:
-    """One fault may show in several statistics. The sentence has them all, the value's first."""
-    limits = {name: limit(name, one.real, settings) for name, one in found.items()}
-    nears = {
-        name: max(_WARNED_OF * most, min(most, _NOISE * found[name].real))
-        for name, most in limits.items()
-    }
-
-    def gravity(name: str) -> tuple[bool, bool, bool, float]:
-        """A mark comes first, since its sharp outline shows in the other statistics."""
-        size = found[name].size
-        fails = not size <= limits[name]
-        return fails, size > nears[name], fails and name == "mark", size / limits[name]
-
-    worst, *others = sorted(found, key=gravity, reverse=True)
-    seen = [_seen(name, found[name]) for name in (worst, *(n for n in others if gravity(n)[1]))]
-    start = "The samples share" if gravity(worst)[1] else "No shared fault is plain. Nearest is"
-    saw = f"{start} {'; and '.join(seen)}."
-    check = Check.at_most("artifacts", found[worst].size, limits[worst], saw, _FIX, nears[worst])
-    return check.loosened_if(settings.max_artifacts != "auto" and settings.max_artifacts > 1)

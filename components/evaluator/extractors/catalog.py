@@ -48,6 +48,11 @@ class Choice:
         rounded = "" if self.precision == "float32" else f", in {self.precision}"
         return f"{source} (sha256 {self.digest}){rounded}"
 
+    @property
+    def distance_name(self) -> str:
+        names = {"inception": "FID", SECOND_OPINION: "distance under DINOv2"}
+        return names.get(self.name, "Fréchet distance")
+
     def read_weights(self) -> dict[str, np.ndarray]:
         path = self.weights or _download(self.name)
         if _digest(content := storage.read(path)) != self.digest:
@@ -66,9 +71,14 @@ def settle(settings: GateSettings) -> Choice:
     return choice
 
 
-def second_opinion() -> Choice:
+def dinov2() -> Choice:
+    """The judge of classes and grades, and the second opinion. Training never uses it."""
     path = _download(SECOND_OPINION)
     return Choice(SECOND_OPINION, None, _digest(storage.read(path)), "float32")
+
+
+def uses_extractor(settings: GateSettings) -> bool:
+    return not {"quality", "baseline"} <= {*settings.skip}
 
 
 def _from_hub(settings: GateSettings) -> Choice:
@@ -113,6 +123,6 @@ def _download(name: str) -> str:
     advice = (
         f"name a copy of {hub.FILE_NAME} in gate.weights, or choose another gate.extractor"
         if name != SECOND_OPINION
-        else "set train.features=none, and name the extractor's weights in gate.weights"
+        else "set gate.skip=second_opinion and data.labels=none"
     )
     return hub.fetch(KINDS[name].repository, advice)

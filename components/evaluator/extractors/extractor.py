@@ -39,7 +39,7 @@ def resize(images: Sequence[np.ndarray], side: int) -> tf.Tensor:
     return tf.broadcast_to(resized, [len(images), side, side, 3])
 
 
-@functools.lru_cache(maxsize=1)
+@functools.lru_cache(maxsize=2)
 def load(choice: Choice) -> Extractor:
     """Once per worker."""
     return Extractor(choice.name, choice.read_weights(), precision=choice.precision)

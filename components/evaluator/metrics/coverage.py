@@ -53,6 +53,14 @@ class Regions:
         """The lowest share of its due that any region gets, plus one standard error."""
         return min(one.thinnest(thumbnails) for one in self._maps)
 
+    def due(self, count: int) -> float:
+        """How many of so many samples a region should get."""
+        return count * _region_share(count, len(self._maps[0].points))
+
+
+def _region_share(samples: int, images: int) -> float:
+    return float(np.clip(max(_EXPECTED_SAMPLES / samples, _LEAST_IMAGES / images), *_REGION_SHARE))
+
 
 @dataclass(frozen=True)
 class _Map:
@@ -79,7 +87,7 @@ class _Map:
         count, size = len(thumbnails), len(self.points)
         placed = _directions((self.view(thumbnails) - self.mean) @ self.projection)
         votes = _shares(nearest(placed, self.points, _VOTES)[1], size)
-        share = np.clip(max(_EXPECTED_SAMPLES / count, _LEAST_IMAGES / size), *_REGION_SHARE)
+        share = _region_share(count, size)
         members = nearest(self.points[:_CENTRES], self.points, max(1, round(share * size)))[1]
         got, expected = (count * shares[members].sum(1) for shares in (votes, self.due))
         return float(np.min((got + np.sqrt(got + 1)) / np.maximum(expected, 1)))

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-IMAGES = 600  # of each set; each is looked for in 150 ways
 _CELLS = 8  # along a window's side
 _WINDOW = 0.68  # of a known image's side: the middle, which a shift or a crop leaves
 _SHIFTS = np.linspace(-1 / 8, 1 / 8, 5)  # of the side
@@ -37,29 +36,37 @@ class Shortlist:
         return np.sort(self.distances, axis=1)[:, :count]
 
 
-def shortlist(known: np.ndarray, thumbnails: np.ndarray) -> Shortlist:
-    """Both are uint8 [n, H, W, C]."""
+def shortlist(
+    known: np.ndarray, thumbnails: np.ndarray, excluded: np.ndarray | None = None
+) -> Shortlist:
+    """Both are uint8 [n, H, W, C]. `excluded` is [n, known], for the pairs to pass over."""
+    excluded = np.zeros((len(thumbnails), len(known)), bool) if excluded is None else excluded
     middles = _windows(known.mean(3, dtype=np.float32), 1, 0, 0)
     own = thumbnails.mean(3, dtype=np.float32)
     edited = [
         np.stack([_windows(images, *(edit + nudge)) for nudge in _NUDGES], 1)
         for images, edit in itertools.product((own, own[:, :, ::-1]), _EDITS)
     ]
-    rows = (_of_one(windows, middles) for windows in np.stack(edited, 1))
+    rows = (
+        _of_one(own, middles, out) for own, out in zip(np.stack(edited, 1), excluded, strict=True)
+    )
     return Shortlist(*map(np.stack, zip(*rows, strict=True)))
 
 
-def _of_one(windows: np.ndarray, middles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _of_one(
+    windows: np.ndarray, middles: np.ndarray, excluded: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """`windows` is [edits, nudges, cells²], and `middles` is [known, cells²]."""
     likeness = windows[:, 0] @ middles.T
     best = np.maximum(likeness.max(0), -likeness.min(0))  # a negative is a copy too
+    best[excluded] = -1
     count = min(_SHORTLIST, len(best))
     chosen = np.argpartition(-best, count - 1)[:count]
     spans = windows[np.abs(likeness[:, chosen]).argmax(0)].astype(np.float64)
     dots = spans @ middles[chosen, :, None]
     grams = spans @ spans.swapaxes(1, 2) + 1e-6 * np.eye(len(_NUDGES))
     explained = (dots * np.linalg.solve(grams, dots)).sum((1, 2))
-    return best[chosen], 100 * np.sqrt(np.maximum(1 - explained, 0))
+    return best[chosen], 100 * np.sqrt(np.maximum(1 - explained * ~excluded[chosen], 0))
 
 
 def _windows(brightness: np.ndarray, zoom: float, down: float, right: float) -> np.ndarray:

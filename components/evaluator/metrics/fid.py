@@ -79,9 +79,12 @@ class Influence:
     def of(cls, own: Moments, other: Moments) -> "Influence":
         if not (_is_usable(own) and _is_usable(other)):
             return cls(own.mean, own.mean * np.nan, np.zeros((len(own.mean), 0)))
-        variances, axes = np.linalg.eigh(own.covariance)
+        # From the root, which has fewer columns than features when there are few rows.
+        root = _root(own)
+        variances, turn = np.linalg.eigh(root.T @ root)
         kept = variances > _rounding(own)
-        axes, deviations = axes[:, kept], np.sqrt(variances[kept])
+        deviations = np.sqrt(variances[kept])
+        axes = root @ turn[:, kept] / deviations
         product = (axes * deviations).T @ _root(other)
         squares, turn = np.linalg.eigh(product @ product.T)
         transport = (axes / deviations) @ turn * squares.clip(0) ** 0.25

@@ -4,24 +4,25 @@ Distance alone cannot: a smooth, typical sample is near to everything. A copy is
 one training image than to the next few.
 """
 
-from typing import NamedTuple
-
 import numpy as np
+import scipy.special
 
-from components.neighbours import Nearest, nearest
+from components.neighbours import dots_and_squares
 
 RANK = 10  # past the handful of variants that a data set holds of one picture
-_TWIN = 1 / 3  # a held-out image this close is a burst shot or a resized copy
-_RARE = 0.01
-_ENOUGH_WITHOUT_TWINS = 20
 
 
-def distances_to(known: np.ndarray, thumbnails: np.ndarray) -> Nearest:
-    """To the ten nearest known images or their mirror images, in levels per pixel."""
+def distances_to(
+    known: np.ndarray, thumbnails: np.ndarray, excluded: np.ndarray | None = None
+) -> np.ndarray:
+    """[n, known]: to each known image or its mirror image, in levels per pixel.
+
+    It is infinite for the pairs that are `excluded`.
+    """
     queries, some = (images.astype(np.float32) - 128 for images in (thumbnails, known))
-    both = np.concatenate([some, some[:, :, ::-1]])
-    distances = nearest(queries, both, min(RANK, len(both)))[0]
-    return Nearest(distances / np.sqrt(known[0].size), RANK)
+    squares = np.minimum(*(dots_and_squares(queries, one)[1] for one in (some, some[:, :, ::-1])))
+    distances = np.sqrt(squares / known[0].size)
+    return distances if excluded is None else np.where(excluded, np.inf, distances)
 
 
 def closeness(distances: np.ndarray) -> np.ndarray:
@@ -29,29 +30,11 @@ def closeness(distances: np.ndarray) -> np.ndarray:
     return (distances[:, 0] + 0.1) / (distances[:, -1] + 0.1)
 
 
-def has_twin(of_held_out: np.ndarray) -> np.ndarray:
-    return of_held_out < _TWIN
+def most_by_chance(samples: float, real_copies: float, real: float, rate: float) -> float:
+    """The most copies among so many samples that real images' own count makes likely enough.
 
-
-class Copies(NamedTuple):
-    samples: np.ndarray  # which of them are too close
-    expected: float  # the share of fresh real images that would be
-    allowance: float  # for sampling noise in comparing the two
-
-
-def find(of_samples: np.ndarray, of_held_out: np.ndarray, twins_count: bool = False) -> Copies:
-    """Too close is closer than 99% of the held-out images that have no twin in training.
-
-    Those with a twin excuse nothing, unless `twins_count`: a sample as close as they are is a copy.
+    It is the exact test of two Poisson rates. The counts may be fractions, as of groups.
     """
-    unseen = of_held_out[~has_twin(of_held_out)]
-    loosest = np.quantile(unseen, _RARE) if len(unseen) >= _ENOUGH_WITHOUT_TWINS else _TWIN
-    fresh = of_held_out if twins_count else unseen
-
-    def under(threshold: float) -> Copies:
-        expected = float(np.sum(fresh < threshold) / max(1, len(fresh)))
-        variance = expected * (1 - expected) * (1 / max(1, len(fresh)) + 1 / len(of_samples))
-        return Copies(of_samples < threshold, expected, 2 * variance**0.5)
-
-    found = map(under, loosest * np.linspace(0.1, 1, 10))
-    return max(found, key=lambda one: one.samples.mean() - one.expected - one.allowance)
+    counts = np.arange(1, int(samples) + 2)
+    chances = scipy.special.betainc(counts, real_copies + 1, samples / (samples + real))
+    return float(np.sum(chances > rate))

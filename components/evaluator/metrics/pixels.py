@@ -71,8 +71,3 @@ def grainy(detail: np.ndarray, of_real: np.ndarray) -> np.ndarray:
 
 def blurred(detail: np.ndarray, of_real: np.ndarray) -> np.ndarray:
     return detail < np.quantile(of_real, _TAIL)
-
-
-def colour_excess(palette: np.ndarray, of_real: np.ndarray) -> float:
-    """The share of pixels that would have to change colour to match the data's palette."""
-    return float(np.abs(palette - of_real).sum() / 2)

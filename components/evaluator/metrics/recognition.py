@@ -1,5 +1,6 @@
 """A linear classifier of real images' features, and what it makes of samples."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from sklearn.linear_model import RidgeClassifier
 
 _SHRINKAGE = 0.25  # per feature; a few hundred images would otherwise be learned by heart
 _FOLDS = 5
+_NEVER = -100.0  # a score, where others run from about −1 to 1
 
 
 class Labelled(NamedTuple):
@@ -43,22 +45,22 @@ def aligned(
 
 def scores(fitted_on: Labelled, features: np.ndarray, classes: int) -> np.ndarray:
     """[n, classes]. The highest wins, and never that of a class which it was not fitted on."""
+    if len(known := np.unique(fitted_on.labels)) == 1:
+        return np.where(np.arange(classes) == known, 0.0, _NEVER) + np.zeros((len(features), 1))
     mean, spread = _moments(fitted_on.features, weights(fitted_on.labels))
     classifier = RidgeClassifier(_SHRINKAGE * features.shape[1], class_weight="balanced")
     classifier.fit((fitted_on.features - mean) / spread, fitted_on.labels)
     found = classifier.decision_function((features - mean) / spread)
-    every = np.full((len(features), classes), -np.inf)
+    every = np.full((len(features), classes), _NEVER)
     every[:, classifier.classes_] = np.stack([-found, found], 1) if found.ndim == 1 else found
     return every
 
 
-def cross_validated(real: Labelled, classes: int, pictures: np.ndarray) -> np.ndarray:
-    """Each image's scores, from a classifier that saw nothing of its picture, such as a tile.
-
-    Each class has two pictures at least.
-    """
-    in_order = np.unique(np.stack([real.labels, pictures], 1), axis=0, return_inverse=True)[1]
-    folds = in_order.ravel() % _FOLDS
+def cross_validated(real: Labelled, classes: int, groups: np.ndarray) -> np.ndarray:
+    """Each image's scores, from a classifier that saw nothing of its group."""
+    names, first, members = np.unique(groups, return_index=True, return_inverse=True)
+    turns = np.argsort(np.lexsort((names, real.labels[first])))  # the classes are dealt evenly
+    folds = turns[members] % _FOLDS
     found = np.empty((len(folds), classes))
     for fold in np.unique(folds):
         inside = folds == fold
@@ -93,30 +95,27 @@ def balanced_accuracy(confusion: np.ndarray) -> float:
     return float(np.mean(confusion.diagonal()[counts > 0] / counts[counts > 0]))
 
 
-def separation(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """[2, class]: how well a class's score ranks its images above the others, and the error.
+def separation(is_own: np.ndarray, scored: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
+    """How well a score ranks some images above the others, and its standard error over groups.
 
-    It is 2 AUC − 1, which runs from 0 by chance to 1. The error is that of DeLong et al. (1988).
+    It is 2 AUC − 1, which runs from 0 by chance to 1. The error is that of DeLong et al. (1988),
+    with each group's parts summed as by Obuchowski (1997).
     """
-    found = np.full((2, scored.shape[1]), np.nan)
-    for number in np.flatnonzero(np.bincount(labels) > 1):
-        sides = labels == number, labels != number
-        if sides[1].sum() < 2:
-            continue
-        ranks = scipy.stats.rankdata(column := scored[:, number])
-        own, others = (
-            (ranks[side] - scipy.stats.rankdata(column[side])) / (~side).sum() for side in sides
+    sides = is_own, ~is_own
+    if min(side.sum() for side in sides) < 2:
+        return math.nan, math.nan
+    ranks, members = scipy.stats.rankdata(scored), np.unique(groups, return_inverse=True)[1]
+    pulls, least = np.zeros(members.max() + 1), 0.0
+    for side, sign in zip(sides, (1, -1), strict=True):
+        places = (ranks[side] - scipy.stats.rankdata(scored[side])) / (~side).sum()
+        area = places.mean() if sign > 0 else 1 - places.mean()
+        count = len(set(members[side]))
+        residuals = (
+            sign * (places - places.mean()) / side.sum() * np.sqrt(count / max(count - 1, 1))
         )
-        variance = sum(one.var(ddof=1) / len(one) for one in (own, others))
-        found[:, number] = 2 * own.mean() - 1, 2 * np.sqrt(variance)
-    return found
-
-
-def separation_of_two(labels: np.ndarray, scored: np.ndarray, pair: list[int]) -> np.ndarray:
-    """[2], as above: of one class from one other, by the gap between their scores."""
-    among = np.isin(labels, pair)
-    gaps = scored[among][:, pair] @ np.array([[1, -1], [-1, 1]])
-    return separation((labels[among] == pair[1]).astype(int), gaps)[:, 0]
+        pulls += np.bincount(members[side], residuals, len(pulls))
+        least += 0.1 / count**2  # a few groups that all agree are not thereby known exactly
+    return float(2 * area - 1), float(2 * np.sqrt(np.square(pulls).sum() + least))
 
 
 def look_alikes(confusion: np.ndarray, each: int) -> list[list[int]]:

@@ -17,7 +17,7 @@ from trainer.common.errors import InputError
 
 KINDS = ("onnx", "tflite")
 FORMAT = 1  # of FILE.json
-_OF_THE_VERDICT = ("verdict", "checks", "turned_off", "metrics", "run_id", "approved_by")
+_OF_THE_VERDICT = ("verdict", "grade", "checks", "turned_off", "metrics", "run_id", "approved_by")
 
 
 def export(

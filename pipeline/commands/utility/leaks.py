@@ -1,6 +1,5 @@
 """Finds what would make samples seem more useful than they are, and leaves it out."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -8,37 +7,15 @@ import numpy as np
 
 from components.evaluator.metrics import edited_copies, pixels
 from components.ingest.index import Row
-from components.io import seen_list, signed_png, storage
-from components.registry.folder import ServingFolder
 from components.transform import seen, split
 from components.transform.dataset import Dataset
 from components.transform.seen import Seen
-from pipeline.config import Config
-from pipeline.workdir.layout import Workdir
 from trainer.common import progress
-from trainer.common.hashes import DIGEST
 from trainer.common.names import private
 
-_ASKED = 200  # samples, for the models that they name
 _BLANK = 1  # levels of contrast
 _COPY = 0.5  # of the distance at which other images lie
 _AT_ONCE = 500
-
-
-def generators(path: str, rows: Sequence[Row], config: Config, workdir: Workdir) -> list[Seen]:
-    """What the samples' models trained on, as far as that is on record here."""
-    names = sorted(row.name for row in rows)
-    named = {signed_png.model_of(storage.join(path, n)) for n in names[:: -(-len(names) // _ASKED)]}
-    models = storage.children(workdir / "training") + storage.children(workdir / "serving")
-    folders = [workdir.serving(config), *(ServingFolder(workdir / f"serving/{n}") for n in models)]
-    found = []
-    for identity in sorted(one for one in named if re.fullmatch(DIGEST, one)):
-        places = [folder.list_path(identity) for folder in folders]
-        places += [workdir / f"training/{n}/{identity}/{seen_list.FILE_NAME}" for n in models]
-        if not (place := next(filter(storage.is_file, places), None)):
-            return []
-        found.append(Seen.load(place))
-    return found
 
 
 def unseen_tests(real: Dataset, models: Sequence[Seen]) -> Dataset:

@@ -16,7 +16,7 @@ from components.transform import split
 from components.transform.dataset import Dataset
 from components.transform.near_copies.grouping import grouped
 from components.transform.transform import transform
-from pipeline.commands.desk import Desk
+from pipeline.commands.desk import Desk, generators
 from pipeline.commands.utility import leaks
 from pipeline.config import Config
 from pipeline.workdir.layout import Scratch, Workdir
@@ -40,7 +40,7 @@ class Sets(NamedTuple):
 def read(config: Config, path: str, scratch: Scratch, workdir: Workdir) -> Sets:
     desk, data = Desk(config, scratch), config.data
     rows = desk.decode("samples", path, _LARGEST_SIDE)
-    models = leaks.generators(path, rows, config, workdir)
+    models = generators(path, rows, config, workdir)
     data = _at_the_samples_size(data, rows)
     ingest_data(data, config.beam, desk.folder("data"), cache_folder=scratch.cache)
     if desk.ground("samples") != desk.ground("data"):
@@ -158,7 +158,7 @@ def load(dataset: Dataset, rows: list[Row], names: list[str]) -> Labelled:
     if len(rows) > most:
         progress.warn(f"Only {most:,} of a set's {len(rows):,} images fit in memory, and are used.")
         rows = image_sets.in_turns(image_sets.subsample(rows, len(rows)), lambda r: r.label)[:most]
-    rows = sorted(rows, key=lambda row: (row.chunk, row.position))  # as they are read
+    rows = image_sets.as_read(rows)
     images = [
         one.pixels for block in image_sets.stored(dataset.folder, rows) for one in block.load()
     ]

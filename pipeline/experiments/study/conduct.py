@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from components.evaluator.scoring import EvalContext
+from components.evaluator.features import Workers
 from components.io import storage
 from components.settings import BeamSettings, DataSettings
 from components.transform.dataset import Dataset
@@ -68,12 +68,13 @@ def _on_images(
         results["race"] = {m: race.curve(yardstick, notebook, effort, tuned[m]) for m in tuned}
     if "robustness" in parts:
         evaluation = storage.join(scratch.folder, "evaluation")
-        context = EvalContext(yardstick.choice, BeamSettings(), evaluation, scratch.cache)
+        gate = config.gate.model_copy(update={"extractor": yardstick.choice.name})
+        workers = Workers(BeamSettings(), evaluation, scratch.cache)
         datasets = {config.data.path.rsplit("/", 1)[-1]: dataset, "drawn shapes": _shapes(scratch)}
         results["robustness"] = [
             {"data": name, **cell}
             for name, one in datasets.items()
-            for cell in robustness.grid(one, tuned, context, notebook, effort)
+            for cell in robustness.grid(one, tuned, gate, workers, notebook, effort)
         ]
     return results
 

@@ -6,9 +6,11 @@ import tempfile
 from collections.abc import Iterator
 from typing import Any
 
-from components.evaluator.gate import Case, judge
-from components.evaluator.scoring import EvalContext, Reference
-from components.settings import GateSettings
+from components.evaluator.case import Case
+from components.evaluator.features import Workers
+from components.evaluator.gate import judge
+from components.evaluator.reference import Reference
+from components.settings import CHECK_NAMES, GateSettings
 from components.training.run import training_data
 from components.transform.dataset import Dataset
 from pipeline.experiments.study import race
@@ -25,13 +27,14 @@ NETWORKS = {
 RATE_FACTORS, SEEDS = (1, 4), (1, 2)
 _SECONDS = 20
 _ON_SAMPLES = ("quality", "realism", "coverage", "memorization")
-_GATE = GateSettings(samples=250)
+_GATE = {"samples": 250, "skip": [name for name in CHECK_NAMES if name not in _ON_SAMPLES]}
 
 
 def grid(
     dataset: Dataset,
     tuned: dict[str, dict[str, Any]],
-    context: EvalContext,
+    gate: GateSettings,
+    workers: Workers,
     notebook: Notebook,
     effort: float,
 ) -> Iterator[dict[str, Any]]:
@@ -43,19 +46,20 @@ def grid(
         changes = {"seed": seed, "network": NETWORKS[network], "learning_rate": rate * factor}
         own = race.settings(tuned[method], _SECONDS * effort, **changes)
         title = f"{method}, {network}, rate × {factor}, seed {seed}"
-        run = functools.partial(_judged, dataset, own, context)
+        run = functools.partial(_judged, dataset, own, gate, workers)
         cell = {"method": method, "network": network, "rate_factor": factor, "seed": seed}
         yield cell | notebook.result(title, [dataset.fingerprint, own.identity()], run)
 
 
-def _judged(dataset: Dataset, settings: TrainSettings, context: EvalContext) -> dict[str, Any]:
+def _judged(
+    dataset: Dataset, settings: TrainSettings, gate: GateSettings, workers: Workers
+) -> dict[str, Any]:
     with tempfile.TemporaryDirectory() as folder:
         try:
             model = loop.train(training_data(dataset), settings, folder).model
         except loop.TrainingFailed:
             return {"frechet": None, "blocked_by": ["finite"]}
-        verdict = judge(Case(model, Reference.of(dataset)), _GATE, context)
-    failed = [
-        one.name for one in verdict.checks if one.status == "failed" and one.name in _ON_SAMPLES
-    ]
+        own = GateSettings(**_GATE | gate.model_dump(include={"extractor", "weights", "precision"}))
+        verdict = judge(Case(model, Reference.of(dataset), own, workers))
+    failed = [one.name for one in verdict.checks if one.status == "failed"]
     return {"frechet": verdict.metrics["frechet"], "blocked_by": failed}

@@ -1,0 +1,44 @@
+"""`quality`: the samples are near enough to held-out images, and of the grade that is asked for."""
+
+from components.evaluator import grade, significance
+from components.evaluator.case import LONGER, CannotJudge, Case, Finding
+from components.evaluator.extractors.catalog import Choice
+from components.evaluator.significance import RATE, Test
+from components.verdict import nearest_its_limit
+
+_SHARE = 1 / 3  # of the way from real images' distance to a Gaussian's
+
+
+def judge(case: Case) -> Finding:
+    settings = case.settings
+
+    def measure(count: int) -> list[Test]:
+        return [near_enough(case, "quality", case.extractor, count, _SHARE, "max_fid")]
+
+    (test,) = significance.in_rounds(case.counts(case.real.held_out, case.candidate), measure)
+    parts = [test.check()]
+    if settings.min_grade != grade.GRADES[0] and not test.fails:
+        parts.append(grade.at_least(case, settings.min_grade))
+    return Finding(nearest_its_limit(parts))
+
+
+def near_enough(
+    case: Case, name: str, choice: Choice, count: int, share: float, setting: str
+) -> Test:
+    """The test of the distance under one network. `setting` is the one that can state its limit."""
+    held_out, stated = case.real.held_out, getattr(case.settings, setting)
+    real, floor = case.images(held_out, choice, count), case.floor(choice, count, held_out)
+    own = case.distance(real, case.samples(choice, count, held_out))
+    noise = case.distance(real, case.noise_images(choice, count)).value
+    saw = (
+        f"On {count:,} images, the samples' {choice.distance_name} is {own.value:.1f}. Real images "
+        f"score {floor.value:.1f}, and noise with their colours scores {noise:.1f}."
+    )
+    margin, error = share * (noise - floor.value), own.error_against(floor)
+    test = Test(name, own.value, floor.value, margin, error, RATE, saw, LONGER, own.groups, stated)
+    if stated == "auto" and test.limit >= noise:
+        raise CannotJudge(
+            f"{saw} Noise is not clearly worse than real images, so no limit can be set between "
+            f"them. Check the data, add held-out subjects, or set gate.{setting}."
+        )
+    return test
