@@ -12,9 +12,8 @@ import numpy as np
 from benchmarks.artifacts import ARTIFACTS, with_artifact
 from benchmarks.common import table
 from benchmarks.zoo_keeper import DEFAULT_GENERATION, Keeper, keeper_of
-from components.evaluator import findings, image_sets
-from components.evaluator.checks.artifacts import artifacts
-from components.evaluator.findings import TRACED_IMAGES
+from components.evaluator import image_sets
+from components.evaluator.checks.artifacts import IMAGES, compare
 from components.evaluator.metrics import artifacts as traces
 from components.generator import Generator
 from components.verdict import Check
@@ -29,17 +28,17 @@ class Judge:
 
     def __init__(self, keeper: Keeper) -> None:
         training, held_out = keeper.reference.training.rows, keeper.reference.held_out.rows
-        images = keeper.pixels(image_sets.subsample(training, 3 * TRACED_IMAGES))
-        known, self.fresh = np.split(images, [min(TRACED_IMAGES, len(images) // 2)])
+        images = keeper.pixels(image_sets.subsample(training, 3 * IMAGES))
+        known, self.fresh = np.split(images, [min(IMAGES, len(images) // 2)])
         self._known, self._settings = traces.of(known), keeper.gate
-        self._held_out = keeper.pixels(image_sets.subsample(held_out, TRACED_IMAGES))
+        self._held_out = keeper.pixels(image_sets.subsample(held_out, IMAGES))
         self._unseen: dict[int, traces.Traces] = {}
 
     def __call__(self, samples: np.ndarray) -> Check:
         if (count := len(samples)) not in self._unseen:
             self._unseen[count] = traces.of(self._held_out[:count])
-        found = findings.measured(self._known, self._unseen[count], traces.of(samples))
-        return artifacts(found, self._settings)
+        sets = self._known, self._unseen[count], traces.of(samples)
+        return compare(*sets, settings=self._settings)
 
 
 def _tally(checks: list[Check]) -> str:
@@ -57,7 +56,7 @@ def column(name: str) -> Iterator[str]:
     yield _tally([judge(chance.permutation(judge.fresh)[:count]) for count in counts])
     for generation in GENERATIONS:
         models = sorted(keeper.folder.glob(f"runs/generation-{generation}-*/model"))
-        checks = {m: judge(Generator(str(m)).images(range(TRACED_IMAGES))) for m in models}
+        checks = {m: judge(Generator(str(m)).images(range(IMAGES))) for m in models}
         for model, check in checks.items():
             print(name, model.parent.name, check.status, check.message, file=sys.stderr)
         yield _tally(list(checks.values()))

@@ -65,14 +65,13 @@ def spoiled(good: np.ndarray, training: np.ndarray) -> dict[str, tuple[str, np.n
     }
 
 
-def mislabelled(labels: np.ndarray) -> dict[str, np.ndarray]:
-    random = np.random.default_rng(0)
+def mislabelled(labels: np.ndarray, random: np.random.Generator) -> dict[str, np.ndarray]:
     names, numbers = np.unique(labels, return_inverse=True)
     first, second = random.choice(len(names), 2, replace=False)
     swap = np.arange(len(names))
     swap[[first, second]] = second, first
     return {
-        f"{names[first]} and {names[second]} swapped": names[swap[numbers]],
+        "two classes swapped": names[swap[numbers]],
         "labels off by one": names[(numbers + 1) % len(names)],
         "labels shuffled": random.permutation(labels),
     }

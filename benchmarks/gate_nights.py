@@ -6,12 +6,11 @@ import numpy as np
 
 from benchmarks.common import print_header, print_row
 from benchmarks.zoo_keeper import keeper_of
-from components.evaluator.checks import distance
-from components.evaluator.evidence import BaselineComparison
-from components.evaluator.extractors import extractor
+from components.evaluator.checks.baseline import after_slide
+from components.evaluator.extractors import catalog, extractor
 from components.evaluator.metrics import fid
+from components.evaluator.significance import RATE_OF_A_COMPARISON, Test
 from components.generator import Generator
-from components.settings import GateSettings
 from trainer.common import progress
 
 NIGHTS, SAMPLES, POOL, REPEATS = 30, 400, 4_000, 3
@@ -32,13 +31,11 @@ def nights(real: np.ndarray, draw: Callable[[int], np.ndarray]) -> tuple[list[in
         new = Scored(real, draw(night))
         pulls = (new.on_real - served.on_real, new.own, served.own)
         error = np.sqrt(sum(pull.var(ddof=1) / len(pull) for pull in pulls))
-        comparison, settings = (
-            BaselineComparison(new.distance, served.distance, error, slide),
-            GateSettings(),
-        )
-        tolerances.append(distance.tolerance(comparison, settings))
-        if distance.baseline(comparison, settings).status == "passed":
-            slide = distance.slide_after(comparison, settings)
+        test = Test("", new.distance - served.distance, 0, 0, error, RATE_OF_A_COMPARISON, "", "")
+        tolerances.append(test.limit)
+        check, after = after_slide(test, slide)
+        if check.status == "passed":
+            slide = after
             served = new
             pushed.append(night)
     return pushed, float(np.mean(tolerances))
@@ -47,7 +44,7 @@ def nights(real: np.ndarray, draw: Callable[[int], np.ndarray]) -> tuple[list[in
 def main() -> None:
     progress.LOGGER.disabled = True
     keeper, random = keeper_of("fashion"), np.random.default_rng(0)
-    features = extractor.load(keeper.context.choice)
+    features = extractor.load(catalog.settle(keeper.gate))
     real = features(keeper.pixels(keeper.reference.held_out.rows[:SAMPLES]))
 
     def pool(model: str, count: int) -> np.ndarray:

@@ -28,7 +28,8 @@ def made_up(folder: str, count: int, features: int, seed: int, shift: float = 0)
     for start in range(0, count, FILE_ROWS):
         path, rows = f"{folder}/{seed}/{start}.npz", min(FILE_ROWS, count - start)
         values = random.standard_normal((rows, features), np.float32) + np.float32(shift)
-        write_arrays(path, {"features": values, "labels": random.choice(list("abcdefghij"), rows)})
+        labels, groups = random.choice(list("abcdefghij"), rows), random.integers(2**62, size=rows)
+        write_arrays(path, {"features": values, "labels": labels, "groups": groups})
         counts[path] = rows
     return Described.of(counts)
 

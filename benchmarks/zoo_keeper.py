@@ -99,9 +99,11 @@ _AT_HAND = {"fashion": str(ARCHIVE), "emoji": EMOJI}
 def keeper_of(name: str, extractor: str = "resnet18") -> Keeper:
     """`name` is a data set's, or that and a size, as in `emoji-32`.
 
-    The path of one that is not at hand is in the variable of its name, such as CIFAR or FLOWERS.
+    The path of one that is not at hand is in the variable of its name, such as CIFAR or FLOWERS,
+    and its `data.group`, if it has one, in the likes of FACES_GROUP.
     """
     source, _, size = name.partition("-")
     path = _AT_HAND.get(source) or os.path.abspath(os.environ[source.upper()])
-    data = DataSettings(path=path, size=int(size) if size else "auto")
+    group = os.environ.get(f"{source.upper()}_GROUP", "auto")
+    data = DataSettings(path=path, size=int(size) if size else "auto", group=group)
     return Keeper(data, WORK / name, GateSettings.model_validate({"extractor": extractor}))

@@ -19,7 +19,8 @@ data: {path: images, size: 16, holdout: 0.22}
 train: {steps: 2, steps_per_call: 2, batch_size: 8, width: 4, latent_size: 8, critic_steps: 1,
         augment: [], features: none, device: cpu, replicas: 1}
 gate: {extractor: resnet18, samples: 50, max_fid: 1e6, tolerance: 1e6,
-       skip: [serving, realism, artifacts, coverage, labels, lipschitz, convergence]}
+       skip: [serving, realism, artifacts, coverage, labels, lipschitz, convergence,
+              second_opinion]}
 serving: {keep: 2}
 """
 

@@ -24,7 +24,7 @@ GATE = {
     "extractor": "resnet18",
     "samples": 50,
     "max_fid": 5000,
-    "skip": "realism,artifacts,coverage,labels,lipschitz,convergence",
+    "skip": "realism,artifacts,coverage,labels,lipschitz,convergence,second_opinion",
 }
 
 

@@ -28,7 +28,7 @@ from trainer.record import Record
 
 T = TypeVar("T")
 LONGER = "Train for longer (train.minutes or train.steps)."
-FIRST_ROUND = 500  # images; the reported figures are of this many, and so compare across runs
+FIRST_ROUND = 300  # images; the reported figures are of this many, and so compare across runs
 PIXEL_SAMPLES = 4_000  # the checks on pixels need no network, and so can afford more
 _SEARCHED_AT_ONCE = 1_000
 _ZERO = 1e-6  # a distance below this
@@ -207,7 +207,7 @@ class Case:
         if fixed := self.settings.fixed_samples:
             return [min(fixed, there)]
         most = min(there, MOST_SAMPLES)
-        return [*(FIRST_ROUND << n for n in range(5) if FIRST_ROUND << n < most), most]
+        return [*(FIRST_ROUND << n for n in range(6) if FIRST_ROUND << n < most), most]
 
     def distance(self, real: Described, other: Described) -> Distance:
         return self.once(("distance", real, other), lambda: _distance(real, other))

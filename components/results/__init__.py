@@ -103,11 +103,10 @@ class Metrics(Result):
         if self.chance_utility is None:  # an earlier release's figure, which was not balanced
             return ""
         return (
-            f"A linear classifier on DINOv2's features has a balanced accuracy of "
-            f"{self.utility:.0%} "
-            f"on held-out images if it is fitted on samples alone, and {self.real_utility:.0%} if "
-            f"on real images. Chance gives {self.chance_utility:.0%}. `wgan utility` trains a "
-            "whole network on pixels, and on more samples, so its figures differ."
+            "A linear classifier on DINOv2's features has a balanced accuracy of "
+            f"{self.utility:.0%} on held-out images if it is fitted on samples alone, and "
+            f"{self.real_utility:.0%} if on real images. Chance gives {self.chance_utility:.0%}. "
+            "`wgan utility` trains a whole network on pixels, so its figures differ."
         )
 
     @property

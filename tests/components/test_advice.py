@@ -2,7 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from components.evaluator.checks import advice
+from components.evaluator.case import LONGER
 from components.report import notices
 from components.verdict import Check, ClassRow
 from tests.support import run_record
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.fast
 
 def run(steps, distance, **train):
     return run_record(
-        checks=[Check.at_most("quality", distance, 10, "It is far.", advice.LONGER)],
+        checks=[Check.at_most("quality", distance, 10, "It is far.", LONGER)],
         training={"steps": steps, "resumed_from_step": 0, "interventions": []},
         config={"train": {"steps": steps, **train}},
     )
@@ -29,9 +29,8 @@ def run(steps, distance, **train):
     ],
 )
 def test_more_time_is_advised_unless_a_shorter_run_did_as_well(earlier, says_longer):
-    (check,) = advice.fitted(run(3000, 20), [earlier])
-    assert ("Train for longer" in check.message) == says_longer
-    assert ("1,000 steps did no worse" in check.message) != says_longer
+    warnings = notices.on_longer_training(run(3000, 20), [earlier])
+    assert ["1,000 steps did no worse" in one for one in warnings] == [True] * (not says_longer)
 
 
 def test_a_value_never_reads_as_the_limit_that_it_misses():

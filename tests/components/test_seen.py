@@ -8,11 +8,13 @@ import pytest
 import tensorflow as tf
 from sklearn.linear_model import Ridge
 
-from components.evaluator import unseen
-from components.evaluator.scoring import Collection
+from components.evaluator import reference
+from components.evaluator.case import Case
+from components.evaluator.gate import finding_of
+from components.evaluator.reference import Collection
 from components.io import model_folder, seen_list
 from components.served_model.snapshot import Served
-from components.settings import BeamSettings, DataSettings
+from components.settings import BeamSettings, DataSettings, GateSettings
 from components.training import history
 from components.training.run import train_candidate, training_data
 from components.transform import seen
@@ -24,6 +26,12 @@ from tests.support import fashion, pixels_by_name, tiny
 from trainer.common.errors import InputError
 
 PHOTOS = scenes(420, side=32)
+
+
+def judged_on(dataset, *models):
+    return reference.from_split(
+        dataset, *(reference.learned_by(one, dataset, "") for one in models)
+    )
 
 
 def numbers(rows):
@@ -72,7 +80,7 @@ def test_after_a_resave_the_same_pictures_are_held_out(home, first, resaved, mod
     planned, learned = history.plan(resaved, tiny(warm_start=start), served)
     assert numbers(planned.used(HELD_OUT)) == before
     candidate = recorded(home / role, learned)
-    assert numbers(unseen.reference(resaved, candidate, model).held_out.rows) == before
+    assert numbers(judged_on(resaved, candidate, model).held_out.rows) == before
 
     next_night, _ = history.plan(resaved, tiny(), Served(candidate, 2))
     assert next_night.fingerprint == planned.fingerprint != resaved.fingerprint
@@ -100,13 +108,14 @@ def test_a_larger_holdout_judges_no_model_on_its_own_images(home, first, model):
     assert numbers(warm.used(HELD_OUT)) == before
     afresh, learned = history.plan(wider, tiny(), Served(model, 1))
     assert afresh is wider
-    real = unseen.reference(wider, recorded(home / "afresh", learned), model)
-    assert numbers(real.held_out.rows) == before
+    real = judged_on(wider, recorded(home / "afresh", learned), model)
+    assert numbers(real.new_to_baseline.rows) == before < numbers(real.held_out.rows)
 
 
 def test_a_baseline_that_saw_the_held_out_images_is_not_compared(resaved, model):
-    real = unseen.reference(resaved, None, model)
-    assert "gate.skip=baseline" in real.why_no_baseline
+    case = Case("", judged_on(resaved, None, model), GateSettings(), None, Served(model, 1))
+    check = finding_of("baseline", case).check
+    assert (check.status, "gate.skip=baseline" in check.message) == ("failed", True)
 
 
 def test_a_released_model_is_known_by_its_split_rule(home, first, model, caplog):
@@ -144,7 +153,7 @@ def test_a_holdout_inside_the_data_loses_the_images_that_have_further_files(home
     data = prepared(home, "all", PHOTOS, PHOTOS[:10])
     test = prepared(home, "test", PHOTOS[:100])
     groups = dict.fromkeys((row.content_hash for row in data.rows), "")
-    real = unseen.apart(*(Collection(one, one.used()) for one in (data, test)), groups)
+    real = reference.apart(*(Collection(one, one.used()) for one in (data, test)), groups)
     assert numbers(real.held_out.rows) == set(range(10, 100))
     assert numbers(real.training.rows) == set(np.r_[:10, 100:420])
     assert real.held_out_was_seen

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from benchmarks.common import EMOJI
-from components.rules import RULES
+from components.settings import CHECK_NAMES
 from tests import nights
 from tests.pictures import scenes
 from tests.support import statuses
@@ -20,7 +20,7 @@ def test_every_check_judges_a_model_that_saw_features_and_so_short_a_run_is_bloc
     found = statuses(result["checks"])
     assert (result["turned_off"], result["pushed_version"]) == ([], None)
     assert found["second_opinion"] == found["quality"] == "failed"
-    not_run = {name for name in RULES if found[name] == "not_run"}
+    not_run = {name for name in CHECK_NAMES if found[name] == "not_run"}
     assert not_run == {
         "data",
         "baseline",

@@ -4,12 +4,10 @@ import tensorflow_model_analysis as tfma
 from scipy.spatial.distance import cdist
 
 from components.evaluator.beam import BASELINE, CANDIDATE, FLOOR, Comparison, Pair
-from components.evaluator.inspection import Inspection
-from components.evaluator.metrics import fid, pixels
+from components.evaluator.metrics import fid
 from components.evaluator.tfma import analyse
 from components.io.arrays import Described, write_arrays
 from components.settings import BeamSettings
-from tests.support import fashion
 
 RANDOM = np.random.default_rng(0)
 LABELS = np.array(["left", "ríght"] * 600)
@@ -17,12 +15,12 @@ REAL = (RANDOM.normal(size=(1200, 8)) + 10 * (LABELS == "left")[:, None]).astype
 ONLY_LEFT = RANDOM.normal(10, 1, (1200, 8)).astype(np.float32)
 
 
-def described(folder, features, labels, files):
+def described(folder, features, labels, files, group_size=1):
     paths = [f"{folder}/{number}.npz" for number in range(files)]
-    for path, some, names in zip(
-        paths, np.split(features, files), np.split(labels, files), strict=True
-    ):
-        write_arrays(path, {"features": some, "labels": names})
+    groups = np.arange(len(features)) // group_size
+    arrays = {"features": features, "labels": labels, "groups": groups}
+    for number, path in enumerate(paths):
+        write_arrays(path, {name: np.split(one, files)[number] for name, one in arrays.items()})
     return Described.of(dict.fromkeys(paths, len(features) // files))
 
 
@@ -93,22 +91,19 @@ def test_pairwise_metrics_match_their_definitions(tmp_path, monkeypatch, block_r
     assert results.overall[CANDIDATE]["frechet_error"] == pytest.approx(error)
 
 
-@pytest.mark.slow
-def test_the_search_for_copies_finds_the_same_in_blocks(tmp_path, monkeypatch):
-    images = fashion()[0]
-    some = {"training": images[:500], "held_out": images[500:700], "samples": images[450:900]}
-    sets = {}
-    for name, these in some.items():
-        write_arrays(f"{tmp_path}/{name}.npz", pixels.describe(these))
-        sets[name] = Described.of({f"{tmp_path}/{name}.npz": len(these)})
-    features = described(tmp_path / "features", REAL[:20], LABELS[:20], 1)
-    pairs = dict.fromkeys((CANDIDATE, FLOOR), Pair(features, features))
-    comparison = Comparison(pairs, Inspection(**sets, held_out_was_seen=True))
-    whole = analyse(comparison, BeamSettings(), f"{tmp_path}/whole").overall[CANDIDATE]
-    monkeypatch.setattr("components.io.arrays.BLOCK_ROWS", 130)
-    blocks = analyse(comparison, BeamSettings(), f"{tmp_path}/blocks").overall[CANDIDATE]
-    assert blocks == pytest.approx(whole)
-    assert whole["copies"] == pytest.approx(250 / 450, abs=0.01)
+def test_the_error_counts_a_groups_images_once(tmp_path):
+    real, fake, labels = REAL[:100], ONLY_LEFT[:100], np.full(500, "")
+    pairs = {
+        name: Pair(
+            described(tmp_path / f"real{n}", real.repeat(n, 0), labels[: 100 * n], 4, n),
+            described(tmp_path / f"fake{n}", fake.repeat(n, 0), labels[: 100 * n], 4, n),
+        )
+        for name, n in ((CANDIDATE, 5), (BASELINE, 1))
+    }
+    found = analyse(Comparison(pairs), BeamSettings(), str(tmp_path / "evaluation")).overall
+    assert found[CANDIDATE]["frechet_error"] == pytest.approx(
+        found[BASELINE]["frechet_error"], 0.02
+    )
 
 
 def test_rows_are_picked_across_files_in_the_order_asked_for(tmp_path):

@@ -8,8 +8,7 @@ import scipy.ndimage
 from sklearn.datasets import load_sample_images
 
 from benchmarks.artifacts import ARTIFACTS, with_artifact
-from components.evaluator import findings
-from components.evaluator.checks.artifacts import artifacts
+from components.evaluator.checks.artifacts import compare
 from components.evaluator.metrics import artifacts as traces
 from components.settings import GateSettings
 from tests.support import noise
@@ -30,8 +29,7 @@ def real(seed):
 
 
 def judged(samples, **settings):
-    found = findings.measured(real(0), real(1), traces.of(samples))
-    return artifacts(found, GateSettings(**settings))
+    return compare(real(0), real(1), traces.of(samples), settings=GateSettings(**settings))
 
 
 def test_fresh_images_pass_without_a_warning_and_so_do_blurred_ones():

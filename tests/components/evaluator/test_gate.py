@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,18 +11,16 @@ import tensorflow as tf
 
 from benchmarks.faults import spoiled
 from benchmarks.zoo_keeper import Keeper
-from components.evaluator import feature_cache
-from components.evaluator.checks import samples
+from components.evaluator import feature_cache, gate
+from components.evaluator.case import CannotJudge, Case, Finding
+from components.evaluator.checks import coverage, realism
 from components.evaluator.extractors import extractor
-from components.evaluator.gate import Case
-from components.evaluator.metrics import memorization, pixels
 from components.evaluator.metrics.coverage import Regions
 from components.generator import Generator
 from components.io import model_folder, storage
 from components.report import notices
-from components.rules import RULES, Rule
 from components.served_model.snapshot import Served
-from components.settings import DataSettings, GateSettings
+from components.settings import CHECK_NAMES, DataSettings, GateSettings
 from components.verdict import Check
 from tests.support import failed, fashion, run_record, statuses
 from trainer import record
@@ -56,6 +55,11 @@ def foreign_model(folder, images=FRESH, scale=1.0):
     return str(folder)
 
 
+def finding(keeper, name, images):
+    case = Case(keeper.collection(images), keeper.reference, keeper.gate, keeper.workers)
+    return gate.finding_of(name, case).check
+
+
 def message(verdict, name):
     return next(check.message for check in verdict.checks if check.name == name)
 
@@ -64,7 +68,8 @@ def test_fresh_real_images_pass_and_what_cannot_apply_is_not_run(keeper):
     verdict = keeper.judge(FRESH)
     passed = {name for name, status in statuses(verdict.checks).items() if status == "passed"}
     assert verdict.blessed
-    assert passed == {"quality", "realism", "artifacts", "coverage", "memorization"}
+    on_pixels = {"realism", "artifacts", "coverage", "memorization"}
+    assert (passed, verdict.grade) == ({"quality", "second_opinion", *on_pixels}, "convincing")
     assert not any(check.is_near_limit for check in verdict.checks)
 
 
@@ -80,36 +85,44 @@ def test_fresh_real_images_pass_and_what_cannot_apply_is_not_run(keeper):
 )
 def test_a_fault_is_named_by_its_check(keeper, fault):
     check, images = spoiled(FRESH, keeper.pixels(keeper.reference.training.rows))[fault]
-    assert check in failed(keeper.judge(images).checks)
+    assert finding(keeper, check, images).status == "failed"
 
 
 def test_a_missing_class_is_found_without_labels(keeper):
-    assert failed(keeper.judge(FRESH[FRESH_LABELS != "dress"]).checks) == {"coverage"}
+    assert finding(keeper, "coverage", FRESH[FRESH_LABELS != "dress"]).status == "failed"
 
 
-def test_mirrored_copies_count_and_bursts_do_not_hide_them():
-    known = pixels.describe(KNOWN)["thumbnails"]
-    bursts = (KNOWN[:400] + np.random.default_rng(0).normal(0, 3, KNOWN[:400].shape)).clip(0, 255)
+def test_a_skipped_check_asks_for_nothing_and_changes_no_other(made_up):
+    sets = [made_up.images(one[:, ::4, ::4]) for one in (FRESH[:99], KNOWN[:99], KNOWN[-99:])]
 
-    def closeness(images):
-        thumbnails = pixels.describe(images)["thumbnails"]
-        return memorization.closeness(memorization.distances_to(known, thumbnails).values)
+    def checks(*kept):
+        skip = [name for name in CHECK_NAMES if name not in kept]
+        return {one.name: one for one in gate.judge(made_up.case(*sets, skip=skip)).checks}
 
-    held_out = closeness(np.concatenate([bursts, FRESH[:100]]))
-    assert memorization.has_twin(held_out).mean() == pytest.approx(0.8, abs=0.01)
-    found = memorization.find(closeness(KNOWN[500:800, :, ::-1]), held_out)
-    assert found.samples.all()
-    assert found.expected + found.allowance < 0.04
-    assert memorization.find(closeness(FRESH[100:600]), held_out).samples.mean() < 0.04
+    together = checks("realism", "memorization")
+    assert all(checks(name)[name] == together[name] for name in ("realism", "memorization"))
+    assert made_up.networks == []
+
+
+def test_a_limit_that_no_model_could_miss_blocks_unless_it_was_stated():
+    shares = np.ones(100), np.arange(100) < 80, (np.arange(100),) * 2
+    with pytest.raises(CannotJudge, match="no limit that a model could miss"):
+        realism.compare("blurred", *shares, GateSettings())
+    assert not realism.compare("blurred", *shares, GateSettings(max_blurred=1)).fails
 
 
 def test_a_stated_range_is_the_candidates_alone(keeper, tmp_path, caplog):
     models = foreign_model(tmp_path / "new"), foreign_model(tmp_path / "old")
-    case = Case(models[0], keeper.reference, Served(models[1]))
-    stated = case.read(GateSettings(output_range=(-2, 2))).reference.readings
+
+    def readings(**settings):
+        real, served = keeper.reference, Served(models[1])
+        case = Case(models[0], real, GateSettings(**settings), keeper.workers, served)
+        return case.reference.readings
+
+    stated = readings(output_range=(-2, 2))
     assert [stated[model].range for model in models] == [(-2, 2), (-1, 1)]
     assert "gate.output_range" not in caplog.text
-    assert case.read(GateSettings()).reference.readings[models[0]].range == (-1, 1)
+    assert readings()[models[0]].range == (-1, 1)
     assert "read as -1 to 1" in caplog.text
 
 
@@ -119,7 +132,15 @@ def test_floats_are_scored_as_the_bytes_that_would_be_served(tmp_path):
     assert all(any(np.array_equal(image, real) for real in FRESH) for image in images)
 
 
-def test_a_missing_record_and_an_unreadable_baseline_block(keeper, tmp_path):
+def only(keeper, monkeypatch, *names, **settings):
+    skip = [name for name in CHECK_NAMES if name not in names]
+    monkeypatch.setattr(
+        keeper, "gate", GateSettings(**dict(keeper.gate) | settings | {"skip": skip})
+    )
+
+
+def test_a_missing_record_and_an_unreadable_baseline_block(keeper, tmp_path, monkeypatch):
+    only(keeper, monkeypatch, "baseline", "finite", "lipschitz", "convergence", "replicas")
     baseline = foreign_model(tmp_path / "baseline")
     (tmp_path / "baseline" / "saved_model.pb").write_bytes(b"cut")
     in_a_run = Check.not_run("data", "")
@@ -129,7 +150,10 @@ def test_a_missing_record_and_an_unreadable_baseline_block(keeper, tmp_path):
     assert "record is missing" in message(verdict, "lipschitz")
 
 
-def test_a_baseline_of_another_size_is_scored_on_the_same_count_and_explained(keeper, tmp_path):
+def test_a_baseline_of_another_size_is_scored_on_the_same_count_and_explained(
+    keeper, tmp_path, monkeypatch
+):
+    only(keeper, monkeypatch, "baseline")
     baseline = foreign_model(tmp_path / "baseline", FRESH[:, ::2, ::2])
     verdict = keeper.judge(foreign_model(tmp_path / "model"), baseline)
     assert verdict.blessed
@@ -147,23 +171,11 @@ def test_nan_blocks_even_with_its_checks_turned_off(keeper, tmp_path, monkeypatc
     assert verdict.metrics["frechet"] is None
 
 
-def trained_on_features(folder, images=FRESH):
-    events = [
-        {"event": "start", "format": 1, "settings": {"constraint": "x"}, "saw_features": True},
-        {"event": "end", "outcome": "completed"},
-    ]
-    storage.write(f"{folder}/{model_folder.RECORD}", record.encode(events))
-    return foreign_model(folder, images)
-
-
 def test_second_opinion_compares_with_the_served_model_whatever_else_is_off(
     keeper, tmp_path, monkeypatch
 ):
-    others = tuple(name for name in RULES if name != "second_opinion")
-    gate = GateSettings(samples=50, skip=others, second_max_fid=1e6)
-    monkeypatch.setattr(keeper, "gate", gate)
-    monkeypatch.setattr(keeper, "context", replace(keeper.context, cache_folder=None))
-    candidate = trained_on_features(tmp_path / "new", FRESH[:2])
+    only(keeper, monkeypatch, "second_opinion", samples=50, second_max_fid=1e6)
+    candidate = foreign_model(tmp_path / "new", FRESH[:2])
     verdict = keeper.judge(candidate, foreign_model(tmp_path / "old"))
     assert failed(verdict.checks) == {"second_opinion"}
     assert "served version 1 scores" in message(verdict, "second_opinion")
@@ -174,19 +186,22 @@ def test_a_failed_download_is_an_error_and_no_verdict(keeper, tmp_path, monkeypa
         raise hub.NotFetched(repository)
 
     monkeypatch.setattr(hub, "fetch", refuse)
+    only(keeper, monkeypatch, "second_opinion")
     with pytest.raises(hub.NotFetched, match="dinov2"):
-        keeper.judge(trained_on_features(tmp_path))
+        keeper.judge(foreign_model(tmp_path))
 
 
-def test_a_few_generated_images_lower_every_count_alike(keeper):
+def test_a_few_generated_images_lower_every_count_alike(keeper, monkeypatch):
+    only(keeper, monkeypatch, "quality")
     metrics = keeper.judge(FRESH[:60]).metrics
     assert (metrics["samples"], metrics["real_images"]) == (60, 60)
 
 
-def test_a_zeroed_cache_changes_no_figure(keeper, caplog):
+def test_a_zeroed_cache_changes_no_figure(keeper, caplog, monkeypatch):
+    only(keeper, monkeypatch, "quality")
     blurred = spoiled(FRESH[:60], FRESH[60:120])["blurred"][1]
-    before, cache = keeper.judge(blurred), Path(keeper.context.cache_folder)
-    (path,) = cache.glob("*.safetensors")
+    before, cache = keeper.judge(blurred), Path(keeper.workers.cache_folder)
+    (path,) = cache.glob("*resnet18*.safetensors")
     arrays = safetensors.numpy.load_file(path)
     arrays["features"] = np.zeros_like(arrays["features"])
     safetensors.numpy.save_file(arrays, path)
@@ -203,7 +218,7 @@ def test_a_zeroed_cache_changes_no_figure(keeper, caplog):
 
 @pytest.mark.slow
 def test_features_that_are_all_alike_block(keeper, tmp_path, monkeypatch):
-    monkeypatch.setattr(keeper, "context", replace(keeper.context, cache_folder=None))
+    monkeypatch.setattr(keeper, "workers", replace(keeper.workers, cache_folder=None))
     monkeypatch.setattr(extractor, "load", lambda _: lambda images: np.zeros((len(images), 4)))
     verdict = keeper.judge(FRESH[:60], foreign_model(tmp_path))
     assert failed(verdict.checks) >= {"quality", "baseline"}
@@ -219,23 +234,21 @@ def test_a_baseline_that_was_altered_but_loads_is_not_beaten(keeper, tmp_path):
     assert "not the file that was pushed" in message(verdict, "baseline")
 
 
-@pytest.mark.slow
-def test_a_new_check_is_a_function_and_a_row(keeper, monkeypatch):
-    def recall(metrics, settings):
-        return Check.at_least("recall", metrics["recall"], 1.1, "Some are missed.", "Train on.")
+def test_a_new_check_is_one_function(keeper, monkeypatch):
+    def judge(case):
+        contrast = case.pixel_samples.read("contrast").mean()
+        return Finding(Check.at_least("contrast", contrast, 9, "It is dull.", "Train on."))
 
-    monkeypatch.setattr(samples, "recall", recall, raising=False)
-    monkeypatch.setitem(RULES, "recall", Rule("metrics", "samples.recall"))
+    only(keeper, monkeypatch)
+    monkeypatch.setitem(gate.CHECKS, "contrast", SimpleNamespace(judge=judge))
     verdict = keeper.judge(FRESH[:60])
-    assert message(verdict, "recall") == "Some are missed. Train on."
-    assert not verdict.blessed
+    assert (verdict.blessed, message(verdict, "contrast")) == (False, "It is dull. Train on.")
 
 
-@pytest.mark.slow
-def test_a_mistake_in_a_rule_is_an_error_and_no_verdict(keeper, monkeypatch):
-    monkeypatch.setattr(samples, "coverage", lambda pixels, settings: {}["misspelt"])
+def test_a_mistake_in_a_check_is_an_error_and_no_verdict(monkeypatch):
+    monkeypatch.setattr(coverage, "judge", lambda case: {}["misspelt"])
     with pytest.raises(KeyError, match="misspelt"):
-        keeper.judge(FRESH[:60])
+        gate.finding_of("coverage", None)
 
 
 def test_a_record_that_lacks_a_figure_blocks(keeper, tmp_path):
@@ -272,7 +285,7 @@ def test_a_class_that_shares_only_its_outline_is_missed_when_it_is_gone():
 
 def test_a_pass_near_its_limit_says_so_with_what_to_try():
     near, far = (Check.at_most("quality", value, 10, "It saw.", "Train on.") for value in (9, 2))
-    assert near.message == "Warning: the quality check is near its limit. It saw. Train on."
+    assert near.message == "The quality check is near its limit. It saw. Train on."
     record = run_record(checks=[near], warnings=notices.sentences(checks=[near, far]))
     assert record.headline == "Blessed, and pushed as version 1. Near its limit: quality."
     assert record.warnings == ["The quality check is near its limit. It saw. Train on."]

@@ -1,15 +1,11 @@
 import numpy as np
 import pytest
 
-from components.evaluator.checks import distance, samples, training
-from components.evaluator.evidence import (
-    BaselineComparison,
-    Distances,
-    Numbers,
-    Pixels,
-    Share,
-    TrainingRecord,
-)
+from components.evaluator.checks.convergence import convergence
+from components.evaluator.checks.finite import finite_losses
+from components.evaluator.checks.lipschitz import lipschitz
+from components.evaluator.checks.replicas import replicas
+from components.evaluator.training_record import TrainingRecord
 from components.settings import GateSettings
 from trainer import record as records
 from trainer.record import Record
@@ -40,10 +36,9 @@ def record(estimates=FALLING, norm=None, held_out=1.8, offset=0.0, difference=0.
 
 
 def failures(run):
-    rules = (training.lipschitz, training.convergence, training.replicas)
     checks = [
-        training.finite(Numbers(run, True, True), SETTINGS),
-        *(rule(run, SETTINGS) for rule in rules),
+        finite_losses(run),
+        *(one(run, SETTINGS) for one in (lipschitz, convergence, replicas)),
     ]
     return {check.name for check in checks if check.status != "passed"}
 
@@ -82,37 +77,4 @@ def test_a_null_figure_never_passes():
 
 
 def test_lipschitz_does_not_apply_to_clipping():
-    assert training.lipschitz(record(constraint="weight_clipping"), SETTINGS).status == "not_run"
-
-
-def test_the_quality_limit_is_a_third_of_the_way_to_noise():
-    assert distance.quality(Distances(30, 3, 93), SETTINGS).limit == pytest.approx(33)
-    assert distance.quality(Distances(30, 3, 2), GateSettings(max_fid=20)).status == "failed"
-    assert distance.quality(Distances(np.nan, 3, 93), SETTINGS).status == "failed"
-
-
-@pytest.mark.parametrize(
-    ("distances", "words"),
-    [((0, 0, 0), "distance of 0"), ((5, 1e-9, 9), "distance of 0"), ((5, 9, 8), "no worse")],
-)
-def test_a_floor_or_limit_that_makes_no_sense_is_named(distances, words):
-    assert words in distance.senseless(Distances(*distances))
-    assert distance.senseless(Distances(80, 9, 120)) is None
-
-
-def test_a_limit_that_no_model_could_miss_blocks_unless_it_was_stated():
-    usual = Share(0.01, 0.01)
-    pixels = Pixels(usual, Share(1, 0.8), usual, usual, usual, usual)
-    assert "no limit that a model could miss" in samples.realism(pixels, SETTINGS).message
-    assert samples.realism(pixels, SETTINGS).status == "failed"
-    assert samples.realism(pixels, GateSettings(max_blurred=1)).status == "passed"
-
-
-def test_small_losses_do_not_add_up():
-    served, slide, settings = 10.0, 0.0, GateSettings(tolerance=1)
-    for _ in range(30):
-        comparison = BaselineComparison(served + 0.4, served, 0, slide)
-        if distance.baseline(comparison, settings).status == "passed":
-            served, slide = comparison.candidate, distance.slide_after(comparison, settings)
-    assert served == pytest.approx(11.2)
-    assert distance.slide_after(BaselineComparison(5, 10, 0, slide), settings) == 0
+    assert lipschitz(record(constraint="weight_clipping"), SETTINGS).status == "not_run"

@@ -1,0 +1,89 @@
+"""`memorization`, on patches of scikit-learn's two photographs, which set no limit."""
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_sample_images
+
+from benchmarks.faults import edited
+from components.evaluator.gate import finding_of
+from components.evaluator.metrics import edited_copies, pixels
+
+
+@pytest.fixture(scope="module")
+def sets():
+    """Training, held-out and fresh images. No two overlap."""
+    photos = np.stack(load_sample_images().images)[:, :408, :624]
+    tiles = photos.reshape(2, 17, 24, 26, 24, 3).swapaxes(2, 3).reshape(-1, 24, 24, 3)
+    return np.split(np.random.default_rng(0).permutation(tiles), [480, 680])
+
+
+def thumbnails(images):
+    return np.rint(pixels.shrink(images, pixels.THUMBNAIL_SIDE)).astype(np.uint8)
+
+
+@pytest.fixture
+def judged(made_up):
+    def judge(training, held_out, samples, labels=(None,) * 3, **settings):
+        made = map(made_up.images, (samples, training, held_out), labels)
+        return finding_of("memorization", made_up.case(*made, **settings))
+
+    return judge
+
+
+def test_fresh_images_pass_and_tell_nothing_of_who_was_trained_on(sets, judged):
+    found = judged(*sets)
+    low, high = found.figures["membership_auc_interval"]
+    assert (found.check.status, low < 0.5 < high) == ("passed", True)
+
+
+def test_one_verbatim_copy_blocks_and_is_named(sets, judged):
+    training, held_out, fresh = sets
+    busiest = training[[training.std((1, 2, 3)).argmax()]]
+    samples = np.concatenate([fresh, busiest])
+    found = judged(training, held_out, samples)
+    assert (found.check.status, f"{len(fresh)}.png" in found.copies) == ("failed", True)
+    assert found.check.message.startswith("1 of 205 samples are training images")
+    allowed = judged(training, held_out, samples, max_copies=0.1).check
+    assert (allowed.status, allowed.is_loosened) == ("passed", True)
+
+
+def test_mirrored_copies_are_named_and_give_the_training_images_away(sets, judged):
+    training, held_out, _ = sets
+    found = judged(training, held_out, training[:, :, ::-1])
+    assert (found.check.status, len(found.copies) > 400) == ("failed", True)
+    assert found.figures["membership_auc_interval"][0] > 0.95
+
+
+def test_a_rare_class_of_near_copies_fails_in_its_own_row(sets, judged):
+    training, held_out, fresh = sets
+    busy = np.argsort(-training.std((1, 2, 3)))[:12]
+    copies = (training[busy] + np.random.default_rng(0).normal(0, 2, training[busy].shape)).clip(
+        0, 255
+    )
+    labels = (
+        ["common"] * len(fresh) + ["rare"] * 12,
+        np.where(np.isin(np.arange(len(training)), busy), "rare", "common"),
+        ["common"] * len(held_out),
+    )
+    found = judged(training, held_out, np.concatenate([fresh, copies.astype(np.uint8)]), labels)
+    assert {name: one.status for name, one in found.classes.items()} == {"rare": "failed"}
+
+
+@pytest.mark.parametrize("how", ["shifted", "cropped", "recoloured"])
+def test_edited_copies_among_fresh_images_block(sets, judged, how):
+    training, held_out, fresh = sets
+    found = judged(training, held_out, np.concatenate([edited(training[:50])[how], fresh[:150]]))
+    assert found.check.status == "failed"
+
+
+def test_new_colours_are_no_copies_where_the_data_has_each_picture_in_several(sets, judged):
+    training, held_out, fresh = (some.copy() for some in sets)
+    held_out[:60], fresh[:60] = np.split(edited(training[:120])["recoloured"], 2)
+    assert judged(training, held_out, fresh).check.status == "passed"
+
+
+def test_shortlists_add_up_over_blocks(sets):
+    known, some = thumbnails(sets[0]), thumbnails(sets[1][:20])
+    first, second = (edited_copies.shortlist(half, some) for half in np.split(known, 2))
+    whole = edited_copies.shortlist(known, some)
+    np.testing.assert_allclose((first + second).nearest(10), whole.nearest(10), rtol=1e-3)
