@@ -69,7 +69,7 @@ class Trial:
         image_records.write(f"{self.folder}/{chunk}", map(image_records.ImageRecord, images))
         for n, image in enumerate(images):
             label, key = None if labels is None else str(labels[n]), feature_cache.key(image).hex()
-            group = split.group(like[n]) if like else key
+            group = split.group(like[n]) if like else ""
             rows.append(Row(str(n), label, chunk=chunk, position=n, content_hash=key, group=group))
         return Collection(dataclasses.replace(self.keeper.dataset, folder=self.folder), rows)
 

@@ -42,3 +42,10 @@ def pytest_sessionstart(session):
 def _fast_means_no_tensorflow(request):
     yield
     assert not (request.config.getoption("fast") and "tensorflow" in sys.modules)
+
+
+@pytest.fixture
+def made_up(tmp_path, monkeypatch):
+    from tests.made_up import MadeUp  # which loads TensorFlow
+
+    return MadeUp(tmp_path, monkeypatch)

@@ -32,7 +32,7 @@ def _scores(features: np.ndarray, is_sample: np.ndarray, groups: np.ndarray) -> 
 
 def _graded(is_sample: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Graded:
     separation, error = recognition.separation(is_sample, scores, groups)
-    return Graded((1 + separation) / 2, error / 2)
+    return Graded((1 + max(separation, 0)) / 2, error / 2)
 
 
 def of_model(case: Case) -> Graded:

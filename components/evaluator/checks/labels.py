@@ -1,5 +1,6 @@
 """`labels`: a classifier of real images tells the samples' classes apart, as it does real ones."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -42,9 +43,14 @@ def told_apart(found: classes.Evidence, settings: GateSettings) -> classes.Class
     real, samples, names = found.real, found.samples, found.names
     # Both among the classes that have samples, or they would not be told from the same others.
     real = real._replace(labels=np.where(np.isin(real.labels, samples.labels), real.labels, -1))
-    confusion = recognition.confusion(found.real.labels, real.scores)
     subjects = [[number] for number in range(len(names))]
-    subjects += recognition.look_alikes(confusion, _LOOK_ALIKES) if len(names) > 2 else []
+    if len(names) > 2:  # the pairs that are most confused, in real images or in the samples
+        confusions = (
+            recognition.confusion(one.labels, one.scores) for one in (found.real, samples)
+        )
+        pairs = [recognition.look_alikes(one, _LOOK_ALIKES) for one in confusions]
+        subjects += np.unique(np.concatenate(pairs), axis=0).tolist()
+    rate = RATE / (len(names) + math.comb(len(names), 2) + 1)  # any pair might have been chosen
     figures = np.array([[*real.separation(*one), *samples.separation(*one)] for one in subjects])
 
     def test(what: str, row: np.ndarray, groups: int) -> Test:
@@ -54,8 +60,7 @@ def told_apart(found: classes.Evidence, settings: GateSettings) -> classes.Class
             f"samples, against {(1 + theirs) / 2:.2f} in real images. Chance gives 0.5."
         )
         margin = 1 - classes.least_share(_LEAST_SHARE, error / theirs)
-        error, rate = np.hypot(error, their_error) / theirs, RATE / (len(subjects) + 1)
-        stated = settings.min_recognition
+        error, stated = np.hypot(error, their_error) / theirs, settings.min_recognition
         return Test("labels", own / theirs, 1, margin, error, rate, saw, _FIX, groups, stated, True)
 
     tests: classes.ClassTests = []

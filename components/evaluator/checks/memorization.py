@@ -160,7 +160,8 @@ def compare(
         images = (theirs.sum() + pooled) / significance.design_effect(
             is_real_copy * 1.0, real.groups
         )
-        most = most_by_chance(samples, expected * images, images / _CLEARLY, rate) / samples
+        by_chance = most_by_chance(samples, expected * images, images, rate) / samples
+        most = max(by_chance, _CLEARLY * expected)
         found.append((is_copy[among].mean(), most, expected, is_copy & among))
     share, most, expected, is_copy = max(found, key=lambda one: (one[0] / one[1], one[0]))
     if stated != "auto":

@@ -41,15 +41,15 @@ def shortlist(
 ) -> Shortlist:
     """Both are uint8 [n, H, W, C]. `excluded` is [n, known], for the pairs to pass over."""
     excluded = np.zeros((len(thumbnails), len(known)), bool) if excluded is None else excluded
-    middles = _windows(known.mean(3, dtype=np.float32), 1, 0, 0)
-    own = thumbnails.mean(3, dtype=np.float32)
-    edited = [
-        np.stack([_windows(images, *(edit + nudge)) for nudge in _NUDGES], 1)
-        for images, edit in itertools.product((own, own[:, :, ::-1]), _EDITS)
-    ]
-    rows = (
-        _of_one(own, middles, out) for own, out in zip(np.stack(edited, 1), excluded, strict=True)
-    )
+    # With the images last, each window is two large matrix products and not many small ones.
+    theirs, own = (one.mean(3, np.float32).transpose(1, 2, 0).copy() for one in (known, thumbnails))
+    middles = _windows(theirs, 1, 0, 0).T.copy()
+    edits = list(itertools.product((own, own[:, ::-1].copy()), _EDITS, _NUDGES))
+    edited = np.empty((len(thumbnails), len(edits), _CELLS**2), np.float32)
+    for number, (images, edit, nudge) in enumerate(edits):
+        edited[:, number] = _windows(images, *(edit + nudge)).T
+    edited = edited.reshape(len(edited), -1, len(_NUDGES), _CELLS**2)
+    rows = (_of_one(own, middles, out) for own, out in zip(edited, excluded, strict=True))
     return Shortlist(*map(np.stack, zip(*rows, strict=True)))
 
 
@@ -70,14 +70,14 @@ def _of_one(
 
 
 def _windows(brightness: np.ndarray, zoom: float, down: float, right: float) -> np.ndarray:
-    """[n, cells²], centred and at most of length 1."""
+    """From [H, W, n] to [cells², n], each centred and at most of length 1."""
     rows, columns = (
         _weights(size, 0.5 + shift, _WINDOW * zoom)
-        for size, shift in zip(brightness.shape[1:], (down, right), strict=True)
+        for size, shift in zip(brightness.shape[:2], (down, right), strict=True)
     )
-    cells = (rows @ brightness @ columns.T).reshape(len(brightness), -1)
-    cells -= cells.mean(1, keepdims=True)
-    return cells / np.maximum(np.linalg.norm(cells, axis=1, keepdims=True), _FLAT * _CELLS)
+    cells = (columns @ np.tensordot(rows, brightness, 1)).reshape(_CELLS**2, -1)
+    cells -= cells.mean(0)
+    return cells / np.maximum(np.linalg.norm(cells, axis=0), _FLAT * _CELLS)
 
 
 def _weights(size: int, centre: float, span: float) -> np.ndarray:

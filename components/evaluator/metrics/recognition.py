@@ -120,7 +120,7 @@ def separation(is_own: np.ndarray, scored: np.ndarray, groups: np.ndarray) -> tu
 
 def look_alikes(confusion: np.ndarray, each: int) -> list[list[int]]:
     """Pairs of classes: each with those that it is most often confused with."""
-    rates = confusion / confusion.sum(1, keepdims=True)
+    rates = confusion / np.maximum(confusion.sum(1, keepdims=True), 1)
     likeness = np.where(np.eye(len(rates), dtype=bool), -1, rates + rates.T)
     nearest = np.argsort(-likeness, 1, kind="stable")[:, : min(each, len(rates) - 1)]
     pairs = np.stack([np.indices(nearest.shape)[0], nearest], 2).reshape(-1, 2)

@@ -93,17 +93,17 @@ def test_pairwise_metrics_match_their_definitions(tmp_path, monkeypatch, block_r
 
 def test_the_error_counts_a_groups_images_once(tmp_path):
     real, fake, labels = REAL[:100], ONLY_LEFT[:100], np.full(500, "")
-    pairs = {
-        name: Pair(
-            described(tmp_path / f"real{n}", real.repeat(n, 0), labels[: 100 * n], 4, n),
-            described(tmp_path / f"fake{n}", fake.repeat(n, 0), labels[: 100 * n], 4, n),
+    pair = Pair(
+        *(
+            described(tmp_path / name, one.repeat(5, 0), labels, 4, group_size=5)
+            for name, one in (("real", real), ("fake", fake))
         )
-        for name, n in ((CANDIDATE, 5), (BASELINE, 1))
-    }
-    found = analyse(Comparison(pairs), BeamSettings(), str(tmp_path / "evaluation")).overall
-    assert found[CANDIDATE]["frechet_error"] == pytest.approx(
-        found[BASELINE]["frechet_error"], 0.02
     )
+    found = analyse(
+        Comparison({CANDIDATE: pair, FLOOR: pair}), BeamSettings(), str(tmp_path / "evaluation")
+    )
+    error = np.sqrt(sum(one.var(ddof=1) / 100 for one in fid.influences(real, fake)))
+    assert found.overall[CANDIDATE]["frechet_error"] == pytest.approx(error, rel=0.03)
 
 
 def test_rows_are_picked_across_files_in_the_order_asked_for(tmp_path):

@@ -66,7 +66,7 @@ def test_more_images_are_scored_only_while_the_verdict_is_in_doubt(case):
         return finding_of("baseline", made).check.message.split()[3]
 
     assert count(case(0.5, 1)) == count(case(2, 1)) == str(FIRST_ROUND)
-    assert count(case(1.07, 1)) == "1,000"
+    assert count(case(1.03, 1)) == "1,000"
     assert count(case(0.5, 1, samples=700)) == "700"
 
 

@@ -3,12 +3,12 @@
 import itertools
 
 import numpy as np
-import pytest
 
 from benchmarks.gate_errors import InProcess
 from components.evaluator import feature_cache
 from components.evaluator.case import Case
 from components.evaluator.extractors import catalog, extractor
+from components.evaluator.extractors.catalog import Choice
 from components.evaluator.reference import Collection, Reference
 from components.ingest.index import Row
 from components.io import image_records
@@ -19,8 +19,12 @@ LEVELS = 16  # for one unit of a feature
 
 
 class MadeUp:
-    def __init__(self, folder):
+    def __init__(self, folder, monkeypatch):
         self.folder, self.count, self.networks = str(folder), itertools.count(), []
+        second, first = (Choice(name, None, "", "float32") for name in ("dinov2_84", "resnet18"))
+        monkeypatch.setattr(catalog, "dinov2", lambda: second)
+        monkeypatch.setattr(catalog, "settle", lambda settings: first)
+        monkeypatch.setattr(extractor, "load", self.network)
 
     def images(self, images, labels=None, groups=None):
         chunk, rows = f"{next(self.count)}.tfrecord", []
@@ -28,7 +32,7 @@ class MadeUp:
         for n, image in enumerate(images):
             key = feature_cache.key(image).hex()
             label = None if labels is None else str(labels[n])
-            group = key if groups is None else feature_cache.key(np.array(groups[n])).hex()
+            group = "" if groups is None else feature_cache.key(np.array(groups[n])).hex()
             rows.append(Row(f"{n}.png", label, "", False, chunk, n, key, group=group))
         return Collection(Dataset(self.folder, images.shape[1:], "", "", rows), rows)
 
@@ -44,14 +48,3 @@ class MadeUp:
     def network(self, choice):
         self.networks.append(choice.name)
         return lambda images: (np.float32(images).reshape(len(images), -1) - 128) / LEVELS
-
-
-@pytest.fixture
-def made_up(tmp_path, monkeypatch):
-    made = MadeUp(tmp_path)
-    monkeypatch.setattr(catalog, "dinov2", lambda: catalog.Choice("dinov2_84", None, "", "float32"))
-    monkeypatch.setattr(
-        catalog, "settle", lambda s: catalog.Choice("resnet18", None, "", "float32")
-    )
-    monkeypatch.setattr(extractor, "load", made.network)
-    return made
