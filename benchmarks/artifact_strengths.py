@@ -37,8 +37,8 @@ class Judge:
     def __call__(self, samples: np.ndarray) -> Check:
         if (count := len(samples)) not in self._unseen:
             self._unseen[count] = traces.of(self._held_out[:count])
-        sets = self._known, self._unseen[count], traces.of(samples)
-        return compare(*sets, settings=self._settings)
+        real = [(self._unseen[count], self._known)]
+        return compare(traces.of(samples), self._known, real, self._settings)
 
 
 def _tally(checks: list[Check]) -> str:

@@ -2,6 +2,7 @@
 
 python -m benchmarks.gate_errors fresh|broken DATA FIRST_TRIAL LAST_TRIAL
 python -m benchmarks.gate_errors table
+python -m benchmarks.gate_errors agree DATA MODEL
 
 DATA is named as in zoo_keeper.keeper_of. Each trial deals the data's groups anew to four sets:
 training images, held-out ones, the candidate's "samples" and the served model's. The gate's own
@@ -30,6 +31,7 @@ from components.evaluator.extractors.catalog import Choice
 from components.evaluator.features import Workers
 from components.evaluator.gate import CHECKS, finding_of
 from components.evaluator.reference import Collection, Reference
+from components.generator import Generator
 from components.ingest.index import Row
 from components.io import image_records
 from components.io.arrays import Described
@@ -123,13 +125,38 @@ def _broken(trial: Trial) -> Iterator[Broken]:
 
 
 def broken(trial: Trial, number: int) -> Iterator[dict[str, Any]]:
-    """Only the check that should name the fault is asked. Another might block it too."""
+    """The check that should name the fault is asked first."""
     first = trial.case(trial.real(trial.fresh, False))
     for name, check, images, labels in _broken(trial):
         case = dataclasses.replace(first, candidate=trial.samples(images, labels), _known={})
-        found = finding_of(check, case).check
-        failed = [found.message] * (found.status == "failed")
-        yield {"candidate": name, "failed": failed, "message": found.message}
+        own = finding_of(check, case).check
+        every = itertools.chain([own], (finding_of(one, case).check for one in CHECKS))
+        failed = itertools.islice((one.message for one in every if one.status == "failed"), 1)
+        yield {"candidate": name, "failed": list(failed), "message": own.message}
+
+
+def agree(keeper: Keeper, model: str) -> None:
+    """One model's verdict, as `run` and `gate` draw from it, and by its samples of other seeds."""
+    keeper.workers = InProcess(**vars(keeper.workers))
+    generator, names = Generator(model), labels_of(keeper.reference.training.rows)
+    candidates: dict[str, str | Collection] = {"the model": model}
+    for start in (0, 10**4, 2 * 10**4):
+        seeds, labels = (
+            range(start, start + 1_000),
+            np.random.default_rng(start).choice(names, 1_000),
+        )
+        numbers = (
+            [generator.classes.find(one) for one in labels] if generator.classes.offered else None
+        )
+        trial = Trial(keeper, 0, str(keeper.folder / f"seeds-{start}"))
+        images = generator.images(seeds, numbers)
+        candidates[f"seeds from {start}"] = trial.samples(images, labels if numbers else None)
+    for name, candidate in candidates.items():
+        verdict = keeper.judge(candidate)
+        failed = [one.name for one in verdict.checks if one.status == "failed"]
+        near = [one.name for one in verdict.checks if one.is_near_limit]
+        unsure = [f"{row.name}: {row.status}" for row in verdict.classes if row.status != "passed"]
+        print_row([name, verdict.grade, failed, near, unsure])
 
 
 def table() -> None:
@@ -145,7 +172,6 @@ def table() -> None:
 
 
 def main(part: str, data: str, first: str, last: str) -> None:
-    progress.LOGGER.disabled = True
     RESULTS.mkdir(parents=True, exist_ok=True)
     for number in range(int(first), int(last) + 1):
         with tempfile.TemporaryDirectory() as folder:
@@ -155,4 +181,11 @@ def main(part: str, data: str, first: str, last: str) -> None:
 
 
 if __name__ == "__main__":
-    table() if sys.argv[1] == "table" else main(*sys.argv[1:])
+    progress.LOGGER.disabled = True
+    match sys.argv[1:]:
+        case ["table"]:
+            table()
+        case ["agree", data, model]:
+            agree(keeper_of(data), model)
+        case arguments:
+            main(*arguments)

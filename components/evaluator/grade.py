@@ -13,7 +13,7 @@ from components.evaluator.metrics import recognition
 from components.verdict import Check
 
 GRADES = ("rough", "fair", "convincing")
-_MOST_AUC = {"fair": 0.95, "convincing": 0.8}
+_MOST_AUC = {"fair": 0.9, "convincing": 0.7}
 
 
 class Graded(NamedTuple):

@@ -1,11 +1,16 @@
 """`artifacts`: the samples share no fault, such as a pattern or a mark, that the data lacks."""
 
+import functools
+import operator
+from collections.abc import Sequence
 from dataclasses import replace
 
 from components.evaluator.case import LONGER, Case, Finding
 from components.evaluator.metrics import artifacts as traces
+from components.evaluator.reference import Collection
 from components.evaluator.significance import RATE, Test
 from components.settings import GateSettings
+from components.transform import split
 from components.verdict import Check
 
 # Where each becomes plain at a glance (benchmarks/artifact_strengths.py).
@@ -19,7 +24,7 @@ _MARGINS = {
 }
 IMAGES = 1_000  # of each set; more would hardly lower the noise in their means
 _WARNED_OF = 0.6  # of the limit
-# Held-out images' own excess is all chance. Being the largest of many, it is a few errors in size.
+# Real images' own excess is all chance. Being the largest of many, it is a few errors in size.
 _ERRORS_IN_REAL = 2.5
 _FIX = (
     "Look at the samples in the report. For a model from elsewhere, check how its output is "
@@ -32,21 +37,39 @@ def judge(case: Case) -> Finding:
     samples = case.samples("traces", IMAGES, training)
     # No more held-out images than samples, or their noise would set too low a limit.
     held_out = case.images(case.real.held_out, "traces", len(samples))
-    sets = case.images(training, "traces", IMAGES), held_out, samples
-    return Finding(compare(*(one.means(traces.NAMES) for one in sets), settings=case.settings))
+    # Where subjects are few, held-out ones may happen to be typical. Two halves show more.
+    rows = training.shuffled[:IMAGES]
+    groups = sorted(set(map(split.group, rows)))
+    first = set(groups[::2])
+    halves = [
+        Collection(training.dataset, [row for row in rows if (split.group(row) in first) == side])
+        for side in (True, False)[: len(groups)]
+    ]
+    parts = [case.images(half, "traces") for half in halves]
+    known = functools.reduce(operator.add, parts)
+    own, known_traces, unseen, *both = (
+        one.means(traces.NAMES) for one in (samples, known, held_out, *parts)
+    )
+    real = [(unseen, known_traces), (both[0], both[-1]), (both[-1], both[0])]
+    count = min(len(set(one.read("groups"))) for one in (held_out, samples))
+    return Finding(compare(own, known_traces, real, case.settings, count))
 
 
-def compare(*sets: traces.Traces, settings: GateSettings) -> Check:
-    """Of training images, held-out ones and samples. One fault may show in several statistics."""
-    known, unseen, own = sets
+def compare(
+    own: traces.Traces,
+    known: traces.Traces,
+    real_pairs: Sequence[tuple[traces.Traces, traces.Traces]],
+    settings: GateSettings,
+    groups: int = IMAGES,
+) -> Check:
+    """The samples with training images, as real sets compare. A fault may show in several ways."""
     scale = 1 if settings.max_artifacts == "auto" else settings.max_artifacts
     tests, seen = {}, {}
     for name, measure in traces.MEASURES.items():
-        found, real = measure(own, known), measure(unseen, known).size
+        found, real = measure(own, known), max(measure(*pair).size for pair in real_pairs)
         margin, error = scale * _MARGINS[name], real / _ERRORS_IN_REAL
-        tests[name] = Test(
-            "artifacts", found.size, 0, margin, error, RATE / len(_MARGINS), "", _FIX
-        )
+        rate = RATE / len(_MARGINS)
+        tests[name] = Test("artifacts", found.size, 0, margin, error, rate, "", _FIX, groups)
         seen[name] = _seen(name, *found, real)
 
     def gravity(name: str) -> tuple[bool, bool, bool, float]:
@@ -77,4 +100,4 @@ def _seen(name: str, size: float, where: tuple[float, ...], real: float) -> str:
     else:
         tone = {0: "black", 255: "white"}.get(round(where[0]), f"level {where[0]:.0f}")
         what = f"clipping, with {size:.0%} more of their values at {tone} than in the data"
-    return f"{what} ({real:{'.1f' if _MARGINS[name] > 1 else '.0%'}} for held-out images)"
+    return f"{what} ({real:{'.1f' if _MARGINS[name] > 1 else '.0%'}} for real images)"

@@ -78,7 +78,7 @@ def compare(
     saw = f"{value:.1%} of {what}, against {expected:.1%} for held-out images."
     error, count, rate = np.sqrt(sum(variances)), len(set(groups[1])), RATE / len(_PARTS)
     test = Test("realism", value, expected, margin, error, rate, saw, fix, count, stated)
-    if stated == "auto" and test.limit >= 1:
+    if stated == "auto" and expected + margin >= 1:
         raise CannotJudge(
             f"{saw} That leaves no limit that a model could miss. Check that the held-out images "
             "are of the same kind as the training images."

@@ -29,7 +29,7 @@ def real(seed):
 
 
 def judged(samples, **settings):
-    return compare(real(0), real(1), traces.of(samples), settings=GateSettings(**settings))
+    return compare(traces.of(samples), real(0), [(real(1), real(0))], GateSettings(**settings))
 
 
 def test_fresh_images_pass_without_a_warning_and_so_do_blurred_ones():

@@ -104,7 +104,7 @@ def test_small_losses_do_not_add_up():
     assert after_slide(loss(-5), slide)[1] == 0
 
 
-@pytest.mark.parametrize(("shift", "name"), [(0, "convincing"), (0.6, "fair"), (1.2, "rough")])
+@pytest.mark.parametrize(("shift", "name"), [(0, "convincing"), (0.45, "fair"), (1.2, "rough")])
 def test_the_grade_follows_the_best_classifiers_area_and_can_be_required(case, shift, name):
     made = case(shift, min_grade="fair")
     found = grade.of_model(made)

@@ -1,0 +1,31 @@
+"""The CPU seconds of the default gate, on a first night and on a later one.
+
+python -m benchmarks.gate_time DATA FIRST_MODEL NEXT_MODEL
+"""
+
+import sys
+import tempfile
+import time
+
+from benchmarks.common import print_header, print_row
+from benchmarks.zoo_keeper import keeper_of
+from components.evaluator.features import Workers
+from trainer.common import progress
+
+
+def main(data: str, first: str, later: str) -> None:
+    progress.LOGGER.disabled = True
+    keeper = keeper_of(data, "auto")
+    print_header(["night", "CPU seconds", "blessed", "grade", "baseline"])
+    with tempfile.TemporaryDirectory() as folder:
+        keeper.workers = Workers(keeper.workers.beam, f"{folder}/evaluation", f"{folder}/cache")
+        for night, models in (("first", [first]), ("later", [later, first])):
+            started = time.process_time()
+            verdict = keeper.judge(*models)
+            (baseline,) = (one.message for one in verdict.checks if one.name == "baseline")
+            seconds = round(time.process_time() - started)
+            print_row([night, seconds, verdict.blessed, verdict.grade, baseline])
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
