@@ -29,6 +29,12 @@ def variance(values: np.ndarray, groups: np.ndarray) -> float:
     return float(np.square(sums).sum() / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1))
 
 
+def welch_groups(variances: Sequence[float], groups: Sequence[int]) -> int:
+    """How many groups a sum of such variances is as certain as (Welch 1947)."""
+    doubt = sum(one**2 / max(count - 1, 1) for one, count in zip(variances, groups, strict=True))
+    return round(sum(variances) ** 2 / doubt) + 1 if doubt else min(groups)
+
+
 def design_effect(values: np.ndarray, groups: np.ndarray) -> float:
     """How many of these images are worth one independent image. It is at least 1."""
     alone = variance(values, np.arange(len(values)))

@@ -74,9 +74,10 @@ def compare(
 ) -> Test:
     margin, setting, what, fix = _PARTS[name]
     value, expected, stated = float(own.mean()), float(real.mean()), getattr(settings, setting)
-    variances = map(significance.variance, (own.astype(float), real.astype(float)), groups)
+    ours, theirs = map(significance.variance, (own.astype(float), real.astype(float)), groups)
     saw = f"{value:.1%} of {what}, against {expected:.1%} for held-out images."
-    error, count, rate = np.sqrt(sum(variances)), len(set(groups[1])), RATE / len(_PARTS)
+    error, rate = np.sqrt(ours + theirs), RATE / len(_PARTS)
+    count = significance.welch_groups((ours, theirs), [len(set(one)) for one in groups])
     test = Test("realism", value, expected, margin, error, rate, saw, fix, count, stated)
     if stated == "auto" and expected + margin >= 1:
         raise CannotJudge(
