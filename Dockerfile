@@ -1,7 +1,10 @@
-# Two targets: `newer` (the default) for CPUs, and `tpu`, on the older stack. docs/kubeflow.md has
-# the commands. Layers go from what changes least to what changes most.
+# Three targets: `newer` (the default) for CPUs, `tpu` on the older stack, and `worker` for Beam.
+# docs/kubeflow.md has the commands.
+# Layers go from what changes least to what changes most.
 ARG NEWER_BASE=debian:13-slim
 ARG TPU_BASE=debian:12-slim
+# Of the release in requirements/newer.lock.
+ARG BEAM_SDK=apache/beam_python3.13_sdk:2.78.0
 
 
 FROM ${TPU_BASE} AS tpu
@@ -38,3 +41,15 @@ RUN sh /opt/wgan/docker/install-project.sh ${EXTRACTOR}
 USER 1000:1000
 WORKDIR /home/wgan
 CMD ["wgan", "--help"]
+
+
+FROM ${BEAM_SDK} AS beam
+FROM newer AS worker
+COPY --from=beam /opt/apache/beam/boot /opt/apache/beam/boot
+# Or `boot` would make an environment of its own, which sees nothing in /opt/venv.
+ENV RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1
+ENTRYPOINT ["/opt/apache/beam/boot"]
+CMD []
+
+
+FROM newer

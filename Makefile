@@ -31,7 +31,7 @@ test: install
 
 test-slow: install .tools/peers/installed .tools/jax/installed .tools/seaweedfs \
 		.tools/fake-gcs-server .tools/kfp/installed .tools/prism .tools/tpu/installed \
-		.tools/older/installed .tools/newer/installed
+		.tools/older/installed .tools/newer/installed .tools/prometheus
 	$(BIN)/pytest -m slow -n 2 --dist loadfile 2>&1
 
 test-cluster: install .tools/cluster/installed .tools/seaweedfs
@@ -88,6 +88,9 @@ JAX ?= jax
 # A real S3 server. Without micromamba, the test looks for `weed` on the PATH.
 .tools/seaweedfs: | $(UV)
 	micromamba create --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs $(LOGGED)
+
+.tools/prometheus: | $(UV)
+	micromamba create --yes --prefix $(CURDIR)/$@ --channel conda-forge prometheus $(LOGGED)
 
 # A Cloud Storage emulator that honours preconditions.
 .tools/fake-gcs-server: | $(UV)

@@ -5,11 +5,12 @@ train:   {minutes: 30, flip: true}
 gate:    {extractor: inception}
 serving: {path: gs://my-bucket/serving}
 kubeflow:
-  image: my-registry/wgan-pipeline:0.3.0-tpu
+  image: my-registry/wgan-pipeline:0.4.0-tpu
   root: gs://my-bucket/pipelines
   host: http://localhost:8080
   namespace: kubeflow
   service_account: pipeline-runner
+  secret: wgan
   schedule: "0 3 * * *"
   tpu: {accelerator: tpu-v5-lite-podslice, topology: 2x2}
   steps:

@@ -1,12 +1,10 @@
 """Tells a chat service, or any other listener, how a run went and what a person decided."""
 
-import contextlib
 import json
+import logging
 import os
-import subprocess
-import sys
+import re
 import urllib.request
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import tenacity
@@ -14,7 +12,6 @@ import tenacity
 from components.io import privacy
 from components.results import RunRecord
 from trainer.common import progress
-from trainer.common.errors import WganError
 
 VARIABLE = "WGAN_WEBHOOK"
 _TOLD = (
@@ -22,7 +19,12 @@ _TOLD = (
     "warnings",
 )  # fmt: skip
 _TIMEOUT_SECONDS = 10
-_KILLED = "Its process was killed, as when memory runs out. The log is in the work folder."
+_LONGEST_PAUSE_SECONDS = 60
+# Slack, Discord, Google Chat and Teams, each of which wants a body of its own.
+_CHAT = re.compile(
+    r"https://(hooks\.slack\.com/services|discord(app)?\.com/api/webhooks|chat\.googleapis\.com"
+    r"|[\w.-]+\.(logic\.azure|api\.powerplatform)\.com(:443)?)/"
+)
 
 
 def event(kind: str, name: str, sentence: str, **fields: Any) -> dict[str, Any]:
@@ -51,7 +53,7 @@ def tell(url: str | None, told: dict[str, Any]) -> str | None:
     """Returns a warning if it could not. That changes no verdict and no decision."""
     try:
         if url := url or os.environ.get(VARIABLE):
-            _post(url, json.dumps(privacy.without_names(told)).encode())
+            _send(url, privacy.without_names(told))
     except Exception as error:  # its message may quote the address, which is a secret
         warning = f"The webhook was not told ({getattr(error, 'code', type(error).__name__)})."
         progress.warn(warning)
@@ -59,45 +61,37 @@ def tell(url: str | None, told: dict[str, Any]) -> str | None:
     return None
 
 
-@contextlib.contextmanager
-def told_of_failure(
-    url: str | None, name: str, run_id: str, explain: Callable[[BaseException], WganError]
-) -> Iterator[None]:
-    """Also of one that ends this process at once, which another process then sees and tells."""
-    with _watched(url, failure(name, _KILLED, run_id=run_id)):
-        try:
-            yield
-        except (Exception, KeyboardInterrupt) as error:
-            explained = explain(error)
-            tell(url, failure(name, str(explained), run_id=run_id))
-            raise explained from None
+def _send(url: str, told: dict[str, Any]) -> None:
+    if _CHAT.match(url):
+        _chat(url, told["text"])
+    else:
+        _post(url, json.dumps(told).encode())
 
 
-@contextlib.contextmanager
-def _watched(url: str | None, told: dict[str, Any]) -> Iterator[None]:
-    if not (url or os.environ.get(VARIABLE)):
-        yield
-        return
-    # The address goes through the pipe, since anyone can read a process's arguments.
-    start = "import sys; sys.path[:] = sys.argv[1:]; from pipeline import webhook; webhook.watch()"
-    with subprocess.Popen(
-        [sys.executable, "-c", start, *sys.path],
-        stdin=subprocess.PIPE,
-        stdout=subprocess.DEVNULL,
-        text=True,
-        start_new_session=True,  # out of reach of a signal to the run's whole group
-    ) as watcher:
-        print(json.dumps([url, told]), file=watcher.stdin, flush=True)
-        try:
-            yield
-        finally:
-            watcher.communicate("ended")
+def _pause(state: tenacity.RetryCallState) -> float:
+    """What the server asks for, within reason."""
+    error = state.outcome.exception() if state.outcome else None
+    asked = getattr(error, "headers", {}).get("Retry-After", "")
+    return min(int(asked), _LONGEST_PAUSE_SECONDS) if asked.isdecimal() else state.attempt_number
 
 
-def watch() -> None:
-    url, told = json.loads(sys.stdin.readline())
-    if not sys.stdin.read():
-        tell(url, told)
+_patiently = tenacity.retry(stop=tenacity.stop_after_attempt(3), wait=_pause, reraise=True)
+
+
+class NotDelivered(Exception):
+    """Apprise does not say why."""
+
+
+@_patiently
+def _chat(url: str, text: str) -> None:
+    import apprise  # which takes a second
+
+    logging.getLogger(apprise.LOGGER_NAME).disabled = True  # it quotes addresses
+    # A class may be named like a mention or a link. A space of no width leaves it as text.
+    text = re.sub(r"[<@\]]", "\\g<0>\u200b", text)
+    service = apprise.Apprise(url, apprise.AppriseAsset(app_id="wgan-pipeline", image_url_mask=""))
+    if not service.notify(text, body_format=apprise.NotifyFormat.TEXT):
+        raise NotDelivered
 
 
 class _PostAgain(urllib.request.HTTPRedirectHandler):
@@ -114,7 +108,7 @@ class _PostAgain(urllib.request.HTTPRedirectHandler):
         return urllib.request.Request(url, request.data, request.headers)
 
 
-@tenacity.retry(stop=tenacity.stop_after_attempt(3), wait=tenacity.wait_exponential(), reraise=True)
+@_patiently
 def _post(url: str, body: bytes) -> None:
     request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
     urllib.request.build_opener(_PostAgain).open(request, timeout=_TIMEOUT_SECONDS).close()

@@ -50,6 +50,8 @@ def webhook(*statuses):
                 server.told.append(body)
             self.send_response(status)
             self.send_header("Location", "/moved")
+            if status == 429:
+                self.send_header("Retry-After", "7")
             self.end_headers()
 
         def do_GET(self):

@@ -15,9 +15,13 @@ import tenacity
 
 REQUESTS_AT_ONCE = 32  # by one worker
 _ERRNOS = {401: errno.EACCES, 403: errno.EACCES, 404: errno.ENOENT}
-_ERRNOS |= {409: errno.EEXIST, 412: errno.EEXIST}  # a write that may only create
+_WHEN_CREATING = {409: errno.EEXIST, 412: errno.EEXIST}  # of a write that may only create
 _RETRY_SECONDS = 60
 _DENIED = "The store denied the request. Check the credentials, and what they may do"
+_NOT_UNIFORM = (
+    "Workload Identity needs uniform access. Run `gcloud storage buckets update BUCKET "
+    "--uniform-bucket-level-access`"
+)
 _NO_CREDENTIALS = "No S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
 
 
@@ -30,7 +34,7 @@ class NoSuchBucket(OSError):
 
 
 @contextlib.contextmanager
-def as_os_errors(path: str) -> Iterator[None]:
+def as_os_errors(path: str, only_new: bool = False) -> Iterator[None]:
     try:
         yield
     except OSError:
@@ -44,7 +48,10 @@ def as_os_errors(path: str) -> Iterator[None]:
             raise NoSuchBucket(path) from error
         if type(error).__name__ == "NoCredentialsError":
             raise PermissionError(errno.EACCES, _NO_CREDENTIALS, path) from error
-        if isinstance(status, int) and (number := _ERRNOS.get(status)):
+        if status == 412 and "uniform bucket" in str(error).lower():
+            raise PermissionError(errno.EACCES, _NOT_UNIFORM, path) from error
+        known = _ERRNOS | _WHEN_CREATING if only_new else _ERRNOS
+        if isinstance(status, int) and (number := known.get(status)):
             why = _DENIED if number == errno.EACCES else os.strerror(number)
             raise OSError(number, why, path) from error
         raise OSError(f"{path}: {error}") from error

@@ -72,7 +72,7 @@ def create_new(path: str, content: bytes) -> bool:
     with contextlib.suppress(FileExistsError):
         if is_remote(path):
             bucket, key = _bucket(path)
-            with as_os_errors(path):
+            with as_os_errors(path, only_new=True):
                 bucket.write(key, content, only_new=True)
         else:
             os.makedirs(os.path.dirname(path), exist_ok=True)

@@ -1,6 +1,7 @@
 """Text as editors and spreadsheets save it, and figures as people read them."""
 
 import codecs
+import datetime
 import json
 
 
@@ -29,3 +30,23 @@ def figure(value: float | None) -> str:
 
 def minute(time: str | None) -> str:
     return (time or "")[:16].replace("T", " ")
+
+
+def now() -> str:
+    return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
+
+
+def timestamp(time: str) -> float:
+    return datetime.datetime.fromisoformat(time).timestamp()
+
+
+def hours_since(time: str) -> float:
+    return (timestamp(now()) - timestamp(time)) / 3600
+
+
+def duration(seconds: float) -> str:
+    """In the largest unit of which it is at least two."""
+    for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
+        if seconds >= 2 * length:
+            return f"{seconds / length:.0f} {unit}"
+    return f"{seconds:.0f} seconds"

@@ -130,6 +130,10 @@ class ServingFolder:
         return storage.join(self.path, "runs")
 
     @property
+    def failures_path(self) -> str:
+        return storage.join(self.path, "failures")
+
+    @property
     def withdrawals_path(self) -> str:
         return storage.join(self.path, "withdrawn")
 

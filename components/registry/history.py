@@ -2,8 +2,10 @@
 
 import contextlib
 import posixpath
+from concurrent.futures import ThreadPoolExecutor
 
 from components.io import privacy, storage
+from components.io.buckets import REQUESTS_AT_ONCE
 from components.registry.folder import ServingFolder
 from components.results import RunRecord
 from trainer.common import progress
@@ -59,15 +61,17 @@ def since(serving: ServingFolder, run_id: str) -> list[RunRecord]:
 
 
 def _sound(serving: ServingFolder, run_ids: list[str]) -> list[RunRecord]:
-    records = []
-    for run_id in run_ids:
+    def read_one(run_id: str) -> RunRecord | None:
         try:
-            records.append(load(serving, run_id))
+            return load(serving, run_id)
         except FileNotFoundError:  # pruned since it was listed
-            continue
+            return None
         except (ValueError, KeyError, TypeError):
             progress.warn(f"{_path(serving, run_id)} is damaged, and is left out.")
-    return records
+            return None
+
+    with ThreadPoolExecutor(REQUESTS_AT_ONCE if storage.is_remote(serving.path) else 1) as pool:
+        return [record for record in pool.map(read_one, run_ids) if record]
 
 
 def _path(serving: ServingFolder, run_id: str) -> str:

@@ -1,7 +1,11 @@
 """What the commands on a serving folder give."""
 
-from pydantic import Field
+import contextlib
+from datetime import datetime
 
+from pydantic import Field, computed_field
+
+from components.io.text import timestamp
 from components.results import Metrics, Result, Shown
 
 
@@ -64,23 +68,57 @@ class Promotion(Shown):
         )
 
 
+OUTCOMES = ("failed", "blocked", "pushed", "staged", "unchanged", "blessed")
+
+
 class PastRun(Result):
+    """The defaults are those of a run that failed."""
+
     run_id: str
     runner: str
-    verdict: str
-    blocked_by: list[str]
-    baseline_version: int | None
-    pushed_version: int | None
-    why_not_pushed: str | None
-    staged: str | None
-    decision: str | None  # on its staged model, such as `promoted as 3`
-    unchanged: bool
-    data_fingerprint: str
-    metrics: Metrics
-    report: str
+    verdict: str = "failed"
+    error: str | None = None
+    grade: str | None = None
+    blocked_by: list[str] = Field(default_factory=list)
+    baseline_version: int | None = None
+    pushed_version: int | None = None
+    why_not_pushed: str | None = None
+    staged: str | None = None
+    decision: str | None = None  # on its staged model, such as `promoted as 3`
+    unchanged: bool = False
+    data_fingerprint: str = ""
+    metrics: Metrics = Field(default_factory=Metrics)
+    warning_count: int = 0
+    report: str | None = None
+    ended_at: str | None = None  # not recorded before 0.4.0
+
+    @property
+    def started_at(self) -> str | None:
+        """A run's id begins with its time, unless it came from a pipeline of the user's own."""
+        with contextlib.suppress(ValueError):
+            return datetime.strptime(f"{self.run_id[:15]}Z", "%Y%m%d-%H%M%S%z").isoformat()
+        return None
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def seconds(self) -> float | None:
+        start, end = self.started_at, self.ended_at
+        return timestamp(end) - timestamp(start) if start and end else None
+
+    @property
+    def time(self) -> str | None:
+        return self.ended_at or self.started_at
+
+    @property
+    def kind(self) -> str:
+        """One of OUTCOMES."""
+        holds = self.error, self.blocked_by, self.pushed_version, self.staged, self.unchanged, True
+        return next(kind for kind, is_so in zip(OUTCOMES, holds, strict=True) if is_so)
 
     @property
     def outcome(self) -> str:
+        if self.error:
+            return "failed"
         if self.blocked_by:
             return f"blocked by {', '.join(self.blocked_by)}"
         if self.pushed_version:

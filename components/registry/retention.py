@@ -74,10 +74,11 @@ def _lists(serving: ServingFolder) -> Iterator[Proof]:
 
 
 def _runs(serving: ServingFolder) -> Iterator[Proof]:
-    names = [name for name in storage.names_under(serving.runs_path) if re.fullmatch(_RUN, name)]
     needed = {f"{version.manifest.get('run_id')}.json" for version in serving.pushed()}
-    for name in sorted({*names[:-KEPT_RUNS]} - needed):
-        yield deletion.by_name(storage.join(serving.runs_path, name), _RUN)
+    for folder in (serving.runs_path, serving.failures_path):
+        names = [name for name in storage.names_under(folder) if re.fullmatch(_RUN, name)]
+        for name in sorted({*names[:-KEPT_RUNS]} - needed):
+            yield deletion.by_name(storage.join(folder, name), _RUN)
 
 
 def _withdrawals(serving: ServingFolder) -> Iterator[Proof]:

@@ -3,8 +3,9 @@
 from typing import Any
 
 from components.io import privacy, storage
-from components.registry import history, policy, rejections, staged
+from components.registry import failures, history, policy, rejections, staged
 from components.registry.folder import ServingFolder, Version
+from components.registry.results import PastRun
 from components.results import RunRecord
 
 _OF_A_VERSION = (
@@ -13,7 +14,7 @@ _OF_A_VERSION = (
 )  # fmt: skip
 _OF_A_RUN = (
     "run_id", "runner", "kubeflow_run", "verdict", "baseline_version", "pushed_version",
-    "why_not_pushed", "code_version", "report", "unchanged", "staged",
+    "why_not_pushed", "code_version", "report", "unchanged", "staged", "grade", "ended_at",
 )  # fmt: skip
 _METRICS = ("extractor", "samples", "frechet", "floor")
 
@@ -45,7 +46,7 @@ def _look(serving: ServingFolder, runs: int) -> dict[str, Any]:
         "versions": versions,
         "staged": [_staged(one, serving) for one in staged.waiting(serving)],
         "rejected": rejected,
-        "runs": [_run(record, decisions) for record in history.recent(serving, runs)],
+        "runs": last_runs(serving, runs, decisions),
         "warnings": serving.concerns() + staged.concerns(serving),
     }
 
@@ -77,11 +78,32 @@ def _report(folder: str) -> str | None:
     return page if storage.is_file(page := storage.join(folder, privacy.PAGE)) else None
 
 
+def last_runs(
+    serving: ServingFolder, count: int, decisions: dict[str | None, str]
+) -> list[dict[str, Any]]:
+    """Oldest first. A run that failed after it had filed its verdict counts by that."""
+    rows = {one.run_id: _failed(one) for one in failures.recent(serving, count)}
+    rows |= {one.run_id: _run(one, decisions) for one in history.recent(serving, count)}
+    return [rows[run_id] for run_id in sorted(rows)[-count:]]
+
+
+def last_with_verdict(serving: ServingFolder) -> PastRun | None:
+    return next((PastRun(**_run(one, {})) for one in history.recent(serving, 1)), None)
+
+
+def _failed(failure: failures.Failure) -> dict[str, Any]:
+    """With the same keys as any other run."""
+    usual = PastRun(**failure.to_dict()).model_dump(exclude={"seconds"})
+    return dict.fromkeys(_OF_A_RUN) | usual | {"metrics": _picked({}, _METRICS)}
+
+
 def _run(record: RunRecord, decisions: dict[str | None, str]) -> dict[str, Any]:
     return {
         **{name: getattr(record, name) for name in _OF_A_RUN},
         "decision": record.staged and decisions.get(record.staged),
         "blocked_by": [check.name for check in record.failed],
+        "error": None,
+        "warning_count": len(record.warnings),
         "data_fingerprint": record.data.fingerprint,
         "metrics": _picked(record.metrics.to_dict(), _METRICS),
     }

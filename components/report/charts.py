@@ -28,7 +28,9 @@ def svg(axes: Axes) -> bytes:
     figure = axes.figure
     assert isinstance(figure, Figure)
     if axes.get_legend_handles_labels()[0]:
-        figure.legend(loc="outside upper center", ncols=3, frameon=False, fontsize="small")
+        figure.legend(
+            loc="outside upper center", ncols=4, frameon=False, fontsize="small", columnspacing=1
+        )
     buffer = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": "wgan"}):
         figure.savefig(buffer, format="svg", metadata={"Date": None})
@@ -98,7 +100,11 @@ def trend(runs: list[RunRecord]) -> bytes | None:
     distances, floors = np.array([(r.metrics.frechet, r.metrics.floor) for r in scored], float).T
     for verdict, marker, color in (("blessed", "o", GREEN), ("blocked", "X", RED)):
         chosen = np.array([run.verdict == verdict for run in scored])
-        axes.plot(places[chosen], distances[chosen], marker, color=color, label=verdict)
+        axes.plot(places[chosen], distances[chosen], marker, color=color, ms=4, label=verdict)
+    quality = [[one.limit for one in run.checks if one.name == "quality"] for run in scored]
+    # `gate.min_grade` may be the part that `quality` shows, and its limit is no distance.
+    limits = np.array([one[0] if one else None for one in quality], float)
+    axes.plot(places, np.where(limits > floors, limits, np.nan), color=RED, lw=1, label="limit")
     axes.plot(places, floors, color=GREY, ls="--", label="real images")
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     axes.xaxis.set_major_formatter(lambda place, _: f"{abs(place):.0f}")

@@ -13,6 +13,7 @@ from components.evaluator.reference import Reference
 from components.generator import Reading
 from components.io import model_folder, storage
 from components.io.privacy import PAGE
+from components.io.text import now
 from components.registry import history
 from components.registry.change import changing
 from components.registry.folder import ServingFolder
@@ -73,6 +74,7 @@ def Report(
         sample_grid=_write_samples(candidate, storage.join(report.uri, "samples.png")),
         training=Training(**training),
         data=data,
+        ended_at=now(),
         **origin,
     )
     serving = ServingFolder(serving_folder)

@@ -16,7 +16,7 @@ from pydantic import (
 
 from components.io import storage, templates
 from components.io.privacy import skip_counts
-from components.io.text import figure
+from components.io.text import figure, now
 from components.verdict import BEYOND_NOISE, Check, ClassRow
 from trainer.common import pictures, progress
 from trainer.common.names import private
@@ -298,6 +298,7 @@ class RunRecord(Judgement):
     kubeflow_run: str | None = None
     input_key: str | None = None  # of everything that decides the result
     unchanged: bool = False  # it only repeats the run before it
+    ended_at: str | None = None
 
     def _consequence(self) -> str:
         if self.pushed_version:
@@ -313,6 +314,7 @@ class RunRecord(Judgement):
         changes = {
             "run_id": run_id,
             "unchanged": True,
+            "ended_at": now(),
             "pushed_version": None,
             "model": None,
             "why_not_pushed": why_not,

@@ -16,7 +16,15 @@ from pipeline.commands.export.command import export
 from pipeline.commands.model_choice import ModelChoice
 from pipeline.commands.sample.command import sample
 from pipeline.commands.sample.plan import Request
-from pipeline.commands.serving import promote, reject, rollback, served_model, status
+from pipeline.commands.serving import (
+    promote,
+    reject,
+    require_recent_verdict,
+    rollback,
+    served_model,
+    status,
+    write_runs_page,
+)
 from pipeline.serve import listener, monitor
 
 _BY = click.option("--by", metavar="NAME", help="Who decides.  [default: USER@HOST]")
@@ -35,10 +43,23 @@ _PORT = click.IntRange(0, 65535)
 @click.option(
     "--runs", type=click.IntRange(1), default=20, show_default=True, help="How many runs to list."
 )
+@click.option("--out", metavar="FILE.html", help="Also write the page of all kept runs.")
+@click.option(
+    "--max-age",
+    type=click.FloatRange(0, min_open=True),
+    metavar="HOURS",
+    help="Exit with 1 if no run has reached a verdict in this time.",
+)
 @on_serving_folder
-def status_command(session: Session, serving: ServingFolder, runs: int) -> None:
-    """Show what is served, what is staged or kept, and each run's verdict."""
+def status_command(
+    session: Session, serving: ServingFolder, runs: int, out: str | None, max_age: float | None
+) -> None:
+    """Show what is served, what is staged or kept, and how each run ended."""
 
+    if out:
+        write_runs_page(session, serving, out)
+    if max_age:
+        require_recent_verdict(serving, max_age)
     session.report(status(serving, runs), serving_views.status)
 
 

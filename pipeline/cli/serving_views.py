@@ -1,5 +1,6 @@
 """The results of the commands on the serving folder, as a person reads them."""
 
+from datetime import timedelta
 from typing import Any
 
 from rich.console import Console
@@ -53,14 +54,16 @@ def status(console: Console, result: Status) -> None:
     for staged in reversed(result.staged):
         _staged(console, staged)
     if result.runs:
-        table = plain_table("run", "on", "data", "distance", "against", "outcome")
+        table = plain_table("run", "took", "distance", "grade", "warnings", "outcome")
         table.columns[0].no_wrap = True
         for run in reversed(result.runs):
-            lineage = run.run_id, run.runner, run.data_fingerprint[:6]
-            figures = figure(run.metrics.frechet), str(run.baseline_version or "–")
-            style = "red" if run.blocked_by else "green" if run.pushed_version else ""
-            table.add_row(*lineage, *figures, Text(run.outcome, style))
+            took = "–" if run.seconds is None else str(timedelta(seconds=run.seconds))
+            figures = figure(run.metrics.frechet), run.grade or "–", str(run.warning_count)
+            style = {"failed": "red", "blocked": "red", "pushed": "green"}.get(run.kind, "")
+            table.add_row(run.run_id, took, *figures, Text(run.outcome, style))
         console.print(table)
+    for run in [run for run in result.runs if run.error][:-4:-1]:
+        console.print(f"Run {run.run_id} failed. {run.error}", soft_wrap=True)
     print_warnings(console, result.warnings)
 
 

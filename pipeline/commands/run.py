@@ -1,13 +1,17 @@
 """`wgan run`: the whole pipeline on this machine."""
 
+import os
+from collections.abc import Callable
+
 from components.io import credentials
 from components.registry import history
+from components.registry.folder import ServingFolder
 from components.results import RunRecord
-from pipeline import preflight, provenance, webhook
+from pipeline import failure, preflight, provenance, webhook
 from pipeline.commands.job import Job
 from pipeline.config import Config, reading
 from pipeline.start import start
-from pipeline.workdir import retention
+from pipeline.workdir import overlap, retention
 from trainer.common.errors import InputError
 from trainer.devices import cluster
 
@@ -27,23 +31,32 @@ def config_to_run(
 
 def run(job: Job, config: Config) -> RunRecord | None:
     """None on a worker other than the chief, which only helps to train."""
-    with webhook.told_of_failure(config.webhook, config.name, job.run_id, job.explain):
-        record = _run(job, config)
+    with failure.reported(
+        failure.Run(config.name, job.run_id, config.webhook), job.explain
+    ) as note:
+        record = _run(job, config, note)
     if record and (warning := webhook.tell(config.webhook, webhook.verdict(record))):
         record = record.model_copy(update={"warnings": [*record.warnings, warning]})
         history.save(job.workdir.serving(config), record)
     return record
 
 
-def _run(job: Job, config: Config) -> RunRecord | None:
-    workdir = job.workdir
-    fingerprint = start(config, workdir, workdir.serving(config), "--workdir")
+def _run(
+    job: Job, config: Config, record_failure_in: Callable[[ServingFolder], None]
+) -> RunRecord | None:
+    workdir, serving = job.workdir, job.workdir.serving(config)
+    overlap.check(workdir, config)
+    # A mistake in a first command leaves nothing behind.
+    if config.serving.path or os.path.isdir(serving.path):
+        record_failure_in(serving)
+    fingerprint = start(config, workdir, serving, "--workdir")
     if not cluster.membership().is_chief:
         with job.scratch(config) as scratch:
             from pipeline.commands import runner
 
             runner.follow(config, workdir.serving(config), scratch.folder)
         return None
+    record_failure_in(serving)
     preflight.require_room_for_tiles(config.data, workdir.shared(config))
     job.log_to_workdir()
     job.expect("Ingest", "Transform")

@@ -2,18 +2,25 @@
 
 import os
 import re
+from pathlib import Path
 from typing import TypeVar
+from urllib.parse import quote
 
 from components.io import storage
+from components.io.text import hours_since, minute
 from components.registry import decisions, staged
 from components.registry.change import heal
 from components.registry.folder import ServingFolder
 from components.registry.results import Promotion, Rejection, Rollback, Status
+from components.registry.status import last_with_verdict
 from components.registry.status import of as status_of
-from pipeline import webhook
+from pipeline import preflight, webhook
+from pipeline.commands.job import Job
 from pipeline.config import NAME_PATTERN, reading
+from pipeline.workdir import overlap
 from pipeline.workdir.layout import Workdir
-from trainer.common.errors import InputError
+from trainer.common import progress
+from trainer.common.errors import InputError, WganError
 
 Decision = TypeVar("Decision", Promotion, Rejection, Rollback)
 Source = str | reading.Tree | None  # a config, as a file or a dict
@@ -69,6 +76,38 @@ def served_model(serving: ServingFolder) -> str:
 
 def status(serving: ServingFolder, runs: int) -> Status:
     return Status(**status_of(serving, runs))
+
+
+def require_recent_verdict(serving: ServingFolder, hours: float) -> None:
+    last = last_with_verdict(serving)
+    if not (last and last.time and hours_since(last.time) <= hours):
+        since = f"The last was at {minute(last.time)} UTC." if last else "None is on record."
+        raise WganError(
+            f"No run has reached a verdict in {serving.path} for {hours:g} hours. {since} Check "
+            "the schedule, and see `wgan status` for runs that failed."
+        )
+
+
+def write_runs_page(job: Job, serving: ServingFolder, out: str) -> None:
+    if not out.lower().endswith(".html") or os.path.isdir(out):
+        raise InputError(f"--out {out}: name an .html file.")
+    preflight.require_writable(os.path.dirname(out), "--out")
+    overlap.check_file(out, job.workdir, serving.path, [])
+    if storage.is_file(out) and b"<title>Runs of " not in storage.read(out):
+        raise InputError(
+            f"--out {out} is not a page of runs, and would be lost. Name another file."
+        )
+    with job.temporary_log():
+        from components.report import runs
+
+        storage.write(out, runs.render(serving, _address))
+    progress.finish("Page", out)
+
+
+def _address(path: str) -> str:
+    if storage.is_remote(path):  # Google's is the one store with a usual address for a browser
+        return quote(path.replace("gs://", "https://storage.cloud.google.com/"), safe="/:")
+    return Path(path).absolute().as_uri()
 
 
 def promote(

@@ -2,7 +2,7 @@
 
 import math
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, field_validator, model_validator
 
@@ -13,7 +13,8 @@ from trainer.settings import Auto, Count, Integer, Positive, Section
 SECRET_FOLDER = "/var/secrets/wgan"
 GOOGLE_KEY = "key.json"
 _MOST_CHIPS_ON_A_HOST = 8
-_USUAL_ROOT_KEYS = {"gs": ("key.json",), "s3": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
+# None for gs://: were a missing key file named, Google's clients would not try Workload Identity.
+_USUAL_ROOT_KEYS = {"s3": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")}
 
 
 def _like(pattern: str, example: str) -> AfterValidator:
@@ -108,6 +109,7 @@ class KubeflowSettings(Section):
     mount: Annotated[str, _like(r"(/[^/]+)+", "/mnt/wgan")] = "/mnt/wgan"
 
     fail_when_blocked: bool = False
+    deadline_minutes: Annotated[Positive, Field(le=10**6)] | Literal["auto", "none"] = "auto"
 
     @field_validator("image", "root", "host")
     @classmethod

@@ -66,6 +66,8 @@ def explain(error: Exception, settings: KubeflowSettings) -> str:
     except (ValueError, KeyError, TypeError, AttributeError):
         is_plain = (error.headers or {}).get("Content-Type", "").startswith("text/plain")
         detail = error.body if is_plain else error.reason
+    if "activeDeadlineSeconds" in str(error.body):
+        advice = " Deadlines need KFP 2.17. Upgrade it, or set kubeflow.deadline_minutes=none."
     words = " ".join(str(detail).split())[:300].rstrip(".")
     return f"Kubeflow at {settings.host} answered {error.status}: {words}.{advice}"
 

@@ -9,6 +9,8 @@ from pipeline.config.kubeflow import SECRET_FOLDER, KubeflowSettings
 from trainer.common.errors import InputError
 from trainer.settings import uneven_batch
 
+# In minutes: to wait for nodes, read the data and judge; and for a budget that is not a time.
+_BESIDE_TRAINING, _ALMOST_A_DAY = 6 * 60, 23 * 60
 # The volumes that KFP and Argo put in every pod, and their places.
 _TAKEN = {
     "kfp-launcher": "/kfp-launcher",
@@ -24,7 +26,7 @@ _TAKEN = {
 
 
 def checked(config: Config) -> Config:
-    """With `train.device` named, so that a missing accelerator is an error and not a slow run."""
+    """With its deadline worked out, and its device named, so that a missing one is an error."""
     settings = config.kubeflow
     if not settings.image:
         raise InputError("kubeflow.image is required: the image that docs/kubeflow.md builds.")
@@ -46,7 +48,20 @@ def checked(config: Config) -> Config:
     state_folder(config)
     _require_mountable(settings)
     train = config.train.model_copy(update={"device": _device(config)})
-    return config.model_copy(update={"train": train})
+    settings = settings.model_copy(update={"deadline_minutes": _deadline(config)})
+    return config.model_copy(update={"train": train, "kubeflow": settings})
+
+
+def _deadline(config: Config) -> float | str:
+    stated, train = config.kubeflow.deadline_minutes, config.train
+    if stated == "auto":
+        return _ALMOST_A_DAY if train.steps else 2 * train.minutes + _BESIDE_TRAINING
+    if stated != "none" and not train.steps and train.minutes >= stated:
+        raise InputError(
+            f"train.minutes is {train.minutes:g}, but a run is ended after {stated:g} minutes. "
+            "Raise kubeflow.deadline_minutes in the config, and run or schedule it again."
+        )
+    return stated
 
 
 def require_no_secrets(config: Config) -> None:

@@ -13,7 +13,8 @@ from typing import Any
 from components.io import credentials, storage
 from pipeline.config import reading
 from pipeline.config.kubeflow import GOOGLE_KEY, SECRET_FOLDER
-from pipeline.kubeflow import cluster_config, handoff, outcome
+from pipeline.kubeflow import handoff, outcome
+from pipeline.workdir.layout import new_run_id
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError
 from trainer.common.names import private, withheld
@@ -43,9 +44,17 @@ def _shown(text: str) -> str:
     return progress.escape_controls(credentials.redacted(text))
 
 
-def _note(error: str) -> None:
+def _noted() -> dict[str, str]:
+    with contextlib.suppress(Exception):
+        return storage.read_versioned(os.environ[ERROR_FILE], 1)
+    return {}
+
+
+def _note(error: str, **run: str) -> None:
+    """`plan` says whose note it is, and a step that fails adds why."""
     with contextlib.suppress(Exception):  # the store may be what has failed
-        storage.write_json(os.environ[ERROR_FILE], {"format": 1, "error": withheld(_shown(error))})
+        noted = (run or _noted()) | {"format": 1, "error": withheld(_shown(error))}
+        storage.write_json(os.environ[ERROR_FILE], noted)
 
 
 def secret_variables(folder: Path) -> dict[str, str]:
@@ -65,10 +74,10 @@ def plan(
     kubeflow_run: str,
     may_repeat: bool,
 ) -> dict[str, str]:
-    _note("")
+    _note("", kubeflow_run=kubeflow_run, run_id=(run_id := new_run_id()))
     from pipeline.kubeflow import plan
 
-    return plan.plan(config, data_path, overrides, kubeflow_run, may_repeat)
+    return plan.plan(config, data_path, overrides, kubeflow_run, run_id, may_repeat)
 
 
 @_task()
@@ -93,9 +102,12 @@ def alert(verdict: str) -> None:
 
 @_task()
 def notify(config: str, overrides: Sequence[str], kubeflow_run: str) -> None:
-    tree, serving, last_error = json.loads(config), None, ""
-    with contextlib.suppress(InputError):  # `plan` has refused these overrides too
-        serving = cluster_config.serving_folder(reading.from_tree(tree, overrides, ""))
-    with contextlib.suppress(Exception):
-        last_error = storage.read_versioned(os.environ[ERROR_FILE], 1)["error"]
-    outcome.notify(serving.name if serving else tree["name"], serving, kubeflow_run, last_error)
+    tree, noted = json.loads(config), _noted()
+    try:
+        own = reading.from_tree(tree, overrides, "")
+    except InputError:  # `plan` has refused these overrides too
+        own = reading.from_tree(tree, [], "")
+    if noted.get("kubeflow_run") != kubeflow_run:  # `plan` never started; a retry keeps this id
+        _note("", **(noted := {"kubeflow_run": kubeflow_run, "run_id": new_run_id()}))
+    if warning := outcome.notify(own, kubeflow_run, noted["run_id"], noted.get("error", "")):
+        sys.exit(warning)  # for a retry, and not as an error that would replace the run's own

@@ -9,14 +9,19 @@ from typing import Any
 
 from components.io import storage
 from components.io.privacy import PAGE
-from components.registry import history
+from components.registry import failures, history
 from components.registry.folder import ServingFolder
 from components.registry.history import RECORD
 from components.results import RunRecord
 from pipeline import webhook
-from pipeline.kubeflow import handoff
+from pipeline.config import Config
+from pipeline.kubeflow import cluster_config, handoff
+from pipeline.workdir import overlap
+from pipeline.workdir.layout import Workdir
 from trainer.common import progress
 from trainer.common.errors import WganError
+
+_SILENT = "A step ended without a word, as when memory runs out: see its log."
 
 
 def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
@@ -43,12 +48,22 @@ def announced(record: RunRecord) -> dict[str, Any]:
     return {"verdict": record.verdict, "text": told["text"]}
 
 
-def notify(name: str, serving: ServingFolder | None, kubeflow_run: str, last_error: str) -> None:
-    """The exit handler. A run that has filed no record has failed, whatever ended it."""
-    record = None
-    with contextlib.suppress(OSError, WganError):  # an unreadable store is then the failure
-        record = serving and history.of_kubeflow_run(serving, kubeflow_run)
-    cause = last_error or "A step ended without a word, as when memory runs out. See its log."
-    failure = webhook.failure(name, cause, kubeflow_run=kubeflow_run)
-    if warning := webhook.tell(None, webhook.verdict(record) if record else failure):
-        raise WganError(warning)
+def notify(config: Config, kubeflow_run: str, run_id: str, last_error: str) -> str | None:
+    """The exit handler. A run that has filed no record has failed, whatever ended it.
+
+    Returns a warning if the webhook could not be told.
+    """
+    record, serving = None, cluster_config.serving_folder(config)
+    minutes, cause = config.kubeflow.deadline_minutes, last_error or _SILENT
+    if not (last_error or isinstance(minutes, str)):
+        cause += (
+            f" Or a pod was still pending or running at the deadline, after {minutes:g} minutes."
+        )
+    with contextlib.suppress(OSError, WganError):  # the store, or its place, is then the failure
+        with contextlib.suppress(FileNotFoundError):
+            record = history.load(serving, run_id)
+        if not (record := record or history.of_kubeflow_run(serving, kubeflow_run)):
+            overlap.check(Workdir(cluster_config.state_folder(config)), config)
+            failures.save(serving, run_id, cause, kubeflow_run)
+    failure = webhook.failure(config.name, cause, run_id=run_id, kubeflow_run=kubeflow_run)
+    return webhook.tell(None, webhook.verdict(record) if record else failure)

@@ -3,10 +3,11 @@
 TFX's own Kubeflow runner writes for Vertex AI; open-source KFP 2 refuses its output.
 """
 
-import contextlib
+import math
 import tempfile
 from typing import Any
 
+import yaml
 from kfp import compiler, dsl
 
 from components.io import storage
@@ -22,7 +23,16 @@ def compiled(config: Config) -> bytes:
     placement.lengthen_retries(pipeline.pipeline_spec)
     with tempfile.NamedTemporaryFile(suffix=".yaml") as file:
         compiler.Compiler().compile(pipeline, file.name)
-        return storage.read(file.name)
+        package, minutes = storage.read(file.name), config.kubeflow.deadline_minutes
+    return package if isinstance(minutes, str) else _with_deadline(package, minutes)
+
+
+def _with_deadline(package: bytes, minutes: float) -> bytes:
+    """Written here, since the older stack's kfp has no such field. KFP reads it from 2.17 on."""
+    spec, *platform = yaml.safe_load_all(package)
+    kubernetes = platform[0]["platforms"]["kubernetes"] if platform else {"deploymentSpec": {}}
+    kubernetes["pipelineConfig"] = {"activeDeadlineSeconds": math.ceil(60 * minutes)}
+    return yaml.safe_dump_all([spec, {"platforms": {"kubernetes": kubernetes}}]).encode()
 
 
 def _pipeline(config: Config) -> Any:
@@ -31,7 +41,7 @@ def _pipeline(config: Config) -> Any:
     graph = nodes.of(config, provenance.of(config, run_id=""), fingerprint="")
     only_for_the_client = {"kubeflow": {"host", "schedule", "root_keys"}}
     embedded = handoff.encode(config.model_dump(mode="json", exclude=only_for_the_client))
-    # Before kfp 2.16, `kfp.local` runs no condition, so a package has one only where it saves much.
+    # A step on a CPU is cheap to start, and finds for itself that it has nothing to do.
     may_repeat = config.train.device != "cpu"
 
     @dsl.pipeline(name=config.kubeflow_name, pipeline_root=settings.root)
@@ -47,7 +57,9 @@ def _pipeline(config: Config) -> Any:
             "overrides": overrides,
             "kubeflow_run": dsl.PIPELINE_JOB_ID_PLACEHOLDER,
         }
-        with _notifying(run, config):
+        notify = tasks.notify(image)(**run)
+        placement.place(notify, "notify", config)
+        with dsl.ExitHandler(notify, name="night"):
             plan = tasks.plan(image, list(graph), may_repeat)(data_path=data_path, **run)
             placement.place(plan, "plan", config)
             if not may_repeat:
@@ -60,14 +72,6 @@ def _pipeline(config: Config) -> Any:
                     _add_alert(plan.outputs["verdict"], config)
 
     return wgan
-
-
-def _notifying(run: dict[str, Any], config: Config) -> contextlib.AbstractContextManager[Any]:
-    if not config.kubeflow.secret:  # the only place that a webhook's address can come from
-        return contextlib.nullcontext()
-    task = tasks.notify(str(config.kubeflow.image))(**run)
-    placement.place(task, "notify", config)
-    return dsl.ExitHandler(task, name="night")
 
 
 def _add_work(plan: dsl.PipelineTask, graph: dict[str, Any], config: Config) -> None:

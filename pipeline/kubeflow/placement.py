@@ -16,7 +16,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     "gated_pusher": {"memory": "8Gi"},  # it may have to run the gate again
     "results": {"memory": "1Gi"},
     "alert": {"memory": "1Gi", "retries": 0},  # it fails on purpose
-    "notify": {"memory": "1Gi"},
+    "notify": {"cpu": 0.1, "memory": "1Gi"},  # it must find room where no other step did
 }
 _RETRY_WINDOW_SECONDS = 365 * 24 * 3600
 # Set on the trainer alone: with these, TensorFlow looks for a TPU when it is imported.
@@ -38,7 +38,7 @@ def place(task: dsl.PipelineTask, step: str, config: Config) -> None:
         task.set_retry(chosen["retries"], backoff_duration="30s", backoff_factor=1)
     if settings.secret:
         _with_secret(task, settings.secret, settings.keys_on_the_pod)
-        task.set_env_variable(ERROR_FILE, f"{state_folder(config)}/errors/{config.name}.json")
+    task.set_env_variable(ERROR_FILE, f"{state_folder(config)}/errors/{config.name}.json")
     if settings.volume:
         kubernetes.mount_pvc(task, settings.volume, settings.mount)
     if step == "trainer" and settings.tpu:

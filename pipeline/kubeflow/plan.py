@@ -8,12 +8,17 @@ from pipeline import preflight, provenance
 from pipeline.config import Config, reading
 from pipeline.kubeflow import cluster_config, handoff, nodes, outcome
 from pipeline.start import start
-from pipeline.workdir.layout import Workdir, new_run_id
+from pipeline.workdir.layout import Workdir
 from trainer.common.errors import InputError
 
 
 def plan(
-    compiled: str, data_path: str, overrides: Sequence[str], kubeflow_run: str, may_repeat: bool
+    compiled: str,
+    data_path: str,
+    overrides: Sequence[str],
+    kubeflow_run: str,
+    run_id: str,
+    may_repeat: bool,
 ) -> dict[str, str]:
     """Each node by its step's name, `has_work` as yes or no, and without work the `verdict`."""
     for override in overrides:
@@ -28,7 +33,7 @@ def plan(
     state = Workdir(cluster_config.state_folder(config))
     setting = "kubeflow.mount" if config.kubeflow.volume else "kubeflow.root"
     fingerprint = start(config, state, serving, setting)
-    origin = provenance.origin(config, new_run_id(), f"{fingerprint} {config.kubeflow.image}") | {
+    origin = provenance.origin(config, run_id, f"{fingerprint} {config.kubeflow.image}") | {
         "runner": "kubeflow",
         "kubeflow_run": None if kubeflow_run.startswith("{{") else kubeflow_run,
         "image": config.kubeflow.image,

@@ -1,5 +1,6 @@
 """The routes: TensorFlow Serving's REST API, a PNG by URL, and what operators ask for."""
 
+import asyncio
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -17,6 +18,9 @@ from pipeline.serve.models import Model, Models, NotServed
 from pipeline.serve.monitor import Monitor
 from trainer.common.errors import InputError
 from trainer.common.progress import escape_controls
+
+# Predictions. Each holds the interpreter in turn while it writes JSON, and /health waits for all.
+_AT_ONCE = 2
 
 
 def _named_model(request: Request) -> Model:
@@ -65,7 +69,8 @@ async def predict(request: Request, model: Named) -> Response:
         request.scope["exchange"].images = len(next(iter(outputs.values())))
         return protocol.answer(outputs, asked.in_rows)
 
-    content = await run_in_threadpool(compute)
+    async with request.app.state.turns:
+        content = await run_in_threadpool(compute)
     return Response(content, headers=_naming(model), media_type="application/json")
 
 
@@ -113,6 +118,7 @@ def _refusal(_: Request, error: Exception) -> JSONResponse:
 def create(models: Models, monitor: Monitor | None = None, origins: Sequence[str] = ()) -> FastAPI:
     app = FastAPI(openapi_url=None)
     app.state.models, app.state.monitor = models, monitor or Monitor(lambda: models.version)
+    app.state.turns = asyncio.Semaphore(_AT_ONCE)
     middleware.add(app, app.state.monitor, origins)
     app.include_router(pages.router)
     app.get("/health")(health)

@@ -3,7 +3,7 @@
 import functools
 import math
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -153,10 +153,13 @@ class Models:
             progress.finish("Serving", f"version {served}")
         self._editions = editions
 
-    def follow(self, stop: threading.Event, seconds: float) -> None:
+    def follow(
+        self, stop: threading.Event, seconds: float, also: Callable[[ServingFolder], None]
+    ) -> None:
         last_complaint = None
         while not stop.wait(seconds):
             try:
+                also(self.serving)
                 self.refresh()
                 last_complaint = None
             except Exception as error:  # a store that is down must not take the server with it

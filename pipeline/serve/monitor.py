@@ -3,6 +3,7 @@
 import contextlib
 import datetime
 import json
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,9 +12,19 @@ from typing import IO
 
 import prometheus_client as prometheus
 
+from components.io.text import timestamp
+from components.registry import failures, history, status
+from components.registry.folder import ServingFolder
+from components.registry.results import OUTCOMES, PastRun
 from trainer.common.errors import InputError
 
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10)
+_OF_RUNS = {
+    "last_run_timestamp_seconds": "When the last run ended, or 0.",
+    "last_success_timestamp_seconds": "When a run last reached a verdict, or 0.",
+    "served_model_age_seconds": "Since the served version was pushed.",
+    "served_model_distance": "Its Fréchet distance, as the gate measured it.",
+}
 
 
 @dataclass
@@ -65,6 +76,34 @@ class Monitor:
         )
         served = prometheus.Gauge("wgan_served_version", "0 if there is none.", registry=registry)
         served.set_function(lambda: version() or 0)
+        self._runs_seen: object = None
+        self._last_run, self._last_success, self._age, self._distance = (
+            prometheus.Gauge(f"wgan_{name}", meaning, registry=registry)
+            for name, meaning in _OF_RUNS.items()
+        )
+        self._outcome = prometheus.Gauge(
+            "wgan_last_run_outcome", "1 for how it ended.", ["outcome"], registry=registry
+        )
+
+    def look_at_runs(self, serving: ServingFolder) -> None:
+        """Apart from any request, since a store may be slow."""
+        seen = history.run_ids(serving)[-1:], failures.run_ids(serving)[-1:], serving.numbers()
+        if seen == self._runs_seen:
+            return
+        last = next((PastRun(**one) for one in status.last_runs(serving, 1, {})), None)
+        for gauge, run in (
+            (self._last_run, last),
+            (self._last_success, status.last_with_verdict(serving)),
+        ):
+            gauge.set(timestamp(run.time) if run and run.time else 0)
+        for kind in OUTCOMES:
+            self._outcome.labels(kind).set(bool(last and last.kind == kind))
+        version = serving.version(serving.served() or 0)
+        facts = version.manifest if version else {}
+        pushed = timestamp(facts["pushed_at"]) if facts.get("pushed_at") else math.nan
+        self._age.set_function(lambda: time.time() - pushed)
+        self._distance.set(facts.get("metrics", {}).get("frechet") or math.nan)
+        self._runs_seen = seen
 
     def metrics(self) -> tuple[bytes, str]:
         """With their media type."""

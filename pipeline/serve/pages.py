@@ -1,5 +1,6 @@
 """Pages for people: the served model's samples, and a staged model's beside them."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
@@ -8,9 +9,11 @@ import numpy as np
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
+from components.io import privacy, storage
 from components.io.text import figure
+from components.report import runs
 from components.results import Assessment
-from pipeline.serve.models import Model, Models
+from pipeline.serve.models import Model, Models, NotServed
 
 _PER_PAGE = 48
 _LARGEST_SEED = 2**63 - 1
@@ -36,6 +39,21 @@ def page(request: Request, seed: Seed = 0, label: str = "") -> Response:
     if models.current is None:
         return RedirectResponse("staged")
     return _rendered("page.html", models, models.current, seed, label, waiting=models.waiting)
+
+
+@router.get("/runs")
+def past_runs(request: Request) -> Response:
+    serving = request.app.state.models.serving
+    return HTMLResponse(runs.render(serving, lambda path: f"runs{path.removeprefix(serving.path)}"))
+
+
+@router.get("/runs/{place:path}/report.html")
+def report(request: Request, place: str) -> Response:
+    """A version's or a staged model's, which holds no real image."""
+    page = storage.join(request.app.state.models.serving.path, place, privacy.PAGE)
+    if not (re.fullmatch(r"[0-9]{1,19}|staged/[\w-]{1,63}", place) and storage.is_file(page)):
+        raise NotServed("There is no such report.")
+    return HTMLResponse(storage.read(page))
 
 
 @router.get("/staged")

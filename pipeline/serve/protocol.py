@@ -5,7 +5,7 @@ import gzip
 import io
 import json
 import zlib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -134,19 +134,25 @@ def _array(name: str, values: Any, wanted: InputSpec, of: Interface) -> np.ndarr
 
 
 def answer(outputs: Mapping[str, np.ndarray], in_rows: bool) -> bytes:
-    columns = {name: _values(name, array) for name, array in outputs.items()}
-    result: Any = columns
+    """Row by row, since no other thread runs during one call of `json.dumps`."""
+    columns = {name: [_json(name, row) for row in array] for name, array in outputs.items()}
+
+    def listed(rows: Iterable[str]) -> str:
+        return f"[{','.join(rows)}]"
+
+    def named(values: Iterable[str]) -> str:
+        pairs = (f"{json.dumps(name)}:{one}" for name, one in zip(columns, values, strict=True))
+        return f"{{{','.join(pairs)}}}"
+
     if len(columns) == 1:
-        (result,) = columns.values()
+        result = listed(*columns.values())
     elif in_rows:
-        result = [
-            dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)
-        ]
-    key = "predictions" if in_rows else "outputs"
-    return json.dumps({key: result}, separators=(",", ":")).encode()
+        result = listed(map(named, zip(*columns.values(), strict=True)))
+    else:
+        result = named(map(listed, columns.values()))
+    return f'{{"{"predictions" if in_rows else "outputs"}":{result}}}'.encode()
 
 
-def _values(name: str, array: np.ndarray) -> list[Any]:
-    if name.endswith("_bytes"):
-        return [{"b64": base64.b64encode(content).decode()} for content in array]
-    return list(array.tolist())
+def _json(name: str, row: Any) -> str:
+    value = {"b64": base64.b64encode(row).decode()} if name.endswith("_bytes") else row.tolist()
+    return json.dumps(value, separators=(",", ":"))

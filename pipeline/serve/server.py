@@ -33,10 +33,11 @@ def run(serving: ServingFolder, listeners: Listeners, ready: Callable[[Models], 
     models, stop = Models(serving), threading.Event()
     monitor = Monitor(lambda: models.version, listeners.access_log)
     seconds = _REMOTE_POLL_SECONDS if storage.is_remote(serving.path) else _LOCAL_POLL_SECONDS
-    follower = threading.Thread(target=models.follow, args=(stop, seconds))
+    follower = threading.Thread(target=models.follow, args=(stop, seconds, monitor.look_at_runs))
     routes = app.create(models, monitor, listeners.origins)
     config = uvicorn.Config(routes, log_level="warning", timeout_graceful_shutdown=_GRACE_SECONDS)
     with contextlib.ExitStack() as stack, contextlib.suppress(KeyboardInterrupt):
+        monitor.look_at_runs(serving)
         follower.start()
         stack.callback(follower.join)
         stack.callback(stop.set)

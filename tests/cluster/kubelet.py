@@ -53,7 +53,7 @@ class Kubelet:
         self.volume.mkdir()
         os.chown(self.volume, USER, USER)
         self.core = client.CoreV1Api()
-        # By step, for its next pods: `shutdown` or `delete`, and a function that says when.
+        # By step, for its next pods: `shutdown`, `delete` or `pending`, and a function of when.
         self.faults = defaultdict(list)
         self.ended = []  # each pod's step, and its exit code or its fault
         threading.Thread(target=self.follow, daemon=True).start()
@@ -74,8 +74,11 @@ class Kubelet:
 
     def run(self, description):
         pod = Pod(description, self)
-        self.report(pod, {"phase": "Running"})
         fault, is_due = self.faults[pod.step].pop(0) if self.faults[pod.step] else (None, None)
+        if fault == "pending":  # as if no node had room for it
+            self.ended.append((pod.step, fault))
+            return
+        self.report(pod, {"phase": "Running"})
         try:
             code = pod.run(is_due)
         except Exception:

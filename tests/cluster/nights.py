@@ -9,7 +9,7 @@ import pytest
 import yaml
 
 from components.io import model_folder
-from components.registry import history
+from components.registry import failures, history
 from components.registry.folder import ServingFolder
 from pipeline.sample import ARCHIVE
 from tests import servers
@@ -89,6 +89,19 @@ def test_the_docs_change_to_argo_keeps_the_rest_of_kfps_defaults():
     spec = yaml.safe_load(after)["spec"]
     assert spec["ttlStrategy"] == yaml.safe_load(before)["spec"]["ttlStrategy"]
     assert spec["templateDefaults"]["retryStrategy"]["limit"] == "2"
+
+
+def test_a_pod_that_stays_pending_ends_its_night_and_the_next_one_runs(kubelet, webhook):
+    kubelet.faults["plan"].append(("pending", None))
+    told, settings = len(webhook.told), ("kubeflow.deadline_minutes=2", "data.path=/mnt/wgan/none")
+    wgan_json("kubeflow", "schedule", "shop.yaml", *(f"--set={one}" for one in settings))
+    until(lambda: ("plan", 1) in kubelet.ended, 600)  # the next night's, which finds no data
+    wgan_json("kubeflow", "schedule", "shop.yaml", "--pause")
+    until(lambda: kubelet.ended.count(("notify", 0)) == 2, 600)
+    assert kubelet.steps()[:3] == [("plan", "pending"), ("notify", 0), ("plan", 1)]
+    first, second = (one["error"] for one in webhook.told[told:])
+    assert ("at the deadline" in first, "/none" in second) == (True, True)
+    assert [one.error for one in failures.recent(SERVING, 2)] == [first, second]
 
 
 def test_a_schedule_fires_and_its_night_outlasts_each_kind_of_preemption(kubelet, webhook):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import numpy as np
 import pytest
@@ -72,8 +73,8 @@ def test_only_the_trainer_lands_on_the_tpu(steps):
 
 def test_with_nothing_new_only_the_plan_and_the_alert_get_a_pod():
     spec, _ = yaml.safe_load_all(package.compiled(example()))
-    tasks = spec["root"]["dag"]["tasks"]
-    assert set(tasks) == {"plan", "condition-1", "condition-2"}
+    tasks = spec["components"]["comp-exit-handler-1"]["dag"]["tasks"]
+    assert set(tasks) == {"plan", "condition-2", "condition-3"}
     assert tasks["condition-1"]["triggerPolicy"]["condition"].endswith("plan-Output'] == 'yes'")
     assert list(spec["components"]["comp-condition-2"]["dag"]["tasks"]) == ["alert-2"]
 
@@ -92,7 +93,8 @@ def test_argo_can_parse_every_retry_and_allows_it_after_a_long_training(steps):
 
 def test_the_launcher_finds_the_roots_credentials_on_every_pod(steps):
     google = {"name": "GOOGLE_APPLICATION_CREDENTIALS", "value": "/var/secrets/wgan/key.json"}
-    assert all(google in step["env"] for step in steps.values())
+    with_key = compiled("kubeflow.secret=keys", "kubeflow.root_keys=[key.json]")
+    assert all(google in step["env"] for step in with_key.values())
     assert {step["secretAsVolume"][0]["mountPath"] for step in steps.values()} == {
         "/var/secrets/wgan"
     }
@@ -100,7 +102,41 @@ def test_the_launcher_finds_the_roots_credentials_on_every_pod(steps):
     for step in on_s3.values():
         variables = [one["envVar"] for one in step["secretAsEnv"][0]["keyToEnv"]]
         assert variables == ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"]
-    assert google not in compiled("kubeflow.secret=keys", "kubeflow.root_keys=[]")["plan"]["env"]
+
+
+def test_the_documented_recipe_leaves_googles_clients_to_workload_identity(tmp_path):
+    page = (ROOT / "docs/kubeflow.md").read_text()
+    name, key = re.search(r"create secret generic (\S+) .*--from-file=(\w+)=", page).groups()
+    for step in compiled().values():
+        assert step["secretAsVolume"][0]["secretName"] == name
+        assert "secretAsEnv" not in step
+        assert "GOOGLE_APPLICATION_CREDENTIALS" not in str(step["env"])
+    (tmp_path / key).write_text("https://example.org/hook\n")
+    assert entry.secret_variables(tmp_path) == {"WGAN_WEBHOOK": "https://example.org/hook"}
+
+
+def test_the_deadline_follows_from_the_budget_and_no_override_may_outlast_it():
+    def seconds(*overrides):
+        _, platform = yaml.safe_load_all(package.compiled(example(*overrides)))
+        return platform["platforms"]["kubernetes"].get("pipelineConfig")
+
+    assert seconds() == {"activeDeadlineSeconds": 7 * 3600}
+    assert seconds("kubeflow.deadline_minutes=none") is None
+    with pytest.raises(InputError, match="ended after 420 minutes"):
+        cluster_config.checked(reading.from_tree(example().model_dump(), ["train.minutes=500"], ""))
+
+
+def test_a_run_whose_first_step_never_started_is_recorded_once(tmp_path, webhook, monkeypatch):
+    backend = on_a_volume(tmp_path)
+    config = backend.value(backend.tasks["plan"]["inputs"]["parameters"]["config"], {})
+    (note := tmp_path / "note.json").write_text('{"format": 1, "error": "Of last night."}')
+    monkeypatch.setenv(entry.ERROR_FILE, str(note))
+    config = config.replace("gs://my-bucket/photos", f"{tmp_path}/photos")
+    for _ in range(2):  # as under a retry
+        entry.notify(config, [], "kfp-run-9")
+    (row,) = status.of(ServingFolder(f"{tmp_path}/serving/shoes"), 5)["runs"]
+    assert (row["kubeflow_run"], row["error"]) == ("kfp-run-9", webhook.told[0]["error"])
+    assert "at the deadline, after 420 minutes" in row["error"]
 
 
 def test_resources_caches_and_mounts(steps):
@@ -140,7 +176,7 @@ def test_a_gpu_and_a_steps_own_settings():
         ([f"kubeflow.volume={'a' * 64}"], "at most 63"),
         (["kubeflow.volume=gcs-scratch"], "no other volume"),
         (["kubeflow.volume=disk", "kubeflow.mount=/gcs"], "every pod uses /gcs"),
-        (["kubeflow.root_keys=[key.json]"], "set kubeflow.secret too"),
+        (["kubeflow.root_keys=[key.json]", "kubeflow.secret=null"], "set kubeflow.secret too"),
         (["kubeflow.schedule=0 0 3 * * *"], "five-part cron"),
         (["kubeflow.steps={trainer: {memory: 8}}"], r"kubeflow.steps.trainer.memory .* like 16Gi"),
         (["kubeflow.steps={trainr: {cpu: 8}}"], "Did you mean kubeflow.steps.trainer"),
