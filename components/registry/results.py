@@ -3,9 +3,8 @@
 import contextlib
 from datetime import datetime
 
-from pydantic import Field, computed_field
+from pydantic import Field
 
-from components.io.text import timestamp
 from components.results import Metrics, Result, Shown
 
 
@@ -91,6 +90,7 @@ class PastRun(Result):
     warning_count: int = 0
     report: str | None = None
     ended_at: str | None = None  # not recorded before 0.4.0
+    seconds: float | None = None
 
     @property
     def started_at(self) -> str | None:
@@ -98,12 +98,6 @@ class PastRun(Result):
         with contextlib.suppress(ValueError):
             return datetime.strptime(f"{self.run_id[:15]}Z", "%Y%m%d-%H%M%S%z").isoformat()
         return None
-
-    @computed_field  # type: ignore[prop-decorator]
-    @property
-    def seconds(self) -> float | None:
-        start, end = self.started_at, self.ended_at
-        return timestamp(end) - timestamp(start) if start and end else None
 
     @property
     def time(self) -> str | None:

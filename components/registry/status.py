@@ -3,6 +3,7 @@
 from typing import Any
 
 from components.io import privacy, storage
+from components.io.text import timestamp
 from components.registry import failures, history, policy, rejections, staged
 from components.registry.folder import ServingFolder, Version
 from components.registry.results import PastRun
@@ -84,7 +85,14 @@ def last_runs(
     """Oldest first. A run that failed after it had filed its verdict counts by that."""
     rows = {one.run_id: _failed(one) for one in failures.recent(serving, count)}
     rows |= {one.run_id: _run(one, decisions) for one in history.recent(serving, count)}
-    return [rows[run_id] for run_id in sorted(rows)[-count:]]
+    return [
+        rows[one] | {"seconds": _seconds(PastRun(**rows[one]))} for one in sorted(rows)[-count:]
+    ]
+
+
+def _seconds(run: PastRun) -> float | None:
+    start, end = run.started_at, run.ended_at
+    return timestamp(end) - timestamp(start) if start and end else None
 
 
 def last_with_verdict(serving: ServingFolder) -> PastRun | None:
@@ -93,8 +101,8 @@ def last_with_verdict(serving: ServingFolder) -> PastRun | None:
 
 def _failed(failure: failures.Failure) -> dict[str, Any]:
     """With the same keys as any other run."""
-    usual = PastRun(**failure.to_dict()).model_dump(exclude={"seconds"})
-    return dict.fromkeys(_OF_A_RUN) | usual | {"metrics": _picked({}, _METRICS)}
+    usual = dict(PastRun(**failure.to_dict())) | {"metrics": _picked({}, _METRICS)}
+    return dict.fromkeys((*_OF_A_RUN, "decision")) | usual
 
 
 def _run(record: RunRecord, decisions: dict[str | None, str]) -> dict[str, Any]:

@@ -75,8 +75,8 @@ def test_with_nothing_new_only_the_plan_and_the_alert_get_a_pod():
     spec, _ = yaml.safe_load_all(package.compiled(example()))
     tasks = spec["components"]["comp-exit-handler-1"]["dag"]["tasks"]
     assert set(tasks) == {"plan", "condition-2", "condition-3"}
-    assert tasks["condition-1"]["triggerPolicy"]["condition"].endswith("plan-Output'] == 'yes'")
-    assert list(spec["components"]["comp-condition-2"]["dag"]["tasks"]) == ["alert-2"]
+    assert tasks["condition-2"]["triggerPolicy"]["condition"].endswith("plan-Output'] == 'yes'")
+    assert list(spec["components"]["comp-condition-3"]["dag"]["tasks"]) == ["alert-2"]
 
 
 def test_argo_can_parse_every_retry_and_allows_it_after_a_long_training(steps):
