@@ -21,7 +21,6 @@ setup(
     python_requires=">=3.10",
     packages=find_packages(include=["wgan*", "pipeline*", "components*", "trainer*"]),
     package_data={
-        "wgan": ["*.pyi"],
         "pipeline.sample": ["*.zip", "*.md"],
         "components.report": ["*.html"],
         "components.results": ["*.html"],

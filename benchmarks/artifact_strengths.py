@@ -30,15 +30,15 @@ class Judge:
         training, held_out = keeper.reference.training.rows, keeper.reference.held_out.rows
         images = keeper.pixels(image_sets.subsample(training, 3 * IMAGES))
         known, self.fresh = np.split(images, [min(IMAGES, len(images) // 2)])
-        self._known, self._settings = traces.of(known), keeper.gate
+        self._known, self._settings = traces.mean_traces(known), keeper.gate
         self._held_out = keeper.pixels(image_sets.subsample(held_out, IMAGES))
         self._unseen: dict[int, traces.Traces] = {}
 
     def __call__(self, samples: np.ndarray) -> Check:
         if (count := len(samples)) not in self._unseen:
-            self._unseen[count] = traces.of(self._held_out[:count])
+            self._unseen[count] = traces.mean_traces(self._held_out[:count])
         real = [(self._unseen[count], self._known)]
-        return compare(traces.of(samples), self._known, real, self._settings)
+        return compare(traces.mean_traces(samples), self._known, real, self._settings)
 
 
 def _tally(checks: list[Check]) -> str:

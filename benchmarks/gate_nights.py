@@ -20,7 +20,9 @@ SLIDE_PER_NIGHT = 0.02  # the share of samples that a worse model takes over
 
 class Scored:
     def __init__(self, real: np.ndarray, fake: np.ndarray) -> None:
-        self.distance = fid.distance(fid.Moments.of(real), fid.Moments.of(fake))
+        self.distance = fid.distance(
+            fid.Moments.from_features(real), fid.Moments.from_features(fake)
+        )
         self.on_real, self.own = fid.influences(real, fake)
 
 
@@ -61,9 +63,11 @@ def main() -> None:
         )
 
     def true_distance(night: int) -> float:
-        moments = fid.Moments.of(real)
+        moments = fid.Moments.from_features(real)
         return float(
-            np.mean([fid.distance(moments, fid.Moments.of(mixed(night))) for _ in range(12)])
+            np.mean(
+                [fid.distance(moments, fid.Moments.from_features(mixed(night))) for _ in range(12)]
+            )
         )
 
     print_header(["nights", "blessed", "tolerance", "true loss of the last model pushed"])

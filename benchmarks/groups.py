@@ -14,8 +14,8 @@ from components.classifier import intervals
 from components.classifier.utility import SEEDS, Diet, Labelled, Trials
 from components.transform import split
 from components.transform.transform import prepare
-from pipeline.commands.utility.sets import load
 from pipeline.config import reading
+from pipeline.utility_sets import load
 from trainer.common import progress
 
 DRAWS = 1_000

@@ -31,7 +31,7 @@ def made_up(folder: str, count: int, features: int, seed: int, shift: float = 0)
         labels, groups = random.choice(list("abcdefghij"), rows), random.integers(2**62, size=rows)
         write_arrays(path, {"features": values, "labels": labels, "groups": groups})
         counts[path] = rows
-    return Described.of(counts)
+    return Described.from_counts(counts)
 
 
 def _best_possible() -> float:

@@ -44,7 +44,7 @@ def main(seeds: list[int]) -> None:
     progress.LOGGER.disabled = True
     data = TrainingData.from_arrays(fashion("train")[0][:10_000])
     features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
-    real = fid.Moments.of(features(fashion("t10k")[0][:SAMPLES]))
+    real = fid.Moments.from_features(features(fashion("t10k")[0][:SAMPLES]))
 
     def outcome(start: str, seed: int, correct: bool) -> str:
         shared = {
@@ -62,7 +62,7 @@ def main(seeds: list[int]) -> None:
             )
         except loop.TrainingFailed:
             return "failed"
-        fake = fid.Moments.of(features(Generator(result.model).images(range(SAMPLES))))
+        fake = fid.Moments.from_features(features(Generator(result.model).images(range(SAMPLES))))
         corrections = f" ({len(result.record.interventions)})" if correct else ""
         return f"{fid.distance(real, fake):.0f}{corrections}"
 

@@ -20,8 +20,7 @@ import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
 
 from benchmarks.common import print_header, print_row
-from pipeline.commands import serving
-from pipeline.workdir.layout import Workdir
+from pipeline.model_choice import find_serving_folder, served_model
 from trainer.export import latent_of_seed
 
 ROUNDS = 60
@@ -112,7 +111,7 @@ def sample(workdir: str, count: int) -> None:
 
 
 def main(workdir: str = "wgan-work") -> None:
-    folder = serving.served_model(serving.serving_folder(Workdir.at(workdir), None, None))
+    folder = served_model(find_serving_folder(workdir, None, None))
     with served_calls(workdir) as through_the_server:
         calls = direct_calls(folder) | through_the_server
         print_header(["call", "images a call", "images a second", "median ms", "relative rate"])

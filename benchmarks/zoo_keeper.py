@@ -37,7 +37,7 @@ class Keeper:
     def __init__(self, data: DataSettings, folder: Path, gate: GateSettings) -> None:
         self.folder, self.gate = folder, gate
         self.dataset = prepare(data, BeamSettings(), str(folder / "data"))
-        self.reference = Reference.of(self.dataset)
+        self.reference = Reference.from_dataset(self.dataset)
         evaluation, cache = str(folder / "evaluation"), str(folder / "cache")
         self.workers = Workers(BeamSettings(), evaluation, cache)
 

@@ -31,12 +31,12 @@ class Nearest:
     k: int
 
     @classmethod
-    def of(cls, distances: np.ndarray, k: int) -> "Nearest":
+    def from_distances(cls, distances: np.ndarray, k: int) -> "Nearest":
         places = _smallest(distances, min(k, distances.shape[1]))
         return cls(np.sort(np.take_along_axis(distances, places, 1), 1), k)
 
     def __add__(self, other: "Nearest") -> "Nearest":
-        return Nearest.of(np.concatenate([self.values, other.values], 1), self.k)
+        return Nearest.from_distances(np.concatenate([self.values, other.values], 1), self.k)
 
 
 def _smallest(values: np.ndarray, k: int) -> np.ndarray:

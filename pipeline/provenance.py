@@ -31,7 +31,7 @@ def versions() -> dict[str, str]:
     return found
 
 
-def of(config: Config, run_id: str) -> dict[str, Any]:
+def describe_run(config: Config, run_id: str) -> dict[str, Any]:
     return {
         "run_id": run_id,
         "runner": "local",
@@ -44,7 +44,7 @@ def of(config: Config, run_id: str) -> dict[str, Any]:
 
 def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any]:
     """The run's provenance, with a key to everything that decides its result."""
-    facts = of(config, run_id)
+    facts = describe_run(config, run_id)
     inputs = [input_fingerprint, facts["config"], facts["versions"], code_version.digest()]
     if own_code := source.fingerprint(config.train.network):
         inputs.append(own_code)

@@ -10,7 +10,9 @@ from typing import Any
 import tenacity
 
 from components.io import privacy
+from components.registry.results import Promotion, Rejection, Rollback
 from components.results import RunRecord
+from pipeline.config import reading
 from trainer.common import progress
 
 VARIABLE = "WGAN_WEBHOOK"
@@ -112,3 +114,11 @@ class _PostAgain(urllib.request.HTTPRedirectHandler):
 def _post(url: str, body: bytes) -> None:
     request = urllib.request.Request(url, body, {"Content-Type": "application/json"})
     urllib.request.build_opener(_PostAgain).open(request, timeout=_TIMEOUT_SECONDS).close()
+
+
+def tell_of_decision(
+    kind: str, name: str, decision: Promotion | Rejection | Rollback, config: reading.Source | None
+) -> None:
+    """Posts it to the webhook of `config`, or else to that of the environment."""
+    told = event(kind, name, decision.headline, **decision.to_dict())
+    tell(reading.load(config).webhook if config else None, told)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 _FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(["tests.nights", "pipeline.commands.runner", "pipeline.cli.main"])
+_FORKS.set_forkserver_preload(["tests.nights", "pipeline.runner", "wgan.__main__"])
 
 # The least that the pipeline accepts, under limits that two steps can meet. The serving
 # check writes nothing that lasts, and would take a quarter of the time.
@@ -52,7 +52,7 @@ class Night:
 
 
 def _command(arguments, cwd, folder, before):
-    from pipeline.cli.main import main
+    from wgan.__main__ import main
 
     os.setsid()
     os.chdir(cwd)

@@ -6,11 +6,25 @@
 Each function does what the command of its name does. docs/api.md describes them.
 """
 
-import lazy_loader
+import importlib
+from typing import TYPE_CHECKING, Any
 
 from wgan import _neighbours
 
 _neighbours.import_ours()
 
-# __init__.pyi lists the names. They load on first use, so that `import wgan` is quick.
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+if TYPE_CHECKING:
+    from wgan._api import *  # noqa: F403
+else:
+
+    def __getattr__(name: str) -> Any:
+        """Loads the public names on first use, so that `import wgan` is quick."""
+        api = importlib.import_module("wgan._api")
+        public = {key: value for key, value in vars(api).items() if not key.startswith("_")}
+        globals().update(public, __all__=list(public))
+        if name not in globals():
+            raise AttributeError(f"module 'wgan' has no attribute {name!r}")
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return __getattr__("__all__")

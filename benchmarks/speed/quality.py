@@ -14,7 +14,7 @@ SAMPLES = 2_000
 
 def _moments(images: np.ndarray) -> fid.Moments:
     choice = catalog.settle(GateSettings(extractor="resnet18", precision="float32"))
-    return fid.Moments.of(extractor.load(choice)(images))
+    return fid.Moments.from_features(extractor.load(choice)(images))
 
 
 @functools.cache

@@ -46,7 +46,7 @@ def _moments(pipeline: Any, sets: Mapping[str, Described], folder: str) -> Any:
 
 def _write_moments(job: tuple[str, Described, str]) -> Iterator[tuple[str, list[str]]]:
     name, block, path = job
-    write_arrays(path, vars(Moments.of(block.read("features"))))
+    write_arrays(path, vars(Moments.from_features(block.read("features"))))
     yield name, [path]
 
 
@@ -65,7 +65,7 @@ def _write_influence(
     sides: Sides, files: Mapping[str, list[str]], folder: str
 ) -> tuple[Sides, str]:
     path = _path(folder, "_against_".join(sides))
-    write_arrays(path, vars(Influence.of(*(total(files[name]) for name in sides))))
+    write_arrays(path, vars(Influence.from_moments(*(total(files[name]) for name in sides))))
     return sides, path
 
 

@@ -112,7 +112,7 @@ class Case:
                 raise CannotJudge("The training record is missing.")
             raise NotRun("There is no training record.")
         try:
-            return TrainingRecord.of(Record.decode(storage.read(path)))
+            return TrainingRecord.from_record(Record.decode(storage.read(path)))
         except ValidationError as error:
             name = error.errors()[0]["loc"][-1]
             raise CannotJudge(f"A figure that it needs is missing ({name!r}).") from error
@@ -241,13 +241,15 @@ def _distance(real: Described, other: Described) -> Distance:
     """A block at a time, so that memory stays flat."""
     sets = real, other
     x, y = (
-        functools.reduce(operator.add, (fid.Moments.of(b.read("features")) for b in one.blocks()))
+        functools.reduce(
+            operator.add, (fid.Moments.from_features(b.read("features")) for b in one.blocks())
+        )
         for one in sets
     )
     real_pulls, own_pulls = (
         np.concatenate([influence(block.read("features")) for block in one.blocks()])
         for one, influence in zip(
-            sets, (fid.Influence.of(x, y), fid.Influence.of(y, x)), strict=True
+            sets, (fid.Influence.from_moments(x, y), fid.Influence.from_moments(y, x)), strict=True
         )
     )
     own_variance = significance.variance(own_pulls, other.read("groups"))

@@ -66,7 +66,7 @@ class Workers:
                 )
             if fault := storage.read_json(f"{path}.json"):
                 raise Broken(**fault)
-        return Described.of({path: job[0] for path, job in zip(paths, jobs, strict=True)})
+        return Described.from_counts({path: job[0] for path, job in zip(paths, jobs, strict=True)})
 
     def describe(self, blocks: Sequence[Block], kind: Kind) -> Described:
         """With each image's `labels` and `groups`."""

@@ -81,7 +81,7 @@ class Reference:
     new_to_baseline: Collection | None = None  # of the held-out images, unless all are
 
     @classmethod
-    def of(cls, dataset: Dataset, held_out_was_seen: bool = False) -> "Reference":
+    def from_dataset(cls, dataset: Dataset, held_out_was_seen: bool = False) -> "Reference":
         """A held-out picture counts once, however many near copies it has."""
         held_out = Collection(dataset, split.distinct(dataset.used(HELD_OUT)))
         return cls(Collection(dataset, dataset.used(TRAIN)), held_out, held_out_was_seen)
@@ -127,7 +127,7 @@ def from_split(
     dataset: Dataset, candidate: Seen | None, baseline: Seen | None, held_out_was_seen: bool = False
 ) -> Reference:
     """From the data's own split, as the candidate had it."""
-    real = Reference.of(seen.followed(dataset, candidate), held_out_was_seen)
+    real = Reference.from_dataset(seen.followed(dataset, candidate), held_out_was_seen)
     return without(real, candidate, baseline)
 
 

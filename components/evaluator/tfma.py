@@ -38,7 +38,7 @@ class Spread:
     squares: float
 
     @classmethod
-    def of(cls, values: np.ndarray) -> "Spread":
+    def from_values(cls, values: np.ndarray) -> "Spread":
         values = values.astype(np.float64)
         return cls(len(values), float(values.sum()), float(np.square(values).sum()))
 
@@ -75,7 +75,7 @@ class _SumColumns(beam.CombineFn):
 
     def add_input(self, sums: Sums, batch: dict[str, np.ndarray]) -> Sums:
         added = {
-            name: rows.tolist() if rows.dtype.kind == "U" else Spread.of(rows)
+            name: rows.tolist() if rows.dtype.kind == "U" else Spread.from_values(rows)
             for name, rows in batch.items()
         }
         return self.merge_accumulators([sums, added])

@@ -42,7 +42,7 @@ class TrainingRecord(BaseModel):
     probes: list[ProbeEvent]
 
     @classmethod
-    def of(cls, record: Record) -> "TrainingRecord":
+    def from_record(cls, record: Record) -> "TrainingRecord":
         """Raises a ValidationError where the record lacks a figure."""
         read = {
             "constraint": record.start.get("settings", {}).get("constraint"),

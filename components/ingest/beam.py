@@ -35,7 +35,7 @@ _CHUNK_BYTES = 128 << 20  # a worker holds a chunk, and images for tiles are kep
 class Job:
     part: Part
     number: int
-    of: int
+    total: int
     reading: Reading
     folder: str
     report_path: str
@@ -49,7 +49,7 @@ def _work(job: Job) -> None:
     except WganError as error:  # a runner would bury it in a traceback of its own
         report = {"error": str(error), "kind": type(error).__name__}
     storage.write(job.report_path, json.dumps(report).encode())
-    progress.advance("Reading images", job.number + 1, job.of)
+    progress.advance("Reading images", job.number + 1, job.total)
 
 
 def _store(job: Job) -> Findings:
@@ -194,7 +194,7 @@ def _reported(job: Job) -> Findings:
         report = storage.read_json(job.report_path)
     except FileNotFoundError:
         raise WganError(
-            f"Beam reported success but lost part {job.number + 1} of {job.of} of the images. "
+            f"Beam reported success but lost part {job.number + 1} of {job.total} of the images. "
             "Check the runner in beam.args, and that its workers share the work folder."
         ) from None
     if "error" in report:

@@ -44,7 +44,7 @@ def leave_out_masks(rows: list[Row]) -> list[str]:
     partners = _Partners(photos if groups else [])
     for pattern, group in groups.items():
         marked, owns = zip(*group, strict=True)
-        if (found := partners.of(owns)) and _look_like_masks(marked, found):
+        if (found := partners.originals(owns)) and _look_like_masks(marked, found):
             masks.update(row.name for row in marked)
         else:
             doubtful |= {row.name: pattern for row, own in group if own in partners.by_stem}
@@ -64,7 +64,7 @@ class _Partners:
         self._by_numbers.pop("", None)
         self._stored = [row for row in photos if _PHOTO_FOLDER.search(row.name)]
 
-    def of(self, stems: Sequence[str]) -> list[Row]:
+    def originals(self, stems: Sequence[str]) -> list[Row]:
         """Those with the same names or numbers, or else those in a folder called `images`."""
         found = (self.by_stem.get(own) or self._by_numbers.get(_numbers(own)) for own in stems)
         named = list(filter(None, found))

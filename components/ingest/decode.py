@@ -3,16 +3,19 @@
 import contextlib
 import functools
 import io
+import math
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
+from xml.etree import ElementTree
 
 import numpy as np
 import pi_heif
+import tifffile
 from PIL import Image, ImageCms, ImageOps
 
-from components.ingest import channels, ground, problems, values
+from components.ingest import ground, problems, values
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = problems.MAX_PIXELS
@@ -29,6 +32,57 @@ _SUBFILE_TAG, _THUMBNAIL_OR_MASK = 254, 0b101
 _MAY_MOVE = ("GIF", "PNG", "WEBP", "AVIF", "HEIF")
 _BLENDED = "The channels of a TIFF with more than three are blended into one colour image"
 _ANIMATED = "Of an animation, only the first frame is used"
+# As ImageJ gives them to channels that name none.
+_COLOURS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (1, 1, 1), (0, 1, 1), (1, 0, 1), (1, 1, 0))
+_MOST_CHANNELS = len(_COLOURS)
+
+Colour = tuple[float, ...]  # red, green and blue, from 0 to 1
+
+
+class Channels(NamedTuple):
+    images: list[range]  # the pages of each
+    colours: Sequence[Colour]  # of each channel
+
+    def merge(self, planes: Sequence[np.ndarray]) -> np.ndarray:
+        """Their light adds up, as in a viewer's composite."""
+        light = np.stack(planes, -1) @ np.array(self.colours, np.float32)
+        return np.rint(light).clip(0, 255).astype(np.uint8)
+
+
+def _microscope_channels(content: bytes) -> Channels | None:
+    with tifffile.TiffFile(io.BytesIO(content)) as tiff:
+        sizes, colours = _header(tiff)
+        pages = len(tiff.pages)
+    if (count := sizes.get("C", 1)) < 2:
+        return None
+    stride = math.prod(list(sizes.values())[: list(sizes).index("C")])
+    if pages % (count * stride):  # the other channels are in other files
+        return None
+    firsts = (page for page in range(pages) if page // stride % count == 0)
+    has_colours = len(colours) == count and len(set(colours)) > 1  # white is filled in for none
+    return Channels(
+        [range(first, first + count * stride, stride) for first in firsts],
+        colours if has_colours else _COLOURS[:count],
+    )
+
+
+def _header(tiff: tifffile.TiffFile) -> tuple[dict[str, int], list[Colour]]:
+    """The size of each axis that the pages run along, the fastest first, and any colours."""
+    if imagej := tiff.imagej_metadata:
+        tables = np.reshape(imagej.get("LUTs", []), (-1, 3, 256))
+        return {"C": imagej.get("channels", 1)}, [tuple(one[:, -1] / 255) for one in tables]
+    # Not `tiff.series`, which opens any other file that an OME header names.
+    if ome := tiff.ome_metadata:
+        for pixels in ElementTree.fromstring(ome).iterfind(".//{*}Pixels"):
+            axes = pixels.attrib["DimensionOrder"].removeprefix("XY")
+            packed = [int(one.get("Color", -1)) for one in pixels.iterfind("{*}Channel")]  # RGBA
+            colours = [tuple((one >> bits & 255) / 255 for bits in (24, 16, 8)) for one in packed]
+            return {axis: int(pixels.attrib[f"Size{axis}"]) for axis in axes}, colours
+    if tiff.is_shaped:
+        stated = tiff.shaped_metadata[0] if tiff.shaped_metadata else {}
+        named = zip(stated.get("axes", ""), stated.get("shape", ()), strict=False)
+        return {axis: size for axis, size in reversed(list(named)) if axis not in "YX"}, []
+    return {}, []
 
 
 class Unreadable(Exception):
@@ -101,19 +155,19 @@ def from_array(pixels: np.ndarray, ranges: values.Ranges, on: str) -> Page:
     return Page(Decoded(shown, image.size), extent, lost_on=lost_on)
 
 
-def _channels(image: Any, content: bytes) -> channels.Channels | None:
+def _channels(image: Any, content: bytes) -> Channels | None:
     has_header = image.format == "TIFF" and _DESCRIPTION_TAG in image.tag_v2
     if not (has_header and image.is_animated and len(image.getbands()) == 1):
         return None
-    return channels.of(content)
+    return _microscope_channels(content)
 
 
 def _composites(
-    tiff: Any, found: channels.Channels, content: bytes, ranges: values.Ranges
+    tiff: Any, found: Channels, content: bytes, ranges: values.Ranges
 ) -> Iterator[Page]:
     count = len(found.images[0])
-    if count > channels.MOST:
-        raise Unreadable(f"a TIFF of {count} channels; save at most {channels.MOST} of them")
+    if count > _MOST_CHANNELS:
+        raise Unreadable(f"a TIFF of {count} channels; save at most {_MOST_CHANNELS} of them")
     for number, group in enumerate(found.images, 1):
         if number * count * tiff.width * tiff.height > problems.MAX_PIXELS_IN_PAGES:
             raise Unreadable(problems.TOO_MANY_PAGES)

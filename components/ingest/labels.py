@@ -58,7 +58,7 @@ def decide(
     def folder_of(name: str) -> str:
         return subjects.in_path(name, pattern)[1]
 
-    folders = layout.of(Counter(map(folder_of, names)), may_hold_ids=group == "auto")
+    folders = layout.infer_layout(Counter(map(folder_of, names)), may_hold_ids=group == "auto")
     stated, used, warnings, hints = _from_files(named, files)
     grouped_by = _give_subjects(rows, named, files, group, folders, subject_column)
     if folders.subjects:

@@ -44,7 +44,7 @@ class Layout(NamedTuple):
     doubt: str = ""  # why the classes may be others, with the choices
 
 
-def of(images: Mapping[str, int], may_hold_ids: bool = True) -> Layout:
+def infer_layout(images: Mapping[str, int], may_hold_ids: bool = True) -> Layout:
     """From the number of images in each folder. Classes are the first level that differs."""
     subjects: dict[str, str] = {}
     rest = {folder: folder.split("/") if folder else [] for folder in images}

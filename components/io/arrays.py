@@ -30,7 +30,7 @@ class Described:
     pieces: tuple[tuple[str, range], ...]  # a file, and some of its rows
 
     @classmethod
-    def of(cls, counts: Mapping[str, int]) -> "Described":
+    def from_counts(cls, counts: Mapping[str, int]) -> "Described":
         return cls(tuple((path, range(count)) for path, count in counts.items()))
 
     def __len__(self) -> int:

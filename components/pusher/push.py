@@ -61,7 +61,7 @@ def push(
             outcome = Push(None, "the model of this data and these settings was rolled back")
         elif waiting and waiting.run_id == run_id:  # a second try
             outcome = Push(None, _WAITS, waiting.run_id)
-        elif waiting or rejections.of(serving, identity):
+        elif waiting or rejections.find_rejection(serving, identity):
             outcome = Push(None, staged.held_back(serving, identity))
         elif scored.knows_served and served != scored.baseline_version:
             raise Outdated(

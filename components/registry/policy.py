@@ -19,13 +19,13 @@ class Policy(NamedTuple):
     keep: int = 5
 
 
-def of(serving: ServingFolder) -> Policy:
+def load(serving: ServingFolder) -> Policy:
     return next(filter(None, (_stored(serving, name) for name in _FILES)), None) or _shown(serving)
 
 
 def update(serving: ServingFolder, approval: bool | None, keep: int | None) -> Policy:
     """Stores what a config states; None states nothing. The caller holds the folder's lock."""
-    before = of(serving)
+    before = load(serving)
     policy = Policy(before.approval if approval is None else approval, keep or before.keep)
     for name in _FILES:
         if _stored(serving, name) != policy:

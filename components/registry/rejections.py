@@ -12,7 +12,7 @@ def write(serving: ServingFolder, identity: str, facts: dict[str, Any]) -> None:
     model_folder.write(serving.rejections_path, f"{identity}.json", facts)
 
 
-def of(serving: ServingFolder, identity: str) -> dict[str, Any] | None:
+def find_rejection(serving: ServingFolder, identity: str) -> dict[str, Any] | None:
     """Only its name counts, so a damaged one still keeps the model out."""
     name = f"{identity}.json"
     if not storage.is_file(storage.join(serving.rejections_path, name)):
@@ -28,7 +28,7 @@ def recent(serving: ServingFolder, count: int) -> list[dict[str, Any]]:
     ]
     newest = sorted(files, key=lambda file: file.stamp)[-count:]
     keys = (storage.relative(file.path, serving.rejections_path)[:-5] for file in newest)
-    return [found for key in keys if (found := of(serving, key))]
+    return [found for key in keys if (found := find_rejection(serving, key))]
 
 
 def described(rejection: dict[str, Any]) -> str:

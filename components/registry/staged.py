@@ -95,7 +95,7 @@ def waiting(serving: ServingFolder) -> list[Staged]:
         for one in whole
         if one.run_id not in promoted and one.identity not in withdrawn
         if not (one.identity == served and one.is_outdated(serving))  # pushed without approval
-        if not rejections.of(serving, one.identity)
+        if not rejections.find_rejection(serving, one.identity)
     ]
 
 
@@ -107,7 +107,7 @@ def ready(serving: ServingFolder, identity: str) -> Staged | None:
 
 def held_back(serving: ServingFolder, identity: str) -> str | None:
     """Why another run that makes this model has nothing to push or stage."""
-    if rejection := rejections.of(serving, identity):
+    if rejection := rejections.find_rejection(serving, identity):
         return f"this model was {rejections.described(rejection)}"
     if one := ready(serving, identity):
         return f"this model is already staged as {one.run_id}, and waits for approval"

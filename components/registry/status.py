@@ -20,7 +20,7 @@ _OF_A_RUN = (
 _METRICS = ("extractor", "samples", "frechet", "floor")
 
 
-def of(serving: ServingFolder, runs: int) -> dict[str, Any]:
+def describe_folder(serving: ServingFolder, runs: int) -> dict[str, Any]:
     """It takes no lock, which a reader may be unable to, and so looks again after a change."""
     while True:
         before, found = _places(serving), _look(serving, runs)
@@ -42,7 +42,7 @@ def _look(serving: ServingFolder, runs: int) -> dict[str, Any]:
         "serving": serving.path,
         "served_version": served,
         "model": serving.version_path(served) if served else None,
-        "policy": policy.of(serving)._asdict()
+        "policy": policy.load(serving)._asdict()
         | {"follows_rollback": policy.follows_rollback(serving)},
         "versions": versions,
         "staged": [_staged(one, serving) for one in staged.waiting(serving)],

@@ -81,7 +81,7 @@ def Report(
     earlier = [r for r in history.recent(serving, _EARLIER_RUNS) if r.run_id != record.run_id]
     warnings = [*record.warnings, *notices.on_longer_training(record, earlier)]
     record = record.model_copy(update={"warnings": warnings})
-    models = Reference.of(dataset), candidate, snapshot.load(uris["served"])
+    models = Reference.from_dataset(dataset), candidate, snapshot.load(uris["served"])
     storage.write(record.report, page.render(record, data, origin, *models, earlier))
     if record.staged or record.pushed_version:
         with changing(serving) as change:

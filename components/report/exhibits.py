@@ -98,7 +98,7 @@ def shared(reference: Reference, candidate: Source) -> dict[str, bytes]:
     real, samples = (
         _load(reference.samples(s, _SEARCHED)) for s in (reference.training, candidate)
     )
-    own, known = artifacts.of(samples), artifacts.of(real)
+    own, known = artifacts.mean_traces(samples), artifacts.mean_traces(real)
     waves = np.sqrt(artifacts.waves(own, known))
     centred = np.fft.fftshift(np.hstack([np.roll(waves[::-1, :0:-1], 1, 0), waves]), 0)
 

@@ -62,7 +62,7 @@ def _samples(model: str, pushed_at: str | None) -> bytes | None:
 
 def render(serving: ServingFolder, link: Callable[[str], str]) -> bytes:
     """`link` gives the address at which the page's reader finds a report's file."""
-    shown = Status(**status.of(serving, retention.KEPT_RUNS))
+    shown = Status(**status.describe_folder(serving, retention.KEPT_RUNS))
     judged = [run for run in history.recent(serving, retention.KEPT_RUNS) if not run.unchanged]
     served = next((one for one in shown.versions if one.version == shown.served_version), None)
     models: list[KeptVersion | StagedModel] = [*shown.versions, *shown.staged]

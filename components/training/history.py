@@ -50,7 +50,7 @@ def plan(dataset: Dataset, settings: TrainSettings, served: Served | None) -> tu
             f"held out, and the gate needs {MIN_HELD_OUT}. Add new images, or set "
             "train.warm_start=false for one run."
         )
-    own = Seen.of(planned)
+    own = Seen.from_dataset(planned)
     return planned, own.after(start or own)
 
 

@@ -1,21 +1,31 @@
 """Runs the trainer on a transformed data set, in a folder that outlives the pipeline run."""
 
 import contextlib
+import hashlib
 import re
 from dataclasses import replace
+
+import numpy as np
+import tensorflow as tf
+from tensorflow_serving.apis import prediction_log_pb2
 
 from components.classifier import scorer
 from components.generator import NotFinite
 from components.io import model_folder, storage
 from components.served_model.snapshot import Served
-from components.training import folders, history, start, warm_up
+from components.training import folders, history
+from components.training.folders import checkpoint_at
 from components.transform.dataset import Dataset
 from components.transform.split import HELD_OUT, TRAIN
 from trainer import loop, record
 from trainer.common import progress
 from trainer.common.description import Labels, in_order
+from trainer.common.hashes import digest
 from trainer.data import RecordImages, TrainingData
-from trainer.loop import checkpoints
+from trainer.loop import checkpoints, resume
+from trainer.loop.checkpoints import LATEST
+from trainer.loop.resume import InitOptions
+from trainer.loop.saving import PREVIOUS
 from trainer.settings import TrainSettings
 
 # The folder outlives a run, so it may also hold what a killed export left, or someone's notes.
@@ -23,6 +33,7 @@ _EXPORTED = (
     r"(saved_model|fingerprint)\.pb|variables/variables\.(index|data-\d+-of-\d+)"
     r"|assets/.+|assets\.extra/model\.json"
 )
+_BATCH_SIZES = (1, 8)
 
 
 def training_data(dataset: Dataset, served: Served | None = None) -> TrainingData:
@@ -53,19 +64,19 @@ def train_candidate(
     """Fills `candidate`, also when training fails: the gate then says why it is blocked."""
     dataset, learned = history.plan(dataset, settings, served)
     data = training_data(dataset, served)
-    run_key = start.run_key(data, settings, served, runs)
-    folder = storage.join(runs, run_key)
+    key = run_key(data, settings, served, runs)
+    folder = storage.join(runs, key)
     checkpoint = storage.join(folder, checkpoints.LATEST)
-    folders.make_room(runs, run_key, settings.warm_start_path)
+    folders.make_room(runs, key, settings.warm_start_path)
     history.keep(learned, checkpoint)
 
-    if served and not storage.is_file(checkpoint) and model_folder.holds(served.folder, run_key):
+    if served and not storage.is_file(checkpoint) and model_folder.holds(served.folder, key):
         storage.copy(storage.join(served.folder, model_folder.CHECKPOINT), checkpoint)
 
     try:
         trained = {row.label or "" for row in dataset.used(TRAIN)}
         reserved = {name for name in data.labels if data.spellings.get(name, name) not in trained}
-        options = replace(start.init_options(settings, served, runs), reserved_labels=reserved)
+        options = replace(init_options(settings, served, runs), reserved_labels=reserved)
         result = loop.train(data, settings, folder, options=options)
     except loop.TrainingFailed as failure:
         result = failure.result
@@ -74,11 +85,11 @@ def train_candidate(
         if re.fullmatch(_EXPORTED, name):
             storage.copy(storage.join(result.model, name), storage.join(candidate, name))
     storage.copy(checkpoint, storage.join(candidate, model_folder.CHECKPOINT))
-    history.hand_on(checkpoint, candidate, run_key)
+    history.hand_on(checkpoint, candidate, key)
     storage.copy(
         storage.join(folder, record.FILE_NAME), storage.join(candidate, model_folder.RECORD)
     )
-    warm_up.write(candidate)
+    write_warm_up_requests(candidate)
     if settings.conditional and end["outcome"] == "completed":
         # A resumed run keeps the numbers that it began with.
         numbered = replace(data, labels=tuple(model_folder.labels(candidate)))
@@ -92,7 +103,7 @@ def train_candidate(
         "seconds": end["seconds"],
         "outcome": end["outcome"],
         "interventions": [event["message"] for event in result.record.interventions],
-        "run_key": run_key,
+        "run_key": key,
         "data_fingerprint": dataset.fingerprint,
         "folder": folder,
     }
@@ -114,3 +125,64 @@ def _summary(result: loop.Result) -> str:
         f"{end['step']:,} steps in {end['seconds']:.0f} s on {began['device'].upper()}"
         f"{replicas}{resumed}{result.record.lineage}"
     )
+
+
+def run_key(data: TrainingData, settings: TrainSettings, served: Served | None, runs: str) -> str:
+    """Each config and data set trains in its own folder, so none resumes another by accident."""
+    identity = resume.run_identity(data, settings)
+    if path := settings.warm_start_path:  # which may hold another model by now
+        return digest([identity, hashlib.sha256(storage.read(checkpoint_at(path))).hexdigest()])
+    keeps_order = served and model_folder.labels(served.folder)
+    for then in resume.as_first_released(identity):
+        may_resume = then["labels"] == identity["labels"] or not keeps_order
+        if may_resume and _is_released_run(digest(then), served, runs):
+            return digest(then)
+    return digest(identity)
+
+
+def _is_released_run(key: str, served: Served | None, runs: str) -> bool:
+    paths = [storage.join(runs, key, name) for name in (LATEST, PREVIOUS)]
+    if served and model_folder.holds(served.folder, key):
+        paths.append(storage.join(served.folder, model_folder.CHECKPOINT))
+    return any(one and one.began_in_first_release for one in map(checkpoints.peek, paths))
+
+
+def init_options(settings: TrainSettings, served: Served | None, runs: str) -> InitOptions:
+    checkpoint = title = None
+    if title := settings.warm_start_path:
+        checkpoint = checkpoint_at(title)
+    elif settings.warm_start:
+        if served and storage.is_file(path := storage.join(served.folder, model_folder.CHECKPOINT)):
+            checkpoint, title = path, served.title
+        else:
+            progress.warn(
+                "train.warm_start: no checkpoint is served yet, so training starts afresh."
+            )
+    # The served model's clients may send latent vectors.
+    latent_size = served and served.facts(model_folder.DESCRIPTION).get("latent_size")
+    return InitOptions(
+        warm_start=checkpoint,
+        warm_start_title=title,
+        other_runs=[storage.join(runs, key) for key in storage.children(runs)],
+        preferred={"latent_size": latent_size} if latent_size else {},
+    )
+
+
+def write_warm_up_requests(model: str) -> None:
+    description = model_folder.read(model, model_folder.DESCRIPTION)
+    offered = Labels.from_description(description).offered
+    with tf.io.TFRecordWriter(storage.join(model, model_folder.WARM_UP)) as writer:
+        for count in _BATCH_SIZES:
+            seed = {"seed": np.arange(count, dtype=np.int64)}
+            latent = {"latent": np.zeros((count, description["latent_size"]), np.float32)}
+            label = {"label": np.full(count, offered[0], np.int64)} if offered else {}
+            for name, inputs in (("serving_default", seed), ("png", seed), ("from_latent", latent)):
+                writer.write(_logged_request(name, inputs | label))
+
+
+def _logged_request(signature: str, inputs: dict[str, np.ndarray]) -> bytes:
+    log = prediction_log_pb2.PredictionLog()
+    log.predict_log.request.model_spec.signature_name = signature
+    for name, value in inputs.items():
+        log.predict_log.request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
+    return bytes(log.SerializeToString(deterministic=True))

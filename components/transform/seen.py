@@ -32,7 +32,7 @@ class Seen:
     is_assumed: bool = False  # the model kept no record, and this is worked out from its rule
 
     @classmethod
-    def of(cls, dataset: Dataset) -> "Seen":
+    def from_dataset(cls, dataset: Dataset) -> "Seen":
         rows = dataset.used()
         trained = np.array([split.side(row) == TRAIN for row in rows])
         return cls(dataset.split_rule, _content(rows), _tokens(rows), trained)

@@ -1,19 +1,23 @@
 """Turns decoded images into shards of one shape, split by content hash, on Beam."""
 
 from collections import Counter
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from components.ingest import index
+from components.ingest.holdout import TEST_FOLDER
 from components.ingest.index import Row
 from components.ingest.ingest import ingest_data
+from components.ingest.label_matching import relabelled
 from components.io import image_records, storage
 from components.settings import BeamSettings, DataSettings
-from components.transform import fit, groups, own_tests, relatives, shards, split, tiles
+from components.transform import fit, groups, relatives, shards, split, tiles
 from components.transform.dataset import Dataset
 from components.transform.near_copies.grouping import grouped
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError
 from trainer.common.hashes import digest
+from trainer.common.names import private
 from trainer.common.pictures import ImageShape
 
 _TILES_LABELS = (
@@ -114,15 +118,15 @@ def _grouped(
     rows = split.mark_duplicates(rows)
     split.require_variety(rows)
     if has_own_tests:
-        tests = own_tests.load(
+        tests = _load_own_tests(
             decoded, {row.label for row in rows if row.label and not row.problem}
         )
         rows += [row._replace(label="") for row in tests] if settings.labels == "none" else tests
     rows = groups.assigned(grouped({decoded: rows}, beam, scratch))
     warnings = groups.on_conflicts(rows) + groups.on_subjects(rows, settings)
     if has_own_tests:
-        rows, of_tests = own_tests.kept_out_of_training(rows)
-        warnings += of_tests + own_tests.notes(decoded)
+        rows, of_tests = _kept_out_of_training(rows)
+        warnings += of_tests + _notes_on_own_tests(decoded)
     return rows, warnings + split.near_copies(rows)
 
 
@@ -164,3 +168,42 @@ def prepare(data: DataSettings, beam: BeamSettings, folder: str, cache_folder: s
     decoded = storage.join(folder, "decoded")
     ingest_data(data, beam, decoded, cache_folder=cache_folder)
     return transform(decoded, data, beam, storage.join(folder, "examples"))
+
+
+def _load_own_tests(decoded: str, classes: Collection[str]) -> list[Row]:
+    """As rows of the data's own folder of decoded images, and with its names for the classes."""
+    inner = storage.join(decoded, TEST_FOLDER)
+    path = index.load_notes(inner).path
+    rows = (
+        row._replace(
+            name=f"{TEST_FOLDER}/{row.name}",
+            chunk=row.chunk and f"{TEST_FOLDER}/{row.chunk}",
+            moved_to=split.HELD_OUT,
+        )
+        for row in relabelled(index.load(inner), path, classes, "data.holdout's", may_be_new=True)
+    )
+    return split.mark_duplicates(list(rows))
+
+
+def _notes_on_own_tests(decoded: str) -> list[str]:
+    found = index.load_notes(storage.join(decoded, TEST_FOLDER))
+    return [f"In data.holdout: {warning}" for warning in (*found.images, *found.labels)]
+
+
+def _kept_out_of_training(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
+    """Skips each training image that is in a group with a test image. With a warning."""
+    tests = {split.group(row): row.name for row in rows if row.moved_to and not row.problem}
+
+    def marked(row: Row) -> Row:
+        if row.problem or row.moved_to or split.group(row) not in tests:
+            return row
+        return row._replace(problem="also in data.holdout", kind="held_out")
+
+    rows = list(map(marked, rows))
+    if not (both := [row for row in rows if row.kind == "held_out"]):
+        return rows, []
+    return rows, [
+        f"{len(both):,} of the images are in data.holdout too, or have a near copy or their "
+        f"subject there, and are kept out of training, such as {private(both[0].name)} and "
+        f"{private(tests[split.group(both[0])])}."
+    ]

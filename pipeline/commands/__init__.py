@@ -1,4 +1,5 @@
-"""Each command's work. The command line and `import wgan` only call these.
+"""One module for each command: its result, its work, its view, its options and its Python twin.
 
-Each finds what it can wrong before it loads a framework, so its imports come in two parts.
+`wgan NAME` runs the `command` of the module NAME. Each refuses what it can before it loads a
+framework, so the frameworks are imported inside the work.
 """

@@ -3,25 +3,88 @@
 import csv
 import io
 import os
+from typing import NamedTuple
+
+import click
+from pydantic import Field
+from rich.console import Console
 
 from components.ingest.index import Row
 from components.io import storage
 from components.report import notices
+from components.results import DataSummary
 from components.settings import DataSettings
 from components.transform import split
 from pipeline import preflight
-from pipeline.commands.job import Job
 from pipeline.config import Config
-from pipeline.results import Data, DataFile
+from pipeline.frontend.arguments import (
+    WORKDIR,
+    Images,
+    Path,
+    Settings,
+    checked_arguments,
+)
+from pipeline.frontend.child import Child
+from pipeline.frontend.job import Job
+from pipeline.frontend.session import (
+    Session,
+    in_session_with_settings,
+)
+from pipeline.frontend.terminal import (
+    print_warnings,
+)
 from pipeline.workdir import overlap
 from trainer.common import progress
 from trainer.common.errors import InputError
 
 _SIDES = {split.TRAIN: "train", split.HELD_OUT: "holdout"}
 _FORMULA = ("=", "+", "-", "@", "\t", "\r")
+_MOST_SKIPPED_SHOWN = 10
 
 
-def data(job: Job, config: Config, export: str | None, listing: str | None = None) -> Data:
+class DataFile(NamedTuple):
+    """A row of `wgan data --list`. What does not apply is empty."""
+
+    path: str
+    label: str
+    group: str
+    split: str  # train or holdout
+    copy_of: str
+    skipped: str  # why
+    conflict: str  # the other labels that its copies have
+
+
+class Data(DataSummary):
+    files: list[DataFile] = Field([], exclude=True, repr=False)
+
+
+@click.command()
+@click.argument("data_or_config", metavar="DATA")
+@click.option("--export", metavar="DIR", help="Write every used image there, as training sees it.")
+@click.option(
+    "--list", "listing", metavar="FILE.csv", help="Write each file's label, group and side there."
+)
+@in_session_with_settings
+def command(session: Session, data_or_config: str, export: str | None, listing: str | None) -> None:
+    """Read a collection of images, and say what is used and what is skipped."""
+    summary = _read(session, session.config(data_or_config), export, listing)
+    session.report({"data": summary.to_dict()}, lambda console, _: show_data(console, summary))
+
+
+@checked_arguments
+def data(
+    data: Images,
+    *,
+    settings: Settings | None = None,
+    workdir: Path = WORKDIR,
+    quiet: bool = False,
+) -> Data:
+    """Reads the images as a run would. Its `files` has each one's label, group and side."""
+    with Child(workdir, quiet) as child:
+        return child.call(_read, child.config("data", data, settings), None)
+
+
+def _read(job: Job, config: Config, export: str | None, listing: str | None = None) -> Data:
     """`listing` is the CSV file to write, with a row for each file of the data."""
     if export:
         preflight.require_writable(export, "--export")
@@ -99,3 +162,13 @@ def _as_csv(files: list[DataFile]) -> bytes:
     rows = (map(as_text, row[columns]) for row in (DataFile._fields, *files))
     csv.writer(text := io.StringIO(), lineterminator="\n").writerows(rows)
     return text.getvalue().encode(errors="backslashreplace")
+
+
+def show_data(console: Console, summary: DataSummary) -> None:
+    skipped = summary.skipped
+    console.print(f"{summary.used:,} images used, {len(skipped):,} files skipped.", style="bold")
+    for file in skipped[:_MOST_SKIPPED_SHOWN]:
+        console.print(f"  {file.path}: {file.reason}".replace("\n", "\\n"), soft_wrap=True)
+    if len(skipped) > _MOST_SKIPPED_SHOWN:
+        console.print(f"In all: {summary.skip_reasons}. --json lists every file.")
+    print_warnings(console, summary.warnings)

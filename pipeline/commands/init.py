@@ -1,8 +1,10 @@
-"""Writes a first config from a look at some of the images."""
+"""`wgan init`: a first config, from a look at some of the images."""
 
 import json
 import os
 import re
+
+import click
 
 from components.ingest import index
 from components.ingest.glance import glance
@@ -13,11 +15,39 @@ from components.settings import MIN_HELD_OUT
 from components.transform.fit import choose_shape, usual_proportions
 from pipeline import preflight
 from pipeline.config import Config, reading
+from pipeline.frontend.session import (
+    Session,
+)
 from trainer.common import progress
 from trainer.common.errors import InputError
 
 _LOOKED_AT, _NAMED = 200, 10
 _COMFORTABLE_HELD_OUT = 150
+
+
+@click.command()
+@click.argument("data_path", metavar="DATA")
+@click.option(
+    "--out", default="wgan.yaml", show_default=True, metavar="FILE", help="Where to write it."
+)
+def command(data_path: str, out: str) -> None:
+    """Write a short, commented config that suits the images."""
+    with Session() as session:
+        write_config(data_path, out)
+    session.out.print(f"Wrote {out}. Next: wgan run {out}", soft_wrap=True)
+
+
+def write_config(data_path: str, out: str) -> None:
+    if not reading.is_config_file(out):
+        raise InputError(f"--out {out}: a config's name must end in .yaml.")
+    if os.path.exists(out):
+        raise InputError(f"{out} already exists. Remove it, or name another file with --out.")
+    preflight.require_writable(os.path.dirname(out), "--out")
+    config = reading.load(data_path)
+    path = config.data.path
+    if not storage.is_remote(path) and not os.path.isabs(data_path):
+        path = os.path.relpath(path, os.path.dirname(os.path.abspath(out)))
+    storage.write(out, _text(config, path, *_look(config)).encode())
 
 
 def _look(config: Config) -> tuple[list[Row], int | None]:
@@ -77,16 +107,3 @@ def _text(config: Config, path: str, rows: list[Row], count: int | None) -> str:
         (f"  extractor: {config.gate.extractor}", "inception, dinov2, or resnet18 for speed"),
     ]
     return "".join(f"{line:<24} # {note}\n" if note else f"{line}\n" for line, note in lines)
-
-
-def write(data_path: str, out: str) -> None:
-    if not reading.is_config_file(out):
-        raise InputError(f"--out {out}: a config's name must end in .yaml.")
-    if os.path.exists(out):
-        raise InputError(f"{out} already exists. Remove it, or name another file with --out.")
-    preflight.require_writable(os.path.dirname(out), "--out")
-    config = reading.load(data_path)
-    path = config.data.path
-    if not storage.is_remote(path) and not os.path.isabs(data_path):
-        path = os.path.relpath(path, os.path.dirname(os.path.abspath(out)))
-    storage.write(out, _text(config, path, *_look(config)).encode())

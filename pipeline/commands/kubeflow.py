@@ -1,22 +1,72 @@
-"""What the Kubeflow commands do. Each imports kfp only once its log is in place."""
+"""`wgan kubeflow compile`, `run` and `schedule`. Each imports kfp once its log is in place."""
 
+import datetime
 import importlib.util
 import os
 from typing import Any
 
+import click
+from rich.console import Console
+
 from components.io import storage
+from components.results import RunRecord
 from pipeline import preflight
-from pipeline.commands.job import Job
-from pipeline.config import Config, cron
+from pipeline.config import Config, cron, reading
+from pipeline.frontend.job import Job
+from pipeline.frontend.session import (
+    Session,
+    in_session_with_settings,
+)
+from pipeline.frontend.verdicts import show_verdict
 from pipeline.kubeflow import cluster_config
 from pipeline.workdir import overlap
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError
 
 
-def checked(config: Config, path: str, *required: str) -> Config:
-    """The other functions take this. `required` are the `kubeflow` keys that the command needs."""
-    config = cluster_config.checked(config)
+@click.group()
+def command() -> None:
+    """Run the pipeline on Kubeflow Pipelines 2, once or on a schedule."""
+
+
+@command.command("compile")
+@click.argument("config_file", metavar="CONFIG")
+@click.option("--out", required=True, metavar="FILE", help="The package to write, in YAML.")
+@in_session_with_settings
+def compile_(session: Session, config_file: str, out: str) -> None:
+    """Write the package. It needs no access to the data or the cluster."""
+    result = _compile(session, _config(session, config_file), config_file, out)
+    session.report(result, _show_package)
+
+
+@command.command()
+@click.argument("config_file", metavar="CONFIG")
+@click.option("--wait", is_flag=True, help="Wait for the verdict, and exit with 3 if it blocks.")
+@in_session_with_settings
+def run_command(session: Session, config_file: str, wait: bool) -> None:
+    """Start one run on the cluster."""
+    config = _config(session, config_file, "host")
+    session.report(_run(session, config, wait), _show_run)
+
+
+@command.command()
+@click.argument("config_file", metavar="CONFIG")
+@click.option("--list", "only_list", is_flag=True, help="Show the schedule, and change nothing.")
+@click.option("--pause", is_flag=True, help="Disable it, until this command is run without.")
+@in_session_with_settings
+def schedule_command(session: Session, config_file: str, only_list: bool, pause: bool) -> None:
+    """Create or change the model's one schedule, from kubeflow.schedule."""
+    if only_list and pause:
+        raise InputError("Give --list or --pause, not both.")
+    config = _config(session, config_file, "host", *["schedule"] * (not only_list and not pause))
+    session.report(_schedule(session, config, only_list, pause), _show_schedules)
+
+
+def _config(session: Session, path: str, *required: str) -> Config:
+    """Reads it for a cluster. `required` are the `kubeflow` keys that the command needs."""
+    if not reading.is_config_file(path):
+        raise InputError(f"{path}: name a .yaml config with a kubeflow section.")
+    config = cluster_config.checked(session.config(path))
     settings = config.kubeflow
     for key in required:
         if getattr(settings, key) is None:
@@ -32,7 +82,7 @@ def checked(config: Config, path: str, *required: str) -> Config:
     return config
 
 
-def compile_to(job: Job, config: Config, config_file: str, out: str) -> dict[str, Any]:
+def _compile(job: Job, config: Config, config_file: str, out: str) -> dict[str, Any]:
     cluster_config.require_no_secrets(config)
     preflight.require_writable(os.path.dirname(out), "--out")
     if os.path.isdir(out) or os.path.realpath(out) == os.path.realpath(config_file):
@@ -47,7 +97,7 @@ def compile_to(job: Job, config: Config, config_file: str, out: str) -> dict[str
     return {"package": out, "device": config.train.device}
 
 
-def run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
+def _run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
     cluster_config.require_no_secrets(config)
     with job.temporary_log():
         from pipeline.kubeflow import api, retries
@@ -66,7 +116,7 @@ def run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
                 retries.warn_if_partial(config.kubeflow, result["kubeflow_run"])
 
 
-def schedule(job: Job, config: Config, only_list: bool, pause: bool) -> dict[str, Any]:
+def _schedule(job: Job, config: Config, only_list: bool, pause: bool) -> dict[str, Any]:
     if not (only_list or pause):
         cluster_config.require_no_secrets(config)
     with job.temporary_log():
@@ -90,3 +140,27 @@ def _upload(client: Any, config: Config) -> Any:
 
     name, namespace = config.kubeflow_name, config.kubeflow.namespace
     return api.upload(client, name, package.compiled(config), namespace)
+
+
+def _show_package(console: Console, result: dict[str, Any]) -> None:
+    device = result["device"].upper()
+    console.print(f"Wrote {result['package']}, with the trainer on a {device}.", soft_wrap=True)
+
+
+def _show_run(console: Console, result: dict[str, Any]) -> None:
+    if "verdict" in result:
+        show_verdict(console, RunRecord(**result))
+    console.print(f"The run is at {result['url']}", soft_wrap=True)
+
+
+def _show_schedules(console: Console, result: dict[str, Any]) -> None:
+    if not result["schedules"]:
+        console.print(f"{result['name']} has no schedule.")
+    for one in result["schedules"]:
+        state = "enabled" if one["enabled"] else "paused"
+        when = one["cron"] or "a schedule that was made elsewhere"
+        console.print(f"{result['name']}: {when} is {state}.", style="bold")
+        if not one["enabled"]:
+            console.print("  If it misses a run meanwhile, enabling it starts one at once.")
+        for time in one["next"]:
+            console.print(f"  {datetime.datetime.fromisoformat(time):%a %Y-%m-%d %H:%M} UTC")

@@ -17,6 +17,7 @@ from trainer.common.errors import InputError
 from trainer.settings import is_flag
 
 Tree = dict[str, Any]
+Source = str | os.PathLike[str] | Tree  # a config file, a path to images, or a config as a dict
 Overrides = Sequence[str] | Mapping[str, Any]  # as `--set` takes them, or the API's `settings`
 
 _MAX_BYTES = 1 << 20
@@ -28,12 +29,12 @@ def is_config_file(path: str) -> bool:
     return path.lower().endswith((".yaml", ".yml"))
 
 
-def load(source: str | Tree, overrides: Overrides = (), defaults: Tree | None = None) -> Config:
-    if not isinstance(source, str):
+def load(source: Source, overrides: Overrides = (), defaults: Tree | None = None) -> Config:
+    if isinstance(source, Mapping):
         tree: Tree = {}
         _change(tree, source, "the config")
         return from_tree(tree, overrides, "the config")
-    if is_config_file(source):
+    if is_config_file(source := os.fspath(source)):
         return from_tree(_read(source), overrides, source)
     tree = copy.deepcopy(defaults or {})
     tree.setdefault("data", {})["path"] = source

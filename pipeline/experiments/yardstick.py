@@ -55,7 +55,7 @@ class Yardstick:
         )
         self.choice = extractor_for(gate)
         self._features = extractor.load(self.choice)
-        self._real = fid.Moments.of(self._features([one.pixels for one in scored]))
+        self._real = fid.Moments.from_features(self._features([one.pixels for one in scored]))
         numbers = {name: number for number, name in enumerate(self.data.labels)}
         self._labels = np.array([numbers.get(one.label, 0) for one in scored], np.int32)
 
@@ -100,5 +100,5 @@ class Yardstick:
         )
         if not np.isfinite(images).all():
             return math.inf
-        fake = fid.Moments.of(self._features(pair.to_pixels(images).numpy()))
+        fake = fid.Moments.from_features(self._features(pair.to_pixels(images).numpy()))
         return fid.distance(self._real, fake)

@@ -17,7 +17,9 @@ from pipeline.config import Config
 from pipeline.kubeflow import cluster_config, handoff
 
 
-def of(config: Config, provenance: dict[str, Any], fingerprint: str) -> dict[str, BaseComponent]:
+def by_step(
+    config: Config, provenance: dict[str, Any], fingerprint: str
+) -> dict[str, BaseComponent]:
     """By step name, such as `image_ingest`, with each after those that it needs."""
     state, shared = cluster_config.state_folder(config), _shared_folder(config)
     serving = cluster_config.serving_folder(config).path

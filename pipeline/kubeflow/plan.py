@@ -38,7 +38,7 @@ def plan(
         "kubeflow_run": None if kubeflow_run.startswith("{{") else kubeflow_run,
         "image": config.kubeflow.image,
     }
-    steps = nodes.of(preflight.settled(config), origin, fingerprint)
+    steps = nodes.by_step(preflight.settled(config), origin, fingerprint)
     record = provenance.repeat_on_kubeflow(serving, origin) if may_repeat else None
     return {name: nodes.describe(node, config) for name, node in steps.items()} | {
         "has_work": "no" if record else "yes",

@@ -1,6 +1,7 @@
 """The routes: TensorFlow Serving's REST API, a PNG by URL, and what operators ask for."""
 
 import asyncio
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -10,17 +11,103 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from google.protobuf import json_format
+from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.middleware.cors import CORSMiddleware
 from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from pipeline.serve import middleware, pages, protocol
+from pipeline.serve import pages, protocol
 from pipeline.serve.models import Model, Models, NotServed
-from pipeline.serve.monitor import Monitor
+from pipeline.serve.monitor import Exchange, Monitor
+from pipeline.serve.protocol import MOST_BYTES
 from trainer.common.errors import InputError
 from trainer.common.progress import escape_controls
 
 # Predictions. Each holds the interpreter in turn while it writes JSON, and /health waits for all.
 _AT_ONCE = 2
+VERSION_HEADER = "X-Model-Version"
+_PATIENCE_SECONDS = 30  # for the rest of a body that is refused
+
+
+def _add_middleware(app: FastAPI, monitor: Monitor, origins: Sequence[str]) -> None:
+    """Innermost first, so that a refusal is counted, and a browser may read it."""
+    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MOST_BYTES)
+    app.add_middleware(_HeardOut)
+    if origins:
+        app.add_middleware(
+            CORSMiddleware,
+            allow_origins=origins,
+            allow_methods=["GET", "POST"],
+            allow_headers=["*"],
+            expose_headers=[VERSION_HEADER],
+        )
+    app.add_middleware(_Watched, monitor)
+
+
+class _HeardOut:
+    """Discards the rest of a request before answering it.
+
+    Most clients read nothing until they have sent all, and would see a reset in place of a refusal.
+    """
+
+    def __init__(self, app: ASGIApp) -> None:
+        self._app = app
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        is_sending = "expect" not in Headers(scope=scope)  # such a client waits to be asked
+        is_answered = False
+
+        async def receiving() -> Message:
+            nonlocal is_sending
+            message = await receive()
+            is_sending = message.get("more_body", False)
+            return message
+
+        async def discard_rest() -> None:
+            while is_sending:
+                await receiving()
+
+        async def sending(message: Message) -> None:
+            nonlocal is_answered
+            if message["type"] == "http.response.start" and message["status"] >= 400:
+                with contextlib.suppress(asyncio.TimeoutError):
+                    await asyncio.wait_for(discard_rest(), _PATIENCE_SECONDS)
+                if is_answered := message["status"] == 413:  # in JSON, as Starlette's is not
+                    error = f"A request may be at most {MOST_BYTES >> 20} MiB."
+                    await JSONResponse({"error": error}, 413)(scope, receive, send)
+            if not is_answered:
+                await send(message)
+
+        await self._app(scope, receiving, sending)
+
+
+class _Watched:
+    def __init__(self, app: ASGIApp, monitor: Monitor) -> None:
+        self._app, self._monitor = app, monitor
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        client, query = (scope["client"] or [""])[0], scope["query_string"].decode("latin-1")
+        target = f"{scope['method']} {scope['path']}" + f"?{query}" * bool(query)
+        scope["exchange"] = exchange = Exchange("rest", client, target[:500], code="500")
+
+        async def noting(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                exchange.code = str(message["status"])
+            await send(message)
+
+        with self._monitor.watching(exchange):
+            try:
+                await self._app(scope, receive, noting)
+            finally:
+                exchange.route = getattr(scope.get("endpoint"), "__name__", exchange.route)
 
 
 def _named_model(request: Request) -> Model:
@@ -100,7 +187,7 @@ async def metrics(request: Request) -> Response:
 
 
 def _naming(model: Model) -> dict[str, str]:
-    return {middleware.VERSION_HEADER: str(model.version)}
+    return {VERSION_HEADER: str(model.version)}
 
 
 def _refusal(_: Request, error: Exception) -> JSONResponse:
@@ -119,7 +206,7 @@ def create(models: Models, monitor: Monitor | None = None, origins: Sequence[str
     app = FastAPI(openapi_url=None)
     app.state.models, app.state.monitor = models, monitor or Monitor(lambda: models.version)
     app.state.turns = asyncio.Semaphore(_AT_ONCE)
-    middleware.add(app, app.state.monitor, origins)
+    _add_middleware(app, app.state.monitor, origins)
     app.include_router(pages.router)
     app.get("/health")(health)
     app.get("/metrics")(metrics)

@@ -42,7 +42,9 @@ class Model:
         with storage.local_folder(folder) as local:
             self._loaded = tf.saved_model.load(local)
             self.signature_defs = _signature_defs(local)
-            self.classes = Labels.of(model_folder.read_if_sound(local, model_folder.DESCRIPTION))
+            self.classes = Labels.from_description(
+                model_folder.read_if_sound(local, model_folder.DESCRIPTION)
+            )
         self.labels = [self.classes.names[number] for number in self.classes.offered]  # for pages
         signatures = {
             name: {

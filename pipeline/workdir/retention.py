@@ -12,9 +12,9 @@ from components.io import damage, deletion, model_folder, privacy, storage
 from components.io.deletion import Proof, newest_first
 from components.registry import staged
 from components.registry.folder import ServingFolder
+from components.results import Result
 from components.training import folders as training
 from pipeline.config import Config
-from pipeline.results import Cleaned, Freed
 from pipeline.workdir import artifacts
 from pipeline.workdir.layout import MARKER, METADATA, RUN_ID, Workdir, is_in_use
 from trainer.common import progress
@@ -55,6 +55,19 @@ _ARTIFACTS = {
 _UNWATCHED_SECONDS = 24 * 3600  # where no lock tells whether a writer is alive
 
 Series = tuple[str, list[Proof]]  # a kind, and things of it that replace each other, newest first
+
+
+class Freed(Result):
+    kind: str  # a row of the table of retention
+    path: str
+    bytes: int
+
+
+class Cleaned(Result):
+    workdir: str
+    dry_run: bool
+    bytes: int
+    removed: list[Freed]
 
 
 @contextlib.contextmanager

@@ -99,7 +99,7 @@ def test_a_subject_keeps_its_side_as_images_come_and_against_a_test_folder(tmp_p
     tests = write(tmp_path / "tests", names[80:90], SCENES[80:])
     apart = read(tmp_path / "first", holdout=str(tests))
     assert {row.subject for row in apart.used(TRAIN)} == {f"patient{n}" for n in range(10, 40)}
-    known = seen.Seen.of(first).sides(apart.decoded())
+    known = seen.Seen.from_dataset(first).sides(apart.decoded())
     assert all(split.group(row) in known for row in apart.used(HELD_OUT))
 
 

@@ -28,7 +28,7 @@ def test_own_test_images_replace_the_split_and_their_copies_never_train(read, tm
     assert [warning.split(" are")[0] for warning in dataset.warnings] == ["4 of the images"]
     assert np.array_equal(pixels_by_name(dataset)["holdout/00019.png"], SCENES[59])
 
-    earlier = seen.Seen.of(read(tmp_path / "test", holdout=0.01))  # it trained on them
+    earlier = seen.Seen.from_dataset(read(tmp_path / "test", holdout=0.01))  # it trained on them
     assert names(seen.followed(dataset, earlier), TRAIN) == names(dataset, TRAIN)
 
 

@@ -63,7 +63,7 @@ def test_a_damaged_policy_is_restored_from_its_spare(serving, night, name):
 def test_a_released_folder_keeps_the_policy_that_its_last_run_had(serving, night):
     config = {"name": "shoes", "serving": {"keep": 30, "approval": True}}
     history.save(serving, run_record(config=config))
-    assert (night("a").staged, policy.of(serving)) == ("a", (True, 30))
+    assert (night("a").staged, policy.load(serving)) == ("a", (True, 30))
 
 
 @pytest.mark.parametrize("with_its_spare", [False, True])
@@ -151,7 +151,7 @@ def test_status_is_whole_beside_promotions(serving, night):
     def look():
         seen = set()
         while not done.is_set():
-            shown = status.of(serving, 5)
+            shown = status.describe_folder(serving, 5)
             assert shown["served_version"] == shown["versions"][-1]["version"]
             seen.add(shown["served_version"])
         return seen

@@ -67,7 +67,9 @@ def test_numbered_folders_of_others_are_neither_versions_nor_deleted(serving, ni
     theirs = {k: v for k, v in contents(root).items() if v == b"mine" or k[:2] in ("7/", "8/")}
 
     assert serving.versions() == [1]
-    assert "2024 was not pushed by this pipeline" in status.of(serving, 1)["warnings"][-1]
+    assert (
+        "2024 was not pushed by this pipeline" in status.describe_folder(serving, 1)["warnings"][-1]
+    )
     assert (night("a"), serving.versions()) == (None, [1, 2025])  # above what a server would load
     assert night("b", keep=1, check=Check.failed("quality", "")) is None
     assert night("b", keep=1) == 2026
@@ -99,7 +101,7 @@ def test_no_one_damaged_file_changes_the_baseline_or_lets_a_withdrawn_model_in(
         shutil.rmtree(serving.path)
         shutil.copytree(tmp_path / "sound", serving.path)
         spoil(Path(serving.path, name))
-        assert status.of(serving, 1)["served_version"] in (1, 3), name
+        assert status.describe_folder(serving, 1)["served_version"] in (1, 3), name
         uri = str(tmp_path / f"look-{index}")
         assert snapshot.take(serving, uri) == 3, name
         baseline = snapshot.load(uri)
@@ -163,7 +165,7 @@ def test_a_rollback_that_fails_at_any_write_is_done_wholly_or_not_at_all(
                 expected = {1: False, 2: True, roll_back(serving, None).version: False}
             except WganError:
                 expected = {1: False, 2: False}
-        shown = status.of(serving, 1)["versions"]
+        shown = status.describe_folder(serving, 1)["versions"]
         assert {one["version"]: one["withdrawn"] for one in shown} == expected
         night("c")
         assert (night("b") is None) == expected[2]
@@ -174,7 +176,10 @@ def test_a_rollback_that_fails_at_any_write_is_done_wholly_or_not_at_all(
 def test_the_first_releases_failed_rollback_is_not_shown_as_done(serving, night):
     night("a"), night("b")
     storage.write_json(f"{serving.withdrawals_path}/b.json", {"format": 1, "version": 2})
-    assert [one["withdrawn"] for one in status.of(serving, 1)["versions"]] == [False, False]
+    assert [one["withdrawn"] for one in status.describe_folder(serving, 1)["versions"]] == [
+        False,
+        False,
+    ]
 
 
 def test_old_runs_and_withdrawals_expire(serving, night):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from components.io import storage
-from components.training.start import run_key
+from components.training.run import run_key
 from tests.support import ROOT, tiny
 from tests.trainer.rig import small_data
 from trainer import loop

@@ -17,11 +17,11 @@ from components.pusher.push import push
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.verdict import Check
+from pipeline.frontend.child import Child
 from tests import chores
 from tests.blessings import blessed, make_believe
 from tests.exports import exported
 from tests.support import ROOT, noise, run_record, wgan_json
-from wgan import _child
 
 ODD = "<script>alert(1)</script>"
 
@@ -145,7 +145,7 @@ def chore(monkeypatch, tmp_path):
     """Runs one in a child, off whose path goes any library that has a `tests` package."""
     paths = [path for path in sys.path if not Path(path, "tests/__init__.py").exists()]
     monkeypatch.setattr(sys, "path", paths)
-    return lambda command: _child.call(command, workdir=tmp_path, quiet=False)
+    return lambda command: Child(tmp_path, quiet=False).call(command)
 
 
 def appears(path):
@@ -176,12 +176,10 @@ def test_the_work_stops_and_leaves_no_array_when_its_caller_is_killed(tmp_path, 
     script = f"""
 import numpy as np
 from tests import chores
-from wgan import _child, _inputs
-with _inputs.files() as files:
-    files.path("data", np.ones((3, 8, 8)))
-    _child.call(
-        chores.work_until_stopped, workdir={str(tmp_path)!r}, quiet=True, arrays=files.arrays
-    )
+from pipeline.frontend.child import Child
+with Child({str(tmp_path)!r}, quiet=True) as child:
+    child.path("data", np.ones((3, 8, 8)))
+    child.call(chores.work_until_stopped)
 """
     (temporary := tmp_path / "tmp").mkdir()
     options = {"cwd": ROOT, "env": os.environ | {"TMPDIR": str(temporary)}}

@@ -9,7 +9,7 @@ from PIL import Image
 
 from components.classifier import scorer
 from components.io import model_folder, storage
-from pipeline.commands.sample.plan import Plan, Request
+from pipeline.sampling.plan import Plan, Request
 from tests import nights
 from trainer.common import description
 from trainer.common.description import Labels
@@ -21,7 +21,7 @@ LEVELS = np.array([60, 190])
 
 
 def seeds(**request):
-    return Plan.of(Request(None, **request), Labels("abc"), "1").seeds.tolist()
+    return Plan.from_request(Request(None, **request), Labels("abc"), "1").seeds.tolist()
 
 
 def test_a_class_has_the_seeds_that_it_has_in_the_whole_set():

@@ -15,8 +15,9 @@ from rich.table import Table
 from components.report import notices
 from components.results import DataSummary
 from components.verdict import Check
-from pipeline.cli import views
-from pipeline.cli.terminal import ProgressDisplay, Terminal
+from pipeline.commands.data import show_data
+from pipeline.commands.run import show_run
+from pipeline.frontend.terminal import ProgressDisplay, Terminal
 from pipeline.kubeflow import entry
 from tests.support import fashion, run_record, wgan
 from trainer.common import progress
@@ -31,7 +32,7 @@ STOPPED = "Stopped. Run the same command to go on."
 def in_session(body, folder, **streams):
     script = f"""
 import os, signal, sys
-from pipeline.cli.session import Session
+from pipeline.frontend.session import Session
 from trainer.common import progress
 from trainer.common.errors import InputError
 with Session("work", as_json=True) as session:
@@ -115,9 +116,9 @@ def test_escape_codes_are_spelled_out_in_lines_bars_tables_and_views():
         display.close()
     console.print(Table(NAME))
     data = run_record().data.to_dict() | {"skipped": [{"path": NAME, "reason": "?"}]}
-    views.data(console, DataSummary(**data))
+    show_data(console, DataSummary(**data))
     checks = [Check("data", "failed", None, None, NAME)]
-    views.run(console, run_record(checks=checks, warnings=[NAME], report=NAME))
+    show_run(console, run_record(checks=checks, warnings=[NAME], report=NAME))
     shown = console.file.getvalue()
     assert ACTIVE.isdisjoint(shown)
     assert shown.count(r"a\x1b]0;b") == 9

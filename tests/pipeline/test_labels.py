@@ -18,7 +18,7 @@ from components.served_model.snapshot import Served
 from components.settings import BeamSettings, DataSettings
 from components.training.run import train_candidate, training_data
 from components.transform.transform import prepare
-from pipeline.commands.export.convert import FORMATS
+from pipeline.conversion import FORMATS
 from pipeline.serve import app
 from pipeline.serve.models import Models
 from tests import nights

@@ -13,7 +13,7 @@ from ai_edge_litert.interpreter import Interpreter
 from components.io import model_folder, storage
 from components.pusher.push import push
 from components.registry.folder import ServingFolder
-from pipeline.commands.export.convert import FORMATS, Format, convert
+from pipeline.conversion import FORMATS, Format, convert
 from tests import nights
 from tests.blessings import blessed
 from tests.exports import exported

@@ -20,10 +20,9 @@ from components.pusher.push import push
 from components.registry import history
 from components.registry.folder import ServingFolder
 from components.verdict import Check
-from pipeline.commands.sample import class_names
-from pipeline.commands.sample import folder as sample_folder
-from pipeline.commands.sample.folder import SampleFolder, read_manifest
-from pipeline.commands.sample.plan import Plan, Request
+from pipeline.sampling import folder as sample_folder
+from pipeline.sampling.folder import SampleFolder, read_manifest
+from pipeline.sampling.plan import Plan, Request, folder_names
 from tests import nights
 from tests.blessings import blessed
 from tests.exports import exported
@@ -119,9 +118,9 @@ def test_a_mistake_writes_nothing(home, arguments, words):
 @given(strategies.lists(strategies.text() | strategies.text("=.aA/ %~0", max_size=3), unique=True))
 def test_any_labels_give_distinct_safe_names(labels):
     labels = [*labels, "CON", "thumbs.db", "manifest.csv", "é" * 300, "\t=x", "＝x", "a;=x"]
-    names = class_names.of(labels)
+    names = folder_names(labels)
     assert len({name.casefold() for name in names}) == len(labels)
-    assert names[:3] == class_names.of(labels[:3])
+    assert names[:3] == folder_names(labels[:3])
     for name in names:
         assert name.isprintable() and 0 < len(name.encode()) < 255
         assert name == name.strip(" .") and not set(name) & set('/\\:*?"<>|;')
@@ -132,7 +131,7 @@ def test_any_labels_give_distinct_safe_names(labels):
 
 def test_ordinary_labels_stay_as_they_are():
     labels = ["T-shirt", "ankle boot", "猫", "tench, Tinca tinca", "-1", "007", "c++"]
-    assert class_names.of(labels) == labels
+    assert folder_names(labels) == labels
 
 
 def png_of(version):
@@ -141,7 +140,7 @@ def png_of(version):
 
 def fill(folder, version, count, per_class=None, pngs=None, seed=0):
     """Each image's pixels are its version."""
-    plan = Plan.of(
+    plan = Plan.from_request(
         Request(str(folder), count, seed, per_class={None: per_class} if per_class else {}),
         Labels("ab"),
         version,
@@ -189,7 +188,7 @@ def test_later_seeds_add_to_a_set(tmp_path):
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_chosen_samples_and_others_never_mix(tmp_path, order):
-    plain = Plan.of(Request(str(tmp_path), per_class={None: 4}), Labels("ab"), "1")
+    plain = Plan.from_request(Request(str(tmp_path), per_class={None: 4}), Labels("ab"), "1")
     best = replace(plain, request=replace(plain.request, best=0.25))
     best = best.with_scores(np.array([2, 3, 10, 11, 20, 21, 30, 31]), np.ones(8))
     for plan in (plain, best)[::order]:

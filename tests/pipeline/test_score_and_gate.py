@@ -29,7 +29,7 @@ def test_score_takes_both_collections_whole_and_at_the_smaller_size(tmp_path):
     shrunk = (Image.fromarray(x[..., 0]).resize((28, 28), Image.Resampling.LANCZOS) for x in larger)
     real = [*map(np.atleast_3d, shrunk), *IMAGES[70:80]]
     features = extractor.load(catalog.settle(GateSettings(extractor="resnet18")))
-    expected = fid.distance(*(fid.Moments.of(features(some)) for some in (real, fake)))
+    expected = fid.distance(*(fid.Moments.from_features(features(some)) for some in (real, fake)))
     assert metrics["frechet"] == pytest.approx(expected, rel=1e-4)
     assert (metrics["real_images"], metrics["samples"], metrics["floor_samples"]) == (80, 70, 40)
     assert set(metrics["by_class"]) == set(LABELS)

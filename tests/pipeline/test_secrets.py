@@ -3,8 +3,8 @@
 import pytest
 
 from components.io import credentials
+from pipeline.commands import tune
 from pipeline.config import reading
-from pipeline.experiments.tune import tuned_config
 from pipeline.kubeflow import cluster_config
 from tests.support import wgan
 from trainer.common.errors import InputError
@@ -141,7 +141,9 @@ def test_a_variable_takes_a_secrets_place_on_kubeflow(monkeypatch):
 
 def test_a_tuned_config_holds_none(tmp_path):
     settings = {"webhook": "https://h/Planted", "beam.args": SECRET_ARGS[0]}
-    tuned_config.write(path := str(tmp_path / "tuned.yaml"), reading.load("images", settings), {})
+    tune.write_tuned_config(
+        path := str(tmp_path / "tuned.yaml"), reading.load("images", settings), {}
+    )
     tuned = reading.load(path)
     assert (tuned.webhook, tuned.beam.args) == (
         None,

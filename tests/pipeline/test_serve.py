@@ -34,7 +34,7 @@ from components.io import storage
 from components.pusher.push import push
 from components.registry.decisions import promote
 from components.registry.folder import ServingFolder
-from pipeline.commands.sample.draw import great_circle
+from pipeline.sampling.draw import great_circle
 from pipeline.serve import app
 from pipeline.serve.models import Models, NotServed
 from tests.blessings import blessed

@@ -6,8 +6,9 @@ import pytest
 from components.settings import BeamSettings, DataSettings, GateSettings
 from components.transform.split import HELD_OUT
 from components.transform.transform import prepare
+from pipeline.commands import tune
 from pipeline.config import reading
-from pipeline.experiments.tune import search, tuned_config
+from pipeline.experiments import search
 from pipeline.experiments.yardstick import Yardstick
 from tests.support import fashion, tiny, wgan_json
 from trainer.common.errors import InputError
@@ -61,11 +62,11 @@ def test_the_tuned_config_is_the_users_with_the_best_settings(tmp_path):
     own, out = tmp_path / "own.yaml", str(tmp_path / "other/tuned.yaml")
     own.write_text("name: shoes\ndata: {path: photos}\ntrain: {steps: 9, learning_rate: 1}")
     for _ in range(2):
-        tuned_config.check_target(out)
-        tuned_config.write(out, reading.load(str(own)), {"learning_rate": 1e-5})
+        tune.check_target(out)
+        tune.write_tuned_config(out, reading.load(str(own)), {"learning_rate": 1e-5})
     assert reading.load(out) == reading.load(str(own), ["train.learning_rate=1e-5"])
     with pytest.raises(InputError, match="already exists"):
-        tuned_config.check_target(str(own))
+        tune.check_target(str(own))
 
 
 def test_trials_never_read_the_gates_held_out_images(tmp_path):

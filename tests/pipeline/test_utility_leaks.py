@@ -6,7 +6,7 @@ import pytest
 from components.io import signed_png, storage
 from components.transform.seen import Seen
 from components.transform.transform import prepare
-from pipeline.commands.utility import sets
+from pipeline import utility_sets
 from pipeline.config import reading
 from pipeline.workdir.layout import Scratch, Workdir
 from tests.components.conftest import without_beam  # noqa: F401
@@ -22,7 +22,9 @@ def read(home, samples, model=""):
     for number, image in enumerate(samples):
         storage.write(f"{home}/s/{'AB'[number % 2]}/{number}.png", signed_png.encode(image, model))
     config = reading.load(f"{home}/d/train", {"data.holdout": f"{home}/d/test"})
-    return sets.read(config, f"{home}/s", Scratch(f"{home}/scratch", ""), Workdir(str(home)))
+    return utility_sets.read(
+        config, f"{home}/s", Scratch(f"{home}/scratch", ""), Workdir(str(home))
+    )
 
 
 @pytest.fixture
@@ -44,7 +46,7 @@ def test_blanks_shifted_tests_and_samples_among_the_real_are_left_out(home, capl
 def test_test_images_that_the_samples_model_trained_on_are_left_out(home, holdout):
     config = reading.load(f"{home}/d", {"data.holdout": holdout})
     pooled = prepare(config.data, config.beam, f"{home}/pooled")
-    Seen.of(pooled).save(f"{home}/serving/shop/private/{MODEL}.npz")
+    Seen.from_dataset(pooled).save(f"{home}/serving/shop/private/{MODEL}.npz")
     unseen = sum(row.name.startswith("test/") for row in pooled.used("eval"))
     if holdout == 0.1:
         with pytest.raises(InputError, match=f"Only {unseen} of the test images are new"):

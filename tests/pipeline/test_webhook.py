@@ -59,7 +59,7 @@ def test_a_crash_is_told_once_and_recorded(tmp_path, end, cause):
 import os, signal
 from components.registry.folder import ServingFolder
 from pipeline import failure
-from pipeline.cli.session import Session
+from pipeline.frontend.session import Session
 with Session("work") as job, failure.reported(failure.Run("shop", "1", None), job.explain) as note:
     note(ServingFolder("serving"))
     {end}

@@ -7,8 +7,10 @@ import json
 import re
 from pathlib import Path
 
-from pipeline.cli.main import main
+import click
+
 from pipeline.config import errors
+from wgan.__main__ import main
 
 _NOT_FOR_USERS = {"architecture.md", "benchmarks.md", "speed.md"}
 _PACKAGES = "wgan|pipeline|components|trainer"
@@ -17,8 +19,8 @@ _SUFFIXES = r"\.(py|json|jsonl|ya?ml|md|lock|html|onnx|csv|npz|zip|org|io)$"
 
 
 def _options(group):
-    for name, command in getattr(group, "commands", {}).items():
-        yield from (f"{name} {line}" for line in _options(command))
+    for name in group.list_commands(None) if isinstance(group, click.Group) else ():
+        yield from (f"{name} {line}" for line in _options(group.get_command(None, name)))
     yield from (flag for option in group.params for flag in option.opts if flag.startswith("-"))
 
 

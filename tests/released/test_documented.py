@@ -9,10 +9,10 @@ import click
 import pytest
 
 import wgan
-from pipeline.cli.main import main
 from pipeline.config import errors
 from tests.released.documented import names_in
 from tests.support import ROOT
+from wgan.__main__ import main
 
 RELEASED = json.loads(Path(__file__).with_name("documented.json").read_text())
 NEWEST_CHANGES = (ROOT / "CHANGELOG.md").read_text().split("\n## ")[1]
@@ -31,7 +31,7 @@ def is_command(line):
         if word.startswith("-"):
             options = command.get_params(click.Context(command))
             return any(word in option.opts for option in options)
-        if not (command := command.commands.get(word)):
+        if not (command := command.get_command(None, word)):
             return False
     return True
 

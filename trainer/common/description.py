@@ -42,7 +42,7 @@ class Labels:
     reserved: Collection[int] = ()  # the numbers of classes that had no training image
 
     @classmethod
-    def of(cls, description: Mapping[str, Any]) -> "Labels":
+    def from_description(cls, description: Mapping[str, Any]) -> "Labels":
         return cls(description.get("labels", ()), frozenset(description.get("reserved", ())))
 
     @functools.cached_property

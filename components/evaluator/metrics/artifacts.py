@@ -42,7 +42,7 @@ def sums(images: np.ndarray) -> dict[str, np.ndarray]:
     return {name: np.sum([part[name] for part in parts], 0, np.float64) for name in NAMES}
 
 
-def of(images: np.ndarray) -> Traces:
+def mean_traces(images: np.ndarray) -> Traces:
     return {name: total / len(images) for name, total in sums(images).items()}
 
 

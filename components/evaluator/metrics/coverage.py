@@ -47,7 +47,7 @@ def mapped(count: int) -> np.ndarray:
 
 class Regions:
     def __init__(self, training: np.ndarray) -> None:
-        self._maps = [_Map.of(training, view) for view in (_colours, _edges)]
+        self._maps = [_Map.fitted(training, view) for view in (_colours, _edges)]
 
     def thinnest(self, thumbnails: np.ndarray) -> float:
         """The lowest share of its due that any region gets, plus one standard error."""
@@ -73,7 +73,7 @@ class _Map:
     due: np.ndarray  # each one's share of the votes of real images
 
     @classmethod
-    def of(cls, training: np.ndarray, view: View) -> "_Map":
+    def fitted(cls, training: np.ndarray, view: View) -> "_Map":
         flat = view(training)
         mean = flat.mean(0)
         variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(flat.T)))

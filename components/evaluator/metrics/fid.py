@@ -17,7 +17,7 @@ class Moments:
     outer: np.ndarray  # [d, d]
 
     @classmethod
-    def of(cls, features: np.ndarray) -> "Moments":
+    def from_features(cls, features: np.ndarray) -> "Moments":
         outer = np.zeros((features.shape[1], features.shape[1]))
         for start in range(0, len(features), _ROWS):
             rows = features[start : start + _ROWS].astype(np.float64)
@@ -76,7 +76,7 @@ class Influence:
     transport: np.ndarray  # [d, rank]; times its transpose, it maps one Gaussian onto the other
 
     @classmethod
-    def of(cls, own: Moments, other: Moments) -> "Influence":
+    def from_moments(cls, own: Moments, other: Moments) -> "Influence":
         if not (_is_usable(own) and _is_usable(other)):
             return cls(own.mean, own.mean * np.nan, np.zeros((len(own.mean), 0)))
         # From the root, which has fewer columns than features when there are few rows.
@@ -98,5 +98,5 @@ class Influence:
 
 def influences(real: np.ndarray, fake: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The pulls of two sets that are at hand whole."""
-    x, y = Moments.of(real), Moments.of(fake)
-    return Influence.of(x, y)(real), Influence.of(y, x)(fake)
+    x, y = Moments.from_features(real), Moments.from_features(fake)
+    return Influence.from_moments(x, y)(real), Influence.from_moments(y, x)(fake)

@@ -62,15 +62,15 @@ def _kernel_and_squares(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarr
 def within_one(block: np.ndarray) -> Within:
     kernel, squares = _kernel_and_squares(block, block)
     sums = kernel.sum(1, dtype=np.float64) - kernel.diagonal()
-    return Within(Nearest.of(squares, NEIGHBOURS + 1), sums)
+    return Within(Nearest.from_distances(squares, NEIGHBOURS + 1), sums)
 
 
 def within_two(first: np.ndarray, second: np.ndarray) -> tuple[Within, Within]:
     """For each of two blocks of one set."""
     kernel, squares = _kernel_and_squares(first, second)
     return (
-        Within(Nearest.of(squares, NEIGHBOURS + 1), kernel.sum(1, dtype=np.float64)),
-        Within(Nearest.of(squares.T, NEIGHBOURS + 1), kernel.sum(0, dtype=np.float64)),
+        Within(Nearest.from_distances(squares, NEIGHBOURS + 1), kernel.sum(1, dtype=np.float64)),
+        Within(Nearest.from_distances(squares.T, NEIGHBOURS + 1), kernel.sum(0, dtype=np.float64)),
     )
 
 

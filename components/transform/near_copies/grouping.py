@@ -1,10 +1,14 @@
-"""Groups near copies on Beam: hash each image, search the hashes, compare the suspects."""
+"""Groups near copies on Beam: hash each image, search the hashes, compare the suspects.
+
+Trousers, or parts on a production line, are closer to each other than a photograph is to its own
+edit. So among look-alikes, a copy may differ by little more than noise.
+"""
 
 import functools
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array
@@ -15,9 +19,9 @@ from components.ingest.index import Row
 from components.io import deletion, image_records, storage
 from components.io.arrays import Described, read_arrays, write_arrays
 from components.settings import BeamSettings
-from components.transform.near_copies import likeness, rule, search
-from components.transform.near_copies.likeness import Thumbnails
-from components.transform.near_copies.rule import Suspects
+from components.transform.near_copies import likeness, search
+from components.transform.near_copies.likeness import Difference, Thumbnails
+from components.transform.near_copies.search import Neighbours
 from trainer.common.errors import WganError
 
 Arrays = dict[str, np.ndarray]
@@ -25,6 +29,78 @@ _PAIRS_IN_JOB = 50_000
 _PAIRS_AT_ONCE = 1_000
 _BLOCK = 1 << 15  # images; a job's pairs come from few blocks, so it reads few files
 _FEW_COPIES = 3  # of one picture, which hide none of its neighbours
+# Distances between hashes, and overall differences: both are shares of an image's contrast.
+_CLOSE, _FAR = 0.12, 0.35
+_ROUNDING = 0.008  # of a hash's bytes, within which nothing stands out
+_EMPTY = 0.4  # an image has no look-alikes if its last neighbour is this far
+_GAP = 0.5  # a copy's distance, over that of the neighbours beyond it
+_WIDE_GAP = 1 / 3  # which allows for a camera that has moved a little
+_DETAIL, _MOVED_DETAIL = 0.35, 0.75
+_CHECKED = 5  # of an image's close neighbours; the others are reached through them
+# Local differences, in levels.
+_NOISE, _COMPRESSION = 6, 16
+_TINT = 24
+# A picture with this many images, and this share of a class or of all, is what the data looks like.
+_CROWDS = (20, 1 / 2), (50, 1 / 10)
+
+
+class Suspects(NamedTuple):
+    pairs: np.ndarray  # [n, 2]
+    before_gap: np.ndarray  # the next neighbours are much further
+    gap: np.ndarray  # its distance over the last neighbour's; 1 among look-alikes
+
+    @property
+    def stand_out(self) -> np.ndarray:
+        """Which pairs are much closer than their other neighbours, and not merely close."""
+        return self.before_gap | (self.gap < _GAP)
+
+    def some(self, which: np.ndarray | slice) -> "Suspects":
+        return Suspects(*(column[which] for column in self))
+
+
+def _surroundings(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """`before_gap` and `gap`, for each neighbour."""
+    distances = distances.clip(_ROUNDING, 1)
+    last = distances[:, -1:]
+    is_gap = distances < _GAP * np.concatenate([distances[:, 1:], last], 1)
+    before_gap = np.logical_or.accumulate((is_gap & (distances < _CLOSE))[:, ::-1], 1)[:, ::-1]
+    return before_gap, np.where(
+        (last > _EMPTY) & (distances < _FAR), distances / last.clip(_EMPTY), 1
+    )
+
+
+def find_suspects(found: Neighbours) -> Suspects:
+    """From a search of hashes among themselves, in which each finds itself first."""
+    distances, places = found.distances[:, 1:], found.places[:, 1:]
+    own = np.arange(len(places))[:, None]
+    places = np.where(places == own, found.places[:, :1], places)  # unless another is equal
+    before_gap, gap = _surroundings(distances)
+    is_close = (distances < _CLOSE) & (np.arange(places.shape[1]) < _CHECKED)
+    rows, columns = np.nonzero((is_close | before_gap | (gap < _GAP)) & np.isfinite(distances))
+    pairs = np.stack([rows, places[rows, columns]], 1)
+    return Suspects(pairs, before_gap[rows, columns], gap[rows, columns])
+
+
+def confirmed(suspected: Suspects, difference: Difference) -> np.ndarray:
+    overall, detail, local, color = difference
+    allowed = np.where(suspected.before_gap, _COMPRESSION, _NOISE)
+    is_same = (overall < _CLOSE) & (local < allowed) & (color < allowed)
+    has_same_detail = detail < np.where(suspected.gap < _WIDE_GAP, _MOVED_DETAIL, _DETAIL)
+    is_edit = (suspected.gap < _GAP) & (overall < _FAR) & has_same_detail & (color < _TINT)
+    return is_same | is_edit
+
+
+def crowded(leaders: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Which images were merged only because they all look alike, as parts under one camera do."""
+    (least, of_class), (least_of_all, of_all) = _CROWDS
+    pairs = leaders * (labels.max() + 1) + labels
+    _, pair, together = np.unique(pairs, return_inverse=True, return_counts=True)
+    fills_class = (together[pair] >= least) & (
+        together[pair] > of_class * np.bincount(labels)[labels]
+    )
+    sizes = np.bincount(leaders)[leaders]
+    is_large = (sizes >= least_of_all) & (sizes > of_all * len(leaders))
+    return np.isin(leaders, leaders[fills_class | is_large])
 
 
 def grouped(sources: Mapping[str, Sequence[Row]], beam: BeamSettings, scratch: str) -> list[Row]:
@@ -42,7 +118,7 @@ def grouped(sources: Mapping[str, Sequence[Row]], beam: BeamSettings, scratch: s
             for (chunk, rows), path in zip(chunks.items(), paths, strict=True)
         ]
         hashes = np.concatenate([one["hashes"] for one in workers.run("Hash", _hash, jobs)])
-        thumbnails = Described.of({path: len(positions) for _, positions, path in jobs})
+        thumbnails = Described.from_counts({path: len(positions) for _, positions, path in jobs})
         # In order of content, so that the groups do not depend on names or on the container.
         content = [row.content_hash for rows in chunks.values() for row in rows]
         names, places = np.unique(np.array(content, "S"), return_index=True)
@@ -116,7 +192,7 @@ def _leaders(
         if len(active) < 2:
             break
         this_round = _Workers(workers.beam, workers.scratch, f"_{number}")
-        suspects = rule.suspects(_neighbours(hashes[active], this_round))
+        suspects = find_suspects(_neighbours(hashes[active], this_round))
         pairs = active[suspects.pairs]
         are_copies = _are_copies(suspects._replace(pairs=places[pairs]), thumbnails, this_round)
         if not number:
@@ -124,7 +200,7 @@ def _leaders(
         leaders = joined(leaders, pairs[are_copies])
         if np.bincount(leaders[active]).max() <= _FEW_COPIES:
             break
-    return joined(np.where(rule.crowded(leaders, classes), np.arange(count), leaders), plain_copies)
+    return joined(np.where(crowded(leaders, classes), np.arange(count), leaders), plain_copies)
 
 
 def joined(leaders: np.ndarray, pairs: np.ndarray) -> np.ndarray:
@@ -170,5 +246,5 @@ def _compare(suspects: Suspects, thumbnails: Described) -> Arrays:
     for start in range(0, len(suspects.pairs), _PAIRS_AT_ONCE):
         some = suspects.some(slice(start, start + _PAIRS_AT_ONCE))
         both = (Thumbnails(grey[at], color[at]) for at in np.searchsorted(wanted, some.pairs.T))
-        found.append(rule.confirmed(some, likeness.difference(*both)))
+        found.append(confirmed(some, likeness.difference(*both)))
     return {"are_copies": np.concatenate(found)}

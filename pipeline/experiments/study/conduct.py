@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw
 
 from components.evaluator.features import Workers
 from components.io import storage
@@ -13,11 +14,14 @@ from components.settings import BeamSettings, DataSettings
 from components.transform.dataset import Dataset
 from components.transform.transform import prepare
 from pipeline.config import Config
-from pipeline.experiments.study import figures, race, robustness, shapes, toy_critic, toys
+from pipeline.experiments.study import figures, race, robustness, toy_critic, toys
 from pipeline.experiments.study.notebook import Notebook
 from pipeline.experiments.yardstick import Yardstick, extractor_for
 from pipeline.workdir.layout import Scratch
 from trainer.common.hashes import digest
+
+_COUNT, _SIDE, _OVERSAMPLING = 4_000, 16, 4
+_COLORS = ((220, 50, 47), (38, 139, 210), (70, 160, 60), (240, 180, 20))
 
 
 def study(
@@ -81,6 +85,17 @@ def _on_images(
 
 def _shapes(scratch: Scratch) -> Dataset:
     path, buffer = storage.join(scratch.folder, "shapes.npy"), io.BytesIO()
-    np.save(buffer, shapes.images())
+    np.save(buffer, _drawn_shapes())
     storage.write(path, buffer.getvalue())
     return prepare(DataSettings(path=path), BeamSettings(), storage.join(scratch.folder, "shapes"))
+
+
+def _drawn_shapes() -> np.ndarray:
+    random, side, drawn = np.random.default_rng(0), _SIDE * _OVERSAMPLING, []
+    for _ in range(_COUNT):
+        canvas = Image.new("RGB", (side, side), "white")
+        circle = (*random.uniform(0.35, 0.65, 2) * side, random.uniform(0.22, 0.35) * side)
+        corners, color = int(random.choice([3, 4, 32])), _COLORS[random.integers(len(_COLORS))]
+        ImageDraw.Draw(canvas).regular_polygon(circle, corners, random.uniform(0, 360), color)
+        drawn.append(np.asarray(canvas.reduce(_OVERSAMPLING)))
+    return np.stack(drawn)

@@ -60,6 +60,6 @@ def _judged(
         except loop.TrainingFailed:
             return {"frechet": None, "blocked_by": ["finite"]}
         own = GateSettings(**_GATE | gate.model_dump(include={"extractor", "weights", "precision"}))
-        verdict = judge(Case(model, Reference.of(dataset), own, workers))
+        verdict = judge(Case(model, Reference.from_dataset(dataset), own, workers))
     failed = [one.name for one in verdict.checks if one.status == "failed"]
     return {"frechet": verdict.metrics["frechet"], "blocked_by": failed}

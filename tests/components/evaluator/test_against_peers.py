@@ -62,7 +62,7 @@ def test_metrics_match(peers):
     for name in ("real", "fake"):
         features = np.load(folder / "given.npz")[name]
         write_arrays(f"{folder}/{name}.npz", {"features": features, "labels": np.full(700, "")})
-        sets[name] = Described.of({f"{folder}/{name}.npz": 700})
+        sets[name] = Described.from_counts({f"{folder}/{name}.npz": 700})
     comparison = Comparison(dict.fromkeys((CANDIDATE, FLOOR), Pair(**sets)))
     ours = analyse(comparison, BeamSettings(), f"{folder}/evaluation").overall[CANDIDATE]
     theirs = {name: name for name in ("precision", "recall", "density", "coverage")}

@@ -21,7 +21,7 @@ def described(folder, features, labels, files, group_size=1):
     arrays = {"features": features, "labels": labels, "groups": groups}
     for number, path in enumerate(paths):
         write_arrays(path, {name: np.split(one, files)[number] for name, one in arrays.items()})
-    return Described.of(dict.fromkeys(paths, len(features) // files))
+    return Described.from_counts(dict.fromkeys(paths, len(features) // files))
 
 
 def analysed(folder, files=1, beam=()):
@@ -36,7 +36,7 @@ def analysed(folder, files=1, beam=()):
 
 def test_tfma_computes_slices_and_reads_back_the_metrics(tmp_path):
     results = analysed(tmp_path)
-    expected = fid.distance(fid.Moments.of(REAL), fid.Moments.of(ONLY_LEFT))
+    expected = fid.distance(fid.Moments.from_features(REAL), fid.Moments.from_features(ONLY_LEFT))
     assert results.overall[CANDIDATE]["frechet"] == pytest.approx(expected, rel=1e-9)
     assert results.overall[BASELINE]["frechet"] == pytest.approx(8, rel=1e-5)
     left, right = (results.by_class[CANDIDATE][label] for label in ("left", "ríght"))

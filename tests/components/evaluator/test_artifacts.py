@@ -25,11 +25,13 @@ def patches(seed, count=300):
 
 @functools.cache
 def real(seed):
-    return traces.of(patches(seed))
+    return traces.mean_traces(patches(seed))
 
 
 def judged(samples, **settings):
-    return compare(traces.of(samples), real(0), [(real(1), real(0))], GateSettings(**settings))
+    return compare(
+        traces.mean_traces(samples), real(0), [(real(1), real(0))], GateSettings(**settings)
+    )
 
 
 def test_fresh_images_pass_without_a_warning_and_so_do_blurred_ones():
@@ -65,7 +67,7 @@ def test_coarse_jpeg_blocks_and_samples_saved_at_the_usual_quality_pass():
 
 
 def test_a_mark_is_placed_within_the_blot():
-    blotted = traces.of(with_artifact(patches(2), "white blot, opacity", 0.5))
+    blotted = traces.mean_traces(with_artifact(patches(2), "white blot, opacity", 0.5))
     assert np.hypot(*np.subtract(traces.mark(blotted, real(0)).where, 32 / 3)) < 32 / 12
 
 
@@ -82,10 +84,12 @@ def test_a_weak_fault_is_a_warning_and_the_limit_can_be_moved():
 def test_noise_is_measured_in_levels():
     flat = np.full((200, 32, 32, 3), 128, np.uint8)
     noisy = with_artifact(flat, "noise, levels", 10)
-    assert traces.texture(traces.of(noisy), traces.of(flat)).size == pytest.approx(10, rel=0.03)
+    assert traces.texture(
+        traces.mean_traces(noisy), traces.mean_traces(flat)
+    ).size == pytest.approx(10, rel=0.03)
 
 
 @pytest.mark.parametrize("shape", [(1, 1, 1), (2, 9, 3), (5, 3, 1)])
 def test_the_smallest_images_can_be_measured(shape):
-    own, other = (traces.of(noise(60, shape, seed)) for seed in (0, 1))
+    own, other = (traces.mean_traces(noise(60, shape, seed)) for seed in (0, 1))
     assert all(np.isfinite(measure(own, other).size) for measure in traces.MEASURES.values())

@@ -12,7 +12,7 @@ pytestmark = pytest.mark.fast
 
 
 def distance(real, fake):
-    return fid.distance(Moments.of(real), Moments.of(fake))
+    return fid.distance(Moments.from_features(real), Moments.from_features(fake))
 
 
 def with_exact_moments(random, mean, deviations, count=200):

@@ -32,7 +32,7 @@ def record(estimates=FALLING, norm=None, held_out=1.8, offset=0.0, difference=0.
     }  # fmt: skip
     first = {"event": "start", "format": 1, "settings": {"constraint": "gradient_penalty"} | start}
     end = {"event": "end", "outcome": "completed"}
-    return TrainingRecord.of(Record.decode(records.encode([first, *events, probe, end])))
+    return TrainingRecord.from_record(Record.decode(records.encode([first, *events, probe, end])))
 
 
 def failures(run):

@@ -55,7 +55,7 @@ def test_the_early_count_is_never_too_low_and_init_sees_colour(tmp_path, write):
     (tmp_path / "in").mkdir()
     path = str(write(tmp_path / "in", pictures(8, side_for(write, 16)), [*"01100123"]))
     assert (find(path).count or 8) >= 8
-    init.write(path, str(tmp_path / "wgan.yaml"))
+    init.write_config(path, str(tmp_path / "wgan.yaml"))
     assert "color: rgb" in (tmp_path / "wgan.yaml").read_text()
 
 

@@ -78,10 +78,10 @@ def test_a_box_gives_its_class_to_the_image_only_if_it_fills_much_of_it(header, 
 
 
 def test_a_class_that_holds_nearly_everything_in_folders_of_its_own_is_doubted():
-    assert "cat, dog" in layout.of({"pets/cat": 50, "pets/dog": 50, "examples": 3}).doubt
-    assert not layout.of({"good/train": 50, "good/test": 50, "bad": 3}).doubt
+    assert "cat, dog" in layout.infer_layout({"pets/cat": 50, "pets/dog": 50, "examples": 3}).doubt
+    assert not layout.infer_layout({"good/train": 50, "good/test": 50, "bad": 3}).doubt
 
 
 def test_numbered_classes_with_the_same_folders_in_each_are_no_subjects():
-    found = layout.of({f"{n}/{view}": 5 for n in range(10) for view in ("front", "side")})
+    found = layout.infer_layout({f"{n}/{view}": 5 for n in range(10) for view in ("front", "side")})
     assert (len(set(found.classes.values())), found.subjects) == (10, {})

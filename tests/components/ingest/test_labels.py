@@ -60,7 +60,7 @@ def test_classes_are_told_from_storage(names, classes):
 
 
 def test_folders_of_a_thousand_are_storage():
-    assert layout.of({"00000": 1000, "01000": 1000, "02000": 17}).classes == {}
+    assert layout.infer_layout({"00000": 1000, "01000": 1000, "02000": 17}).classes == {}
 
 
 def test_one_line_says_what_was_decided_and_counts_agree(tmp_path, read, caplog):

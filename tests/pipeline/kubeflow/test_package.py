@@ -44,7 +44,7 @@ def steps():
 
 
 def test_the_package_has_the_graphs_own_nodes_and_edges(steps):
-    graph = nodes.of(example(), {"run_id": "", "code_version": ""}, "")
+    graph = nodes.by_step(example(), {"run_id": "", "code_version": ""}, "")
     assert (
         set(steps) - {"alert_2"}
         == {*graph, "plan", "results", "alert", "notify"}
@@ -134,7 +134,7 @@ def test_a_run_whose_first_step_never_started_is_recorded_once(tmp_path, webhook
     config = config.replace("gs://my-bucket/photos", f"{tmp_path}/photos")
     for _ in range(2):  # as under a retry
         entry.notify(config, [], "kfp-run-9")
-    (row,) = status.of(ServingFolder(f"{tmp_path}/serving/shoes"), 5)["runs"]
+    (row,) = status.describe_folder(ServingFolder(f"{tmp_path}/serving/shoes"), 5)["runs"]
     assert (row["kubeflow_run"], row["error"]) == ("kfp-run-9", webhook.told[0]["error"])
     assert "at the deadline, after 420 minutes" in row["error"]
 
@@ -243,7 +243,7 @@ def test_every_task_runs_on_the_backends_payloads(tmp_path, webhook, capsys):
     page = backend.stored("results", "page").read_text()
     assert "Blocked by quality" in page
     assert webhook.url not in page
-    shown = status.of(ServingFolder(f"{tmp_path}/serving/shoes"), 5)
+    shown = status.describe_folder(ServingFolder(f"{tmp_path}/serving/shoes"), 5)
     assert (shown["served_version"], [run["runner"] for run in shown["runs"]]) == (
         None,
         ["kubeflow"],

@@ -97,7 +97,7 @@ def test_a_damaged_result_of_the_study_is_made_again(tmp_path):
 
 
 def test_a_search_goes_on_from_a_torn_journal(tmp_path):
-    from pipeline.experiments.tune import search
+    from pipeline.experiments import search
 
     path = str(tmp_path / "journal.log")
     search._opened(path).optimize(lambda trial: trial.suggest_float("x", 0, 1), n_trials=6)

@@ -1,1 +1,0 @@
-"""`wgan export`: the generator for runtimes other than TensorFlow."""

@@ -1,0 +1,1 @@
+"""What the commands share to face a terminal or a Python caller."""

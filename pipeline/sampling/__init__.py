@@ -1,0 +1,1 @@
+"""Which images `wgan sample` draws, how it draws them, and the folder that they go to."""
