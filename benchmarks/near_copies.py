@@ -1,4 +1,4 @@
-"""How well near copies are grouped (`accuracy DATA...`), and how quickly (`time COUNT...`)."""
+"""How well near-duplicates are grouped (`accuracy DATA...`), and how quickly (`time COUNT...`)."""
 
 import argparse
 import io

@@ -98,7 +98,7 @@ class Comparison:
             )
 
     def apart(self, data: Collection, holdout: Collection) -> Reference:
-        """Near copies are looked for across the two."""
+        """Near-duplicates are looked for across the two."""
         decoded = {folder: index.load(folder) for folder in map(self.folder, ("data", "holdout"))}
         both = grouped(decoded, self._config.beam, self.folder("both"))
         return reference.apart(data, holdout, {row.content_hash: row.picture for row in both})

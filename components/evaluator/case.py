@@ -154,7 +154,7 @@ class Case:
 
     @functools.cached_property
     def pictures(self) -> Described:
-        """All that the candidate may have trained on, with one image of each's near copies."""
+        """All that the candidate may have trained on, with one image of each's near-duplicates."""
         sets = [(one, distinct(one.rows)) for one in self.real.learned()]
         each = (
             one if len(rows) == len(one.rows) else Collection(one.dataset, rows)

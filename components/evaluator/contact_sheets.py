@@ -19,7 +19,7 @@ def look_like(images: Sequence[np.ndarray]) -> bool:
 
 
 def _has_cells(grey: np.ndarray) -> bool:
-    """Side by side. Seams show as edges; on a plain ground, the gaps show in the brightness."""
+    """Side by side. Seams show as edges; on a plain background, the gaps show in the brightness."""
     if grey.shape[2] < 4 * _SMALLEST_CELL:
         return False
     return _repeats(np.abs(np.diff(grey)).mean((0, 1)), _SEAM) or _repeats(grey.mean((0, 1)), _GAP)

@@ -82,7 +82,7 @@ class Reference:
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, held_out_was_seen: bool = False) -> "Reference":
-        """A held-out picture counts once, however many near copies it has."""
+        """A held-out picture counts once, however many near-duplicates it has."""
         held_out = Collection(dataset, split.distinct(dataset.used(HELD_OUT)))
         return cls(Collection(dataset, dataset.used(TRAIN)), held_out, held_out_was_seen)
 

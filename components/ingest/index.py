@@ -31,7 +31,7 @@ class Row(NamedTuple):
     brightness: float = 0  # 0 to 1
     colourfulness: float = 0  # the mean gap between a pixel's channels, 0 to 1
     perceptual_hash: str = ""
-    picture: str = ""  # if it has near copies, the content hash of the one that stands for them
+    picture: str = ""  # if it has near-duplicates, the content hash of the one that stands for them
     moved_to: str = ""  # its split, if that is not its shard's; see `transform.seen`
     kind: Kind = ""  # of its problem
     flatness: float = 0  # the share of its pixels that equal their neighbour

@@ -125,7 +125,7 @@ def _broken_links(rows: list[Row]) -> list[str]:
     links = [row.name for row in rows if row.problem == BROKEN_LINK and not row.unreadable]
     if not links:
         return []
-    return [f"{len(links):,} links lead nowhere, such as {private(min(links))}. Check the mounts."]
+    return [f"{len(links):,} links are broken, such as {private(min(links))}. Check the mounts."]
 
 
 def _require_as_listed(path: str, rows: list[Row]) -> None:

@@ -42,8 +42,8 @@ def _planes(size: int) -> np.ndarray:
 def tokens_of(perceptual: np.ndarray) -> np.ndarray:
     """Locality-sensitive hashes of perceptual hashes, each put through a one-way function.
 
-    Near copies share some tokens. Unequal tokens say nothing of how two images differ, so no map
-    leads from them to pixels. A flat image's are zero.
+    Near-duplicates share some tokens. Unequal tokens say nothing of how two images differ, so no
+    map leads from them to pixels. A flat image's are zero.
     """
     tokens = np.zeros((len(perceptual), _BANDS), np.uint32)
     for place in np.flatnonzero(perceptual.any(1)):

@@ -122,7 +122,7 @@ class Metrics(Result):
     @property
     def other_figures(self) -> dict[str, str]:
         shares = {name: getattr(self, name) for name in ("precision", "recall", "density")}
-        shares["reach"] = self.coverage  # which would be taken for the check of that name
+        shares["k-NN coverage"] = self.coverage  # `coverage` alone is a check's name
         return {
             "distance, 95% interval": " to ".join(map(figure, self.frechet_interval)),
             "KID": f"{figure(self.kid)} ± {figure(self.kid_error)}",

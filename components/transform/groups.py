@@ -1,6 +1,6 @@
 """Each image's group, which is the unit of the split and of every standard error.
 
-Images are of one group if they show one subject, are near copies, or are tiles of one image.
+Images are of one group if they show one subject, are near-duplicates, or are tiles of one image.
 """
 
 import hashlib
@@ -86,7 +86,7 @@ def on_conflicts(rows: Sequence[Row]) -> list[str]:
     first = found[0][0]
     other = next(row for row in found[0] if row.label != first.label)
     return [
-        f"There are two labels on {len(found):,} of the images or their near copies, such as "
+        f"There are two labels on {len(found):,} of the images or their near-duplicates, such as "
         f"{private(first.name)} ({first.label}) and {private(other.name)} ({other.label}). Of "
         "identical files, the first by name is used. `wgan data --list` shows each conflict."
     ]

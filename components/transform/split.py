@@ -34,12 +34,12 @@ def side(row: Row) -> str:
 
 
 def picture(row: Row) -> str:
-    """The same for an image and its near copies."""
+    """The same for an image and its near-duplicates."""
     return row.picture or row.content_hash
 
 
 def group(row: Row) -> str:
-    """The same for a subject's images, their near copies and their tiles."""
+    """The same for a subject's images, their near-duplicates and their tiles."""
     return row.group or picture(row)
 
 
@@ -48,7 +48,7 @@ def count_groups(rows: Sequence[Row]) -> int:
 
 
 def distinct(rows: Sequence[Row]) -> list[Row]:
-    """One of each image's near copies, whatever their names and order."""
+    """One of each image's near-duplicates, whatever their names and order."""
     chosen: dict[str, str] = {}
     for row in rows:
         if row.picture:
@@ -131,7 +131,7 @@ def near_copies(rows: Sequence[Row]) -> list[str]:
     first, second, *_ = sorted(row.name for row in copies if row.picture == example)
     used = sum(not row.problem for row in rows)
     return [
-        f"{len(copies) - pictures:,} of the {used:,} images are near copies of others, such as "
+        f"{len(copies) - pictures:,} of the {used:,} images are near-duplicates of others, such as "
         f"{private(first)} and {private(second)}, so there are only "
         f"{used - len(copies) + pictures:,} different pictures. A picture's copies stay on one "
         "side of the split."

@@ -114,7 +114,7 @@ def _grouped(
     beam: BeamSettings,
     scratch: str,
 ) -> tuple[list[Row], list[str]]:
-    """With warnings. Duplicates are skipped, and near copies stay, in their groups."""
+    """With warnings. Duplicates are skipped, and near-duplicates stay, in their groups."""
     rows = split.mark_duplicates(rows)
     split.require_variety(rows)
     if has_own_tests:
@@ -203,7 +203,7 @@ def _kept_out_of_training(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
     if not (both := [row for row in rows if row.kind == "held_out"]):
         return rows, []
     return rows, [
-        f"{len(both):,} of the images are in data.holdout too, or have a near copy or their "
+        f"{len(both):,} of the images are in data.holdout too, or have a near-duplicate or their "
         f"subject there, and are kept out of training, such as {private(both[0].name)} and "
         f"{private(tests[split.group(both[0])])}."
     ]

@@ -30,5 +30,5 @@ def warn_if_partial(settings: KubeflowSettings, run_id: str) -> None:
         if workflow["status"]["phase"] and policy in _LEFT_OUT:
             progress.warn(
                 f"This cluster does not retry a step {_LEFT_OUT[policy]}, so a pre-emption may end "
-                'a night. See "Retries" in docs/kubeflow.md.'
+                'a run. See "Retries" in docs/kubeflow.md.'
             )

@@ -1,4 +1,4 @@
-"""Subjects, near copies and tiles stay on one side of the split, and every class is on both."""
+"""Subjects, near-duplicates and tiles stay on one side of the split, and every class is on both."""
 
 import numpy as np
 import pyarrow as pa

@@ -16,7 +16,9 @@ from components.verdict import Check, nearest_its_limit
 
 _LEAST_SHARE = 0.3  # of its due
 _OF_REAL = 0.5  # of what held-out images score, if that is less
-_AGAINST_GAPS = "Raise train.batch_size, or for objects on a plain ground set train.features=none."
+_AGAINST_GAPS = (
+    "Raise train.batch_size, or for objects on a plain background set train.features=none."
+)
 _CONDITIONAL = "With train.conditional, a model is asked for each class."
 
 

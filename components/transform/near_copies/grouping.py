@@ -1,4 +1,4 @@
-"""Groups near copies on Beam: hash each image, search the hashes, compare the suspects.
+"""Groups near-duplicates on Beam: hash each image, search the hashes, compare the suspects.
 
 Trousers, or parts on a production line, are closer to each other than a photograph is to its own
 edit. So among look-alikes, a copy may differ by little more than noise.
