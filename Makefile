@@ -9,13 +9,14 @@ PYTHONS_older := >=3.10,<3.12
 PYTHONS_newer := >=3.11,<3.14
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
+COG = $(BIN)/cog -I . -P -p 'from scripts import reference' docs/commands.md docs/configuration.md
 INSTALLED := .venv/installed-$(STACK)$(if $(GPU),-gpu)
 
 # Google's libraries would otherwise look for a cloud metadata server.
 export NO_GCE_CHECK := true
 export TPU_SKIP_MDS_QUERY := 1
 
-.PHONY: install demo test-fast test test-slow test-cluster lint bench lock
+.PHONY: install demo test-fast test test-slow test-cluster lint docs bench lock
 
 install: $(INSTALLED)
 
@@ -42,11 +43,18 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(COG) --check --check-fail-msg='Run make docs.'
+	$(BIN)/mkdocs build
+
+# Rewrites the reference tables, and builds the site in build/site.
+docs: install
+	$(COG) -r
+	$(BIN)/mkdocs build
 
 # CIFAR, FLOWERS, HANDS and CELLS name the photographs; docs/speed.md says which.
 bench: install .tools/peers/installed
 	$(if $(and $(CIFAR),$(FLOWERS),$(HANDS),$(CELLS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR=, FLOWERS=, HANDS= and CELLS=.")
-	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scoring
 
 lock: $(UV)
 	for stack in older:3.10 newer:3.11; do \

@@ -11,16 +11,14 @@ import numpy as np
 
 from benchmarks.artifacts import ARTIFACTS, with_artifact
 from benchmarks.common import table
-from benchmarks.zoo_keeper import DEFAULT_GENERATION, Keeper, keeper_of
+from benchmarks.zoo_keeper import Keeper, keeper_of
 from components.evaluator import image_sets
 from components.evaluator.checks.artifacts import IMAGES, compare
 from components.evaluator.metrics import artifacts as traces
-from components.generator import Generator
 from components.verdict import Check
 from trainer.common import progress
 
 DRAWS, SPOILED = 20, 300
-GENERATIONS = range(DEFAULT_GENERATION, 0, -1)
 
 
 class Judge:
@@ -54,18 +52,12 @@ def column(name: str) -> Iterator[str]:
         yield next((f"{s:g}" for s, check in checks if check.status == "failed"), "missed")
     counts = [50, 100, 200, 400] * (DRAWS // 4)
     yield _tally([judge(chance.permutation(judge.fresh)[:count]) for count in counts])
-    for generation in GENERATIONS:
-        models = sorted(keeper.folder.glob(f"runs/generation-{generation}-*/model"))
-        checks = {m: judge(Generator(str(m)).images(range(IMAGES))) for m in models}
-        for model, check in checks.items():
-            print(name, model.parent.name, check.status, check.message, file=sys.stderr)
-        yield _tally(list(checks.values()))
 
 
 def main(names: list[str]) -> None:
     progress.LOGGER.disabled = True
     rows = [f"{fault} {', '.join(f'{s:g}' for s in ARTIFACTS[fault][1])}" for fault in ARTIFACTS]
-    rows += ["fresh real images", *(f"models of generation {one}" for one in GENERATIONS)]
+    rows += ["fresh real images"]
     print(table(["", *names], zip(rows, *map(column, names), strict=True)))
 
 

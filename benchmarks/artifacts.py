@@ -62,7 +62,9 @@ def _jpeg(images: np.ndarray, quality: float) -> np.ndarray:
 
 
 def _pixelated(images: np.ndarray, side: float) -> np.ndarray:
-    return _each(images, lambda one: one.reduce(int(side)).resize(one.size, Image.NEAREST))
+    return _each(
+        images, lambda one: one.reduce(int(side)).resize(one.size, Image.Resampling.NEAREST)
+    )
 
 
 def _bands(images: np.ndarray, levels: float) -> np.ndarray:

@@ -33,8 +33,10 @@ def main(data: str, seconds: str, *balances: str) -> None:
     classifier = network.Classifier(images.train.shape, count)
     print_header(["balance", "common classes", "rare classes", "all"])
     for balance in map(float, balances or (0, 0.5, 1)):
-        how = {"minutes": float(seconds) / 60, "conditional": True, "balance": balance}
-        model = Generator(keeper_of(data).train(f"balance-{balance:g}-{seconds}s", images, **how))
+        name, minutes = f"balance-{balance:g}-{seconds}s", float(seconds) / 60
+        model = Generator(
+            keeper_of(data).train(name, images, minutes=minutes, conditional=True, balance=balance)
+        )
         samples = np.concatenate(
             [model.images(range(at, at + 250)) for at in range(0, len(labels), 250)]
         )

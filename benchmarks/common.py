@@ -13,8 +13,9 @@ import numpy as np
 WORK = Path("build/benchmarks").absolute()  # finished runs stay here, so a benchmark resumes
 FASHION = Path("/usr/share/datasets/fashion-mnist")
 EMOJI = "/usr/share/rubygems-integration/all/gems/gemojione-*/assets/png/*.png"
-PEERS_PYTHON = ".tools/peers/bin/python"
-JAX_PYTHON = ".tools/jax/bin/python"
+_TOOLS = Path(__file__).parents[1] / ".tools"
+PEERS_PYTHON = f"{_TOOLS}/peers/bin/python"
+JAX_PYTHON = f"{_TOOLS}/jax/bin/python"
 PAGE = Path("docs/speed.md")
 
 

@@ -7,6 +7,7 @@ snapshots, the probes, the checkpoints' encoding and TensorBoard are real.
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import numpy as np
@@ -31,7 +32,6 @@ ON_CPUS = {
     "batch_size": 32,
     "width": 32,
     "latent_size": 128,
-    "steps": STEPS,
 }
 
 calls: list[tuple[float, float]] = []  # when each began and ended
@@ -39,11 +39,11 @@ written: list[tuple[str, int]] = []
 
 
 class Waiting(Stepper):
-    def _steps(self, batches, steps):
+    def _steps(self, batches: Any, steps: tf.Tensor) -> tf.Tensor:
         # TensorFlow's own sleep, which like a device needs nothing of Python.
         waits = iter(tf.data.Dataset.range(2**40).apply(testing.sleep(int(STEP_SECONDS * 1e6))))
 
-        def one_step(done):
+        def one_step(done: tf.Tensor) -> list[tf.Tensor]:
             with tf.control_dependencies(tf.nest.flatten(next(batches), expand_composites=True)):
                 waited = next(waits)
             with tf.control_dependencies([waited]):
@@ -52,13 +52,13 @@ class Waiting(Stepper):
         (done,) = tf.while_loop(lambda done: done < steps, one_step, [0], parallel_iterations=1)
         return tf.fill([self._replicas, len(StepMetrics._fields)], tf.cast(done, tf.float32))
 
-    def run(self, steps):
+    def run(self, steps: int) -> Any:
         began = time.monotonic()
         figures = super().run(steps)
         calls.extend([(began, time.monotonic())] if steps else [])
         return figures
 
-    def weight_difference(self):  # the device's work too
+    def weight_difference(self) -> float:  # the device's work too
         time.sleep(STEP_SECONDS)
         return 0.0
 
@@ -71,7 +71,10 @@ def slow_write(path: str, content: bytes) -> None:
 def main() -> None:
     progress.LOGGER.disabled = True
     config = reading.load(str(Path(__file__).parents[1] / "examples/nightly-tpu.yaml"))
-    settings, side = config.train.model_copy(update=ON_CPUS), int(config.data.size)
+    settings, side = (
+        config.train.model_copy(update=ON_CPUS | {"steps": STEPS}),
+        int(config.data.size),
+    )
     strategy.place(settings)
     images = np.random.default_rng(0).integers(0, 256, (6_000, side, side, 3), np.uint8)
     with (

@@ -22,7 +22,9 @@ def edited(images: np.ndarray) -> dict[str, np.ndarray]:
         kept = random.uniform(0.78, 0.92)
         corner = random.uniform(0, 1 - kept, 2)
         box = tuple(np.concatenate([corner, corner + kept]) * ([width, height] * 2))
-        resized = Image.fromarray(image.squeeze()).resize((width, height), Image.BICUBIC, box)
+        resized = Image.fromarray(image.squeeze()).resize(
+            (width, height), Image.Resampling.BICUBIC, box
+        )
         return np.asarray(resized).reshape(image.shape)
 
     gains = random.uniform(0.7, 1.1, (count, 1, 1, images.shape[3]))

@@ -145,9 +145,8 @@ def agree(keeper: Keeper, model: str) -> None:
             range(start, start + 1_000),
             np.random.default_rng(start).choice(names, 1_000),
         )
-        numbers = (
-            [generator.classes.find(one) for one in labels] if generator.classes.offered else None
-        )
+        found = map(generator.classes.find, labels)
+        numbers = [number for number in found if number is not None] or None
         trial = Trial(keeper, 0, str(keeper.folder / f"seeds-{start}"))
         images = generator.images(seeds, numbers)
         candidates[f"seeds from {start}"] = trial.samples(images, labels if numbers else None)

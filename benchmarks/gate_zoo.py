@@ -24,6 +24,7 @@ from trainer.settings import TrainSettings
 from trainer.step.model import Gan
 
 SECONDS, SEEDS = 600, 3  # of the healthy models
+SERVED_STEPS = 2_500
 FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
 
 Judged = tuple[str, str, Verdict]  # the candidate, the check that should block it, the verdict
@@ -55,7 +56,7 @@ def missing(keeper: Keeper, zoo: str) -> Iterator[Judged]:
 
 
 def flatter(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    served = keeper.stepped(2_500)
+    served = keeper.stepped(SERVED_STEPS)
     yield "the model that it starts from", "", keeper.judge(served)
     verdict = keeper.judge(flatterer.model(keeper, served), baseline=served)
     yield "trained to please ResNet-18", "second_opinion", verdict
@@ -69,7 +70,7 @@ def runs(keeper: Keeper, zoo: str) -> Iterator[Judged]:
         ("a diverged critic", "convergence", 200, {"learning_rate": 0.06, "self_correct": False}),
     ):
         yield name, check, keeper.judge(keeper.train(name, steps=steps, **settings))
-    shorter, served = keeper.train("shorter", steps=200), keeper.timed(SECONDS)
+    shorter, served = keeper.stepped(200), keeper.stepped(SERVED_STEPS)
     yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=served)
 
 

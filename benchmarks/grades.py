@@ -35,7 +35,7 @@ def main(data: str, picture: str, *paths: str) -> None:
         found = grade.of_model(Case(keeper.collection(images), real, keeper.gate, keeper.workers))
         print_row([name, len(images), f"{found.auc:.2f} ± {found.error:.2f}", found.grade])
         strips.append(
-            np.pad(np.hstack(images[:SHOWN]), ((0, 2), (0, 0), (0, 0)), constant_values=255)
+            np.pad(np.hstack([*images[:SHOWN]]), ((0, 2), (0, 0), (0, 0)), constant_values=255)
         )
     Image.fromarray(np.vstack(strips)[:-2].repeat(2, 0).repeat(2, 1).squeeze()).save(picture)
 

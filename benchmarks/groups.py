@@ -6,6 +6,7 @@ python -m benchmarks.groups coverage DATA SETTING=VALUE ...
 
 import sys
 import tempfile
+from collections.abc import Callable
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def coverage(path: str, *settings: str) -> None:
     members = [np.flatnonzero(tests.groups == group) for group in np.unique(tests.groups)]
     print_header(["groups in a draw", "held by group", "held if images count as independent"])
     for count in (5, 10, 30):
-        held = []
+        held: list[list[bool]] = []
         while len(held) < DRAWS:
             chosen = [members[at] for at in random.integers(len(members), size=count)]
             rows = np.concatenate(chosen)
@@ -70,4 +71,5 @@ def coverage(path: str, *settings: str) -> None:
 
 if __name__ == "__main__":
     progress.LOGGER.disabled = True
-    {"accuracy": accuracy, "coverage": coverage}[sys.argv[1]](*sys.argv[2:])
+    parts: dict[str, Callable[..., None]] = {"accuracy": accuracy, "coverage": coverage}
+    parts[sys.argv[1]](*sys.argv[2:])

@@ -1,4 +1,4 @@
-"""Times ingest, without imports. Each case runs by name: photos, night, bucket or scale."""
+"""Times ingest, without imports. Each case runs by name: photos, rerun, bucket or scale."""
 
 import argparse
 import multiprocessing
@@ -58,7 +58,7 @@ def _timed(work: Callable[..., Any], *arguments: Any) -> StepMetrics:
         from components import beam_jobs
         from components.transform import transform  # noqa: F401
 
-        beam_jobs.run_each(BeamSettings(), "LoadBeam", id, [0])
+        beam_jobs.run_each(BeamSettings(), "LoadBeam", time.sleep, [0])
     wall, cpu = time.monotonic(), time.process_time()
     work(*arguments)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e9
@@ -96,7 +96,7 @@ def photos(work: str, _: list[str]) -> Rows:
     yield "the same, in a plain Pillow loop", timed(plain_pillow, folder)
 
 
-def night(work: str, arguments: list[str]) -> Rows:
+def rerun(work: str, arguments: list[str]) -> Rows:
     """Takes a folder of photographs, in place of drawn ones."""
     source = Path(arguments[0]) if arguments else photographs(3670, 500, 375)
     folder = Path(shutil.copytree(source, f"{work}/photos"))
@@ -104,7 +104,7 @@ def night(work: str, arguments: list[str]) -> Rows:
     late = {path: path.read_bytes() for path in files[::11]}
     for path in late:
         path.unlink()
-    yield f"the first night, {len(files) - len(late):,} photographs", timed(ingest, folder, work)
+    yield f"the first run, {len(files) - len(late):,} photographs", timed(ingest, folder, work)
     for path, content in late.items():
         path.write_bytes(content)
     yield f"the next, with {len(late):,} more", timed(ingest, folder, work)
@@ -129,7 +129,7 @@ def scale(work: str, arguments: list[str]) -> Rows:
 
 
 def main() -> None:
-    cases = {case.__name__: case for case in (photos, night, bucket, scale)}
+    cases = {case.__name__: case for case in (photos, rerun, bucket, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("case", choices=cases)
     parser.add_argument("arguments", nargs="*")

@@ -24,7 +24,6 @@ STEPS, SAMPLES, NAN_STEP = 600, 300, 250
 STARTS: dict[str, dict[str, Any]] = {
     "learning rate × 30": {"learning_rate": 0.06},
     "penalty weight 0.01": {"penalty_weight": 0.01},
-    "the same, with plain Adam": {"penalty_weight": 0.01, "optimizer": "adam"},
     "penalty weight 1,000": {"penalty_weight": 1000},
     "injected NaN": {},
     "healthy": {},
@@ -47,13 +46,7 @@ def main(seeds: list[int]) -> None:
     real = fid.Moments.from_features(features(fashion("t10k")[0][:SAMPLES]))
 
     def outcome(start: str, seed: int, correct: bool) -> str:
-        shared = {
-            "generation": 1,
-            "steps": STEPS,
-            "batch_size": 32,
-            "seed": seed,
-            "self_correct": correct,
-        }
+        shared: dict[str, Any] = {"steps": STEPS, "seed": seed, "self_correct": correct}
         folder = WORK / "self-correction" / f"{start}-{seed}-{correct}"
         observer = NanInjector() if "NaN" in start else None
         try:

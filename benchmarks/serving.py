@@ -23,7 +23,7 @@ from benchmarks.common import print_header, print_row
 from pipeline.model_choice import find_serving_folder, served_model
 from trainer.export import latent_of_seed
 
-ROUNDS = 60
+ROUNDS, SAMPLE_COUNTS = 60, (1_000, 100_000)
 DIRECT = "the SavedModel"
 WGAN = [sys.executable, "-m", "wgan"]
 
@@ -59,6 +59,7 @@ def served_calls(workdir: str) -> Iterator[Calls]:
     with contextlib.ExitStack() as stack:
         server = stack.enter_context(subprocess.Popen(command, stdout=subprocess.PIPE))
         stack.callback(server.terminate)
+        assert server.stdout
         started = json.loads(server.stdout.readline())
         url = "{url}/v1/models/{name}:predict".format(**started)
         session = stack.enter_context(requests.Session())
@@ -85,7 +86,8 @@ def served_calls(workdir: str) -> Iterator[Calls]:
 
 def compare(calls: Calls, count: int) -> None:
     """The calls take turns in any order, so that a drifting machine leaves the ratios true."""
-    seeds, times = np.arange(count), {name: [] for name in calls}
+    seeds = np.arange(count)
+    times: dict[str, list[float]] = {name: [] for name in calls}
     chance = random.Random(0)
     for _ in range(ROUNDS):
         for name, call in chance.sample([*calls.items()], len(calls)):
@@ -119,7 +121,7 @@ def main(workdir: str = "wgan-work") -> None:
             compare(calls, count)
     print()
     print_header(["samples", "CPU seconds", "peak MB"])
-    for count in (1_000, 100_000):
+    for count in SAMPLE_COUNTS:
         sample(workdir, count)
 
 

@@ -22,7 +22,8 @@ from trainer.step.stepper import Stepper
 from trainer.tpu_check.lowering import lower
 
 CHIPS, PEAK_GFLOPS, DOLLARS = 4, 197e3, 1.20  # each chip's bfloat16 peak, and its hour
-SHARE_OF_PEAK = 0.075
+SHARE_OF_PEAK = 0.075  # what the TPU compiler's figures for memory traffic implied
+SIDES = {"cpu": (32, 64, 128), "tpu": (64, 128, 256)}  # px
 STEPS, MANY_IMAGES = 100_000, 50_000
 _MATRIX_SIDE, _TIMED_STEPS = 2_048, 10
 
@@ -55,7 +56,7 @@ def cpu() -> None:
     matrix = tf.random.normal([_MATRIX_SIDE] * 2)
     peak = 2 * _MATRIX_SIDE**3 / 1e9 / _seconds(lambda: matrix @ matrix)
     print_header(["px", "GFLOP a step", "ms a step", "GFLOP/s", f"of a matmul's {peak:.0f}"])
-    for side in (32, 64, 128):
+    for side in SIDES["cpu"]:
         data = _noise(side)
         work = gflop(data, recipe.for_data(TrainSettings(), data, "cpu"))
         rate = work / _step_seconds(data)
@@ -65,7 +66,7 @@ def cpu() -> None:
 
 def tpu() -> None:
     print_header(["px", "batch", "GFLOP a step, on each chip", "ms a step", "minutes", "dollars"])
-    for side in (64, 128, 256):
+    for side in SIDES["tpu"]:
         plan = recipe.choose(TrainSettings(), (side, side, 3), MANY_IMAGES, "tpu", replicas=CHIPS)
         work = gflop(_noise(side), plan, CHIPS)
         seconds = work / PEAK_GFLOPS / SHARE_OF_PEAK

@@ -21,8 +21,9 @@ from benchmarks.zoo_keeper import keeper_of
 from components.results.utility import ARMS
 from trainer.common import progress
 
-PAGE = Path("docs/production.md")
+PAGE = Path("docs/benchmarks.md")
 SEEDS, SAMPLES_IN_CLASS = (0, 1, 2), 1_000  # the generator's seeds; each arm has three of its own
+SETTINGS: dict[str, Any] = {"train.conditional": True, "gate.extractor": "resnet18"}
 ROWS = (
     ("cut", "fashion"),
     ("cut", "cifar"),
@@ -45,20 +46,20 @@ def arrays(how: str, data: str) -> tuple[Path, Path]:
     paths = keeper.folder / f"{how}-training.npz", keeper.folder / "tests.npz"
     for path, rows in zip(paths, (training, tests), strict=True):
         if not path.exists():
-            np.savez(path, images=keeper.pixels(rows), labels=[row.label for row in rows])
+            np.savez(path, images=keeper.pixels(rows), labels=[str(row.label) for row in rows])
     return paths
 
 
 def measure(how: str, data: str, seed: int) -> dict[str, Any]:
     training, tests = arrays(how, data)
     folder = common.WORK / "utility" / f"{how}-{data}-{seed}"
-    settings = {"train.conditional": True, "train.seed": seed, "gate.extractor": "resnet18"}
-    quietly = {"workdir": folder / "work", "quiet": not os.isatty(2)}
-    run = wgan.run(training, settings=settings | {"data.holdout": tests}, **quietly)
+    settings = SETTINGS | {"train.seed": seed, "data.holdout": tests}
+    quietly: dict[str, Any] = {"workdir": folder / "work", "quiet": not os.isatty(2)}
+    run = wgan.run(training, settings=settings, **quietly)
     shutil.rmtree(samples := folder / "samples", ignore_errors=True)
     wgan.sample(per_class=SAMPLES_IN_CLASS, out=samples, model=run.candidate, **quietly)
     found = wgan.utility(samples, training, holdout=tests, **quietly)
-    return found.to_dict() | {"blocked_by": [check.name for check in run.failed]}
+    return found.to_dict()
 
 
 def _rows() -> Iterator[list[str]]:
@@ -67,21 +68,13 @@ def _rows() -> Iterator[list[str]]:
             if one := common.kept("utility", how, functools.partial(measure, how), data, seed):
                 found = wgan.Utility(**one)
                 arms = (f"{found.arms[arm].value:.1%}" for arm in ARMS)
-                gate = ", ".join(f"`{name}`" for name in one["blocked_by"])
-                judged = f"`{found.verdict}`", f"blocked by {gate}" if gate else "blessed"
-                yield [
-                    f"{data}, {how}",
-                    str(seed),
-                    *arms,
-                    f"{found.mix:.0%}",
-                    found.gain.points,
-                    *judged,
-                ]
+                figures = f"{found.mix:.0%}", found.gain.points, f"`{found.verdict}`"
+                yield [f"{data}, {how}", str(seed), *arms, *figures]
 
 
 def main() -> None:
     progress.LOGGER.disabled = True
-    names = ["data", "seed", *ARMS.values(), "mix", "gain, in points", "verdict", "the gate"]
+    names = ["data", "seed", *ARMS.values(), "mix", "gain, in points", "verdict"]
     common.rewrite("utility", [common.table(names, _rows())], PAGE)
 
 

@@ -27,10 +27,7 @@ from trainer.data import TrainingData
 from trainer.loop.loop import Observer
 from trainer.loop.resume import InitOptions
 from trainer.loop.run import MODEL_FOLDER
-from trainer.networks.catalog import newest
 from trainer.settings import TrainSettings
-
-DEFAULT_GENERATION = newest(TrainSettings().network)
 
 
 class Keeper:
@@ -65,9 +62,8 @@ class Keeper:
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")
         return model
 
-    def timed(self, seconds: int, seed: int = 0, generation: int = DEFAULT_GENERATION) -> str:
-        name = f"generation-{generation}-{seconds}s-seed-{seed}"
-        return self.train(name, minutes=seconds / 60, seed=seed, generation=generation)
+    def timed(self, seconds: int, seed: int = 0) -> str:
+        return self.train(f"{seconds}s-seed-{seed}", minutes=seconds / 60, seed=seed)
 
     def stepped(self, steps: int, seed: int = 0) -> str:
         return self.train(f"{steps}-steps-seed-{seed}", steps=steps, seed=seed)

@@ -55,15 +55,31 @@ AUTO_SIDE = 64  # px
 
 class DataSettings(Section):
     path: Text
-    size: int | str = "auto"  # px: a square's side, WIDTHxHEIGHT, or auto
+    """The [source of the images](data.md#sources)."""
+    size: int | str = "auto"
+    """The side of a square, from 16 to 256 px, or a width and height such as `96x64`. `auto` keeps
+    a size that all images share, up to 64 px. Otherwise it is 64 px, and keeps the proportions of
+    very oblong images."""
     color: Literal["auto", "rgb", "gray"] = "auto"
+    """`rgb` or `gray`. `auto` is gray only if every image is."""
     fit: Literal["crop", "pad", "stretch", "tiles"] = "crop"
+    """How an image gets that shape: `crop` (the centre), `pad`, `stretch` or
+    [`tiles`](data.md#tiles)."""
     labels: Literal["auto", "none"] = "auto"
-    group: Text = "auto"  # what names an image's subject: a column, a pattern on its path, or none
-    holdout: float | str = 0.15  # a share, or the path of the user's own test images
+    """`none` ignores class folders and label columns."""
+    group: Text = "auto"
+    """What names an image's [subject](data.md#subjects): a column, a regular expression on its
+    path, or `none`."""
+    holdout: float | str = 0.15
+    """The share of images that is kept from training, or the path of [your own test
+    images](data.md#your-own-test-images)."""
     max_unreadable: Share = 0.1
-    range: BlackAndWhite = "auto"  # in arrays and deep images
+    """A run stops if more than this share of the images is unreadable."""
+    range: BlackAndWhite = "auto"
+    """The [values that mean black and white](data.md#the-range-of-values) in arrays and in images
+    of over 8 bits, such as `[0, 4095]`."""
     exclude: tuple[Text, ...] = ()
+    """[Patterns](data.md#leaving-files-out) of files to leave out."""
 
     @field_validator("size", mode="before")
     @classmethod
@@ -118,39 +134,74 @@ class DataSettings(Section):
 
 class GateSettings(Section):
     extractor: Literal["auto", "inception", "resnet18", "dinov2"] = "auto"
+    """The [feature network](metrics.md#extractors) for distances. `auto` is Inception, which gives
+    FID."""
     weights: Text | None = None
-    precision: Literal["float32", "bfloat16"] = "float32"  # of the extractor's layers
+    """A local file of the extractor's weights."""
+    precision: Literal["float32", "bfloat16"] = "float32"
+    """`bfloat16` is faster on a CPU that supports it, but can move a distance by over 1%. DINOv2
+    does not take it."""
     samples: Annotated[Integer, Field(ge=MIN_HELD_OUT, le=100_000)] | Auto = "auto"
+    """[How many samples are scored](gate.md#how-many-images-are-scored). `auto` starts with 300."""
     min_grade: Literal["rough", "fair", "convincing"] = "rough"
+    """The lowest [grade](gate.md#the-grade) that is blessed: `rough`, `fair` or `convincing`."""
     skip: tuple[CheckName, ...] = ()
-    output_range: BlackAndWhite = "auto"  # of a foreign model
+    """The names of checks to turn off."""
+    output_range: BlackAndWhite = "auto"
+    """The values of black and white of [a model trained elsewhere](other-models.md), such as `[-1,
+    1]`."""
     signature: Text = "auto"
+    """That model's signature. `auto` is its only one, or `serving_default`."""
 
     max_fid: Positive | Auto = "auto"
+    """The largest distance to the held-out images."""
     tolerance: NotNegative | Auto = "auto"
-    second_max_fid: Positive | Auto = "auto"  # these two are second_opinion's, under DINOv2
+    """How far the distance may exceed the served model's."""
+    second_max_fid: Positive | Auto = "auto"
+    """As `max_fid`, under DINOv2."""
     second_tolerance: NotNegative | Auto = "auto"
+    """As `tolerance`, under DINOv2."""
     max_junk: Share | Auto = "auto"
+    """The largest share of samples that are blank, grainy or unlike the data."""
     max_blurred: Share | Auto = "auto"
+    """The largest share of blurred samples."""
     max_color_shift: Share | Auto = "auto"
-    max_artifacts: Positive | Auto = "auto"  # times each default margin
+    """The largest share of pixels with colours that the data lacks."""
+    max_artifacts: Positive | Auto = "auto"
+    """A factor on each of the default margins for artifacts."""
     min_coverage: Share | Auto = "auto"
+    """The least part of its due samples that a region or class must get."""
     min_recognition: Share | Auto = "auto"
-    max_class_loss: Share = 0.33  # of how well the served model's samples of a class stand out
+    """The least share of real images' class separation that samples must keep."""
+    max_class_loss: Share = 0.33
+    """How much of the served model's separation a class may lose."""
     max_copies: Share | Auto = "auto"
+    """The largest share of samples that copy a training image."""
     max_norm_error: Positive = 0.25
+    """How far the critic's gradient norm may be from its expected value."""
     max_swing: Positive = 0.25
+    """How far the Wasserstein estimate may swing, as a share of its early peak."""
     max_rise: Positive = 0.5
+    """How far that estimate may climb back, as a share of its early peak."""
     max_overfit: Positive = 1
+    """How far it may exceed the estimate on held-out images, as a share of itself."""
     max_replica_difference: NotNegative = 1e-6
+    """The largest difference between replicas' weights."""
     max_replica_spread: Positive = 6
+    """The largest difference between their losses, in standard errors."""
 
     warn_drift: Share = 0.03
+    """[Data drift](data.md#the-data-check) above this gives a warning."""
     max_drift: Share = 0.2
+    """Data drift above this blocks the run."""
     max_data_loss: Share = 0.2
-    accept_data_change: Count | None = None  # the served version whose data is left behind
-    accept_interface_change: Count | None = None  # the served version whose clients may break
+    """Losing more than this share of the images blocks the run."""
+    accept_data_change: Count | None = None
+    """The served version's number, to accept one change of the data."""
+    accept_interface_change: Count | None = None
+    """The served version's number, to accept one change that breaks its clients."""
     max_latency_ms: Positive | None = None
+    """The longest median time for drawing one image."""
 
     @property
     def fixed_samples(self) -> int | None:
@@ -175,14 +226,19 @@ class GateSettings(Section):
 
 
 class ServingSettings(Section):
-    path: Text | None = None  # None is WORKDIR/serving
-    # None leaves these two as the serving folder has them.
+    path: Text | None = None
+    """The serving folder: local, `gs://` or `s3://`. It is `WORKDIR/serving` if not set."""
     keep: Count | None = None
-    approval: bool | None = None  # a blessed model is staged, and served only by `wgan promote`
+    """How many versions stay, and how many staged models. If not set, [the folder's
+    policy](serving.md#the-folders-policy) holds, which is at first 5."""
+    approval: bool | None = None
+    """Whether a blessed model [waits for `wgan promote`](scheduling.md#approval). If not set, the
+    folder's policy holds, which is at first false."""
 
 
 class BeamSettings(Section):
     args: tuple[str, ...] = ()
+    """A list of [Beam options](data.md#other-beam-runners)."""
 
     @property
     def temp_location(self) -> str | None:

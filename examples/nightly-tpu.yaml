@@ -1,4 +1,4 @@
-# A nightly run on GKE, with the trainer on four v5e chips. docs/kubeflow.md explains each line.
+# A scheduled run on GKE, with the trainer on four v5e chips. docs/kubeflow.md explains each line.
 name: shoes
 data:    {path: gs://my-bucket/photos, size: 64}
 train:   {minutes: 30, flip: true}

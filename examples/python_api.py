@@ -11,7 +11,7 @@ from pipeline.sample import ARCHIVE
 DEMO = {
     "name": "fashion-mnist",
     "data": {"path": ARCHIVE},
-    "train": {"steps": 2000, "batch_size": 32},
+    "train": {"steps": 2000},
     "gate": {"extractor": "resnet18", "samples": 1000},
 }
 

@@ -50,42 +50,84 @@ class Section(BaseModel):
 
 class TrainSettings(Section):
     minutes: Positive = 10
-    steps: Count | None = None  # replaces `minutes`
-    batch_size: Annotated[Integer, Field(ge=2, le=65_536)] | Auto = "auto"  # over all replicas
+    """The time spent training, without compilation. A resumed run gets what is left."""
+    steps: Count | None = None
+    """A number of generator updates. It replaces `minutes`, and makes the run reproducible."""
+    batch_size: Annotated[Integer, Field(ge=2, le=65_536)] | Auto = "auto"
+    """The batch over all replicas, which must divide evenly among them. See [automatic
+    sizes](training.md#automatic-sizes)."""
     seed: Annotated[Integer, Field(ge=0, lt=2**31)] = 0
+    """It sets the first weights, the order of the data and the noise."""
 
     constraint: Literal["gradient_penalty", "weight_clipping"] = "gradient_penalty"
+    """`gradient_penalty`, or `weight_clipping` for the original WGAN."""
     penalty_weight: Positive = 10
-    penalty_every: Annotated[Count, Field(le=16)] = 4  # examples; the paper penalises at each
+    """The weight λ of the gradient penalty."""
+    penalty_every: Annotated[Count, Field(le=16)] = 4
+    """The penalty is computed on one example in this many. The paper uses 1."""
     clip: Positive = 0.01
+    """The bound on each critic weight, under clipping."""
     critic_steps: Annotated[Count, Field(le=20)] | Auto = "auto"
+    """Critic updates for each generator update. `auto` is 1 with feature critics, 2 without them,
+    and 5 under clipping."""
     optimizer: Literal["auto", "orthogonal", "adam", "rmsprop", "sgd"] = "auto"
+    """`orthogonal`, `adam`, `rmsprop` or `sgd`. `auto` is [`orthogonal`](method.md#the-recipe), but
+    `adam` for your own networks and `rmsprop` under clipping."""
     learning_rate: Positive | Auto = "auto"
+    """`auto` is 1.3e-3 with feature critics, 2e-3 without them, 2e-4 for your own networks, and
+    5e-5 under clipping."""
     critic_learning_rate: Positive | Auto = "auto"
+    """`auto` follows `learning_rate`. If both are `auto`, feature critics use 1e-3."""
     edge_weight: Annotated[Number, Field(ge=0, le=16)] | Auto = "auto"
-    decay: Share = 0.5  # the last share of the budget, over which the rates fall to zero
+    """[How much fine detail counts](method.md#the-recipe). `auto` is 1, or 0 under clipping."""
+    decay: Share = 0.5
+    """Both learning rates fall to zero over this last share of the run."""
 
     network: str = "convolutional"
+    """`convolutional`, `residual`, or
+    [`package.module:function`](training.md#your-own-networks)."""
     generation: Count | Auto = "auto"
+    """The [generation](training.md#generations) of that network. `auto` is the newest."""
     features: Literal["auto", "none", "resnet18"] = "auto"
+    """`resnet18` adds [feature critics](method.md#feature-critics), and `none` does not. `auto`
+    decides from the images."""
     width: Annotated[Count, Field(le=512)] | Auto = "auto"
+    """The networks' size, in channels."""
     latent_size: Annotated[Count, Field(le=4096)] | Auto = "auto"
+    """The length of the latent vector."""
     conditional: bool = False
-    balance: Share | Auto = "auto"  # 0 draws classes as they come, and 1 draws them evenly
+    """Whether the model takes a class label."""
+    balance: Share | Auto = "auto"
+    """[How classes are drawn](training.md#classes): 0 as they come, and 1 evenly. `auto` is 0.5."""
     augment: tuple[Augmentation, ...] | Auto = "auto"
+    """A list of any of `color`, `translation` and `cutout`, which the critics see in half of their
+    images."""
     flip: bool = False
+    """Mirrors half of the real images. Unlike `augment`, this shows in the samples."""
 
     self_correct: bool = True
+    """Turns on [self-correction](training.md#self-correction)."""
     max_recoveries: Annotated[Integer, Field(ge=0)] = 4
-    warm_start: FlagOrPath = False  # true is the served model
+    """How often self-correction may return to an earlier state."""
+    warm_start: FlagOrPath = False
+    """`true` starts from the served model, and a path [from
+    another](training.md#starting-from-another-model)."""
 
     device: Literal["auto", "cpu", "gpu", "tpu"] = "auto"
+    """`cpu`, `gpu` or `tpu`. A device that is named and absent is an error."""
     replicas: Annotated[Count, Field(le=4096)] | Auto = "auto"
+    """`auto` is every accelerator, or one CPU. A number on a CPU uses logical devices."""
     precision: Literal["auto", "float32", "bfloat16"] = "auto"
+    """`float32` or `bfloat16`. `auto` is `bfloat16` only on a TPU."""
     xla: bool | Auto = "auto"
+    """`auto` is on for accelerators, and off for a CPU, where XLA is much slower."""
     steps_per_call: Count | Auto = "auto"
+    """Steps between returns to the host. `auto` is 100 on an accelerator, and at most 50 on a
+    CPU."""
     checkpoint_seconds: Positive = 20
-    memory_mb: Positive = 1024  # of images; a larger data set is streamed
+    """The least time between checkpoints."""
+    memory_mb: Positive = 1024
+    """A larger data set is streamed, this much at a time."""
 
     @field_validator("network")
     @classmethod

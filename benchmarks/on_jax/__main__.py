@@ -44,4 +44,5 @@ def main() -> None:
     print(f"{model} has an excess of {Ruler(keeper).excess(str(model)):,.0f}.")
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -82,7 +82,8 @@ def main(bundle_path: str, weights_path: str, seconds: str) -> None:
         for name, rate in rates.items():
             program[name] = rate * schedule.decay(share, program.facts["decay"])
         program["ema_rate"] = schedule.ema_rate(steps)
-        until, rows = time.monotonic() + min(_SECONDS_A_CALL, float(seconds) / 20), []
+        until = time.monotonic() + min(_SECONDS_A_CALL, float(seconds) / 20)
+        rows: list[jax.Array] = []
         while not rows or time.monotonic() < until:
             batch = draw(steps, images, labels, batches[0], program.facts["penalty_every"])
             rows.append(program.step(batch))

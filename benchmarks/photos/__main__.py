@@ -10,14 +10,13 @@ from collections.abc import Iterator
 
 from benchmarks import common
 from benchmarks.photos import runs
-from benchmarks.zoo_keeper import DEFAULT_GENERATION
 from trainer.common import progress
 
-SEEDS, NIGHTS, NIGHT_SECONDS = (0, 1), range(1, 6), 120
+SEEDS, WARM_RUNS, WARM_SECONDS = (0, 1), range(1, 6), 120
 BUDGETS = {
     "flowers": (180, 600, 1800),
     "flowers-128": (1800,),
-    "cifar": (20, 180, 600, 1800),
+    "cifar": (180, 600, 1800),
     "hands": (180, 600),
     "cells": (180, 600),
     "fashion": (60, 600),
@@ -31,17 +30,12 @@ def _cell(*found: float | None) -> str:
     return ", ".join(f"{one:,.0f}" for one in found if one is not None)
 
 
-def _ours(data: str, generation: int, seconds: int) -> str:
-    return _cell(*(kept("ours", runs.ours, data, generation, seconds, seed) for seed in SEEDS))
-
-
-def _generations() -> Iterator[list[str]]:
+def _ours() -> Iterator[list[str]]:
     for data, budgets in BUDGETS.items():
+        floor = _cell(kept("floor", runs.floor, data))
         for seconds in budgets:
-            cells = [_ours(data, number, seconds) for number in range(1, DEFAULT_GENERATION + 1)]
-            floor = _cell(kept("floor", runs.floor, data))
-            verdict = kept("verdict", runs.verdict, data, seconds) or ""
-            yield [data, floor, str(seconds), *cells, verdict]
+            found = (kept("ours", runs.ours, data, seconds, seed) for seed in SEEDS)
+            yield [data, floor, str(seconds), _cell(*found)]
 
 
 def _peers() -> Iterator[list[str]]:
@@ -52,14 +46,14 @@ def _peers() -> Iterator[list[str]]:
 
 def main() -> None:
     progress.LOGGER.disabled = True
-    generations = [f"generation {number}" for number in range(1, DEFAULT_GENERATION + 1)]
-    nights = [_cell(kept("night", runs.night, "flowers", NIGHT_SECONDS, n)) for n in NIGHTS]
+    warm = [_cell(kept("warm", runs.warm_started, "flowers", WARM_SECONDS, n)) for n in WARM_RUNS]
     tables = [
-        common.table(["data", "real images", "seconds", *generations, "verdict"], _generations()),
-        common.table(["on CIFAR-10", "seconds", "excess"], _peers()),
-        common.table(["night", *map(str, NIGHTS)], [["flowers", *nights]]),
+        common.table(["data", "floor", "seconds of training", "excess distance"], _ours()),
+        common.table(["on CIFAR-10", "seconds of training", "excess distance"], _peers()),
+        common.table(["warm-started run", *map(str, WARM_RUNS)], [["flowers", *warm]]),
     ]
     common.rewrite("photos", tables)
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -15,7 +15,7 @@ _MOST_SAMPLES = 1_000
 
 
 def _moments(images: np.ndarray) -> fid.Moments:
-    return fid.Moments.from_features(extractor.load(catalog.second_opinion())(images))
+    return fid.Moments.from_features(extractor.load(catalog.dinov2())(images))
 
 
 class Ruler:

@@ -3,18 +3,30 @@
 import functools
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
 
 from benchmarks.common import PEERS_PYTHON
 from benchmarks.photos.ruler import Ruler
-from benchmarks.speed.training import PAPER
 from benchmarks.zoo_keeper import keeper_of
 from trainer.loop.checkpoints import LATEST
 from trainer.pair import to_pixels
 from trainer.record import Event
 from trainer.step.model import Gan
+
+PAPER: dict[str, Any] = {  # Gulrajani et al. (2017), on the plainest of our networks
+    "generation": 1,
+    "optimizer": "adam",
+    "edge_weight": 0,
+    "penalty_every": 1,
+    "self_correct": False,
+    "critic_steps": 5,
+    "learning_rate": 1e-4,
+    "decay": 0,
+    "batch_size": 64,
+}
 
 
 @functools.cache
@@ -26,24 +38,17 @@ def floor(data: str) -> float:
     return _ruler(data).floor
 
 
-def ours(data: str, generation: int, seconds: int, seed: int) -> float:
-    return _ruler(data).excess(keeper_of(data).timed(seconds, seed, generation))
+def ours(data: str, seconds: int, seed: int) -> float:
+    return _ruler(data).excess(keeper_of(data).timed(seconds, seed))
 
 
-def verdict(data: str, seconds: int) -> str:
-    keeper = keeper_of(data)
-    failed = [one for one in keeper.judge(keeper.timed(seconds)).checks if one.status == "failed"]
-    reasons = (f"`{one.name}` ({one.value:.4g} against {one.limit:.4g})" for one in failed)
-    return f"blocked by {', '.join(reasons)}" if failed else "blessed"
-
-
-def night(data: str, seconds: int, number: int) -> float:
+def warm_started(data: str, seconds: int, number: int) -> float:
     """After so many runs, each warm-started from the one before."""
     keeper = keeper_of(data)
     model = keeper.timed(seconds)
     for later in range(2, number + 1):
         start = str(Path(model).with_name(LATEST))
-        model = keeper.train(f"{seconds}s-night-{later}", minutes=seconds / 60, warm_start=start)
+        model = keeper.train(f"{seconds}s-run-{later}", minutes=seconds / 60, warm_start=start)
     return _ruler(data).excess(model)
 
 
@@ -66,6 +71,6 @@ def peer(name: str, data: str, seconds: int) -> float:
     keeper = keeper_of(data)
     images, samples = keeper.folder / "training.npy", keeper.folder / f"{name}.npy"
     np.save(images, keeper.pixels(keeper.reference.training.rows))
-    command = [PEERS_PYTHON, "-m", f"{__package__}.{name}", images, str(seconds), samples]
+    command = [PEERS_PYTHON, "-m", f"{__package__}.{name}", str(images), str(seconds), str(samples)]
     subprocess.run(command, check=True)
     return _ruler(data).excess(np.load(samples))

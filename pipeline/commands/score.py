@@ -11,7 +11,7 @@ from components.ingest.sources.find import find
 from components.report import notices
 from components.results import Metrics, Shown
 from components.settings import DataSettings
-from components.transform import fit, groups
+from components.transform import fit
 from pipeline.config import Config
 from pipeline.frontend.arguments import (
     WORKDIR,
@@ -79,6 +79,7 @@ def _score(job: Job, config: Config, fake: str) -> Score:
 def _metrics(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
     from components.evaluator import scoring
     from components.evaluator.extractors import catalog
+    from components.transform import groups
     from pipeline.comparison import Comparison
 
     comparison, choice = Comparison(config, scratch), catalog.settle(config.gate)

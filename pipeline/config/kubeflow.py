@@ -93,23 +93,44 @@ class Gpu(Section):
 
 class KubeflowSettings(Section):
     image: Annotated[str, _like(r"\S+", "registry/wgan:1")] | None = None
+    """The [container image](kubeflow.md#the-image) of every step. It is required."""
     root: Annotated[str, _like(r"(gs|s3|minio)://\S+", "gs://bucket/wgan")] | None = None
+    """Where KFP keeps artifacts: `gs://`, `s3://` or `minio://`. If not set, the server decides."""
     host: Url | None = None
+    """The address of KFP's API."""
     namespace: ResourceName = "kubeflow"
+    """The Kubernetes namespace of the runs."""
     experiment: Text = "wgan-pipeline"
+    """The KFP experiment under which they are filed."""
     schedule: Annotated[str, AfterValidator(_valid_cron)] | None = None
+    """A five-part cron expression, in the scheduler's time zone, which is usually UTC."""
 
     tpu: Tpu | None = None
+    """GKE's node labels, as in `{accelerator: tpu-v5-lite-podslice, topology: 2x2}`. The slice must
+    have one host, and chips no newer than v5."""
     gpu: Gpu | None = None
+    """As in `{count: 1, accelerator: nvidia-l4}`. The accelerator is optional."""
     steps: Steps = Steps()
+    """Changes [a step's resources](kubeflow.md#steps), as in `{trainer: {cpu: 8, memory: 16Gi,
+    retries: 3}}`."""
     service_account: ResourceName | None = None
+    """The runs' Kubernetes service account."""
     secret: ResourceName | None = None
-    root_keys: tuple[SecretKey, ...] | Auto = "auto"  # those of the secret that open `root`
-    volume: ResourceName | None = None  # a PersistentVolumeClaim
+    """A Kubernetes secret. Each key becomes an environment variable, and one named `key.json`
+    becomes Google's credentials."""
+    root_keys: tuple[SecretKey, ...] | Auto = "auto"
+    """The keys of that secret with which KFP's launcher opens `root`. For `gs://`, `auto` is none,
+    which means Workload Identity. For `s3://` it is `AWS_ACCESS_KEY_ID` and
+    `AWS_SECRET_ACCESS_KEY`."""
+    volume: ResourceName | None = None
+    """A PersistentVolumeClaim that user 1000 can write to."""
     mount: Annotated[str, _like(r"(/[^/]+)+", "/mnt/wgan")] = "/mnt/wgan"
+    """Where each step sees that volume."""
 
     fail_when_blocked: bool = False
+    """Makes a blocked model fail the run, so that the cluster's alerting sees it."""
     deadline_minutes: Annotated[Positive, Field(le=10**6)] | Literal["auto", "none"] = "auto"
+    """[When a run is ended](kubeflow.md#the-deadline), or `none`."""
 
     @field_validator("image", "root", "host")
     @classmethod

@@ -95,7 +95,8 @@ def test_a_pod_that_stays_pending_ends_its_night_and_the_next_one_runs(kubelet, 
     kubelet.faults["plan"].append(("pending", None))
     told, settings = len(webhook.told), ("kubeflow.deadline_minutes=2", "data.path=/mnt/wgan/none")
     wgan_json("kubeflow", "schedule", "shop.yaml", *(f"--set={one}" for one in settings))
-    until(lambda: ("plan", 1) in kubelet.ended, 600)  # the next night's, which finds no data
+    # Argo looks at a workflow in which nothing happens every 20 minutes.
+    until(lambda: ("plan", 1) in kubelet.ended, 1800)  # the next run's, which finds no data
     wgan_json("kubeflow", "schedule", "shop.yaml", "--pause")
     until(lambda: kubelet.ended.count(("notify", 0)) == 2, 600)
     assert kubelet.steps()[:3] == [("plan", "pending"), ("notify", 0), ("plan", 1)]

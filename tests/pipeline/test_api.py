@@ -44,6 +44,17 @@ assert "tensorflow" not in sys.modules and os.environ == before
     assert python(script, tmp_path).stderr == ""
 
 
+def test_the_list_of_commands_loads_no_framework(tmp_path):
+    script = """
+import sys
+from wgan.__main__ import main
+main(["--help"], standalone_mode=False)
+assert not {"tensorflow", "tfx", "apache_beam", "kfp"} & set(sys.modules)
+"""
+    done = python(script, tmp_path)
+    assert (done.stderr, "tpu-check" in done.stdout) == ("", True)
+
+
 @pytest.mark.parametrize("own", ["trainer.py", "pipeline/__init__.py", "components.py"])
 def test_a_module_that_hides_ours_is_named_and_not_run(tmp_path, own):
     (tmp_path / own).parent.mkdir(exist_ok=True)

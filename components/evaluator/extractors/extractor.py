@@ -23,18 +23,18 @@ class Extractor:
             autograph=False,
         )
 
-    def __call__(self, images: Sequence[np.ndarray]) -> np.ndarray:
+    def __call__(self, images: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
         """Each image is uint8 [H, W, 1 or 3]; the result is float32 [n, features]."""
         starts = range(0, len(images), self._batch_size)
         batches = (images[start : start + self._batch_size] for start in starts)
         return np.concatenate([self._features(resize(batch, self._side)) for batch in batches])
 
 
-def resize(images: Sequence[np.ndarray], side: int) -> tf.Tensor:
+def resize(images: Sequence[np.ndarray] | np.ndarray, side: int) -> tf.Tensor:
     """To [n, side, side, 3] in [0, 1]: bilinear, and antialiased where it shrinks."""
     if len({image.shape for image in images}) > 1:
         return tf.concat([resize([image], side) for image in images], 0)
-    batch = np.stack(images).astype(np.float32) / 255
+    batch = np.asarray(images).astype(np.float32) / 255
     resized = tf.image.resize(batch, [side, side], antialias=max(batch.shape[1:3]) > side)
     return tf.broadcast_to(resized, [len(images), side, side, 3])
 

@@ -1,1 +1,0 @@
-"""`make bench`: ours and each peer in turn, on one machine."""
