@@ -32,7 +32,9 @@ def main(data: str, picture: str, *paths: str) -> None:
         sets[path] = np.load(path) if is_set else Generator(path).images(range(FIRST_ROUND))
     print_header(["samples", "count", "AUC", "grade"])
     for name, images in sets.items():
-        found = grade.of_model(Case(keeper.collection(images), real, keeper.gate, keeper.workers))
+        found = grade.grade_model(
+            Case(keeper.collection(images), real, keeper.gate, keeper.workers)
+        )
         print_row([name, len(images), f"{found.auc:.2f} ± {found.error:.2f}", found.grade])
         strips.append(
             np.pad(np.hstack([*images[:SHOWN]]), ((0, 2), (0, 0), (0, 0)), constant_values=255)

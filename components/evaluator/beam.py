@@ -127,9 +127,9 @@ class _Finish:
         key, across = found
         side, own, labels = key[0], within[key], self.blocks[key].read("labels")
         if side == "real":
-            columns, counts = prdc.of_real(own, across), (len(self.real), self.fake_count)
+            columns, counts = prdc.real_columns(own, across), (len(self.real), self.fake_count)
         else:
-            columns, counts = prdc.of_fake(own, across), (self.fake_count, len(self.real))
+            columns, counts = prdc.fake_columns(own, across), (self.fake_count, len(self.real))
             # A sample with no label among the real ones takes its nearest real image's.
             real_labels = self.real.read("labels")
             is_known = np.isin(labels, real_labels) & (labels != "")

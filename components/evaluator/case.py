@@ -91,9 +91,11 @@ class Case:
         real, found = self.real.training, {}
         if isinstance(self.baseline, Served):
             folder = self.baseline.folder
-            found[folder] = foreign_models.of_baseline(folder, real, self.settings)
+            found[folder] = foreign_models.baseline_reading(folder, real, self.settings)
         if isinstance(self.candidate, str):
-            found[self.candidate] = foreign_models.of_candidate(self.candidate, real, self.settings)
+            found[self.candidate] = foreign_models.candidate_reading(
+                self.candidate, real, self.settings
+            )
         return replace(self.real, readings=found)
 
     @functools.cached_property
@@ -135,9 +137,9 @@ class Case:
         """The candidate's, or the baseline's, with classes in the proportions of `like`."""
         source = source or self.candidate
         blocks = functools.partial(self.reference.samples, source, count, like)
-        return self.of_model(source, (source, count, like), kind, blocks)
+        return self.describe_samples(source, (source, count, like), kind, blocks)
 
-    def of_model(
+    def describe_samples(
         self, source: Source, key: Hashable, kind: Kind, blocks: Callable[[], list[Block]]
     ) -> Described:
         """As `describe`. A baseline that gives no images blocks only the checks that need it."""

@@ -123,7 +123,9 @@ def _evidence(case: Case, counts: Times, times: Times, source: Source, key: tupl
     real, is_held_out = case.once(key[:2], lambda: _real(case, counts))
     if not (blocks := sample_blocks(case, source, times)):
         raise NotRun("The samples are of none of the classes that can be judged.")
-    features, labels, groups = _read(case.of_model(source, key, case.dinov2, lambda: blocks), known)
+    features, labels, groups = _read(
+        case.describe_samples(source, key, case.dinov2, lambda: blocks), known
+    )
     # A generator's texture moves all its samples, whatever their class.
     fitted = Labelled(real.features, real.labels)
     if (labels < 0).all():

@@ -33,7 +33,7 @@ def stated(model: str, settings: GateSettings) -> Reading:
     return Reading(settings.signature, None if ends == "auto" else ends)
 
 
-def of_candidate(model: str, real: Collection, settings: GateSettings) -> Reading:
+def candidate_reading(model: str, real: Collection, settings: GateSettings) -> Reading:
     reading = _for_data(model, stated(model, settings), real)
     if not reading.range and (reading := _matched(model, reading, real)).range:
         low, high = reading.range
@@ -56,7 +56,7 @@ def _renamed(model: str, reading: Reading, real: Collection) -> tuple[tuple[str,
     return ()
 
 
-def of_baseline(model: str, real: Collection, settings: GateSettings) -> Reading:
+def baseline_reading(model: str, real: Collection, settings: GateSettings) -> Reading:
     """Its range is never the stated one: misread, it would be easy to beat."""
     try:
         open_generator(model, reading := Reading(stated(model, settings).signature))

@@ -40,11 +40,13 @@ def _judged(case: Case) -> Verdict:
     case.samples("pixels", 16, case.real.training)
     off = [name for name in CHECKS if name in settings.skip]
     found = [Finding(Check.turned_off(n)) if n in off else finding_of(n, case) for n in CHECKS]
-    metrics = scoring.of_candidate(case) if catalog.uses_extractor(settings) else scoring.UNSCORED
+    metrics = (
+        scoring.score_candidate(case) if catalog.uses_extractor(settings) else scoring.UNSCORED
+    )
     metrics = metrics | {key: value for one in found for key, value in one.figures.items()}
     if isinstance(case.candidate, str) and (ends := case.reference.readings[case.candidate].range):
         metrics["output_range"] = list(ends)
-    graded = grade.of_model(case) if settings.grades else None
+    graded = grade.grade_model(case) if settings.grades else None
     return Verdict(
         [one.check for one in found],
         metrics | ({"grade_auc": graded.auc} if graded else {}),
@@ -66,7 +68,7 @@ def _class_rows(case: Case, found: Sequence[Finding]) -> list[ClassRow]:
     """None at all, if no check had a word on any class."""
     if not any(one.classes for one in found):
         return []
-    grades = grade.of_classes(case) if case.settings.grades else {}
+    grades = grade.grade_classes(case) if case.settings.grades else {}
 
     def row(name: str, images: int) -> ClassRow:
         words = [one.classes[name] for one in found if name in one.classes]

@@ -35,7 +35,7 @@ def _graded(is_sample: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Gr
     return Graded((1 + max(separation, 0)) / 2, error / 2)
 
 
-def of_model(case: Case) -> Graded:
+def grade_model(case: Case) -> Graded:
     """Against held-out images. Training images help to fit the classifier, as those may be few."""
 
     def measure() -> Graded:
@@ -54,7 +54,7 @@ def of_model(case: Case) -> Graded:
     return case.once("grade", measure)
 
 
-def of_classes(case: Case) -> dict[str, str]:
+def grade_classes(case: Case) -> dict[str, str]:
     """For each that has enough images. A sample without a label is of the class it is taken for."""
     try:
         names, real, _, samples = classes.evidence(case)
@@ -74,7 +74,7 @@ def of_classes(case: Case) -> dict[str, str]:
 
 def at_least(case: Case, wanted: str) -> Check:
     """The part of `quality` that `gate.min_grade` asks for."""
-    found, most = of_model(case), _MOST_AUC[wanted]
+    found, most = grade_model(case), _MOST_AUC[wanted]
     saw = (
         f"Its grade is {found.grade}, and gate.min_grade asks for {wanted}: a classifier tells its "
         f"samples from held-out images with an AUC of {found.auc:.2f}, where chance gives 0.5."

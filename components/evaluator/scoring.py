@@ -19,7 +19,7 @@ UNSCORED: dict[str, Any] = dict.fromkeys(
 _NORMAL_95 = 1.96
 
 
-def of_candidate(case: Case) -> dict[str, Any]:
+def score_candidate(case: Case) -> dict[str, Any]:
     """At the first round's count, whatever later rounds the checks needed."""
     held_out, choice, skip = case.real.held_out, case.extractor, case.settings.skip
     count = case.counts(held_out, case.candidate)[0]
@@ -38,7 +38,7 @@ def of_candidate(case: Case) -> dict[str, Any]:
     return _metrics(tfma.analyse(comparison, workers.beam, workers.evaluation_folder), choice)
 
 
-def of_collections(
+def score_collections(
     real: tuple[str, list[Row]], fake: tuple[str, list[Row]], choice: Choice, workers: Workers
 ) -> dict[str, Any]:
     """Both whole, each as its folder and rows. The floor is between the real one's two halves."""

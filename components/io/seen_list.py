@@ -85,7 +85,7 @@ def path_in(parent: str, identity: str) -> str:
     return storage.join(parent, FOLDER, f"{identity}.npz")
 
 
-def of_model(model: str) -> str | None:
+def find_list(model: str) -> str | None:
     """The path of its list, if it has one."""
     places = [storage.join(model, IN_RELEASED_MODEL)]
     if key := model_folder.read_if_sound(model, model_folder.TRAINING).get("run_key"):
@@ -97,5 +97,5 @@ def of_model(model: str) -> str | None:
 
 def hand_on(model: str, parent: str, identity: str) -> None:
     """Gives its list to a copy of the model in `parent`."""
-    if (source := of_model(model)) and source != path_in(parent, identity):
+    if (source := find_list(model)) and source != path_in(parent, identity):
         save(path_in(parent, identity), load(source))

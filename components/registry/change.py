@@ -202,7 +202,7 @@ class Change:
         """Restores the list of its images from the run's candidate."""
         for candidate in self._candidate(version):
             with contextlib.suppress(OSError, WganError):  # gone, or damaged too
-                if seen_list.of_model(candidate):
+                if seen_list.find_list(candidate):
                     seen_list.hand_on(candidate, self.serving.path, version.identity)
                     path = self.serving.list_path(version.identity)
                     progress.warn(f"{path} was damaged, and is restored from a sound copy.")

@@ -51,7 +51,7 @@ def recent(serving: ServingFolder, count: int) -> list[RunRecord]:
     return _sound(serving, run_ids(serving)[-count:])
 
 
-def of_kubeflow_run(serving: ServingFolder, kubeflow_run: str) -> RunRecord | None:
+def find_kubeflow_run(serving: ServingFolder, kubeflow_run: str) -> RunRecord | None:
     records = reversed(recent(serving, _RUNS_SEARCHED))
     return next((record for record in records if record.kubeflow_run == kubeflow_run), None)
 

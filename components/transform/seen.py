@@ -120,7 +120,7 @@ def by_checkpoint(checkpoint: str, dataset: Dataset) -> Seen | None:
 
 def recorded(folder: str) -> Seen | None:
     """Only a model's own list: its split rule says nothing of images that the user set aside."""
-    return Seen.load(path) if (path := seen_list.of_model(folder)) else None
+    return Seen.load(path) if (path := seen_list.find_list(folder)) else None
 
 
 def by_model(folder: str, dataset: Dataset) -> Seen | None:

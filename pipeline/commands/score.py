@@ -94,7 +94,7 @@ def _metrics(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
     (real_folder, real), (fake_folder, own) = sets
     own = groups.assigned(comparison.relabelled("fake", own, real))
     both = (real_folder, groups.assigned(real)), (fake_folder, own)
-    figures = scoring.of_collections(*both, choice, comparison.workers())
+    figures = scoring.score_collections(*both, choice, comparison.workers())
     known = {row.content_hash for row in real}
     if shared := [row.name for row in own if row.content_hash in known]:
         progress.warn(

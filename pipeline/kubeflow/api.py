@@ -133,7 +133,7 @@ def wait(client: kfp.Client, run: dict[str, Any], serving: ServingFolder) -> dic
     state = _final_state(client, run["kubeflow_run"])
     record, cause = None, ""
     try:
-        record = history.of_kubeflow_run(serving, run["kubeflow_run"])
+        record = history.find_kubeflow_run(serving, run["kubeflow_run"])
     except OSError as error:  # the run's own fate matters more
         cause = f" ({error})"
     if record and (state == "SUCCEEDED" or not record.blessed):

@@ -62,7 +62,7 @@ def notify(config: Config, kubeflow_run: str, run_id: str, last_error: str) -> s
     with contextlib.suppress(OSError, WganError):  # the store, or its place, is then the failure
         with contextlib.suppress(FileNotFoundError):
             record = history.load(serving, run_id)
-        if not (record := record or history.of_kubeflow_run(serving, kubeflow_run)):
+        if not (record := record or history.find_kubeflow_run(serving, kubeflow_run)):
             overlap.check(Workdir(cluster_config.state_folder(config)), config)
             failures.save(serving, run_id, cause, kubeflow_run)
     failure = webhook.failure(config.name, cause, run_id=run_id, kubeflow_run=kubeflow_run)

@@ -179,7 +179,7 @@ def judged_on(model, classes, tmp_path, read):
     """The level that each class's name gives, as the gate asks for it."""
     dataset = read(write_images(tmp_path / "data", TABLE[: len(classes)], classes))
     real, settings = Collection(dataset, dataset.used()), GateSettings(output_range=[0, 255])
-    reading = foreign_models.of_candidate(model, real, settings)
+    reading = foreign_models.candidate_reading(model, real, settings)
     (block,) = image_sets.generated(model, reading, classes, (8, 8, 1))
     return {record.label: int(record.pixels.max()) for record in block.load()}
 

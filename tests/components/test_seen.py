@@ -128,7 +128,7 @@ def test_a_released_model_is_known_by_its_split_rule(home, first, model, caplog)
 
 
 def test_the_record_is_small_and_its_damage_is_named(tmp_path, model):
-    content = Path(seen_list.of_model(model)).read_bytes()
+    content = Path(seen_list.find_list(model)).read_bytes()
     assert len(content) < 144 * len(PHOTOS)
     (path := tmp_path / "seen.npz").write_bytes(content[:9000] + b"?" + content[9001:])
     with pytest.raises(InputError, match=r"seen\.npz.* is damaged"):

@@ -94,11 +94,11 @@ def test_the_first_command_takes_names_and_lists_out_of_the_versions(home, facts
     assert leaks() == set()
     serving = ServingFolder(str(home / "serving/shop"))
     assert [version.damage() for version in serving.pushed()] == [[]] * 3
-    now = seen_list.load(seen_list.of_model(serving.version_path(3)))
+    now = seen_list.load(seen_list.find_list(serving.version_path(3)))
     np.testing.assert_array_equal(now.content[now.trained], before["content"][before["trained"]])
     np.testing.assert_array_equal(now.tokens, seen_list.tokens_of(before["perceptual"]))
     assert wgan_json("promote", "--config=shop.yaml", cwd=home)["pushed_version"] == 4
-    assert seen_list.of_model(serving.version_path(4))
+    assert seen_list.find_list(serving.version_path(4))
 
 
 def test_a_checkpoint_from_mid_run_takes_the_step_that_the_release_took(home, facts):

@@ -88,9 +88,9 @@ def across(
     return against(1, kernel, squares), against(0, kernel.T, squares.T)
 
 
-def of_real(own: Within, other: Across) -> Columns:
+def real_columns(own: Within, other: Across) -> Columns:
     return {"recall": other.balls > 0, "coverage": other.least_square < own.squared_radii}
 
 
-def of_fake(own: Within, other: Across) -> Columns:
+def fake_columns(own: Within, other: Across) -> Columns:
     return {"precision": other.balls > 0, "density": other.balls / NEIGHBOURS}

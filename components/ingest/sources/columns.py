@@ -73,7 +73,7 @@ def is_file_name(cell: str) -> bool:
     return base.has_image_suffix(cell.strip())
 
 
-def of_file_names(rows: Sequence[Column]) -> list[int]:
+def with_file_names(rows: Sequence[Column]) -> list[int]:
     top = rows[:_ROWS_LOOKED_AT]
     counts = Counter(at for row in top for at, cell in enumerate(row) if is_file_name(cell))
     return sorted(at for at, count in counts.items() if 2 * count > len(top))
@@ -115,7 +115,7 @@ def _are_small_boxes(header: Sequence[str], rows: Sequence[Column]) -> bool:
 
 
 def _with_labels(header: Sequence[str], rows: Sequence[Column]) -> Table:
-    claims = [find(header, PATHS), *of_file_names(rows), find(header, IDS)]
+    claims = [find(header, PATHS), *with_file_names(rows), find(header, IDS)]
     key_places = list(dict.fromkeys(at for at in claims if at is not None)) or [0]
     keys = [[row[at].replace("\\", "/").removeprefix("./") for row in rows] for at in key_places]
     table = Table(keys, [], ",".join(header))

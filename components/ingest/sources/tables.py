@@ -71,7 +71,7 @@ def from_json(value: Any, group: str = "auto") -> Table | None:
     if not (isinstance(value, list) and all(isinstance(one, dict) for one in value)):
         return None
     header, rows = _records(value)
-    return columns.choose(header, rows, group) if columns.of_file_names(rows) else None
+    return columns.choose(header, rows, group) if columns.with_file_names(rows) else None
 
 
 def _split(content: str, delimiter: str) -> Iterator[list[str]]:

@@ -107,7 +107,7 @@ def test_small_losses_do_not_add_up():
 @pytest.mark.parametrize(("shift", "name"), [(0, "convincing"), (0.45, "fair"), (1.2, "rough")])
 def test_the_grade_follows_the_best_classifiers_area_and_can_be_required(case, shift, name):
     made = case(shift, min_grade="fair")
-    found = grade.of_model(made)
+    found = grade.grade_model(made)
     assert found.auc == pytest.approx(scipy.stats.norm.cdf(2 * shift), abs=0.05)
     assert found.grade == name
     check = finding_of("quality", made).check

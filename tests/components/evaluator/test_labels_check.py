@@ -42,7 +42,7 @@ def test_a_rough_model_passes_though_all_its_features_are_shifted(case):
     assert (found.check.status, not_passed(found), len(found.classes)) == ("passed", {}, 5)
     assert found.figures["utility"] == pytest.approx(found.figures["real_utility"], abs=0.1)
     assert found.figures["chance_utility"] == 0.2
-    assert set(grade.of_classes(rough).values()) == {"rough"}
+    assert set(grade.grade_classes(rough).values()) == {"rough"}
 
 
 @pytest.mark.parametrize(

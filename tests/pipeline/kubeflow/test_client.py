@@ -167,7 +167,7 @@ def test_cron_that_kubeflow_would_misread_is_refused(text):
 
 def test_a_failed_run_is_reported_though_its_bucket_cannot_be_read(server, monkeypatch, caplog):
     server.states = [None, "FAILED"]
-    monkeypatch.setattr(history, "of_kubeflow_run", mock.Mock(side_effect=PermissionError))
+    monkeypatch.setattr(history, "find_kubeflow_run", mock.Mock(side_effect=PermissionError))
     with (
         api.connect(KubeflowSettings(host=server.url)) as client,
         caplog.at_level("INFO", progress.LOGGER.name),

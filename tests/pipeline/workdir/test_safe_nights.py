@@ -108,7 +108,7 @@ def test_no_images_name_is_served_or_posted_and_the_work_folder_keeps_them(week)
 
 def test_a_version_holds_no_hash_of_an_image_and_no_extreme_that_one_sets(week):
     version = week.home / "wgan-work/serving/shop/1"
-    seen = seen_list.load(seen_list.of_model(str(version)))
+    seen = seen_list.load(seen_list.find_list(str(version)))
     hashes = [one[0].tobytes() for one in (seen.content, seen.tokens)]
     assert not [one for one in hashes if any(one in file for file in contents(version).values())]
     stored = statistics.load(str(version / model_folder.DATA_STATISTICS))
