@@ -42,13 +42,17 @@ class Comparison:
         return Workers(self._config.beam, self.folder("evaluation"), self._scratch.cache)
 
     def decode(self, name: str, path: str, side: int, like: str | None = None) -> list[Row]:
-        """Transparency is laid on the ground of the collection that it is to be `like`."""
+        """Decodes the images at `path` as the collection `name`, and returns the usable rows.
+
+        Transparent pixels get the background of the collection that `like` names.
+        """
         data = self._config.data.model_copy(update={"path": anchored(path)})
         on = like and self.ground(like)
         rows = ingest(data, side, self._config.beam, self.folder(name), on=on)
         return [row for row in rows if not row.problem]
 
     def ground(self, name: str) -> str:
+        """Returns the background on which that collection's transparent images were laid."""
         return index.load_notes(self.folder(name)).ground
 
     def fitted(self, name: str, shape: ImageShape, **how: bool) -> Collection:
@@ -65,7 +69,7 @@ class Comparison:
         return images
 
     def relabelled(self, name: str, rows: list[Row], like: Iterable[Row]) -> list[Row]:
-        """Rows of that collection, with the classes of the real images in `like`."""
+        """Returns that collection's rows, relabelled with the real images' classes in `like`."""
         classes = {row.label for row in like if row.label}
         if self._config.data.labels == "none":
             return [row._replace(label="") for row in rows]
@@ -80,7 +84,10 @@ class Comparison:
         return relabelled(rows, path, classes, whose, may_be_new=is_real)
 
     def fit_like(self, name: str, real: Collection) -> Collection:
-        """Samples keep their repeats, which are evidence."""
+        """Fits a collection to the shape and the classes of the real images.
+
+        Samples keep their duplicates, which are evidence for the gate.
+        """
         images = self.fit(name, real.dataset.shape, whole=True, keep_repeats=name != "holdout")
         return Collection(images.dataset, self.relabelled(name, images.rows, real.rows))
 
@@ -98,7 +105,10 @@ class Comparison:
             )
 
     def apart(self, data: Collection, holdout: Collection) -> Reference:
-        """Near-duplicates are looked for across the two."""
+        """Returns the gate's reference, made of training data and separate held-out images.
+
+        Near-duplicates are looked for across the two.
+        """
         decoded = {folder: index.load(folder) for folder in map(self.folder, ("data", "holdout"))}
         both = grouped(decoded, self._config.beam, self.folder("both"))
         return reference.apart(data, holdout, {row.content_hash: row.picture for row in both})
@@ -116,7 +126,7 @@ class Comparison:
 
 
 def generators(path: str, rows: Sequence[Row], config: Config, workdir: Workdir) -> list[Seen]:
-    """What the samples' models trained on, as far as that is on record here."""
+    """Returns what each model that made these samples trained on, or [] if any is unknown."""
     names = sorted(row.name for row in rows)
     named = {signed_png.model_of(storage.join(path, n)) for n in names[:: -(-len(names) // _ASKED)]}
     models = storage.children(workdir / "training") + storage.children(workdir / "serving")
@@ -132,6 +142,6 @@ def generators(path: str, rows: Sequence[Row], config: Config, workdir: Workdir)
 
 
 def shrunk(size: tuple[int, int], scale: float) -> tuple[int, int]:
-    """Scales a height and width, but never up."""
+    """Returns a height and width times `scale`, but never larger than they were."""
     height, width = (max(1, round(side * min(1, scale))) for side in size)
     return height, width

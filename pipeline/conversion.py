@@ -22,6 +22,8 @@ _IMAGES, _BATCH = 64, 16  # at the least, and one of every class
 
 
 class Format(NamedTuple):
+    """Says how to convert a model to one export format, and how to run the result."""
+
     convert: Callable[[Any, Any], bytes]  # a concrete function, and the model that owns it
     load: Callable[[bytes], Callable[[Feed], np.ndarray]]
     package: str  # the runtime's
@@ -75,6 +77,8 @@ FORMATS = {
 
 
 class Converted(NamedTuple):
+    """Holds a converted model, and how its images compared with the SavedModel's."""
+
     content: bytes
     runtime: str
     compared_images: int
@@ -82,6 +86,10 @@ class Converted(NamedTuple):
 
 
 def convert(folder: str, kind: str) -> Converted:
+    """Converts a SavedModel to `onnx` or `tflite`, and checks that it draws the same images.
+
+    Raises WganError if it does not run, or if a pixel differs by more than one level of 255.
+    """
     model, chosen = saved_models.load(folder), FORMATS[kind]
     served, feeds = model.signatures["from_latent"], _feeds(folder)
     try:

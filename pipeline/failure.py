@@ -25,6 +25,8 @@ if not last:
 
 
 class Run(NamedTuple):
+    """Identifies a run, and where to report its failure."""
+
     name: str
     run_id: str
     webhook: str | None
@@ -32,12 +34,14 @@ class Run(NamedTuple):
 
 
 def report(run: Run, cause: str) -> None:
+    """Records a failure in the serving folder, if that is known, and tells the webhook."""
     if run.serving:
         failures.save(ServingFolder(run.serving), run.run_id, cause)
     webhook.tell(run.webhook, webhook.failure(run.name, cause, run_id=run.run_id))
 
 
 def killed(run: Run) -> None:
+    """Reports that the run's process was killed. The watcher process calls this."""
     report(run, _KILLED)
 
 
@@ -45,7 +49,10 @@ def killed(run: Run) -> None:
 def reported(
     run: Run, explain: Callable[[BaseException], WganError]
 ) -> Iterator[Callable[[ServingFolder], None]]:
-    """Yields a function that takes the serving folder, in which a failure is then recorded too."""
+    """Reports a failure of the enclosed block, even if this process is killed.
+
+    Yields a function that takes the serving folder, in which a failure is then recorded too.
+    """
     with subprocess.Popen(
         [sys.executable, "-c", _WATCHER, *sys.path],
         stdin=subprocess.PIPE,  # for the address, since anyone can read a process's arguments

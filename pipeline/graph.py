@@ -24,6 +24,8 @@ from pipeline.config import Config
 
 @dataclass(frozen=True)
 class Run:
+    """Holds what the graph needs beside the config: provenance, folders and a data fingerprint."""
+
     provenance: dict[str, Any]
     root: str  # artifacts and caches go below it
     training_folder: str
@@ -32,6 +34,7 @@ class Run:
 
 
 def build(config: Config, run: Run, metadata: Any = None) -> Pipeline:
+    """Returns the TFX pipeline for one run, from ingest to the report."""
     data, gate, beam = config.data, config.gate, config.beam
     # Other code may read the same files differently.
     fingerprint = f"{run.input_fingerprint}-{code_version.digest()}"

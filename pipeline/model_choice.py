@@ -24,7 +24,10 @@ HOW_TO_SERVE = (
 def find_serving_folder(
     workdir: Path, config: reading.Source | None, name: str | None, model: Path | None = None
 ) -> ServingFolder:
-    """Finds it and heals it. A command that is given a `model` needs it only for the verdict."""
+    """Returns the serving folder that the options name, after repairing it.
+
+    A command that is given a `model` needs the folder only for that model's verdict.
+    """
     heal(serving := _named_folder(Workdir.at(os.fspath(workdir)), config, name, model))
     return serving
 
@@ -60,6 +63,7 @@ def _is_in_use(serving: ServingFolder) -> bool:
 
 
 def served_model(serving: ServingFolder) -> str:
+    """Returns the path of the served model, or raises InputError if there is none."""
     version = serving.served()
     if version is None:
         usual = "`wgan promote` serves a staged one." if staged.waiting(serving) else HOW_TO_SERVE
@@ -70,7 +74,7 @@ def served_model(serving: ServingFolder) -> str:
 
 @dataclass(frozen=True)
 class ModelChoice:
-    """With neither a version nor a model, it is the served one."""
+    """Says which model a command should use: a version, a path, or else the served one."""
 
     version: int | None = None
     model: Path | None = None
@@ -79,6 +83,8 @@ class ModelChoice:
 
 @dataclass(frozen=True)
 class ChosenModel:
+    """Holds the model that a command uses, with its verdict and any warnings about it."""
+
     path: str
     version: str  # its number, or else `candidate-` and a hash of its files
     judged: dict[str, Any]  # its manifest, or its run's record; empty if neither is found
@@ -86,11 +92,14 @@ class ChosenModel:
 
     @property
     def description(self) -> dict[str, Any]:
-        """Empty for a model that was trained elsewhere."""
+        """Returns the model's shapes and classes, or {} for one that was trained elsewhere."""
         return model_folder.read_if_sound(self.path, model_folder.DESCRIPTION)
 
     def has_sound(self, name: str) -> bool:
-        """Of a file that serving does not need, and that nothing has checked yet."""
+        """Returns whether the model has that file, and raises if it has changed since the gate.
+
+        It is for a file that serving does not need, and that nothing has checked yet.
+        """
         if blessed := self.judged.get("files", {}).get(name):
             if changed_files(self.path, {name: blessed}):
                 raise InputError(f"{self.path} has changed since it was blessed ({name}).")
@@ -106,6 +115,7 @@ class ChosenModel:
 
 
 def find_model(serving: ServingFolder, choice: ModelChoice) -> ChosenModel:
+    """Returns the chosen model, and raises InputError if it is missing or has been changed."""
     if choice.model is not None and choice.version is not None:
         raise InputError("Name a version or a model, not both.")
     if choice.model is not None:
@@ -126,7 +136,10 @@ def find_model(serving: ServingFolder, choice: ModelChoice) -> ChosenModel:
 def known_data(
     workdir: Workdir, serving: ServingFolder, model: ChosenModel, choice: ModelChoice
 ) -> list[dict[str, Any]]:
-    """Each `data` section that is on record, since the data may have moved or feed other models."""
+    """Returns each `data` section that is on record, so that no output is written into one.
+
+    The data may have moved, or may feed other models.
+    """
     configs = [model.judged.get("config", {})]
     others = (workdir / f"serving/{name}" for name in storage.children(workdir / "serving"))
     for folder in map(ServingFolder, {serving.path, *filter(os.path.isdir, others)}):

@@ -23,6 +23,7 @@ _GLANCED_AT = 12  # images
 
 
 def require_stack() -> None:
+    """Raises WganError unless TFX is installed."""
     if importlib.util.find_spec("tfx") is None:
         raise WganError(
             "TFX is not installed. Install wgan-pipeline[older] or wgan-pipeline[newer], as "
@@ -31,6 +32,7 @@ def require_stack() -> None:
 
 
 def nearest_existing(path: str) -> str:
+    """Returns the absolute path if it exists, or else its nearest ancestor that does."""
     existing = os.path.abspath(path)
     while not os.path.exists(existing):
         existing = os.path.dirname(existing)
@@ -38,6 +40,7 @@ def nearest_existing(path: str) -> str:
 
 
 def require_writable(path: str, setting: str) -> None:
+    """Raises InputError, naming `setting`, if a local folder cannot be made or written to."""
     if storage.is_remote(path):
         return
     existing = nearest_existing(path)
@@ -46,7 +49,7 @@ def require_writable(path: str, setting: str) -> None:
 
 
 def check_run(config: Config) -> str:
-    """Returns the fingerprint of the files that it will read."""
+    """Checks a run's data, warm start and serving path, and returns the data's fingerprint."""
     data, sources = config.data, holdout.sources(config.data)
     counts = [source.count for source in sources if source.count is not None]
     if len(counts) == len(sources) and data.fit != "tiles":
@@ -60,7 +63,7 @@ def check_run(config: Config) -> str:
 
 
 def require_room_for_tiles(data: DataSettings, folder: str) -> None:
-    """Says how much disk they will take, from a look at a few images."""
+    """Estimates from a few images the disk that tiles will take, and raises if it is not free."""
     if data.fit != "tiles" or storage.is_remote(folder):
         return
     from components.ingest.glance import glance  # it loads Pillow
@@ -83,7 +86,10 @@ def require_room_for_tiles(data: DataSettings, folder: str) -> None:
 
 
 def require_networks(train: TrainSettings) -> None:
-    """Their code, and the weights that they need. It loads TensorFlow."""
+    """Checks that the networks' code imports, and fetches any weights that they are set to use.
+
+    It loads TensorFlow.
+    """
     from trainer import pair
     from trainer.networks import features
 
@@ -94,7 +100,10 @@ def require_networks(train: TrainSettings) -> None:
 
 
 def settled(config: Config) -> Config:
-    """With its networks found and its extractor chosen. It loads TensorFlow."""
+    """Returns the config with its extractor chosen, after checking its networks.
+
+    It loads TensorFlow.
+    """
     require_networks(config.train)
     gate = config.gate
     if catalog.uses_extractor(gate):
@@ -105,6 +114,7 @@ def settled(config: Config) -> Config:
 
 
 def check_candidate(path: str) -> None:
+    """Raises InputError unless `path` is a model that can be run, or a source of images."""
     if model_files.is_runnable(path):
         return
     model_files.refuse_unexported(path)

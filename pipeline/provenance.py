@@ -22,6 +22,7 @@ _PACKAGES = ("wgan-pipeline", "tensorflow", "tensorflow-tpu", "tfx", "apache-bea
 
 
 def versions() -> dict[str, str]:
+    """Returns the versions of Python and of the main packages that are installed."""
     found = {"python": platform.python_version()}
     for package in _PACKAGES:
         try:
@@ -32,6 +33,7 @@ def versions() -> dict[str, str]:
 
 
 def describe_run(config: Config, run_id: str) -> dict[str, Any]:
+    """Returns a run's provenance: its id, the versions, and the config without secrets."""
     return {
         "run_id": run_id,
         "runner": "local",
@@ -43,7 +45,7 @@ def describe_run(config: Config, run_id: str) -> dict[str, Any]:
 
 
 def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any]:
-    """The run's provenance, with a key to everything that decides its result."""
+    """Returns the run's provenance with `input_key`, a hash of all that decides its result."""
     facts = describe_run(config, run_id)
     inputs = [input_fingerprint, facts["config"], facts["versions"], code_version.digest()]
     if own_code := source.fingerprint(config.train.network):
@@ -54,13 +56,17 @@ def origin(config: Config, run_id: str, input_fingerprint: str) -> dict[str, Any
 
 
 def remember(record: RunRecord) -> None:
-    """Seals what a repeat of this run would point to."""
+    """Seals the run's report and candidate, so that a repeat can check them for damage."""
     for folder in _artifacts(record):
         damage.seal(folder)
 
 
 def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
-    """Records the run as a repeat, if the last one had its input and its model's fate is known."""
+    """Records and returns a repeat of the last run, or returns None if there is work to do.
+
+    The last run must have had the same input, and its blessed model must be served, staged or
+    rejected.
+    """
     last = _last_with_same_input(serving, origin)
     if not (last and last.blessed):
         return None
@@ -77,7 +83,10 @@ def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
 
 
 def repeat_on_kubeflow(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
-    """As `repeat`, and for a blocked model too, since a whole run would start an accelerator."""
+    """Records and returns a repeat of the last run, as `repeat` does, even of a blocked one.
+
+    A whole run would start an accelerator.
+    """
     if not (last := _last_with_same_input(serving, origin)):
         return None
     if any(check.name == "serving" for check in last.failed):

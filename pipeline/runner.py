@@ -25,6 +25,7 @@ from trainer.devices import strategy
 def run(
     config: Config, workdir: Workdir, origin: dict[str, Any], input_fingerprint: str
 ) -> RunRecord:
+    """Runs the whole graph on this machine, and returns the run's record."""
     # These fail now, not after hours of work. The devices must also be fixed before any op runs.
     strategy.place(config.train)
     config = preflight.settled(config)
@@ -40,7 +41,7 @@ def run(
 
 
 def follow(config: Config, serving: ServingFolder, folder: str) -> None:
-    """On a worker other than the chief, which reads the same data and only helps to train."""
+    """Reads the data and helps to train, on a worker other than the chief."""
     strategy.place(config.train)
     version = serving.served()
     served = Served(serving.version_path(version), version) if version else None

@@ -14,7 +14,7 @@ def start(config: Config, workdir: Workdir, serving: ServingFolder, setting: str
     `setting` is what moves the work folder.
     """
     overlap.check(workdir, config, setting)  # before anything is written or removed
-    heal(serving)  # also on a night whose data is refused
+    heal(serving)  # also in a run whose data is refused
     fingerprint = preflight.check_run(config)
     require_changeable(serving)
     return fingerprint

@@ -38,6 +38,8 @@ _AT_ONCE = 500
 
 
 class Sets(NamedTuple):
+    """Holds the real training images, the samples, the test images and the class names."""
+
     real: Labelled
     samples: Labelled
     test: Labelled
@@ -45,6 +47,7 @@ class Sets(NamedTuple):
 
 
 def read(config: Config, path: str, scratch: Scratch, workdir: Workdir) -> Sets:
+    """Returns the three sets at one size, without images that would flatter the samples."""
     comparison, data = Comparison(config, scratch), config.data
     rows = comparison.decode("samples", path, LARGEST_SIDE)
     models = generators(path, rows, config, workdir)
@@ -162,7 +165,7 @@ def _warn_of_gaps(names: list[str], samples: Labelled, tests: Labelled) -> None:
 
 
 def load(dataset: Dataset, rows: list[Row], names: list[str]) -> Labelled:
-    """Past the limit, the largest classes are cut first."""
+    """Loads those rows' images, labels and groups. Past the memory limit, large classes are cut."""
     most = _MOST_VALUES // int(np.prod(dataset.shape))
     if len(rows) > most:
         progress.warn(f"Only {most:,} of a set's {len(rows):,} images fit in memory, and are used.")

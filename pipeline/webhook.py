@@ -30,10 +30,12 @@ _CHAT = re.compile(
 
 
 def event(kind: str, name: str, sentence: str, **fields: Any) -> dict[str, Any]:
+    """Returns a webhook's payload: the kind of event, a line of text, and further fields."""
     return {"event": kind, "text": f"{name}: {sentence}", "name": name, **fields}
 
 
 def verdict(record: RunRecord) -> dict[str, Any]:
+    """Returns the payload that announces a run's verdict."""
     sentences = [record.headline, *(check.message for check in record.failed)]
     if record.staged:
         sentences.append(f"`wgan promote {record.staged}` serves it.")
@@ -44,15 +46,20 @@ def verdict(record: RunRecord) -> dict[str, Any]:
 
 
 def failure(name: str, cause: str, **fields: Any) -> dict[str, Any]:
+    """Returns the payload that announces a failed run."""
     return event("failed", name, f"The run failed. {cause}", error=cause, **fields)
 
 
 def figures(record: RunRecord) -> dict[str, Any]:
+    """Returns those of the run's metrics that are plain numbers."""
     return {k: v for k, v in record.metrics.to_dict().items() if isinstance(v, int | float)}
 
 
 def tell(url: str | None, told: dict[str, Any]) -> str | None:
-    """Returns a warning if it could not. That changes no verdict and no decision."""
+    """Posts the payload to `url`, or else to WGAN_WEBHOOK, and returns a warning if that fails.
+
+    A failure changes no verdict and no decision.
+    """
     try:
         if url := url or os.environ.get(VARIABLE):
             _send(url, privacy.without_names(told))
@@ -81,7 +88,7 @@ _patiently = tenacity.retry(stop=tenacity.stop_after_attempt(3), wait=_pause, re
 
 
 class NotDelivered(Exception):
-    """Apprise does not say why."""
+    """Signals that a chat message was not sent. Apprise does not say why."""
 
 
 @_patiently
@@ -119,6 +126,6 @@ def _post(url: str, body: bytes) -> None:
 def tell_of_decision(
     kind: str, name: str, decision: Promotion | Rejection | Rollback, config: reading.Source | None
 ) -> None:
-    """Posts it to the webhook of `config`, or else to that of the environment."""
+    """Posts a promotion, rejection or rollback to the config's webhook, or else WGAN_WEBHOOK."""
     told = event(kind, name, decision.headline, **decision.to_dict())
     tell(reading.load(config).webhook if config else None, told)
