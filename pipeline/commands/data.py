@@ -43,7 +43,7 @@ _MOST_SKIPPED_SHOWN = 10
 
 
 class DataFile(NamedTuple):
-    """A row of `wgan data --list`. What does not apply is empty."""
+    """Describes one file, as a row of `wgan data --list`. What does not apply is empty."""
 
     path: str
     label: str
@@ -55,6 +55,8 @@ class DataFile(NamedTuple):
 
 
 class Data(DataSummary):
+    """Holds the summary of a data set, and a row for each of its files."""
+
     files: list[DataFile] = Field([], exclude=True, repr=False)
 
 
@@ -79,7 +81,10 @@ def data(
     workdir: Path = WORKDIR,
     quiet: bool = False,
 ) -> Data:
-    """Reads the images as a run would. Its `files` has each one's label, group and side."""
+    """Reads the images as a run would, and returns what is used and what is skipped.
+
+    The result's `files` has each file's label, group and side of the split.
+    """
     with Child(workdir, quiet) as child:
         return child.call(_read, child.config("data", data, settings), None)
 
@@ -165,6 +170,7 @@ def _as_csv(files: list[DataFile]) -> bytes:
 
 
 def show_data(console: Console, summary: DataSummary) -> None:
+    """Prints how many images are used, the first few skipped files, and the warnings."""
     skipped = summary.skipped
     console.print(f"{summary.used:,} images used, {len(skipped):,} files skipped.", style="bold")
     for file in skipped[:_MOST_SKIPPED_SHOWN]:

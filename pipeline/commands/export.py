@@ -62,6 +62,8 @@ _OF_THE_VERDICT = ("verdict", "grade", "checks", "turned_off", "metrics", "run_i
 
 
 class Export(Shown):
+    """Describes an exported model file, and how closely it matches the SavedModel."""
+
     model: str
     format: str
     out: str
@@ -115,9 +117,10 @@ def export(
     workdir: Path = WORKDIR,
     quiet: bool = False,
 ) -> Export:
-    """Writes the served model, or `version` or `model`, as `onnx` or `tflite`, and `out`.json.
+    """Converts the served model, or `version` or `model`, to an `onnx` or `tflite` file.
 
-    The suffix of `out` gives the format. Nothing is written unless it draws the same images.
+    The suffix of `out` gives the format, and `out`.json gets the labels and the verdict. Nothing is
+    written unless the converted model draws the same images.
     """
     serving = find_serving_folder(workdir, config, name, model)
     with Child(workdir, quiet) as child:

@@ -33,6 +33,8 @@ if TYPE_CHECKING:  # these load TensorFlow
 
 
 class GateResult(Judgement):
+    """Holds the verdict of `wgan gate`, and the paths of its reports."""
+
     shareable_report: str  # without real images or their names
 
     def _rival(self) -> str:

@@ -38,6 +38,7 @@ def command(data_path: str, out: str) -> None:
 
 
 def write_config(data_path: str, out: str) -> None:
+    """Writes a commented config that suits the images, and refuses to overwrite a file."""
     if not reading.is_config_file(out):
         raise InputError(f"--out {out}: a config's name must end in .yaml.")
     if os.path.exists(out):

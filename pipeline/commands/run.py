@@ -57,6 +57,7 @@ def run(
 
 
 def run_in_session(session: Session, data_or_config: str, defaults: reading.Tree) -> None:
+    """Loads the config, runs the whole pipeline, and prints the result."""
     config = _load_config(data_or_config, session.overrides, defaults)
     if record := _reported_run(session, config):
         session.report(record, show_run)
@@ -118,6 +119,7 @@ def _run(
 
 
 def show_run(console: Console, result: RunRecord) -> None:
+    """Prints a run's verdict and paths, and some samples if the terminal has enough colours."""
     if result.sample_grid and console.color_system in ("256", "truecolor"):
         _show_picture(console, result.sample_grid, result.data.shape)
     show_verdict(console, result)

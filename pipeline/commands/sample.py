@@ -73,6 +73,8 @@ PerClass = Annotated[
 
 
 class Samples(Shown):
+    """Holds the images that `wgan sample` drew, or says where they were written."""
+
     model: str
     images: int  # how many
     out: str | None
@@ -167,7 +169,7 @@ def sample(
     workdir: Path = WORKDIR,
     quiet: bool = False,
 ) -> Samples:
-    """The served model's images for `n` seeds (64 by default), from `seed` on.
+    """Draws the served model's images for `n` seeds (64 by default), from `seed` on.
 
     They are the result's `pixels`, uint8 `[n, H, W, C]`, unless `out` names a folder or a .png to
     write instead. `interpolate` goes from each seed's image to the next one's in that many frames.

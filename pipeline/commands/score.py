@@ -37,6 +37,8 @@ from trainer.common.pictures import ImageShape
 
 
 class Score(Shown):
+    """Holds the metrics that compare two collections of images, and any warnings."""
+
     metrics: Metrics
     warnings: list[str]
 

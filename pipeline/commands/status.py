@@ -66,7 +66,7 @@ def status(
     name: String | None = None,
     workdir: Path = WORKDIR,
 ) -> Status:
-    """What is served, what is staged or kept, and the verdicts of the last `runs` runs."""
+    """Returns what is served, staged or kept, and the verdicts of the last `runs` runs."""
     return Status(**describe_folder(find_serving_folder(workdir, config, name), runs))
 
 

@@ -77,6 +77,7 @@ def _tune(
 
 
 def check_target(path: str) -> None:
+    """Raises InputError unless `path` is a writable YAML file, new or written by `wgan tune`."""
     if not reading.is_config_file(path):
         raise InputError(f"--out {path}: name a .yaml file.")
     preflight.require_writable(os.path.dirname(path), "--out")
@@ -85,6 +86,7 @@ def check_target(path: str) -> None:
 
 
 def write_tuned_config(path: str, config: Config, settings: dict[str, Any]) -> None:
+    """Writes the config with the tuned `train` settings, and without its secrets."""
     tree = config.model_dump(mode="json", exclude_unset=True)
     if tree.pop("webhook", None):
         progress.warn(f"{path} leaves out the webhook, which is a secret. Set WGAN_WEBHOOK.")

@@ -63,7 +63,7 @@ def utility(
     workdir: Path = WORKDIR,
     quiet: bool = False,
 ) -> Utility:
-    """Whether adding labelled `samples` to the real `data` helps a small classifier.
+    """Measures whether adding labelled `samples` to the real `data` helps a small classifier.
 
     Each is a path or a pair `(images, labels)`. `holdout` is real images to test it on.
     """
