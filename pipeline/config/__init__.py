@@ -13,6 +13,8 @@ NAME_PATTERN = r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,62}$"
 
 
 class Config(Section):
+    """Holds every setting of a run, by section."""
+
     # Not taken from data.path: data that moves must still meet the model served from it.
     name: Annotated[str, Field(pattern=NAME_PATTERN, coerce_numbers_to_str=True)] = "generator"
     data: DataSettings
@@ -32,5 +34,5 @@ class Config(Section):
 
     @property
     def kubeflow_name(self) -> str:
-        """Of its pipeline, its runs and its schedule."""
+        """Returns the name of the model's pipeline, runs and schedule on Kubeflow."""
         return f"wgan-{self.name}"

@@ -17,7 +17,10 @@ _ADVICE = "should be five-part cron (minute hour day month weekday), such as '0 
 
 
 def for_kubeflow(schedule: str) -> str:
-    """Kubeflow accepts five parts, but reads the first as seconds: a nightly run turns hourly."""
+    """Converts a five-part cron expression to Kubeflow's six parts, or raises ValueError.
+
+    Kubeflow accepts five parts, but reads the first as seconds: a daily run would turn hourly.
+    """
     parts = schedule.lower().split()
     if len(parts) != len(_NAMES):
         raise ValueError(_ADVICE)
@@ -36,6 +39,9 @@ def for_kubeflow(schedule: str) -> str:
 
 
 def next_times(schedule: str, count: int) -> list[datetime.datetime]:
-    """In UTC, which is the scheduler's zone unless the cluster sets another."""
+    """Returns the next `count` times at which the schedule fires.
+
+    They are in UTC, which is the scheduler's zone unless the cluster sets another.
+    """
     times = croniter(schedule, datetime.datetime.now(datetime.timezone.utc))
     return [times.get_next(datetime.datetime) for _ in range(count)]

@@ -74,6 +74,7 @@ def _key(detail: ErrorDetails) -> str:
 
 
 def sentences(error: pydantic.ValidationError) -> list[str]:
+    """Returns one sentence for each setting that pydantic refused, up to a limit."""
     by_key: dict[str, list[ErrorDetails]] = defaultdict(list)
     for detail in error.errors():  # a value that may be a number or `auto` is reported for each
         by_key[_key(detail)].append(detail)
@@ -81,7 +82,10 @@ def sentences(error: pydantic.ValidationError) -> list[str]:
 
 
 def explain(origins: dict[str, str]) -> str:
-    """`origins` says where each sentence's mistake was made."""
+    """Joins error sentences into one message, grouped by where each mistake was made.
+
+    `origins` maps each sentence to that place.
+    """
     return "\n".join(
         f"In {origin}: " + "\n  ".join(line for line in origins if origins[line] == origin)
         for origin in dict.fromkeys(origins.values())

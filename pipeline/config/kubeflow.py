@@ -38,7 +38,7 @@ Memory = Annotated[str, BeforeValidator(str), _like(r"[1-9]\d*[MGT]i?", "16Gi")]
 
 
 class StepSettings(Section):
-    """None leaves the step's own default."""
+    """Sets one step's resources and retries. None leaves the step's own default."""
 
     cpu: Positive | None = None
     memory: Memory | None = None
@@ -46,11 +46,16 @@ class StepSettings(Section):
 
 
 class CacheableStepSettings(StepSettings):
+    """Sets the resources of a step whose result Kubeflow may cache."""
+
     cache: bool = True
 
 
 class Steps(Section):
-    """Only two steps can be cached: the others must see today's data or today's served model."""
+    """Holds the settings of each step on Kubeflow.
+
+    Only two steps can be cached: the others must see the current data or served model.
+    """
 
     plan: StepSettings = StepSettings()
     image_ingest: CacheableStepSettings = CacheableStepSettings()
@@ -68,6 +73,8 @@ class Steps(Section):
 
 
 class Tpu(Section):
+    """Names the trainer's TPU slice by GKE's node labels. The slice must have one host."""
+
     accelerator: Annotated[str, _like(r"tpu-[a-z0-9-]+", "tpu-v5-lite-podslice")]
     topology: Annotated[str, _like(r"[1-9]\d?(x[1-9]\d?){1,2}", "2x2")]
 
@@ -87,11 +94,15 @@ class Tpu(Section):
 
 
 class Gpu(Section):
+    """Sets the number and the kind of the trainer's GPUs."""
+
     count: Count = 1
     accelerator: ResourceName | None = None  # GKE's name for it, such as nvidia-l4
 
 
 class KubeflowSettings(Section):
+    """Holds the `kubeflow` section of the config."""
+
     image: Annotated[str, _like(r"\S+", "registry/wgan:1")] | None = None
     """The [container image](kubeflow.md#the-image) of every step. It is required."""
     root: Annotated[str, _like(r"(gs|s3|minio)://\S+", "gs://bucket/wgan")] | None = None

@@ -30,6 +30,10 @@ def is_config_file(path: str) -> bool:
 
 
 def load(source: Source, overrides: Overrides = (), defaults: Tree | None = None) -> Config:
+    """Returns the Config for a YAML file, a dict or a data path, with the overrides applied.
+
+    `defaults` apply only to a data path.
+    """
     if isinstance(source, Mapping):
         tree: Tree = {}
         _change(tree, source, "the config")
@@ -42,7 +46,7 @@ def load(source: Source, overrides: Overrides = (), defaults: Tree | None = None
 
 
 def stated(source: str | Tree, overrides: Overrides, key: str) -> str | None:
-    """A top-level setting's text, as far as it can be read from a config that is refused."""
+    """Returns a top-level setting's text if it can be read, even from an invalid config."""
     tree: Tree = {}
     with contextlib.suppress(InputError):
         if isinstance(source, str):
@@ -54,6 +58,10 @@ def stated(source: str | Tree, overrides: Overrides, key: str) -> str | None:
 
 
 def from_tree(tree: Tree, overrides: Overrides, origin: str) -> Config:
+    """Applies the overrides to a dict of settings, and validates it as a Config.
+
+    The InputError says whether each mistake is in `origin` or in the overrides.
+    """
     changed, option = copy.deepcopy(tree), "settings" if isinstance(overrides, Mapping) else "--set"
     _change(changed, overrides, option)
     if isinstance(config := _validated(changed), Config):
@@ -150,7 +158,10 @@ def _anchor_paths(tree: Tree, folder: str) -> None:
 
 
 def anchored(path: str, folder: str = "") -> str:
-    """A path that means the same to a worker with another current folder."""
+    """Returns the path made absolute, from `folder` or the current one. A URL is left as it is.
+
+    It then means the same to a worker with another current folder.
+    """
     if storage.is_remote(path):
         return path
     joined = storage.join(folder or os.getcwd(), os.path.expanduser(path))

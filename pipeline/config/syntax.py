@@ -31,7 +31,7 @@ _TAG = "tag:yaml.org,2002:"
 
 
 def parse(content: str, origin: str, key: str = "") -> Any:
-    """A whole config, or the value of the setting `key`."""
+    """Parses YAML text as a whole config, or as the value of the setting `key`."""
     # YAML allows no tab between tokens, but people leave them at line ends and after colons.
     content = "\n".join(line.rstrip(" \t") for line in re.sub(r":\t+", ": ", content).split("\n"))
     try:
