@@ -27,6 +27,8 @@ _RANDOM_TRIALS = 6  # before the sampler trusts its model
 
 @dataclass(frozen=True)
 class Budget:
+    """Limits the time of the whole search, and of each trial."""
+
     minutes: float  # in all, over every resume
     trial_seconds: float
 
@@ -51,6 +53,10 @@ def _suggested(trial: optuna.Trial, usual: dict[str, Any]) -> dict[str, Any]:
 def search(
     yardstick: Yardstick, settings: TrainSettings, budget: Budget, path: str
 ) -> dict[str, Any]:
+    """Runs trials until the budget is spent, and returns the best settings and the trials.
+
+    It resumes the search whose journal is at `path`.
+    """
     untuned = TrainSettings(**settings.model_dump(exclude=_TUNED))
     own, usual = (_starting_point(one, yardstick) for one in (settings, untuned))
     study = _opened(path)

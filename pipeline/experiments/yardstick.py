@@ -36,12 +36,14 @@ class _Finished(Exception):
 
 
 def extractor_for(gate: GateSettings) -> catalog.Choice:
-    """Trials are short, so it is the quick one unless the user names another."""
+    """Returns the extractor that scores trials: the user's choice, or else the quick ResNet-18."""
     is_named = gate.extractor != "auto" or gate.weights
     return catalog.settle(gate if is_named else GateSettings(extractor="resnet18"))
 
 
 class Yardstick:
+    """Scores training settings by a short run, on images set aside from the training split."""
+
     def __init__(self, dataset: Dataset, gate: GateSettings) -> None:
         rows = image_sets.subsample(dataset.used(TRAIN), _MOST_BYTES // math.prod(dataset.shape))
         count = min(_MOST_SCORED, round(_SCORED_SHARE * len(rows)))
@@ -60,7 +62,7 @@ class Yardstick:
         self._labels = np.array([numbers.get(one.label, 0) for one in scored], np.int32)
 
     def run(self, settings: TrainSettings, looks: int = 1, watch: Watcher | None = None) -> float:
-        """The distance after `settings.minutes`; infinite if training broke down.
+        """Trains for `settings.minutes`, and returns the distance: infinite after a breakdown.
 
         `watch` is called `looks` times, evenly spaced, and may raise to end the run.
         """

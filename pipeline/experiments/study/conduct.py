@@ -27,6 +27,7 @@ _COLORS = ((220, 50, 47), (38, 139, 210), (70, 160, 60), (240, 180, 20))
 def study(
     config: Config, parts: Sequence[str], effort: float, scratch: Scratch, folder: str
 ) -> dict[str, Any]:
+    """Runs those parts of the study, writes its page in `folder`, and returns the results."""
     notebook, results = Notebook(storage.join(folder, "results")), {}
     needs_images = bool({"race", "robustness"} & set(parts))
     if needs_images:

@@ -56,6 +56,7 @@ def _by_cell(runs: list[Results]) -> dict[tuple[str, str, int], dict[str, list[R
 
 
 def page(results: Results, effort: float) -> bytes:
+    """Renders the study's results as an HTML page with charts."""
     charts = {
         "surface": _surface,
         "gradient_norms": _gradient_norms,

@@ -13,10 +13,15 @@ FORMAT = 1
 
 @dataclass(frozen=True)
 class Notebook:
+    """Caches each experiment's result as a JSON file in a folder."""
+
     folder: str
 
     def result(self, title: str, inputs: Any, experiment: Callable[[], Any]) -> Any:
-        """`title` and `inputs` must hold all that the result depends on."""
+        """Returns an experiment's stored result, and first runs it if there is none.
+
+        `title` and `inputs` must hold all that the result depends on.
+        """
         path = storage.join(self.folder, f"{digest([title, inputs])}.json")
         try:
             return storage.read_versioned(path, FORMAT)["result"]

@@ -28,7 +28,10 @@ CANDIDATES: dict[str, list[dict[str, Any]]] = {
 
 
 def settings(chosen: dict[str, Any], seconds: float, **more: Any) -> TrainSettings:
-    """Without self-correction and feature critics, which only the penalty has."""
+    """Returns the training settings for one timed run of the study.
+
+    They leave out self-correction and feature critics, which only the penalty has.
+    """
     shared = {"batch_size": 32, "minutes": seconds / 60, "self_correct": False, "generation": 1}
     return TrainSettings.model_validate(shared | chosen | more)
 
@@ -36,7 +39,7 @@ def settings(chosen: dict[str, Any], seconds: float, **more: Any) -> TrainSettin
 def tuning(
     yardstick: Yardstick, notebook: Notebook, effort: float
 ) -> dict[str, list[dict[str, Any]]]:
-    """Each method's candidates with their distances, best first."""
+    """Trains each method's candidate settings, and returns them with distances, best first."""
     ranked = {}
     for method, candidates in CANDIDATES.items():
         tried = []
@@ -50,7 +53,10 @@ def tuning(
 
 
 def curve(yardstick: Yardstick, notebook: Notebook, effort: float, chosen: dict[str, Any]) -> Any:
-    """Pairs of seconds and distance, on another seed than the tuning's."""
+    """Trains with `chosen` on another seed than tuning did, and returns its progress.
+
+    That is a list of pairs of seconds and distance.
+    """
     own = settings(chosen, _RACE_SECONDS * effort, seed=1)
 
     def run() -> list[tuple[float, float]]:

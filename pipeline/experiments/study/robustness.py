@@ -38,7 +38,10 @@ def grid(
     notebook: Notebook,
     effort: float,
 ) -> Iterator[dict[str, Any]]:
-    """`tuned` holds each method's best settings, whose learning rate is then scaled."""
+    """Trains and judges a model for each seed, network, rate and method, and yields the results.
+
+    `tuned` holds each method's best settings, whose learning rate is then scaled.
+    """
     for seed, network, factor, method in itertools.product(SEEDS, NETWORKS, RATE_FACTORS, tuned):
         rate = recipe.choose(
             race.settings(tuned[method], 1), dataset.shape, 1, "cpu"

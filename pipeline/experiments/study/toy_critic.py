@@ -27,6 +27,7 @@ def _twenty_five_gaussians(random: np.random.Generator, count: int) -> np.ndarra
 
 
 def swiss_roll(random: np.random.Generator, count: int) -> np.ndarray:
+    """Draws `count` points in the plane from a noisy spiral."""
     turns = random.uniform(1.5 * np.pi, 4.5 * np.pi, (count, 1))
     return random.normal(turns * np.hstack([np.cos(turns), np.sin(turns)]), 0.25) / 7.5
 
@@ -41,7 +42,7 @@ DISTRIBUTIONS: dict[str, Distribution] = {
 def batch(
     data: Distribution, random: np.random.Generator, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Real points, and others with unit noise added: the generator is held fixed."""
+    """Returns real points, and fake ones: the data plus unit noise, as a fixed generator."""
     return data(random, count).astype(np.float32), random.normal(data(random, count)).astype(
         np.float32
     )
@@ -50,7 +51,7 @@ def batch(
 def train(
     data: Distribution, clip: float | None, depth: int, steps: int, batch_size: int
 ) -> keras.Model:
-    """Under the penalty when `clip` is None."""
+    """Trains and returns a critic, with weight clipping, or with the penalty if `clip` is None."""
     keras.utils.set_random_seed(0)
     hidden = [
         keras.layers.Dense(_WIDTH, "relu", kernel_initializer="he_uniform") for _ in range(depth)

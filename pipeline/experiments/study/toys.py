@@ -16,6 +16,10 @@ _GRID, _TEST_POINTS, _BINS = 61, 1_000, 41
 
 
 def surface(distribution: str, clip: float | None, effort: float) -> dict[str, Any]:
+    """Trains a critic on a toy distribution, and returns its values over the plane.
+
+    The result also has the share of the exact Wasserstein distance that the critic finds.
+    """
     data = toy_critic.DISTRIBUTIONS[distribution]
     critic = toy_critic.train(data, clip, depth=3, steps=round(700 * effort) + 1, batch_size=256)
     axis = np.linspace(-EXTENT, EXTENT, _GRID, dtype=np.float32)
@@ -37,7 +41,7 @@ def surface(distribution: str, clip: float | None, effort: float) -> dict[str, A
 
 
 def depth(clip: float | None, effort: float) -> dict[str, Any]:
-    """A 12-layer critic on the Swiss roll."""
+    """Trains a 12-layer critic on the Swiss roll, and measures its gradients and weights."""
     steps = round(300 * effort) + 1
     critic = toy_critic.train(toy_critic.swiss_roll, clip, depth=12, steps=steps, batch_size=64)
     points = np.concatenate(toy_critic.batch(toy_critic.swiss_roll, np.random.default_rng(1), 256))
