@@ -22,7 +22,7 @@ WORKDIR = "wgan-work"
 
 
 def should_be(words: str) -> WrapValidator:
-    """Gives a type one message for every way in which a value can miss it."""
+    """Returns a validator that replaces all of a type's errors with "should be `words`"."""
 
     def validate(value: Any, handler: Callable[[Any], Any]) -> Any:
         try:
@@ -34,7 +34,7 @@ def should_be(words: str) -> WrapValidator:
 
 
 def checked_arguments(function: Callable[P, T]) -> Callable[P, T]:
-    """Raises InputError for an argument that does not have its annotated type."""
+    """Wraps a function to raise InputError for an argument that lacks its annotated type."""
     validated, signature = pydantic.validate_call(function), inspect.signature(function)
 
     @functools.wraps(function)

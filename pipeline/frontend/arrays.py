@@ -22,6 +22,8 @@ from trainer.common.errors import InputError
 
 
 class Parcel:
+    """Holds a caller's arrays in unnamed temporary files, for the child process to inherit."""
+
     def __init__(self) -> None:
         self._folder = os.path.join(tempfile.gettempdir(), f"wgan-arrays-{secrets.token_hex(16)}")
         self._files: dict[str, IO[bytes]] = {}
@@ -46,7 +48,7 @@ class Parcel:
 
     @contextlib.contextmanager
     def descriptors(self) -> Iterator[dict[str, int]]:
-        """By path, for a child to inherit. They are then closed here, to free their space."""
+        """Yields the files' descriptors by path, and then closes them to free their space."""
         try:
             for file in self._files.values():
                 file.flush()
@@ -64,7 +66,7 @@ class Parcel:
 
 
 def unpack(descriptors: Mapping[str, int]) -> None:
-    """In the child."""
+    """Copies each inherited file to its path, in the child process, and removes it at exit."""
     for folder in {os.path.dirname(path) for path in descriptors}:
         atexit.register(_remove, folder)
         os.mkdir(folder, 0o700)

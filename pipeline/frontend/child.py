@@ -29,7 +29,10 @@ _START = "import sys; sys.path[:] = sys.argv[1:]; from pipeline.frontend import 
 
 
 class Child:
-    """One call of the Python API. As a context manager, it leaves none of the caller's arrays."""
+    """Runs one call of the Python API in a child process.
+
+    As a context manager, it removes its copies of the caller's arrays.
+    """
 
     def __init__(self, workdir: str | os.PathLike[str], quiet: bool) -> None:
         self._workdir, self._quiet, self._arrays = workdir, quiet, arrays.Parcel()
@@ -51,7 +54,7 @@ class Child:
         return load(data if isinstance(data, dict) else self.path(name, data), settings or {})
 
     def call(self, work: Callable[..., T], *arguments: Any) -> T:
-        """Returns `work(job, *arguments)`, as the child works it out."""
+        """Runs `work(job, *arguments)` in a child process, and returns its result."""
         # A notebook asks for colours, but cannot redraw a bar.
         console = Terminal(
             sys.stderr, force_terminal=sys.stderr.isatty(), force_jupyter=False, quiet=self._quiet
@@ -110,6 +113,7 @@ class _Reporter(logging.Handler):
 
 
 def main() -> None:
+    """Runs, in the child process, the command on standard input, and sends back its outcome."""
     reporter = _Reporter()
     command, arguments, workdir, inherited = pickle.load(sys.stdin.buffer)
     job = Job(workdir, reporter)

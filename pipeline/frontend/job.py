@@ -30,9 +30,10 @@ _LEAST_FREE_BYTES = 1 << 16
 
 
 class Job:
-    """It takes over the process's signals, and its descriptors 1 and 2.
+    """Sets up the process for one command: its logging, its signals and its error messages.
 
-    So the command line makes one for itself, and the API makes each in a child process.
+    It takes over the process's signals, and its descriptors 1 and 2. So the command line makes one
+    for itself, and the API makes each in a child process.
     """
 
     def __init__(self, workdir: str, watcher: logging.Handler, verbose: bool = False) -> None:
@@ -62,7 +63,10 @@ class Job:
 
     @contextlib.contextmanager
     def scratch(self, config: Config) -> Iterator[Scratch]:
-        """For a command that reads the data outside the graph."""
+        """Yields a scratch folder, for a command that reads the data outside the graph.
+
+        It also checks the folders for overlap, starts the log, and prunes the work folder.
+        """
         overlap.check(self.workdir, config)
         holdout.sources(config.data)
         self.log_to_workdir()
@@ -74,7 +78,10 @@ class Job:
 
     @contextlib.contextmanager
     def temporary_log(self) -> Iterator[None]:
-        """For a command that writes nothing to the work folder. The log stays only on failure."""
+        """Sends the frameworks' logging to a temporary file, which stays only on failure.
+
+        It is for a command that writes nothing to the work folder.
+        """
         descriptor, path = tempfile.mkstemp(".log", "wgan-")
         os.close(descriptor)
         self._divert_logging(path)
@@ -82,11 +89,14 @@ class Job:
         deletion.remove(deletion.by_name(path, r"wgan-\w+\.log"))
 
     def expect(self, *stages: str) -> None:
-        """Stages that come first, but say nothing when TFX finds their results in its cache."""
+        """Tells the display which stages come first, so that it can show cached ones.
+
+        A stage reports nothing when TFX finds its result in the cache.
+        """
         progress.LOGGER.info("", extra={"expected": stages})
 
     def explain(self, error: BaseException) -> WganError:
-        """Any error as one that a user can act on. The log gets the traceback, if it has room."""
+        """Turns any error into one that a user can act on, and logs an unexpected traceback."""
         # Beam and TensorFlow wrap an interruption in errors of their own, which may be taken for
         # bad input.
         if isinstance(error, WganError) and not (

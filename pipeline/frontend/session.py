@@ -26,7 +26,10 @@ Reported = TypeVar("Reported", bound=Result | dict[str, Any])
 
 
 class Session(Job):
-    """As a context manager, it turns an error into a message and an exit code."""
+    """Runs one command in a terminal, and prints its progress and its result.
+
+    As a context manager, it turns an error into a message and an exit code.
+    """
 
     def __init__(
         self,
@@ -128,11 +131,12 @@ def in_session(command: Command) -> Command:
 
 
 def in_session_with_settings(command: Command) -> Command:
+    """Decorates a command as `in_session` does, and adds the `--set` option."""
     return _SETTINGS(in_session(command))
 
 
 def on_serving_folder(command: Command) -> Command:
-    """Like `in_session`, and passes the ServingFolder that the options name as the second."""
+    """Adds `--name` and `--config` to `in_session`, and passes their ServingFolder second."""
 
     @click.option("--name", help="Which model, if the work folder holds several.")
     @click.option("--config", metavar="FILE", help="Find the serving folder through this config.")
@@ -147,6 +151,6 @@ def on_serving_folder(command: Command) -> Command:
 
 
 def given_config() -> str | None:
-    """The `--config` of a command that is `on_serving_folder`."""
+    """Returns the `--config` of the running command, which must be `on_serving_folder`."""
     config: str | None = click.get_current_context().params["config"]
     return config

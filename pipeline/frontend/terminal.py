@@ -21,6 +21,8 @@ _SECONDS_BETWEEN_LINES = 30  # where bars cannot be drawn, as in a log file
 
 
 class Terminal(Console):
+    """Prints text literally, with no markup and with control codes escaped."""
+
     def __init__(self, file: IO[str], **options: Any) -> None:
         super().__init__(file=file, markup=False, highlight=False, emoji=False, **options)
         self.warned: set[str] = set()  # what its reader has seen already
@@ -28,7 +30,7 @@ class Terminal(Console):
     def render(
         self, renderable: RenderableType, options: ConsoleOptions | None = None
     ) -> Iterable[Segment]:
-        """Every line, cell and progress bar passes through here."""
+        """Escapes control codes in each line, cell and progress bar, and then renders it."""
         if isinstance(renderable, str):
             renderable = escape_controls(renderable)
         elif isinstance(renderable, Text):
@@ -38,6 +40,8 @@ class Terminal(Console):
 
 
 class ProgressDisplay(logging.Handler):
+    """Shows progress log records as bars, lines for finished stages, and warnings."""
+
     def __init__(self, console: Terminal) -> None:
         super().__init__()
         self._console = console
@@ -114,7 +118,7 @@ def plain_table(*columns: str) -> Table:
 
 
 def print_warnings(console: Console, warnings: list[str]) -> None:
-    """Those that were shown while the command worked are only counted."""
+    """Prints the warnings, but only counts those that were shown while the command worked."""
     new = [one for one in warnings if escape_controls(one) not in getattr(console, "warned", ())]
     for warning in new:
         console.print(f"Warning: {warning}", style="yellow", soft_wrap=True)

@@ -15,6 +15,7 @@ _MOST_IN_MATRIX = 10  # classes
 
 
 def show_verdict(console: Console, result: Judgement) -> None:
+    """Prints the gate's checks, the classes' results, the warnings and the verdict."""
     table = plain_table("check", "status", "value", "limit", "what it saw")
     for column in table.columns[:-1]:
         column.no_wrap = True
