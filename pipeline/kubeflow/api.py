@@ -28,6 +28,7 @@ _LONGEST_PAUSE_SECONDS = 15
 
 @contextlib.contextmanager
 def connect(settings: KubeflowSettings) -> Iterator[kfp.Client]:
+    """Yields a KFP client that has reached the server, and turns its failures into WganError."""
     token = os.environ.get(TOKEN_VARIABLE)
     try:
         # Given its default namespace, the client probes the server for 25 s and hides a refusal.
@@ -52,6 +53,7 @@ patiently = tenacity.Retrying(  # hours of waiting should outlast a restart of t
 
 
 def explain(error: Exception, settings: KubeflowSettings) -> str:
+    """Returns a message for a failed call to KFP, with advice where there is some."""
     if not isinstance(error, ApiException):
         return f"Kubeflow does not answer at {settings.host}. Check kubeflow.host."
     token = f"a token that may use the namespace {settings.namespace} in {TOKEN_VARIABLE}"
@@ -73,7 +75,10 @@ def explain(error: Exception, settings: KubeflowSettings) -> str:
 
 
 def every(list_page: Callable[..., Any], field: str, **arguments: Any) -> list[Any]:
-    """From all pages. An empty page is None, and need not be the last."""
+    """Returns the items of all pages of a KFP listing.
+
+    An empty page is None, and need not be the last.
+    """
     found: list[Any] = []
     token = ""
     while True:
@@ -84,16 +89,20 @@ def every(list_page: Callable[..., Any], field: str, **arguments: Any) -> list[A
 
 
 def experiment_id(client: kfp.Client, settings: KubeflowSettings) -> str:
+    """Returns the id of the configured experiment, which is created if need be."""
     experiment = client.create_experiment(settings.experiment, namespace=settings.namespace)
     return str(experiment.experiment_id)
 
 
 class Uploaded(NamedTuple):
+    """Identifies a package that the KFP server holds."""
+
     pipeline_id: str
     version_id: str
 
 
 def upload(client: kfp.Client, name: str, package: bytes, namespace: str) -> Uploaded:
+    """Uploads the package as a version of the pipeline `name`, unless it is there already."""
     version_name = f"{name}-{hashlib.sha256(package).hexdigest()[:12]}"
     with tempfile.NamedTemporaryFile(suffix=".yaml") as file:
         file.write(package)
@@ -116,6 +125,7 @@ def upload(client: kfp.Client, name: str, package: bytes, namespace: str) -> Upl
 def start(
     client: kfp.Client, settings: KubeflowSettings, name: str, package: Uploaded
 ) -> dict[str, Any]:
+    """Starts a run of an uploaded package, and returns its id, state and URL."""
     experiment = experiment_id(client, settings)
     run = client.run_pipeline(
         experiment,
@@ -129,7 +139,11 @@ def start(
 
 
 def wait(client: kfp.Client, run: dict[str, Any], serving: ServingFolder) -> dict[str, Any]:
-    """Adds the run's record. A finished run may be a blocked one, so its state is not enough."""
+    """Waits for the run to end, and returns `run` with its record and final state added.
+
+    The state alone does not tell a blocked model from a blessed one. Raises WganError if the run
+    failed for another reason than a block, or if its record cannot be read.
+    """
     state = _final_state(client, run["kubeflow_run"])
     record, cause = None, ""
     try:

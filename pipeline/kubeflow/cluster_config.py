@@ -26,7 +26,10 @@ _TAKEN = {
 
 
 def checked(config: Config) -> Config:
-    """With its deadline worked out, and its device named, so that a missing one is an error."""
+    """Checks that the config can run on a cluster, and returns it with its deadline set.
+
+    Its device is named too, so that a missing one is an error.
+    """
     settings = config.kubeflow
     if not settings.image:
         raise InputError("kubeflow.image is required: the image that docs/kubeflow.md builds.")
@@ -65,7 +68,10 @@ def _deadline(config: Config) -> float | str:
 
 
 def require_no_secrets(config: Config) -> None:
-    """Whoever can see the cluster's pages can read a package and a run's parameters."""
+    """Raises InputError if the config holds a webhook, or a secret in `beam.args`.
+
+    Whoever can see the cluster's pages can read a package and a run's parameters.
+    """
     if config.webhook:
         raise InputError(
             "webhook is a secret, and a package is not. Put the address in the Kubernetes secret "
@@ -85,7 +91,10 @@ def serving_folder(config: Config) -> ServingFolder:
 
 
 def state_folder(config: Config) -> str:
-    """For checkpoints and caches. An artifact will not do: it is uploaded only on success."""
+    """Returns the folder for checkpoints and caches, which outlives any one step.
+
+    An artifact will not do: it is uploaded only on success.
+    """
     settings = config.kubeflow
     if settings.volume:
         return storage.join(settings.mount, "state")

@@ -14,7 +14,10 @@ _FILE_NAME = "tfx_artifact.json"
 
 
 def save(folder: str, fields: dict[str, Any], content: str, warnings: list[str]) -> None:
-    """`content` is where its files are: `folder` itself, unless Beam's workers need them."""
+    """Writes a TFX artifact's fields and warnings into the folder of its KFP artifact.
+
+    `content` is where its files are: `folder` itself, unless Beam's workers need them.
+    """
     stored = {
         "format": FORMAT,
         "fields": fields,
@@ -25,23 +28,25 @@ def save(folder: str, fields: dict[str, Any], content: str, warnings: list[str])
 
 
 def load(folder: str) -> tuple[dict[str, Any], str]:
+    """Returns the fields of the TFX artifact saved in `folder`, and where its files are."""
     stored = storage.read_versioned(storage.join(folder, _FILE_NAME), FORMAT)
     return stored["fields"], stored["elsewhere"] or folder
 
 
 def warnings(folder: str) -> list[str]:
+    """Returns the warnings of the step that made this artifact, and of the steps before it."""
     return list(
         storage.read_versioned(storage.join(folder, _FILE_NAME), FORMAT).get("warnings", [])
     )
 
 
 def lasting_uri(path: str) -> str:
-    """Where the launcher uploads a local path to."""
+    """Returns the object store URI to which KFP's launcher uploads a local path."""
     schemes = {"gcs": "gs", "s3": "s3", "minio": "minio"}
     return re.sub(r"^/(gcs|s3|minio)/", lambda found: f"{schemes[found[1]]}://", path)
 
 
 def encode(value: Any) -> str:
-    """JSON, with two pieces of text escaped that KFP's runners would substitute."""
+    """Returns JSON in which `{{` and `python3` are escaped, as KFP's runners substitute them."""
     text = json.dumps(value, sort_keys=True)
     return text.replace("{{", "{\\u007b").replace("python3", "python\\u0033")

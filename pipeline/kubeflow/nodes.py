@@ -20,7 +20,7 @@ from pipeline.kubeflow import cluster_config, handoff
 def by_step(
     config: Config, provenance: dict[str, Any], fingerprint: str
 ) -> dict[str, BaseComponent]:
-    """By step name, such as `image_ingest`, with each after those that it needs."""
+    """Returns the graph's nodes by step name, such as `image_ingest`, in dependency order."""
     state, shared = cluster_config.state_folder(config), _shared_folder(config)
     serving = cluster_config.serving_folder(config).path
     training = storage.join(state, "training", config.name)
@@ -29,11 +29,15 @@ def by_step(
 
 
 def step_name(node_id: str) -> str:
+    """Converts a node's id to its step's name: `ImageIngest` to `image_ingest`."""
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", node_id).lower()
 
 
 def describe(node: BaseComponent, config: Config) -> str:
-    """All that `executor.run` needs. It is also the step's cache key, beside its inputs."""
+    """Returns, as JSON, all that `run` needs to execute the node.
+
+    It is also the step's cache key, beside its inputs.
+    """
     description = {
         "executor": node.executor_spec.class_path,
         "properties": node.exec_properties,
@@ -52,7 +56,10 @@ def _shared_folder(config: Config) -> str | None:
 
 
 def run(node: str, inputs: Mapping[str, str], outputs: Mapping[str, str]) -> None:
-    """`node` is from `nodes.describe`. The mappings hold the launcher's local folders."""
+    """Runs one node's executor, and saves its output artifacts for the next tasks.
+
+    `node` is from `describe`. The mappings hold the launcher's local folders.
+    """
     description = json.loads(node)
     shared = description["shared_folder"]
     made = {}

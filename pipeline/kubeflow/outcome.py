@@ -43,15 +43,17 @@ def results(report: str, metrics: Any, page: Any) -> dict[str, Any]:
 
 
 def announced(record: RunRecord) -> dict[str, Any]:
+    """Logs the run's verdict, and returns it with its text, for `alert`."""
     told = webhook.verdict(record)
     progress.finish("Verdict", told["text"])
     return {"verdict": record.verdict, "text": told["text"]}
 
 
 def notify(config: Config, kubeflow_run: str, run_id: str, last_error: str) -> str | None:
-    """The exit handler. A run that has filed no record has failed, whatever ended it.
+    """Tells the webhook how the run ended, and returns a warning if it could not be told.
 
-    Returns a warning if the webhook could not be told.
+    This is the exit handler. A run that has filed no record has failed, whatever ended it, and that
+    failure is recorded here.
     """
     record, serving = None, cluster_config.serving_folder(config)
     minutes, cause = config.kubeflow.deadline_minutes, last_error or _SILENT

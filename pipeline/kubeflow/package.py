@@ -22,7 +22,7 @@ HAS_WORK = "Output"  # what `plan` returns: `kfp.local` finds a condition's valu
 
 
 def compiled(config: Config) -> bytes:
-    """YAML. `config` has passed `cluster_config.checked`."""
+    """Returns the KFP package, in YAML, for a config that has passed `cluster_config.checked`."""
     cluster_config.require_no_secrets(config)
     pipeline = _pipeline(config)
     placement.lengthen_retries(pipeline.pipeline_spec)

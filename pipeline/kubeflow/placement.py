@@ -28,6 +28,7 @@ _TPU_VARIABLES = {
 
 
 def place(task: dsl.PipelineTask, step: str, config: Config) -> None:
+    """Sets a task's resources, retries, caching, mounts and accelerator from the config."""
     settings = config.kubeflow
     own = getattr(settings.steps, step).model_dump(exclude_none=True)
     chosen = _USUAL | _DEFAULTS.get(step, {}) | own
@@ -48,9 +49,10 @@ def place(task: dsl.PipelineTask, step: str, config: Config) -> None:
 
 
 def lengthen_retries(spec: Any) -> None:
-    """Argo counts the longest back-off from a step's first pod, and ends any retry at that time.
+    """Raises the longest back-off of every task that is retried to a year.
 
-    KFP's default is an hour, older clients allow no more, and the server reads none as zero.
+    Argo counts it from a step's first pod, and ends any retry at that time. KFP's default is an
+    hour, older clients allow no more, and the server reads none as zero.
     """
     for component in (spec.root, *spec.components.values()):
         for task in component.dag.tasks.values():

@@ -20,7 +20,10 @@ def plan(
     run_id: str,
     may_repeat: bool,
 ) -> dict[str, str]:
-    """Each node by its step's name, `has_work` as yes or no, and without work the `verdict`."""
+    """Settles the run's config, and returns each node's description by its step's name.
+
+    The result also has `has_work`, as yes or no, and without work the repeated `verdict`.
+    """
     for override in overrides:
         if override.strip().lower().startswith("kubeflow"):
             raise InputError("The kubeflow settings are fixed when compiling, and not overridden.")

@@ -18,7 +18,10 @@ _LEFT_OUT = {
 
 
 def warn_if_partial(settings: KubeflowSettings, run_id: str) -> None:
-    """Only the first version of KFP's API gives the workflow, with Argo's defaults in it."""
+    """Warns if the run's workflow shows that the cluster retries only some pre-emptions.
+
+    Only the first version of KFP's API gives the workflow, with Argo's defaults in it.
+    """
     token = os.environ.get(TOKEN_VARIABLE)
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     url = f"{str(settings.host).rstrip('/')}/apis/v1beta1/runs/{run_id}"

@@ -14,6 +14,8 @@ from trainer.common.hashes import digest
 
 
 class Schedules:
+    """Lists, pauses and replaces the KFP recurring runs of one model."""
+
     def __init__(self, client: kfp.Client, settings: KubeflowSettings, name: str) -> None:
         self._client, self._settings, self._name = client, settings, name
 
@@ -28,7 +30,10 @@ class Schedules:
             self._client.disable_recurring_run(one.recurring_run_id)
 
     def make_the_only(self, package: Uploaded) -> None:
-        """At no point are two enabled, whichever call fails."""
+        """Enables one recurring run of this package, and deletes the model's others.
+
+        At no point are two enabled, whichever call fails.
+        """
         settings, existing = self._settings, self._ours()
         experiment = api.experiment_id(self._client, settings)
         account, root = settings.service_account, settings.root
