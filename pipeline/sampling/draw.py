@@ -18,7 +18,7 @@ _BATCH, _SCORED_BATCH = 128, 256
 
 
 def images(model: str, plan: Plan) -> Iterator[np.ndarray]:
-    """uint8 [H, W, C], in the order of the plan's rows. `model` is a local folder."""
+    """Yields the plan's images, uint8 [H, W, C], in its rows' order. `model` is a local folder."""
     frames = plan.request.frames
     drawn = _interpolations(model, plan, frames) if frames else _samples(model, plan)
     for done, image in enumerate(drawn):
@@ -52,7 +52,10 @@ def _interpolations(model: str, plan: Plan, frames: int) -> Iterator[np.ndarray]
 
 
 def great_circle(start: np.ndarray, end: np.ndarray, count: int) -> np.ndarray:
-    """[count, size]. A straight line would pass through shorter vectors than training ever saw."""
+    """Returns latent vectors [count, size] along the arc from `start` to `end`.
+
+    A straight line would pass through shorter vectors than training ever saw.
+    """
     cosine = start @ end / np.linalg.norm(start) / np.linalg.norm(end)
     turn = np.arccos(np.clip(cosine, -1, 1)) / np.pi
     shares = np.linspace(0, 1, count)[:, None]
@@ -61,7 +64,10 @@ def great_circle(start: np.ndarray, end: np.ndarray, count: int) -> np.ndarray:
 
 
 def scored(model: str, plan: Plan) -> Plan:
-    """`model` is a local folder. Images are drawn again to be written, so none is held."""
+    """Scores each class's images, and returns a plan of the best seeds with their confidences.
+
+    `model` is a local folder. Images are drawn again to be written, so none is held.
+    """
     generator, scorer, share = Generator(model), Scorer(model), plan.request.best or 1
     seeds, confidences, done = [], [], 0
     for label, wanted, step in plan.by_class():
@@ -80,6 +86,9 @@ def scored(model: str, plan: Plan) -> Plan:
 
 
 def best(scores: Scores, count: int) -> np.ndarray:
-    """Their places. By the sum of two ranks, so that neither score's scale matters."""
+    """Returns the indices of the `count` best images, by confidence and realism.
+
+    The two ranks are summed, so that neither score's scale matters.
+    """
     ranks = scipy.stats.rankdata(scores.confidence) + scipy.stats.rankdata(scores.realism)
     return np.argsort(-ranks, kind="stable")[:count]

@@ -27,7 +27,10 @@ MANIFEST = "manifest.csv"
 
 
 class SampleFolder:
-    """What a plan would do to a folder. Making one changes nothing, and refuses what it must."""
+    """Writes a plan's images into a folder, beside or in place of earlier samples.
+
+    Making one changes nothing, but raises InputError if someone else's files are in the way.
+    """
 
     def __init__(self, path: str, plan: Plan) -> None:
         self._path, self._plan = path, plan
@@ -154,7 +157,7 @@ def _move(source: str, target: str) -> None:
 
 @contextlib.contextmanager
 def turn(path: str) -> Iterator[None]:
-    """Calls on one local folder take turns. The lock is on the folder, so it leaves no file."""
+    """Locks a local folder, so that calls on it take turns. The lock leaves no file."""
     if storage.is_remote(path):
         yield
         return
@@ -168,6 +171,7 @@ def turn(path: str) -> Iterator[None]:
 
 
 def read_manifest(folder: str, name: str = MANIFEST) -> list[ManifestRow]:
+    """Returns the rows of a folder's manifest, if any, and refuses one that is not ours."""
     path = storage.join(folder, name)
     if not storage.is_file(path):
         return []
@@ -184,6 +188,7 @@ def read_manifest(folder: str, name: str = MANIFEST) -> list[ManifestRow]:
 
 
 def write_manifest(path: str, rows: Iterable[ManifestRow], with_confidence: bool) -> None:
+    """Writes the rows as a CSV file, with or without the `confidence` column."""
     columns = slice(None if with_confidence else -1)
     content = io.BytesIO()
     text = io.TextIOWrapper(content, "utf-8", newline="", write_through=True)

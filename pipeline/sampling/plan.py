@@ -32,6 +32,8 @@ _RESERVED = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?|manifest\.csv", re
 
 @dataclass(frozen=True)
 class Request:
+    """Holds the options of `wgan sample`, and refuses those that do not go together."""
+
     out: str | None  # None keeps the images in memory
     seed_count: int | None = None
     first_seed: int = 0
@@ -57,7 +59,7 @@ class Request:
 
     @property
     def folder(self) -> str | None:
-        """Where each image gets a file. Without one, they are all held at once."""
+        """Returns the folder in which each image gets a file, or None for a grid or an array."""
         return None if not self.out or self.out.lower().endswith(".png") else self.out
 
     def require_room(self, count: int, image_shape: Sequence[int]) -> None:
@@ -89,6 +91,8 @@ def _require_few_enough(count: int) -> None:
 
 
 class ManifestRow(NamedTuple):
+    """Describes one image in a folder's `manifest.csv`."""
+
     path: str
     label: str
     seed: str  # empty for a frame between two seeds
@@ -98,6 +102,8 @@ class ManifestRow(NamedTuple):
 
 @dataclass(frozen=True)
 class Plan:
+    """Lists the seeds and the classes of the images that a request stands for."""
+
     request: Request
     version: str
     labels: Labels
@@ -120,7 +126,7 @@ class Plan:
         return cls(request, version, labels, folder_names(labels.names), seeds, label)
 
     def by_class(self) -> Iterator[tuple[int, np.ndarray, int]]:
-        """Each class's number, its seeds, and the step from one to the next."""
+        """Yields each class's number, its seeds, and the step from one seed to the next."""
         numbers = np.array([self.label_of(seed) for seed in self.seeds.tolist()])
         takes_turns = self.only_label is None or self.request.per_class
         for number in np.unique(numbers).tolist():
@@ -135,7 +141,7 @@ class Plan:
         return replace(self, seeds=seeds[order], confidences=confidences[order])
 
     def draws(self, path: str) -> bool:
-        """Whether the sample of that name is one that it draws, to keep or to reject."""
+        """Returns whether the plan draws the sample at that path, to keep or to reject."""
         folder, _, name = path.rpartition("/")
         seed = re.match(r"-?\d+", name)
         return bool(seed and int(seed[0]) in self._drawn.get(folder, ()))
@@ -165,7 +171,7 @@ class Plan:
         return self.only_label
 
     def rows(self) -> Iterator[ManifestRow]:
-        """In the order in which the images are drawn."""
+        """Yields each image's manifest row, in the order in which the images are drawn."""
         frames = self.request.frames
         for place, seed in enumerate(map(int, self.seeds)):
             label = "" if (number := self.label_of(seed)) is None else self.classes[number]
@@ -195,9 +201,9 @@ def _counts(request: Request, labels: Labels, only_label: int | None) -> list[in
 
 
 def folder_names(labels: Sequence[str]) -> list[str]:
-    """Names each label's folder, which is also its cell in the manifest.
+    """Returns a safe folder name for each label, which is also its cell in the manifest.
 
-    They differ also where case does not count. A name never depends on the labels after it.
+    The names differ even where case does not count, and none depends on the labels after it.
     """
     names, taken = [], set()
     for number, label in enumerate(labels):
