@@ -126,6 +126,7 @@ _of_a_model = APIRouter()
 
 @_of_a_model.get("/metadata")
 def metadata(name: str, model: Named) -> dict[str, Any]:
+    """Answers with the model's signatures and classes, in TensorFlow Serving's form."""
     signatures = {
         key: json_format.MessageToDict(definition, preserving_proto_field_name=True)
         for key, definition in model.signature_defs.items()
@@ -141,12 +142,14 @@ def metadata(name: str, model: Named) -> dict[str, Any]:
 
 @_of_a_model.get("/image.png")
 def image(request: Request, model: Named, seed: pages.Seed = 0, label: str = "") -> Response:
+    """Answers with the PNG for one seed and class."""
     png = pages.png_of(model, seed, label)
     request.scope["exchange"].images = 1
     return Response(png, headers=_naming(model), media_type="image/png")
 
 
 async def predict(request: Request, model: Named) -> Response:
+    """Answers a TensorFlow Serving predict request, computed off the event loop."""
     body = await request.body()
 
     def compute() -> bytes:
@@ -162,6 +165,7 @@ async def predict(request: Request, model: Named) -> Response:
 
 
 def status(request: Request, model: Named) -> dict[str, Any]:
+    """Answers with the state of the named version, or of all versions, newest first."""
     every = "version" not in request.path_params
     versions = request.app.state.models.versions if every else [model.version]
     sound = {"state": "AVAILABLE", "status": {"error_code": "OK", "error_message": ""}}
@@ -169,19 +173,24 @@ def status(request: Request, model: Named) -> dict[str, Any]:
 
 
 def labelled_version(name: str) -> None:
+    """Refuses a request for a version by label, which this server does not support."""
     raise InputError(
         f"Versions have no labels here. Use /v1/models/{name}/versions/N, or no version."
     )
 
 
 async def health(request: Request) -> JSONResponse:
-    """It needs no thread, so it answers however many requests wait for one."""
+    """Answers with the served version, or with 503 if there is none.
+
+    It needs no thread, so it answers however many requests wait for one.
+    """
     if version := request.app.state.models.version:
         return JSONResponse({"status": "ok", "version": version})
     return JSONResponse({"error": "No version is served yet."}, 503)
 
 
 async def metrics(request: Request) -> Response:
+    """Answers with the Prometheus metrics."""
     content, kind = request.app.state.monitor.metrics()
     return Response(content, media_type=kind)
 
@@ -203,6 +212,7 @@ def _refusal(_: Request, error: Exception) -> JSONResponse:
 
 
 def create(models: Models, monitor: Monitor | None = None, origins: Sequence[str] = ()) -> FastAPI:
+    """Returns the FastAPI app, with its routes, middleware and error handlers."""
     app = FastAPI(openapi_url=None)
     app.state.models, app.state.monitor = models, monitor or Monitor(lambda: models.version)
     app.state.turns = asyncio.Semaphore(_AT_ONCE)

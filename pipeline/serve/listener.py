@@ -11,11 +11,14 @@ _GRPC_THREADS = 16
 
 
 class GrpcListener(NamedTuple):
+    """Holds a gRPC server that has its port, but has not been started."""
+
     server: Any  # not started
     address: str
 
 
 def listen(host: str, port: int) -> socket.socket:
+    """Returns a listening TCP socket, or raises InputError if the address cannot be used."""
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
         listener = socket.create_server((host, port), family=family)
@@ -29,6 +32,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def listen_for_grpc(beside: socket.socket, port: int) -> GrpcListener:
+    """Binds a gRPC server to `port`, on the same host as the socket `beside`."""
     import grpc
 
     # By default gRPC would share a busy port, and two servers would each get some requests.

@@ -25,19 +25,24 @@ _PREVIEWS_HELD = 1
 
 
 class NotServed(WganError):
-    pass
+    """Signals that the model, version or report that was asked for is not available."""
 
 
 class Edition(NamedTuple):
-    """A number alone is not enough: a folder that is started afresh uses it again."""
+    """Identifies a version by its number and its content.
+
+    A number alone is not enough: a folder that is started afresh uses it again.
+    """
 
     version: int
     content: str  # a digest of its files
 
 
 class Model:
+    """Holds one loaded SavedModel, and runs its signatures."""
+
     def __init__(self, folder: str, version: int) -> None:
-        """A staged model's version is 0."""
+        """Loads the model, and warms up each signature. A staged model's version is 0."""
         self.version = version
         with storage.local_folder(folder) as local:
             self._loaded = tf.saved_model.load(local)
@@ -80,9 +85,10 @@ def _signature_defs(folder: str) -> dict[str, Any]:
 
 
 class Models:
-    """`current` is replaced only by a model that has loaded and answered, so no request waits.
+    """Holds a serving folder's loaded models, and follows changes to that folder.
 
-    It is None while the first model waits for approval.
+    `current` is replaced only by a model that has loaded and answered, so no request waits. It is
+    None while the first model waits for approval.
     """
 
     def __init__(self, serving: ServingFolder) -> None:
@@ -119,19 +125,22 @@ class Models:
         return self._older(edition)
 
     def staged(self, run_id: str | None) -> Staged:
-        """Without a run, the newest."""
+        """Returns the model that this run staged, or the newest staged one if no run is named."""
         for one in reversed(self.waiting):
             if run_id in (None, one.run_id):
                 return one
         raise NotServed(f"Run {run_id} is not staged." if run_id else "No model is staged.")
 
     def preview(self, one: Staged) -> Model:
-        """Loaded only when someone asks to see it, and never reached by `named`."""
+        """Returns a staged model, which is loaded on first use and never reached by `named`."""
         with self._loading_preview:
             return self._previews(one.path, tuple(one.manifest["files"].items()))
 
     def refresh(self) -> None:
-        """In a bucket, where each look is paid for, one listing says whether more are needed."""
+        """Loads the served version if it has changed, and updates the list of staged models.
+
+        In a bucket, where each request is paid for, one listing says whether more are needed.
+        """
         path = self.serving.path
         listing = storage.files_under(path) if storage.is_remote(path) else None
         if listing is not None and listing == self._listing:

@@ -29,7 +29,7 @@ _OF_RUNS = {
 
 @dataclass
 class Exchange:
-    """One request. Its handler fills this in."""
+    """Describes one request for the metrics and the access log. Its handler fills it in."""
 
     protocol: str
     client: str
@@ -42,6 +42,7 @@ class Exchange:
 
 @contextlib.contextmanager
 def access_log(path: str | None, standard_output: IO[str]) -> Iterator[IO[str] | None]:
+    """Yields the stream for the access log: a file, standard output for `-`, or None."""
     if path is None or path == "-":
         yield standard_output if path else None
         return
@@ -57,6 +58,8 @@ def access_log(path: str | None, standard_output: IO[str]) -> Iterator[IO[str] |
 
 
 class Monitor:
+    """Keeps the Prometheus metrics of requests and runs, and writes the access log."""
+
     def __init__(self, version: Callable[[], int | None], log: IO[str] | None = None) -> None:
         self._log, self._writing = log, threading.Lock()
         self._registry = registry = prometheus.CollectorRegistry()
@@ -86,7 +89,10 @@ class Monitor:
         )
 
     def look_at_runs(self, serving: ServingFolder) -> None:
-        """Apart from any request, since a store may be slow."""
+        """Updates the gauges of the last runs and the served model from the serving folder.
+
+        It is called outside any request, since a store may be slow.
+        """
         seen = history.run_ids(serving)[-1:], failures.run_ids(serving)[-1:], serving.numbers()
         if seen == self._runs_seen:
             return
@@ -106,7 +112,7 @@ class Monitor:
         self._runs_seen = seen
 
     def metrics(self) -> tuple[bytes, str]:
-        """With their media type."""
+        """Returns the metrics in Prometheus's text format, and their media type."""
         return prometheus.generate_latest(self._registry), "text/plain; version=0.0.4"
 
     @contextlib.contextmanager

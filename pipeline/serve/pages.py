@@ -25,6 +25,7 @@ router = APIRouter()
 
 
 def png_of(model: Model, seed: int, label: str) -> bytes:
+    """Returns the model's PNG for a seed. With no label, the seed picks the class."""
     inputs = {"seed": np.array([seed], np.int64)}
     if label or model.labels:
         number = model.classes.number(label) if label else model.classes.for_seed(seed)
@@ -35,6 +36,7 @@ def png_of(model: Model, seed: int, label: str) -> bytes:
 
 @router.get("/")
 def page(request: Request, seed: Seed = 0, label: str = "") -> Response:
+    """Shows the served model's samples, or redirects to the staged model if none is served."""
     models: Models = request.app.state.models
     if models.current is None:
         return RedirectResponse("staged")
@@ -43,13 +45,14 @@ def page(request: Request, seed: Seed = 0, label: str = "") -> Response:
 
 @router.get("/runs")
 def past_runs(request: Request) -> Response:
+    """Shows the page of all kept runs."""
     serving = request.app.state.models.serving
     return HTMLResponse(runs.render(serving, lambda path: f"runs{path.removeprefix(serving.path)}"))
 
 
 @router.get("/runs/{place:path}/report.html")
 def report(request: Request, place: str) -> Response:
-    """A version's or a staged model's, which holds no real image."""
+    """Shows the report of a version or a staged model, which holds no real image."""
     page = storage.join(request.app.state.models.serving.path, place, privacy.PAGE)
     if not (re.fullmatch(r"[0-9]{1,19}|staged/[\w-]{1,63}", place) and storage.is_file(page)):
         raise NotServed("There is no such report.")
@@ -58,6 +61,7 @@ def report(request: Request, place: str) -> Response:
 
 @router.get("/staged")
 def preview(request: Request, run: str = "", seed: Seed = 0, label: str = "") -> Response:
+    """Shows a staged model's samples and verdict, beside the served model's samples."""
     models: Models = request.app.state.models
     staged = models.staged(run or None)
     facts = {
@@ -72,6 +76,7 @@ def preview(request: Request, run: str = "", seed: Seed = 0, label: str = "") ->
 
 @router.get("/staged/{run}/image.png")
 def preview_image(request: Request, run: str, seed: Seed = 0, label: str = "") -> Response:
+    """Answers with one PNG from a staged model."""
     models: Models = request.app.state.models
     return Response(png_of(models.preview(models.staged(run)), seed, label), media_type="image/png")
 

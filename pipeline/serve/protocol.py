@@ -20,12 +20,16 @@ MOST_VALUES = 2**22  # in one answer, which JSON makes about four bytes each
 
 
 class InputSpec(NamedTuple):
+    """Gives the type and the shape of one input of a signature."""
+
     dtype: str
     shape: tuple[int, ...]  # of one example
 
 
 @dataclass(frozen=True)
 class Interface:
+    """Describes what a model accepts: its signatures, its classes and its largest batch."""
+
     signatures: Mapping[str, Mapping[str, InputSpec]]
     labels: Labels
     most_images: int
@@ -33,16 +37,22 @@ class Interface:
 
 @dataclass(frozen=True)
 class Prediction:
+    """Holds a parsed predict request. `in_rows` is true if it came as `instances`."""
+
     signature: str
     inputs: dict[str, np.ndarray]
     in_rows: bool
 
 
 class UnknownSignature(InputError):
-    """Over gRPC, TensorFlow Serving has another status for it than for other bad input."""
+    """Signals that a request names a signature that the model lacks.
+
+    Over gRPC, TensorFlow Serving has another status for it than for other bad input.
+    """
 
 
 def gunzipped(body: bytes) -> bytes:
+    """Returns a gzipped body unpacked, and refuses one that is invalid or too large."""
     try:
         with gzip.GzipFile(fileobj=io.BytesIO(body)) as file:
             content = file.read(MOST_BYTES + 1)
@@ -54,6 +64,7 @@ def gunzipped(body: bytes) -> bytes:
 
 
 def signature(name: object, of: Interface) -> str:
+    """Returns the requested signature's name, or the default, and refuses an unknown one."""
     name = name or "serving_default"
     if not isinstance(name, str) or name not in of.signatures:
         raise UnknownSignature(f"signature_name must be one of {', '.join(sorted(of.signatures))}.")
@@ -66,7 +77,10 @@ def inputs(
     of: Interface,
     read: Callable[[str, Any, InputSpec, Interface], np.ndarray],
 ) -> dict[str, np.ndarray]:
-    """`read` makes an array of one column."""
+    """Checks a request's columns against the signature `name`, and returns them as arrays.
+
+    `read` makes an array of one column.
+    """
     wanted = of.signatures[name]
     if not isinstance(columns, Mapping) or set(columns) != set(wanted):
         raise InputError(f"{name} takes the named inputs {', '.join(sorted(wanted))}.")
@@ -77,21 +91,25 @@ def inputs(
 
 
 def require_count(name: str, count: int, of: Interface) -> None:
+    """Raises InputError unless an input has from one to the most examples allowed."""
     if not 1 <= count <= of.most_images:
         raise InputError(f"{name} must be a list of 1 to {of.most_images:,} examples.")
 
 
 def label_numbers(labels: list[Any], of: Interface) -> list[Any]:
+    """Returns the labels with each class name replaced by its number."""
     return [of.labels.number(one) if isinstance(one, str) else one for one in labels]
 
 
 def misfit(name: str, wanted: InputSpec) -> InputError:
+    """Returns the error for an input of the wrong type or shape."""
     shape = f" in a list of shape {list(wanted.shape)}" if wanted.shape else ""
     other = ", or a class's name" if name == "label" else ""
     return InputError(f"Each {name} must be finite {wanted.dtype}{shape}{other}.")
 
 
 def parse(body: bytes, of: Interface) -> Prediction:
+    """Parses and checks a JSON predict request, in row (`instances`) or column (`inputs`) form."""
     try:
         request = json.loads(body)
     except (ValueError, RecursionError) as error:
@@ -134,7 +152,10 @@ def _array(name: str, values: Any, wanted: InputSpec, of: Interface) -> np.ndarr
 
 
 def answer(outputs: Mapping[str, np.ndarray], in_rows: bool) -> bytes:
-    """Row by row, since no other thread runs during one call of `json.dumps`."""
+    """Returns the outputs as TensorFlow Serving's JSON, in rows or in columns.
+
+    It encodes row by row, since no other thread runs during one call of `json.dumps`.
+    """
     columns = {name: [_json(name, row) for row in array] for name, array in outputs.items()}
 
     def listed(rows: Iterable[str]) -> str:

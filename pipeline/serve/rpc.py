@@ -105,12 +105,14 @@ class _Services(
 
 
 def add(server: grpc.Server, models: Models, monitor: Monitor) -> None:
+    """Registers the prediction and model services on a gRPC server."""
     services = _Services(models, monitor)
     prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(services, server)
     model_service_pb2_grpc.add_ModelServiceServicer_to_server(services, server)
 
 
 def inputs(signature: str, protos: Mapping[str, Any], of: Interface) -> dict[str, np.ndarray]:
+    """Checks a request's TensorProtos against the signature, and returns them as arrays."""
     return protocol.inputs(signature, protos, of, _array)
 
 
@@ -134,7 +136,10 @@ def _array(name: str, proto: Any, wanted: InputSpec, of: Interface) -> np.ndarra
 
 
 def fill(proto: Any, array: np.ndarray) -> None:
-    """Pixels go in `tensor_content`: as `int_val`, they take longer to read than to draw."""
+    """Writes an array into a TensorProto.
+
+    Pixels go in `tensor_content`: as `int_val`, they take longer to read than to draw.
+    """
     if array.dtype == object:
         proto.CopyFrom(tf.make_tensor_proto(array))
         return

@@ -22,6 +22,8 @@ _GRACE_SECONDS = 10
 
 @dataclass(frozen=True)
 class Listeners:
+    """Holds the open ports, the allowed origins and the access log for the server."""
+
     rest: socket.socket
     grpc: GrpcListener | None
     origins: Sequence[str]  # for CORS
@@ -29,7 +31,7 @@ class Listeners:
 
 
 def run(serving: ServingFolder, listeners: Listeners, ready: Callable[[Models], None]) -> None:
-    """Returns on Ctrl-C or SIGTERM, once the requests under way are answered."""
+    """Serves until Ctrl-C or SIGTERM, and then finishes the requests under way."""
     models, stop = Models(serving), threading.Event()
     monitor = Monitor(lambda: models.version, listeners.access_log)
     seconds = _REMOTE_POLL_SECONDS if storage.is_remote(serving.path) else _LOCAL_POLL_SECONDS
