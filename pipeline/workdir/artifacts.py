@@ -26,7 +26,7 @@ FILES = "|".join(
 
 
 def outputs(root: str) -> dict[str, list[str]]:
-    """Each output's folders, newest first. TFX's working folders are listed as outputs too."""
+    """Returns each output's folders, newest first. TFX's working folders count as outputs too."""
     found = {}
     for component in storage.children(root):
         for key in storage.children(storage.join(root, component)):
@@ -41,16 +41,21 @@ def outputs(root: str) -> dict[str, list[str]]:
 
 
 def last_execution(root: str) -> int:
+    """Returns the highest execution number among the artifact folders, or 0."""
     folders = (folder for some in outputs(root).values() for folder in some)
     return max((int(folder.rsplit("/", 1)[1]) for folder in folders), default=0)
 
 
 def proof(folder: str) -> deletion.Proof:
+    """Returns the proof that an artifact folder is ours, which `deletion.remove` needs."""
     return deletion.by_name(folder, _EXECUTION.pattern, rf"(rejudged-\d/\w+/)?({FILES})")
 
 
 def scratch(folder: str) -> deletion.Proof:
-    """The features and thumbnails that a killed gate left, which are far larger than a verdict."""
+    """Returns the deletion proof for the features and thumbnails that a killed gate left.
+
+    They are far larger than a verdict.
+    """
     return deletion.by_name(storage.join(folder, "scratch"), "scratch", _SCRATCH)
 
 
@@ -59,7 +64,7 @@ def is_sealed(folder: str) -> bool:
 
 
 def reusable(root: str) -> set[str]:
-    """The folders that TFX's cache may hand to a run. What is left of a damaged one is removed."""
+    """Returns the sound folders that TFX's cache may hand to a run, and removes damaged ones."""
     found, sound = outputs(root), set()
     for folder in (folder for output in REUSED for folder in found.get(output, [])):
         if damage.is_sound(folder, "The images are read again."):

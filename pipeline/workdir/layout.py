@@ -26,19 +26,23 @@ RUN_ID = r"\d{8}-\d{6}-\d\d[0-9a-f]{4}"
 
 
 def new_run_id() -> str:
-    """Sorts by time, in UTC."""
+    """Returns a new run id, which starts with the time in UTC and so sorts by it."""
     now = datetime.datetime.now(datetime.timezone.utc)
     return f"{now:%Y%m%d-%H%M%S}-{now.microsecond // 10_000:02d}{secrets.token_hex(2)}"
 
 
 @dataclass(frozen=True)
 class Scratch:
+    """Names a command's temporary folder, and the cache that outlives it."""
+
     folder: str  # removed when the command ends
     cache: str
 
 
 @dataclass(frozen=True)
 class Workdir:
+    """Gives the paths in a work folder, and creates, marks and locks it."""
+
     path: str
 
     @classmethod
@@ -58,7 +62,7 @@ class Workdir:
 
     @property
     def is_ours(self) -> bool:
-        """Its marker says so. Where that is lost, a log's name or our first step's folder does."""
+        """Returns whether wgan made this folder, by its marker, a log or an ingest artifact."""
         logs, names = storage.children(self / "logs"), storage.children(self / "artifacts")
         return (
             storage.is_file(self / MARKER)
@@ -93,7 +97,7 @@ class Workdir:
             ) from error
 
     def shared(self, config: Config) -> str:
-        """Where the files go that Beam's workers read and write."""
+        """Returns the folder for the files that Beam's workers read and write."""
         location = config.beam.temp_location
         if location is None:
             return self.path
@@ -130,7 +134,10 @@ class Workdir:
 
 
 def is_in_use(scratch: str) -> bool:
-    """A command locks its scratch folder, and the lock ends with it, however it ends."""
+    """Returns whether a running command holds the lock on that scratch folder.
+
+    The lock ends with the command, however that ends.
+    """
     try:
         with _locked(scratch, fcntl.LOCK_EX | fcntl.LOCK_NB):
             return False

@@ -19,7 +19,10 @@ _REMEDY = "The lineage starts anew, and the images are read again."
 
 @contextlib.contextmanager
 def opened(workdir: Workdir, root: str) -> Iterator[Any]:
-    """The connection for a run whose artifacts go below `root`."""
+    """Repairs the metadata store, yields its connection config, and seals it afterwards.
+
+    `root` is the folder below which the run's artifacts go.
+    """
     from tfx.orchestration.metadata import Metadata, sqlite_metadata_connection_config
 
     path = workdir / METADATA
@@ -36,7 +39,7 @@ def opened(workdir: Workdir, root: str) -> Iterator[Any]:
 
 
 def heal(workdir: Workdir) -> None:
-    """Leaves a sound file, or none."""
+    """Sets aside a damaged or oversized metadata file, so that a sound one is left, or none."""
     path, seal = workdir / METADATA, _stored_seal(workdir / _SEAL)
     file = storage.stat(path)
     if not (file and file.size):

@@ -31,9 +31,10 @@ _SERVING_FILES = (
 
 
 def check(workdir: Workdir, config: Config, setting: str = "--workdir") -> None:
-    """Marks a folder of ours that lies inside the data, so that ingest passes over it.
+    """Raises InputError if the data, work and serving folders would get in each other's way.
 
-    `setting` is what moves the work folder.
+    It also marks a folder of ours that lies inside the data, so that ingest passes over it.
+    `setting` is the option that moves the work folder.
     """
     serving, shared = workdir.serving(config).path, Workdir(workdir.shared(config))
     owners = {shared: "--temp_location in beam.args"} | {workdir: setting}
@@ -98,7 +99,10 @@ def check_output(
     data: Sequence[DataSection],
     holds: Iterable[str] = (),
 ) -> None:
-    """For a file or folder of images that the user names. `holds` are its future subfolders."""
+    """Raises InputError if an output would lie in the data, or among the files that runs prune.
+
+    `out` is a file or folder of images that the user names, and `holds` its future subfolders.
+    """
     sources = _sources(data)
     for path in (out, *(storage.join(out, name) for name in holds)):
         if _in_serving(path, serving) or any(_within(path, workdir / name) for name in FOLDERS):
@@ -115,7 +119,10 @@ def check_output(
 
 
 def check_file(out: str, workdir: Workdir, serving: str, data: Sequence[DataSection]) -> None:
-    """For an `--out` that is no image. It may be added to the data, but replaces nothing there."""
+    """Raises InputError if `out` would replace a file of the data, or lie where runs prune.
+
+    It is for an `--out` that is no image, and so may be added to the data's folder.
+    """
     check_output(out, "--out", workdir, serving, [])
     for one in _sources(data) if storage.is_file(out) else ():
         if one.includes(out):
@@ -125,7 +132,10 @@ def check_file(out: str, workdir: Workdir, serving: str, data: Sequence[DataSect
 
 
 def check_export(folder: str, workdir: Workdir, config: Config) -> None:
-    """The files' names are known only once the data is read, so any foreign PNG is in the way."""
+    """Raises InputError if `--export` would write into the data, or over someone else's PNGs.
+
+    The files' names are known only once the data is read, so any foreign PNG is in the way.
+    """
     serving, classes = workdir.serving(config).path, storage.children(config.data.path)
     check_output(folder, "--export", workdir, serving, [config.data.model_dump()], classes)
     for path in _pngs_under(folder):

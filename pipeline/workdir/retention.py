@@ -58,12 +58,16 @@ Series = tuple[str, list[Proof]]  # a kind, and things of it that replace each o
 
 
 class Freed(Result):
+    """Describes one thing that `wgan clean` removes."""
+
     kind: str  # a row of the table of retention
     path: str
     bytes: int
 
 
 class Cleaned(Result):
+    """Lists what `wgan clean` removed, or would remove in a dry run."""
+
     workdir: str
     dry_run: bool
     bytes: int
@@ -72,9 +76,10 @@ class Cleaned(Result):
 
 @contextlib.contextmanager
 def upheld(workdir: Workdir, config: Config, *, is_exclusive: bool) -> Iterator[None]:
-    """Prunes first, since the last command may have been killed, and again however this one ends.
+    """Removes expired files before the enclosed block, and again however it ends.
 
-    Only the holder of the work folder's lock touches a model's artifacts and training runs.
+    It prunes first since the last command may have been killed. Only the holder of the work
+    folder's lock touches a model's artifacts and training runs.
     """
 
     def prune() -> None:
@@ -93,7 +98,7 @@ def upheld(workdir: Workdir, config: Config, *, is_exclusive: bool) -> Iterator[
 
 
 def clean(workdir: Workdir, config: Config | None = None, dry_run: bool = False) -> Cleaned:
-    """Removes what is past its retention, and all that a run makes again, and every real image."""
+    """Removes expired files, all that a run can make again, and every copy of a real image."""
     if not workdir.is_ours:
         raise InputError(f"{workdir.path} is not a work folder. Name one with --workdir.")
     roots = {workdir.path, workdir.shared(config) if config else workdir.path}
