@@ -4,7 +4,7 @@ import os
 
 
 def set_environment() -> None:
-    """TensorFlow reads these once, on import."""
+    """Sets the environment variables that TensorFlow reads once, on import."""
     os.environ.setdefault("TF_USE_LEGACY_KERAS", "1")  # TFMA and TPUStrategy expect Keras 2
     # TensorFlow turns oneDNN on only for the newest CPUs, but it speeds up training on older ones
     # too. A TPU's host has little to gain, and keeps TensorFlow's own choice.

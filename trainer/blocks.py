@@ -14,7 +14,10 @@ Draw = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # latents and labels, to ima
 def drawn(
     draw: Draw, block: tf.TensorSpec, keys: tf.Tensor, latents: tf.Tensor, labels: tf.Tensor
 ) -> tf.Tensor:
-    """Each example goes into row `key mod size` of the first block in which that row is free."""
+    """Draws the images in blocks of one size, and returns them in the order of the inputs.
+
+    Each example goes into row `key mod size` of the first block in which that row is free.
+    """
     size = block.shape[0]
     rows = keys % size
     taken = tf.one_hot(rows, size, dtype=tf.int64)
@@ -32,6 +35,9 @@ def drawn(
 
 
 def key_of_latents(latents: tf.Tensor) -> tf.Tensor:
-    """int64 [n], spread evenly. A sum of integers is exact in any order."""
+    """Returns an evenly spread key, int64 [n], from the bits of each latent vector.
+
+    It sums integers, which is exact in any order.
+    """
     bits = tf.reduce_sum(tf.cast(tf.bitcast(latents, tf.int32), tf.int64), 1)
     return bits % 65_521  # a prime: latents that were once float16 all end in the same bits

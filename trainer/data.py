@@ -14,19 +14,23 @@ from trainer.common.pictures import ImageShape
 
 
 class Images(Protocol):
+    """Defines a set of images of one shape that is read by shard."""
+
     @property
     def shape(self) -> ImageShape: ...
 
     @property
     def counts(self) -> Sequence[int]:
-        """Images in each shard."""
+        """Returns the number of images in each shard."""
 
     def read(self, shards: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-        """Those shards' images (uint8, [n, H, W, C]) and label names (string, [n])."""
+        """Returns those shards' images (uint8, [n, H, W, C]) and label names (string, [n])."""
 
 
 @dataclass(frozen=True)
 class ArrayImages:
+    """Holds images and their label names in memory, as one shard."""
+
     images: np.ndarray
     labels: np.ndarray
 
@@ -44,7 +48,7 @@ class ArrayImages:
 
 @dataclass(frozen=True)
 class RecordImages:
-    """Each record is a tf.Example with `pixels` (raw uint8) and `label` (text)."""
+    """Reads images from TFRecord shards of tf.Examples: `pixels` (raw uint8), `label` (text)."""
 
     paths: Sequence[str]
     counts: Sequence[int]
@@ -70,6 +74,8 @@ class RecordImages:
 
 @dataclass(frozen=True)
 class TrainingData:
+    """Holds the training images, the held-out images and the class names of a run."""
+
     train: Images
     held_out: Images | None  # only watched, never learned from
     fingerprint: str
@@ -95,7 +101,7 @@ class TrainingData:
         )
 
     def label_numbers(self, names: tf.Tensor) -> tf.Tensor:
-        """int32 [n]; 0 where there are no labels."""
+        """Returns each label name's number, int32 [n], or zeros if the data has no labels."""
         if not self.labels:
             return tf.zeros(tf.shape(names), tf.int32)
         _, numbers = tf.unique(
@@ -104,7 +110,10 @@ class TrainingData:
         return numbers[len(self.labels) :]
 
     def some(self, images: Images, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Pixels and label numbers: seeded, and read shard by shard, so that memory stays flat."""
+        """Returns the pixels and label numbers of a seeded sample of at most `count` images.
+
+        It reads shard by shard, so that memory stays flat.
+        """
         ends = np.cumsum(images.counts)
         picks = np.random.default_rng(0).choice(ends[-1], min(ends[-1], count), replace=False)
         shards = np.searchsorted(ends, picks, side="right")

@@ -17,7 +17,7 @@ _BLOCK, _MOST_PIXELS_IN_BLOCKS = 8, 64 * 64
 
 
 def latent_of_seed(seed: tf.Tensor, size: int) -> tf.Tensor:
-    """`seed` is an int64 scalar."""
+    """Returns the latent vector [size] that an int64 scalar seed stands for."""
     return tf.random.stateless_normal([size], [seed, _SEED_STREAM])
 
 
@@ -121,7 +121,10 @@ def _signatures(
 def export(
     networks: Networks, labels: Sequence[str], folder: str, reserved: Collection[str] = ()
 ) -> None:
-    """`networks` are float32, outside any strategy, and hold the weights to serve."""
+    """Writes the generator as a SavedModel, with its serving signatures and its description.
+
+    `networks` must be float32, outside any strategy, and hold the weights to serve.
+    """
     classes = Labels(labels, {number for number, name in enumerate(labels) if name in reserved})
     if networks.generator.non_trainable_weights:
         _refresh_batch_statistics(networks, classes)

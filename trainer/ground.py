@@ -10,10 +10,10 @@ _FLAT_SHARE = 0.13  # catalogue photographs have 0.01 to 0.08, and emoji 0.2 or 
 
 
 def suits_pixels_alone(images: np.ndarray) -> bool:
-    """Whether uint8 images [n, H, W, C] show objects on a plain background, and are not drawings.
+    """Returns whether the images show objects on a plain background, and are not drawings.
 
-    There, the recipe with feature critics drops rare shapes and colours. Coloured drawings keep
-    it, since emoji are blocked without those critics.
+    They are uint8 [n, H, W, C]. On such images, the recipe with feature critics drops rare shapes
+    and colours. Coloured drawings keep it, since emoji are blocked without those critics.
     """
     borders = np.concatenate([images[:, 0], images[:, -1], images[:, :, 0], images[:, :, -1]], 1)
     ground = np.median(borders, (0, 1)).astype(np.int16)

@@ -22,10 +22,12 @@ Views = list[tf.Tensor]  # of some images, one for each critic
 
 
 def to_unit_range(pixels: tf.Tensor) -> tf.Tensor:
+    """Converts pixels from 0 to 255 into float32 from −1 to 1."""
     return tf.cast(pixels, tf.float32) / 127.5 - 1
 
 
 def to_pixels(images: tf.Tensor) -> tf.Tensor:
+    """Converts images from −1 to 1 into uint8 pixels, rounded and clipped."""
     return tf.cast(tf.clip_by_value(tf.round((images + 1) * 127.5), 0, 255), tf.uint8)
 
 
@@ -47,6 +49,8 @@ def _sharpen(images: tf.Tensor, amount: float) -> tf.Tensor:
 
 @dataclass(frozen=True)
 class Networks:
+    """Holds a generator, its pixel critic and any feature critics behind one interface."""
+
     generator: keras.Model
     critic: keras.Model
     spec: NetworkSpec
@@ -55,11 +59,14 @@ class Networks:
     features: FeatureCritics | None = None
 
     def generate(self, latents: tf.Tensor, labels: tf.Tensor, *, training: bool) -> tf.Tensor:
-        """float32 [n, H, W, C], from −1 to 1."""
+        """Returns the generator's images, float32 [n, H, W, C] from −1 to 1."""
         return tf.cast(self.generator(self._inputs(latents, labels), training=training), tf.float32)
 
     def critic_view(self, images: tf.Tensor) -> tf.Tensor:
-        """The space in which distance is measured, and in which the critic is 1-Lipschitz."""
+        """Returns the images as the pixel critic sees them, sharpened by `edge_weight`.
+
+        Distance is measured in this space, and the critic is 1-Lipschitz in it.
+        """
         return _sharpen(images, self.edge_weight) if self.edge_weight else images
 
     def views(self, images: tf.Tensor) -> Views:
@@ -69,19 +76,20 @@ class Networks:
         return [pixels * self.features.pixel_scale, *self.features.views(images)]
 
     def score(self, view: tf.Tensor, labels: tf.Tensor, critic: int = 0) -> tf.Tensor:
-        """float32 [n]. The first critic is that of the pixels."""
+        """Returns one critic's scores, float32 [n]. Critic 0 is that of the pixels."""
         model = [self.critic, *(self.features.heads if self.features else ())][critic]
         scores = model(self._inputs(view, labels), training=True)
         return tf.reshape(tf.cast(scores, tf.float32), [-1])
 
     def scores(self, views: Views, labels: tf.Tensor) -> tf.Tensor:
-        """float32 [critics, n]."""
+        """Returns each critic's scores of its own view, float32 [critics, n]."""
         return tf.stack([self.score(view, labels, critic) for critic, view in enumerate(views)])
 
     def weights(self, group: str) -> dict[str, tf.Variable]:
-        """Of `generator` or `critic`; with `_fixed` after either, those that are not trained.
+        """Returns the trainable weights of `generator` or `critic`, by name.
 
-        A user's own go by position, as Keras numbers unnamed layers across the whole process.
+        With `_fixed` after either, it returns those that are not trained. A user's own go by
+        position, as Keras numbers unnamed layers across the whole process.
         """
 
         def named(model: keras.layers.Layer, by_name: bool) -> dict[str, tf.Variable]:
@@ -94,7 +102,7 @@ class Networks:
         return named(self.critic, self.is_built_in) | more
 
     def by_name(self, arrays: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """With names for the positions that the first format of checkpoint has."""
+        """Returns the arrays keyed by weight name, where checkpoint format 1 has positions."""
         names = {
             f"{group}/{index}": f"{group}/{name}"
             for group in {key.partition("/")[0] for key in arrays}
@@ -103,7 +111,7 @@ class Networks:
         return {names.get(key, key): array for key, array in arrays.items()}
 
     def load(self, arrays: Mapping[str, np.ndarray], *, averaged: bool) -> None:
-        """Takes the weights from a snapshot that `Gan.read` made."""
+        """Sets the weights from a snapshot that `Gan.read` made."""
         for group in (
             "average" if averaged else "generator",
             "generator_fixed",
@@ -118,6 +126,7 @@ class Networks:
 
 
 def find_builder(network: str, generation: int | None = None) -> Callable[[NetworkSpec], Models]:
+    """Imports and returns the function that builds those networks, or raises InputError."""
     module, _, function = catalog.design(network, generation).builder.partition(":")
     if os.getcwd() not in sys.path:  # as `python -m` would, but last, so that it shadows nothing
         sys.path.append(os.getcwd())
@@ -137,7 +146,7 @@ def from_recipe(
     precision: str,
     backbone: Backbone | None = None,
 ) -> Networks:
-    """With feature critics only if it is given their `backbone`."""
+    """Builds a recipe's networks, with feature critics only if it is given their `backbone`."""
     settings, policy = recipe.settings, "mixed_bfloat16" if precision == "bfloat16" else "float32"
     spec = NetworkSpec(shape, recipe.latent_size, classes, recipe.width, policy, recipe.clipping)
     builder = find_builder(settings.network, recipe.generation)

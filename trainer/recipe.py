@@ -24,6 +24,8 @@ _KEPT = (
 
 @dataclass(frozen=True)
 class Recipe:
+    """Holds the training settings with each `auto` resolved for the data and the device."""
+
     settings: TrainSettings
     device: str
     generation: int
@@ -58,7 +60,7 @@ class Recipe:
 
     @property
     def chosen(self) -> dict[str, Any]:
-        """By setting, what a resumed run must keep. The rest may follow the machine."""
+        """Returns the values that a resumed run must keep. The rest may follow the machine."""
         rates = {"learning_rate": self.generator_rate, "critic_learning_rate": self.critic_rate}
         return {name: getattr(self, name) for name in _KEPT} | rates
 
@@ -74,7 +76,10 @@ class Recipe:
 
     @property
     def jit_compile(self) -> bool:
-        """TPUStrategy compiles the whole step itself, and refuses a nested jit_compile."""
+        """Returns whether to ask for XLA compilation, which is never on a TPU.
+
+        TPUStrategy compiles the whole step itself, and refuses a nested jit_compile.
+        """
         return self.xla and self.device != "tpu"
 
 
@@ -85,6 +90,7 @@ def for_data(
     generation: int | None = None,
     replicas: int = 1,
 ) -> Recipe:
+    """Returns the recipe for this data, whose images decide `train.features` if it is `auto`."""
     shape, images = data.train.shape, sum(data.train.counts)
     on_pixels = settings.features == "auto" and ground.suits_pixels_alone(
         data.some(data.train, ground.ENOUGH_IMAGES)[0]
@@ -121,7 +127,7 @@ def _design(settings: TrainSettings, generation: int, on_pixels: bool = False) -
 
 
 def possible_backbone(settings: TrainSettings) -> BackboneDesign | None:
-    """What a new run's feature critics would see, as far as is known before any data is read."""
+    """Returns the backbone that a new run's feature critics may use, before any data is read."""
     design = _design(settings, catalog.generation(settings.network, settings.generation))
     return None if _or(settings.features, design.features) == "none" else design.backbone
 
@@ -135,6 +141,7 @@ def choose(
     replicas: int = 1,
     on_pixels: bool = False,
 ) -> Recipe:
+    """Returns the recipe for that image shape, image count and device, without reading data."""
     generation = generation or catalog.generation(settings.network, settings.generation)
     design = _design(settings, generation, on_pixels)
     task = Task(side_of(shape), images, device == "cpu")

@@ -13,7 +13,7 @@ Event = dict[str, Any]
 
 
 def finite_or_none(value: Any) -> Any:
-    """The same structure with None for NaN and infinity, which JSON cannot hold."""
+    """Returns the same structure with None for NaN and infinity, which JSON cannot hold."""
     if isinstance(value, dict):
         return {key: finite_or_none(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
@@ -24,16 +24,19 @@ def finite_or_none(value: Any) -> Any:
 
 
 def encode(events: Iterable[Event]) -> bytes:
+    """Returns the events as JSON Lines."""
     return "".join(json.dumps(finite_or_none(event)) + "\n" for event in events).encode()
 
 
 @dataclass(frozen=True)
 class Record:
+    """Holds the events of a training run that has ended."""
+
     events: list[Event]
 
     @classmethod
     def decode(cls, content: bytes) -> "Record":
-        """Raises ValueError unless it is the record of a run that has ended."""
+        """Parses JSON Lines, and raises ValueError unless they record a run that has ended."""
         events = [json.loads(line) for line in content.splitlines() if line.strip()]
         kinds = [event.get("event") if isinstance(event, dict) else None for event in events]
         if None in kinds or kinds[:1] != ["start"] or kinds[-1] != "end":
@@ -52,7 +55,7 @@ class Record:
 
     @property
     def lineage(self) -> str:
-        """A clause for a model that started from another."""
+        """Returns a clause that names the model this one started from, or "" if there is none."""
         if not (source := self.start.get("started_from")):
             return ""
         total = self.start["earlier_steps"] + self.end["step"]
@@ -63,7 +66,7 @@ class Record:
         return [event for event in self.events if event["event"] == "intervention"]
 
     def kept(self, kind: str) -> list[Event]:
-        """Events of that kind, without the stretches that a recovery threw away."""
+        """Returns the events of that kind, without the stretches that a recovery threw away."""
         kept: list[Event] = []
         for event in self.events:
             if event["event"] == kind:

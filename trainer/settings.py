@@ -43,12 +43,14 @@ Augmentation = Literal["color", "translation", "cutout"]
 
 
 class Section(BaseModel):
-    """A part of the config: read-only, with no unknown keys."""
+    """Makes a part of the config read-only, and refuses unknown keys in it."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class TrainSettings(Section):
+    """Holds the `train` section of the config."""
+
     minutes: Positive = 10
     """The time spent training, without compilation. A resumed run gets what is left."""
     steps: Count | None = None
@@ -154,7 +156,7 @@ class TrainSettings(Section):
         return self.warm_start if isinstance(self.warm_start, str) else None
 
     def identity(self) -> dict[str, Any]:
-        """The settings that define a run. The others say where it runs, and may change."""
+        """Returns the settings that define a run. The others say where it runs, and may change."""
         placement = {"device", "replicas", "xla", "checkpoint_seconds"}
         unused = {"minutes"} if self.steps else set()
         counted = _FIRST_SETTINGS | self.model_dump(exclude_defaults=True).keys()
@@ -162,14 +164,17 @@ class TrainSettings(Section):
 
 
 def is_flag(value: Any) -> bool:
-    """Whether `train.warm_start` takes it for true or false, and not for a path."""
+    """Returns whether `train.warm_start` takes the value for true or false, and not for a path."""
     with contextlib.suppress(ValueError):
         return isinstance(TypeAdapter(FlagOrPath).validate_python(value), bool)
     return False
 
 
 def uneven_batch(batch_size: int | Auto, replicas: int) -> str | None:
-    """The complaint, if there is one. `auto` always splits evenly."""
+    """Returns an error message if the batch does not split evenly over the replicas, or None.
+
+    `auto` always splits evenly.
+    """
     if batch_size == "auto" or batch_size % replicas == 0:
         return None
     return (
