@@ -16,19 +16,22 @@ FILE_NAME = "assets.extra/model.json"
 
 
 def label_key(name: str) -> str:
-    """What a class's spellings share. Case, outer space and a number's form do not count."""
+    """Returns a class name's normal form, which ignores case, outer space and a number's form."""
     plain = unicodedata.normalize("NFC", name).strip().casefold()
     number = re.fullmatch(r"([-+]?[0-9]{1,18})(\.0*)?", plain)
     return str(int(number[1])) if number else plain
 
 
 def is_missing(cell: str) -> bool:
-    """Whether it is how tables write that there is no value. `none` may well be a class."""
+    """Returns whether a table's cell means "no value". `none` does not, as it may be a class."""
     return cell.strip().casefold() in ("", "na", "n/a", "#n/a", "<na>", "nan", "null")
 
 
 def in_order(names: Iterable[str]) -> list[str]:
-    """Integers go by value, so that among classes 0 to 999 each has its own name for a number."""
+    """Returns the class names sorted: by value if all are integers, and otherwise as text.
+
+    So among the classes 0 to 999, each one's number is its own name.
+    """
     by_text = sorted(names)
     if not all(re.fullmatch(r"(-?[0-9]{1,18})?", label_key(name)) for name in by_text):
         return by_text
@@ -38,6 +41,8 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 @dataclass(frozen=True)
 class Labels:
+    """Maps a model's class names to their numbers, some of which may be reserved."""
+
     names: Sequence[str] = ()  # a class's number is its place here
     reserved: Collection[int] = ()  # the numbers of classes that had no training image
 
@@ -51,7 +56,7 @@ class Labels:
 
     @property
     def listed(self) -> list[str | None]:
-        """For clients: each name in its number's place, and None in a reserved one."""
+        """Returns the class names by number for clients, with None for a reserved number."""
         return [None if n in self.reserved else name for n, name in enumerate(self.names)]
 
     @functools.cached_property
@@ -62,19 +67,22 @@ class Labels:
         return {name: number for number, name in enumerate(self.names)}, by_key
 
     def find(self, name: str) -> int | None:
-        """The number of that class, in any spelling."""
+        """Returns the number of that class, in any spelling, or None."""
         by_name, by_key = self._numbers
         return by_name.get(name, by_key.get(label_key(name)))
 
     def for_seed(self, seed: int, name: str | None = None) -> int:
-        """That class's number if it is offered. Otherwise the offered ones take seeds in turn."""
+        """Returns the named class's number if it is offered, or else the class for that seed.
+
+        The offered classes take the seeds in turn.
+        """
         number = None if name is None else self.find(name)
         if number is None or number in self.reserved:
             return self.offered[seed % len(self.offered)]
         return number
 
     def number(self, label: str) -> int:
-        """`label` is a class's name, or else its number."""
+        """Returns an offered class's number, given its name or number, or raises InputError."""
         if not self.names:
             raise InputError("This model takes no label. Train with train.conditional=true.")
         number = self.find(label)
@@ -102,6 +110,7 @@ class Labels:
 
 
 def encode(image_shape: Sequence[int], latent_size: int, labels: Labels) -> bytes:
+    """Returns the content of `model.json`: the model's shapes and classes."""
     fields = {"image_shape": image_shape, "latent_size": latent_size, "labels": list(labels.names)}
     reserved = {"reserved": sorted(labels.reserved)} if labels.reserved else {}
     return json.dumps({"format": FORMAT, **fields, **reserved}).encode()

@@ -2,12 +2,12 @@
 
 
 class WganError(Exception):
-    """The work could not be done."""
+    """Signals that the work could not be done."""
 
 
 class InputError(WganError):
-    """A setting, a file or the data is wrong."""
+    """Signals that a setting, a file or the data is wrong."""
 
 
 class Interrupted(WganError):
-    """Training was told to stop, and saved its state."""
+    """Signals that the work was told to stop. Training saves its state first."""

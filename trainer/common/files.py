@@ -6,7 +6,10 @@ import uuid
 
 
 def write_atomically(path: str, content: bytes, *, durable: bool = True) -> None:
-    """With `durable`, the content is on the disk before it takes the name."""
+    """Writes a file so that it appears whole or not at all.
+
+    With `durable`, the content is on the disk before it takes the name.
+    """
     if "://" in path:  # an object appears only once it is whole
         import tensorflow as tf
 

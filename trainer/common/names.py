@@ -16,5 +16,5 @@ def private(name: object) -> str:
 
 
 def withheld(text: str) -> str:
-    """The text without what is marked."""
+    """Returns the text with each name that `private` marked replaced by ‹withheld›."""
     return _MARKED.sub(WITHHELD, text)

@@ -21,7 +21,7 @@ def grid(images: np.ndarray, columns: int | None = None) -> np.ndarray:
 
 
 def png(image: np.ndarray) -> bytes:
-    """Encodes uint8 [H, W, C]."""
+    """Encodes a uint8 image [H, W, C] as a PNG."""
     buffer = io.BytesIO()
     Image.fromarray(image[..., 0] if image.shape[2] == 1 else image).save(buffer, "PNG")
     return buffer.getvalue()

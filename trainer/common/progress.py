@@ -14,7 +14,7 @@ _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def escape_controls(text: str) -> str:
-    """With what a terminal would obey spelled out, since a file's name may hold anything."""
+    """Returns the text with terminal control codes escaped, since a file's name may hold any."""
     return _ACTIVE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 
@@ -24,13 +24,14 @@ class _EscapingFormatter(logging.Formatter):
 
 
 def plain_handler() -> logging.Handler:
-    """Writes any logger's records to standard error."""
+    """Returns a handler that writes log records to standard error, with control codes escaped."""
     handler = logging.StreamHandler()
     handler.setFormatter(_EscapingFormatter(logging.BASIC_FORMAT))
     return handler
 
 
 def advance(task: str, done: float, total: float, detail: str = "") -> None:
+    """Reports how far a task has come, for a progress bar."""
     LOGGER.info(
         "%s: %.0f%% %s",
         task,
@@ -41,6 +42,7 @@ def advance(task: str, done: float, total: float, detail: str = "") -> None:
 
 
 def finish(stage: str, summary: str) -> None:
+    """Reports that a stage has ended, with a one-line summary."""
     LOGGER.info("%s: %s", stage, escape_controls(summary), extra={"stage": (stage, summary)})
 
 

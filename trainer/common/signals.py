@@ -8,6 +8,10 @@ from collections.abc import Iterator
 
 @contextlib.contextmanager
 def stop_requests() -> Iterator[threading.Event]:
+    """Yields an event that SIGTERM and Ctrl-C set, in place of their usual handlers.
+
+    Outside the main thread, no signal sets it.
+    """
     requested = threading.Event()
     if threading.current_thread() is not threading.main_thread():  # only it may set handlers
         yield requested
