@@ -9,11 +9,14 @@ from trainer.common.errors import InputError
 
 @dataclass(frozen=True)
 class Membership:
+    """Says how many workers there are, and whether this process is their chief."""
+
     workers: int
     is_chief: bool
 
 
 def membership() -> Membership:
+    """Reads this process's role from TF_CONFIG. Without one, it is the only worker."""
     try:
         config = json.loads(os.environ.get("TF_CONFIG") or "{}")
         cluster = config.get("cluster", {})

@@ -16,6 +16,8 @@ from trainer.settings import TrainSettings, uneven_batch
 
 @dataclass(frozen=True)
 class Placement:
+    """Holds the tf.distribute strategy and the kind of device on which a run trains."""
+
     strategy: tf.distribute.Strategy
     device: str  # cpu, gpu or tpu
     is_chief: bool = True
@@ -23,7 +25,7 @@ class Placement:
 
     @property
     def title(self) -> str:
-        """The device, as the record and people are told it."""
+        """Returns the device's name for the record and for messages."""
         return "tpu-rehearsal" if self.is_rehearsal else self.device
 
     @property
@@ -31,7 +33,7 @@ class Placement:
         return int(self.strategy.num_replicas_in_sync)
 
     def function(self, function: Callable[..., tf.Tensor]) -> Any:
-        """`tf.function`, for one that calls `strategy.run`."""
+        """Wraps a function that calls `strategy.run` in `tf.function`, or in `Replayed`."""
         if self.is_rehearsal:
             from trainer.devices.rehearsal.replay import Replayed
 
@@ -42,11 +44,11 @@ class Placement:
     # Every worker must call these two at the same point.
 
     def total(self, value: float) -> float:
-        """The sum over workers."""
+        """Returns the sum of `value` over all workers."""
         return float(self._sum(np.array([value], np.float64))[0])
 
     def from_chief(self, content: bytes) -> bytes:
-        """The chief's `content`, on every worker."""
+        """Sends the chief's `content` to every worker, and returns it."""
         content = content if self.is_chief else b""
         length = round(self.total(len(content)))
         words = np.frombuffer(content.ljust(length + -length % 4, b"\0"), np.int32)
@@ -65,7 +67,10 @@ class Placement:
 
 
 def place(settings: TrainSettings) -> Placement:
-    """Must first be called before TensorFlow runs any op, which fixes the devices for good."""
+    """Chooses the devices and the strategy for these settings, or raises InputError.
+
+    It must first be called before TensorFlow runs any op, which fixes the devices for good.
+    """
     if gpu_host.has_gpu():
         gpu_host.load_cusolver()
     if settings.device == "tpu" and (cores := tpu_host.rehearsed_cores()):
@@ -83,6 +88,7 @@ def place(settings: TrainSettings) -> Placement:
 
 
 def rehearsal(cores: int) -> Placement:
+    """Returns a placement in which that many logical CPUs stand in for a TPU's cores."""
     from trainer.devices.rehearsal.strategy import RehearsedStrategy
 
     return Placement(RehearsedStrategy(_cpus(cores)), "tpu", is_rehearsal=True)

@@ -17,7 +17,7 @@ _LIBTPU = (
 
 
 def rehearsed_cores() -> int:
-    """How many CPUs are to stand in for a TPU's cores; 0 for none."""
+    """Returns how many CPUs WGAN_TPU_REHEARSAL asks to stand in for a TPU's cores, or 0."""
     value = os.environ.get(REHEARSAL) or "0"
     if not re.fullmatch(r"[0-8]", value):
         raise InputError(f"{REHEARSAL} must be a number of replicas, up to 8.")
@@ -25,7 +25,10 @@ def rehearsed_cores() -> int:
 
 
 def require_one_host(workers: int) -> None:
-    """Each host of a larger slice would take itself for the chief, and write the same files."""
+    """Raises InputError if the TPU slice has more than one host.
+
+    Each host of a larger slice would take itself for the chief, and write the same files.
+    """
     names = os.environ.get("TPU_WORKER_HOSTNAMES", "").split(",")
     bounds = re.findall(r"\d+", os.environ.get("TPU_HOST_BOUNDS", ""))
     if (hosts := max(workers, len(names), math.prod(map(int, bounds)))) > 1:
@@ -37,7 +40,10 @@ def require_one_host(workers: int) -> None:
 
 @contextlib.contextmanager
 def hidden_from_children() -> Iterator[None]:
-    """A process that loads libtpu fails while this one holds the TPU's lock."""
+    """Removes libtpu's environment variables for a while, so that no child process loads it.
+
+    A process that loads libtpu fails while this one holds the TPU's lock.
+    """
     hidden = {name: os.environ.pop(name) for name in _LIBTPU if name in os.environ}
     try:
         yield

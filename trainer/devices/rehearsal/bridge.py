@@ -18,12 +18,17 @@ _PIPELINE = (
 
 @dataclass(frozen=True)
 class Bridged:
+    """Says how many TPU programs the bridge made, and which ops it left to the host."""
+
     programs: int  # for the TPU
     on_host: frozenset[str]  # ops that it cannot run, and hands back to the host in mid-step
 
 
 def bridge(traced: Any, replicas: int) -> Bridged:
-    """`traced` is a concrete function. Raises tf.errors.OpError where the bridge refuses it."""
+    """Runs TensorFlow's TPU bridge on a concrete function, and returns what it made.
+
+    Raises tf.errors.OpError where the bridge refuses the function.
+    """
     module = tf.mlir.experimental.convert_function(traced, pass_pipeline="")
     module = module.replace(f"@{traced.function_def.signature.name}(", "@main(", 1)
     names = ["CPU:0", "TPU_SYSTEM:0", *(f"TPU:{index}" for index in range(replicas))]

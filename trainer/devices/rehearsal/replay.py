@@ -18,7 +18,10 @@ _ONLY_FOR_A_TPU = ("TPUReplicateMetadata", "TPUCompilationResult")
 
 
 class Replayed:
-    """Like `tf.function`, for a function of fixed argument types that returns one tensor."""
+    """Runs a function that is traced under TPUStrategy on CPUs, in place of `tf.function`.
+
+    The function must have fixed argument types, and return one tensor.
+    """
 
     def __init__(self, function: Callable[..., tf.Tensor], cpus: Sequence[str]) -> None:
         self._function, self._cpus = tf.function(function, autograph=False), cpus
@@ -108,5 +111,6 @@ def _replicated(original: FunctionDef, cpus: Sequence[str]) -> FunctionDef:
 
 
 def functions_called_by(node: NodeDef) -> Iterator[Any]:
+    """Yields the function references among a node's attributes."""
     for value in node.attr.values():
         yield from [value.func] if value.HasField("func") else value.list.func

@@ -26,7 +26,7 @@ class _Resolver(tf.distribute.cluster_resolver.TPUClusterResolver):
 
 
 class RehearsedStrategy(tf.distribute.TPUStrategy):
-    """Its functions trace as on a TPU. `replay.Replayed` runs them."""
+    """Traces functions as TPUStrategy does, but over CPUs. `replay.Replayed` runs them."""
 
     def __init__(self, cpus: Sequence[str]) -> None:
         super().__init__(_Resolver(cpus))
