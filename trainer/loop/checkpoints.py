@@ -21,12 +21,12 @@ _MALFORMED = (safetensors.SafetensorError, LookupError, TypeError, ValueError)
 
 
 class Damaged(InputError):
-    pass
+    """Signals that a checkpoint cannot be parsed, or does not match its hash."""
 
 
 @dataclass
 class TrainState:
-    """What the host knows of a run."""
+    """Holds a run's state apart from its tensors: its step, time, corrections and events."""
 
     identity: dict[str, Any]
     penalty_weight: float
@@ -45,12 +45,15 @@ class TrainState:
 
     @property
     def began_in_first_release(self) -> bool:
-        """Which knew no generations. The first event stays, in whatever format it is saved next."""
+        """Returns whether the first release, which had no generations, began this run.
+
+        The first event tells, since it stays in whatever format the run is saved next.
+        """
         return bool(self.events) and "generation" not in self.events[0]["recipe"]
 
     @property
     def steps_in_all(self) -> int:
-        """With those before a warm start, so that each night draws new batches."""
+        """Returns the steps with those before a warm start, so that each run draws new batches."""
         return self.step + self.origin.get("steps", 0)
 
     @property
@@ -60,6 +63,8 @@ class TrainState:
 
 @dataclass(frozen=True)
 class Checkpoint:
+    """Holds a run's state, its current arrays, and those of snapshots that it may return to."""
+
     position: TrainState
     arrays: Arrays
     good_arrays: Arrays = field(default_factory=dict)  # as of `good_step`, unless kept elsewhere
@@ -75,6 +80,7 @@ def _hash(position: str, arrays: Arrays) -> str:
 
 
 def encode(checkpoint: Checkpoint) -> bytes:
+    """Returns the checkpoint as a safetensors file, with its state and hash in the header."""
     groups = {
         "": checkpoint.arrays,
         "good/": checkpoint.good_arrays,
@@ -87,12 +93,13 @@ def encode(checkpoint: Checkpoint) -> bytes:
 
 
 def load(path: str) -> Checkpoint:
+    """Reads and verifies a checkpoint's file, and raises Damaged if it is corrupt."""
     with tf.io.gfile.GFile(path, "rb") as file:
         return decode(file.read(), path)
 
 
 def peek(path: str) -> TrainState | None:
-    """From the file's header alone, and so unchecked. None where that cannot be read."""
+    """Returns the run's state from the file's header, unverified, or None if it is unreadable."""
     with contextlib.suppress(tf.errors.OpError, InputError, *_MALFORMED):
         with tf.io.gfile.GFile(path, "rb") as file:
             header = file.read(min(int.from_bytes(file.read(8), "little"), file.size()))
@@ -101,6 +108,7 @@ def peek(path: str) -> TrainState | None:
 
 
 def decode(content: bytes, path: str) -> Checkpoint:
+    """Parses and verifies a checkpoint's bytes, or raises Damaged. `path` is for messages."""
     try:
         arrays = safetensors.numpy.load(content)
         header = content[8 : 8 + int.from_bytes(content[:8], "little")]

@@ -20,7 +20,7 @@ from trainer.step.model import Arrays
 
 
 class Journal:
-    """Its methods return at once. The work is done in the background, in their order."""
+    """Writes the record, TensorBoard's charts and the sample grids in the background, in order."""
 
     def __init__(self, folder: str, on_host: Networks, data: TrainingData) -> None:
         self._folder, self._on_host, self._data = folder, on_host, data
@@ -34,13 +34,16 @@ class Journal:
         self.background.submit(self._chart, event)
 
     def probe(self, event: Event, arrays: Arrays) -> None:
-        """Adds its estimates to `event`. It waits for the last one, so snapshots never pile up."""
+        """Measures a snapshot in the background, and adds the estimates and score to `event`.
+
+        It first waits for the previous probe, so that snapshots never pile up.
+        """
         if self._probing:
             self.background.wait(self._probing)
         self._probing = self.background.submit(self._look, event, arrays)
 
     def writing(self, events: list[Event]) -> Callable[[], None]:
-        """A task that waits until `events` are complete, and then writes every file."""
+        """Returns a task that waits until `events` are complete, and then writes every file."""
         ready = self.background.submit(self._flush_board)
 
         def write() -> None:

@@ -32,6 +32,8 @@ _LATE = 0.5  # of the budget; a breakdown after that ends the run at its best sn
 
 @dataclass
 class Loop:
+    """Trains until the budget is spent, and probes, corrects and saves the run as it goes."""
+
     gan: Gan
     stepper: Stepper
     placement: Placement
@@ -161,21 +163,24 @@ class Loop:
 
 
 def spent(state: TrainState, settings: TrainSettings) -> float:
-    """The share of the budget that is used."""
+    """Returns the share of the budget, in steps or in minutes, that is used."""
     if settings.steps:
         return state.step / settings.steps
     return min(1.0, state.seconds / (60 * settings.minutes))
 
 
 def feels_budget(state: TrainState, recipe: Recipe) -> bool:
-    """Whether the next call could be another under a larger budget."""
+    """Returns whether a larger budget could change the next call's steps or learning rates."""
     settings = recipe.settings
     is_last = bool(settings.steps and state.step + recipe.steps_per_call >= settings.steps)
     return is_last or schedule.decay(spent(state, settings), settings.decay) < 1
 
 
 def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, free: bool) -> Event:
-    """Moves `state` on. A `free` call's time is not taken from the budget."""
+    """Runs one call's training steps, advances `state`, and returns the call's figures.
+
+    A `free` call's time is not taken from the budget.
+    """
     recipe, settings = gan.recipe, gan.recipe.settings
     steps = recipe.steps_per_call
     if settings.steps:
@@ -204,7 +209,7 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, fr
 
 
 def summarise(per_replica: np.ndarray, clipping: bool) -> Event:
-    """The figures of one call, from the stepper's [replicas, figures]."""
+    """Returns the figures of one call, from the stepper's array [replicas, figures]."""
     with np.errstate(invalid="ignore"):
         mean = StepMetrics(*per_replica.mean(0, dtype=np.float64).tolist())
 

@@ -25,14 +25,14 @@ _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.
 
 
 def capacity() -> int:
-    """In bytes: the machine's, or its container's if that is less."""
+    """Returns the machine's memory in bytes, or its container's limit if that is less."""
     limits = [Path(path).read_text().strip() for path in _CONTAINER_LIMITS if Path(path).exists()]
     return min([psutil.virtual_memory().total, *(int(one) for one in limits if one.isdigit())])
 
 
 @contextlib.contextmanager
 def weights_counted(recipe: Recipe) -> Iterator[None]:
-    """Stops the building of networks at the weight that is one too many."""
+    """Counts weights as they are created, and raises InputError once they outgrow memory."""
     weights, most = 0, capacity()
 
     def count(create: Callable[..., tf.Variable], **arguments: Any) -> tf.Variable:
@@ -50,7 +50,10 @@ def weights_counted(recipe: Recipe) -> Iterator[None]:
 
 
 def require_room(networks: Networks, recipe: Recipe, placement: Placement) -> None:
-    """Of the host. An accelerator's own memory is for `wgan tpu-check` to measure."""
+    """Raises InputError if training at this batch size would not fit in the host's memory.
+
+    An accelerator's own memory is for `wgan tpu-check` to measure.
+    """
     spec, batch_size = networks.spec, recipe.batch_size
     each = (math.prod(spec.image_shape) + 4 * spec.latent_size) * recipe.critic_steps * STEPS_AHEAD
     if placement.device == "cpu" or placement.is_rehearsal:
@@ -81,6 +84,7 @@ def _values_per_example(networks: Networks) -> int:
 
 @contextlib.contextmanager
 def naming_the_settings(settings: TrainSettings) -> Iterator[None]:
+    """Turns TensorFlow's out-of-memory error into one that names the settings to lower."""
     try:
         yield
     except tf.errors.ResourceExhaustedError as error:

@@ -24,6 +24,8 @@ _AS_GOOD, _CLEARLY_WORSE = (1.2, 0.05), (1.5, 0.15)
 
 
 class Probe:
+    """Measures snapshots of the weights on the host, on fixed images and latent vectors."""
+
     def __init__(self, networks: Networks, data: TrainingData) -> None:
         self._networks = networks
         count = _PROBE_IMAGES // 2 if networks.features else _PROBE_IMAGES
@@ -36,7 +38,7 @@ class Probe:
         )
 
     def estimates(self, arrays: Arrays) -> Event:
-        """The Wasserstein estimate on each split. A gap shows a critic that has overfitted."""
+        """Returns the Wasserstein estimate on each split. A gap shows an overfitted critic."""
         self._networks.load(arrays, averaged=False)
         estimates = {}
         for split, (images, labels) in self._real.items():
@@ -47,7 +49,7 @@ class Probe:
         return estimates
 
     def samples(self, arrays: Arrays) -> tuple[np.ndarray, float]:
-        """A grid from the averaged generator, always of the same latent vectors, and its score."""
+        """Returns a grid from the averaged generator, of fixed latent vectors, and its score."""
         self._networks.load(arrays, averaged=True)
         real, labels = self._real["train"]
         spread = np.linspace(0, len(real) - 1, min(len(real), _SCORED_IMAGES)).astype(int)
@@ -76,8 +78,11 @@ def _pixels(networks: Networks, latents: tf.Tensor, labels: tf.Tensor) -> tf.Ten
 
 
 def score(real: np.ndarray, samples: np.ndarray) -> float:
-    """The sliced Wasserstein distance between thumbnails of colour and of fine contrast, in
-    deviations of the real ones. Both are uint8 [n, H, W, C]."""
+    """Returns a cheap distance between real images and samples, both uint8 [n, H, W, C].
+
+    It is the sliced Wasserstein distance between thumbnails of colour and of fine contrast, in
+    standard deviations of the real ones.
+    """
     distances = []
     for ours, theirs in zip(_thumbnails(samples), _thumbnails(real), strict=True):
         directions = np.random.default_rng(0).normal(size=(ours.shape[1], _DIRECTIONS))
@@ -102,13 +107,16 @@ def _scored(events: Sequence[Event]) -> list[Event]:
 
 
 def best_step(events: Sequence[Event]) -> int | None:
-    """The last that is as good as any: the score levels off long before the samples do."""
+    """Returns the step of the last snapshot that scores about as well as any, or None.
+
+    The last is taken because the score levels off long before the samples do.
+    """
     probes = _scored(events)
     return max((p["step"] for p in probes if not _exceeds(p, probes, *_AS_GOOD)), default=None)
 
 
 def collapse(events: Sequence[Event]) -> str | None:
-    """What shows that the last snapshot is clearly worse than the best, if it is."""
+    """Returns a reason if the last snapshot is clearly worse than the best, or else None."""
     probes = _scored(events)
     if not (probes and _exceeds(probes[-1], probes, *_CLEARLY_WORSE)):
         return None

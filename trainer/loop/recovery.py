@@ -19,6 +19,8 @@ RUNAWAY_NORM = 5.0
 
 @dataclass(frozen=True)
 class Breakdown:
+    """Describes how training broke down, and by what factor to cut the learning rates."""
+
     kind: str  # not_finite or diverged
     reason: str
     rate_factor: float
@@ -28,6 +30,7 @@ BAD_WEIGHT = Breakdown("not_finite", "a weight became NaN or infinite", 0.5)
 
 
 def find_breakdown(figures: Event) -> Breakdown | None:
+    """Returns the breakdown that a call's figures show, a non-finite or diverged loss, or None."""
     loss = figures["critic_loss"]
     if not math.isfinite(loss + figures["generator_loss"]):
         return Breakdown("not_finite", "a loss became NaN or infinite", 0.5)
@@ -41,7 +44,7 @@ def find_breakdown(figures: Event) -> Breakdown | None:
 
 
 def better_penalty_weight(figures: Event) -> float | None:
-    """A weight that brings the gradient norm back into its band, if it has left it."""
+    """Returns a penalty weight that brings the gradient norm back into its band, or None."""
     weight, norm = figures["penalty_weight"], figures["gradient_norm"]
     factor = min(_LARGEST_RISE, max(1 / _LARGEST_FALL, (norm - 1) / (_TARGET_NORM - 1)))
     if norm > NORM_BAND[1] and weight < _HIGHEST_WEIGHT:
@@ -53,12 +56,14 @@ def better_penalty_weight(figures: Event) -> float | None:
 
 @dataclass(frozen=True)
 class Correction:
+    """Describes one change that self-correction makes to a run."""
+
     kind: str
     what: str
     goes_back: bool  # to the last good state
 
     def fields(self, state: TrainState) -> Event:
-        """For the record."""
+        """Returns the fields of the record's `intervention` event, with its message."""
         message = f"Step {state.step}: {self.what}."
         now = {"penalty_weight": state.penalty_weight, "rate_scale": state.rate_scale}
         if self.goes_back:
@@ -69,6 +74,7 @@ class Correction:
 
 
 def adjust_penalty(state: TrainState, figures: Event) -> Correction | None:
+    """Changes `state`'s penalty weight if need be, and returns that correction, or None."""
     weight, norm = better_penalty_weight(figures), figures["gradient_norm"]
     if weight is None or state.adjustments >= MOST_ADJUSTMENTS:
         return None
@@ -82,7 +88,10 @@ def adjust_penalty(state: TrainState, figures: Event) -> Correction | None:
 
 
 def recover(state: TrainState, breakdown: Breakdown, settings: TrainSettings) -> Correction | None:
-    """None when no recovery is left."""
+    """Cuts `state`'s learning rates after a breakdown, and returns that correction.
+
+    Returns None if self-correction is off, or no recovery is left.
+    """
     if not settings.self_correct or state.recoveries >= settings.max_recoveries:
         return None
     state.recoveries += 1
@@ -92,6 +101,7 @@ def recover(state: TrainState, breakdown: Breakdown, settings: TrainSettings) ->
 
 
 def failure(state: TrainState, breakdown: Breakdown) -> str:
+    """Returns the message for a run that broke down and cannot recover."""
     tried = f", after {state.recoveries} recoveries" if state.recoveries else ""
     return (
         f"Training failed at step {state.step}{tried}: {breakdown.reason}. "

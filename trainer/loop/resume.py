@@ -25,7 +25,7 @@ _BUDGETS = ("train.steps", "train.minutes")
 
 @dataclass(frozen=True)
 class InitOptions:
-    """What a new run may start from, and should fit in with."""
+    """Says what a new run may start from, and which sizes and classes it should fit in with."""
 
     warm_start: str | None = None  # a checkpoint's file
     warm_start_title: str | None = None
@@ -35,6 +35,7 @@ class InitOptions:
 
 
 def model_labels(data: TrainingData, settings: TrainSettings) -> tuple[str, ...]:
+    """Returns the classes that the model takes, which are none unless it is conditional."""
     if settings.conditional and not data.labels:
         raise InputError(
             "train.conditional is true, but the images have no labels. Put them in one folder "
@@ -44,7 +45,7 @@ def model_labels(data: TrainingData, settings: TrainSettings) -> tuple[str, ...]
 
 
 def run_identity(data: TrainingData, settings: TrainSettings) -> dict[str, Any]:
-    """Two runs are the same run, and one may resume the other, when this is equal."""
+    """Returns the settings and data that define a run. Equal runs may resume each other."""
     identity = {f"train.{name}": value for name, value in settings.identity().items()} | {
         "data": data.fingerprint,
         "labels": list(model_labels(data, settings)),
@@ -55,10 +56,11 @@ def run_identity(data: TrainingData, settings: TrainSettings) -> dict[str, Any]:
 
 
 def as_first_released(identity: dict[str, Any]) -> list[dict[str, Any]]:
-    """What the first release called this run: with its classes in this order, or as text sorts.
+    """Returns the identities that the first release could have given this run.
 
-    These sizes were its defaults. A later run that states them is another run with the same
-    identity, so a match counts only with `TrainState.began_in_first_release`.
+    One has the classes in this order, and one as text sorts. Both have that release's default
+    sizes. A later run that states those is another run with the same identity, so a match counts
+    only with `TrainState.began_in_first_release`.
     """
     sizes = {f"train.{name}": size for name, size in catalog.FIRST_SIZES._asdict().items()}
     then = identity | {key: size for key, size in sizes.items() if identity[key] == "auto"}
@@ -73,7 +75,11 @@ def first_state(
     saver: Saver | None,
     options: InitOptions,
 ) -> Checkpoint:
-    """The chief's, on every worker. A run from nothing has no arrays, and a new one no events."""
+    """Returns the checkpoint that the run starts from, which the chief sends to every worker.
+
+    A run from scratch has no arrays, and a new one no events. Raises InputError if the folder holds
+    another run.
+    """
     identity = run_identity(data, settings)
     generation = catalog.generation(settings.network, settings.generation)
     state = Checkpoint(TrainState(identity, settings.penalty_weight, generation, {}), {})
@@ -119,6 +125,7 @@ def _new(
 
 
 def extends(identity: dict[str, Any], shorter: dict[str, Any]) -> bool:
+    """Returns whether `identity` is the run `shorter` with only a larger budget."""
     changed = {key for key in {*identity, *shorter} if identity.get(key) != shorter.get(key)}
     return any(changed == {key} and 0 < (shorter.get(key) or 0) < identity[key] for key in _BUDGETS)
 
@@ -126,7 +133,10 @@ def extends(identity: dict[str, Any], shorter: dict[str, Any]) -> bool:
 def shared_state(
     identity: dict[str, Any], settings: TrainSettings, folder: str, others: Sequence[str]
 ) -> Checkpoint | None:
-    """The furthest that a shorter run came before its budget made a difference."""
+    """Returns a shorter run's furthest checkpoint that its budget had not yet affected, or None.
+
+    That run's sample grids are copied into `folder`.
+    """
     paths = [os.path.join(one, name) for one in (folder, *others) for name in (LEVEL, LATEST)]
     positions = {path: checkpoints.peek(path) for path in paths}
     steps = {path: one.step for path, one in positions.items() if one and _agrees(one, identity)}

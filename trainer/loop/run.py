@@ -33,13 +33,15 @@ MODEL_FOLDER = "model"
 
 @dataclass(frozen=True)
 class Result:
+    """Holds what a training run leaves: the exported model and the record."""
+
     model: str  # the SavedModel's folder
     record: Record
     resumed_from_step: int
 
 
 class TrainingFailed(WganError):
-    """Training broke down and could not be recovered. `result` holds what it left."""
+    """Signals that training broke down and could not recover. `result` holds what it left."""
 
     def __init__(self, result: Result) -> None:
         super().__init__(result.record.end["message"])
@@ -104,7 +106,7 @@ def assemble(
     chosen: dict[str, Any] | None = None,
     sized_for_this_machine: bool = True,
 ) -> tuple[pair.Networks, Gan]:
-    """Networks for the host's own use, tried out, and the state on the devices."""
+    """Builds and checks the networks on the host, and returns them with a Gan on the devices."""
     shape, classes = data.train.shape, len(model_labels(data, settings))
     settings = settings.model_copy(update=chosen)
     images, replicas = sum(data.train.counts), placement.replicas

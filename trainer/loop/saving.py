@@ -23,7 +23,7 @@ _REST = 2  # saves start at least this many times their own duration apart
 
 
 class Background:
-    """Does its tasks in order, on the host. Once one has failed, every later call raises."""
+    """Runs tasks in order on one host thread. Once one has failed, every later call raises."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder  # where its tasks write
@@ -43,7 +43,7 @@ class Background:
         return is_done
 
     def wait(self, task: "Future[None] | None" = None) -> None:
-        """For that task, or else for all so far."""
+        """Waits for that task, or else for all so far, and raises if any has failed."""
         (task or self._last).result()
         self._raise_failure()
 
@@ -70,6 +70,8 @@ class Background:
 
 
 class Saver:
+    """Writes a run's checkpoints in the background, and picks the one to resume from."""
+
     def __init__(self, folder: str, every_seconds: float) -> None:
         self.folder, self._every_seconds = folder, every_seconds
         self.background = Background(folder)
@@ -77,7 +79,10 @@ class Saver:
         self._previous_step: int | None = None
 
     def resume(self) -> Checkpoint | None:
-        """With its good arrays, unless it has ended."""
+        """Returns the newest sound checkpoint, or None.
+
+        It comes with the arrays of the last good state, unless the run has ended.
+        """
         latest = self._sound(LATEST)
         if latest and latest.position.has_ended:
             return latest
@@ -95,7 +100,7 @@ class Saver:
         return replace(latest, good_arrays=latest.arrays)
 
     def forget_previous(self) -> None:
-        """It is another run's, and the next save replaces it."""
+        """Treats the previous checkpoint as another run's, so that the next save replaces it."""
         self._previous_step = None
 
     def is_due(self, until_next_chance: float) -> bool:
@@ -103,7 +108,10 @@ class Saver:
         return self.background.is_idle and waited >= max(self._every_seconds, _REST * self._took)
 
     def save(self, now: Checkpoint, good: Checkpoint, first: Callable[[], None]) -> None:
-        """Returns at once. `first` runs in the background too, before either is encoded."""
+        """Starts to write `now`, and `good` if it has changed, and returns at once.
+
+        `first` runs in the background too, before either is encoded.
+        """
         self._started = time.monotonic()
         self.background.submit(self._write, now, good, first)
 

@@ -14,7 +14,7 @@ _OR_AFRESH = "or set train.warm_start=false for one run."
 def state(
     path: str, title: str, fresh: TrainState, settings: TrainSettings, shape: ImageShape
 ) -> Checkpoint:
-    """`fresh`, with the earlier run's arrays, generation and sizes."""
+    """Returns a checkpoint of `fresh` with the earlier run's arrays, generation and sizes."""
     try:
         checkpoint = checkpoints.load(path)
     except checkpoints.Damaged as error:
@@ -55,7 +55,10 @@ def _check_split(then: str, now: str) -> None:
 
 
 def arrays(earlier: Arrays, fresh: Arrays, position: TrainState) -> Arrays:
-    """`fresh`, overwritten with the earlier state. What only this run has stays fresh."""
+    """Overwrites `fresh` with the earlier arrays, matching classes by name, and returns it.
+
+    What only this run has stays fresh.
+    """
     then, now = position.origin["labels"], position.identity["labels"]
     for name, array in fresh.items():
         old = earlier.get(name)
