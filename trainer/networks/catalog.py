@@ -18,12 +18,16 @@ SMALL_DATA_SET = 5_000  # training images; with fewer, the critic soon learns th
 
 
 class Task(NamedTuple):
+    """Holds the facts about the data and the device from which `auto` values are chosen."""
+
     side: float  # px, of a square with the images' area
     images: int
     on_cpu: bool
 
 
 class Sizes(NamedTuple):
+    """Holds a design's default batch size, width and latent size."""
+
     batch_size: int
     width: int
     latent_size: int
@@ -60,7 +64,7 @@ def _third_rate_factor(batch_size: int) -> float:
 
 @dataclass(frozen=True)
 class BackboneDesign:
-    """How the feature critics' frozen ResNet-18 is run."""
+    """Says how the feature critics' frozen ResNet-18 is run."""
 
     repository: str = hub.RESNET
     critic: str = f"{_SECOND}:feature_critic"  # of each stage
@@ -72,6 +76,8 @@ class BackboneDesign:
 
 @dataclass(frozen=True)
 class Design:
+    """Names one generation's networks, and the training defaults that go with them."""
+
     builder: str  # module:function
     optimizer: str
     learning_rate: float
@@ -141,15 +147,20 @@ BUILT_IN_NETWORKS = tuple(dict.fromkeys(name for name, _ in DESIGNS))
 
 
 def newest(network: str) -> int:
+    """Returns a built-in network's latest generation, or 1 for a user's own."""
     return max((generation for name, generation in DESIGNS if name == network), default=1)
 
 
 def generation(network: str, wanted: int | Literal["auto"]) -> int:
+    """Returns the wanted generation, or the newest for `auto`."""
     return newest(network) if wanted == "auto" else wanted
 
 
 def design(network: str, generation: int | None = None) -> Design:
-    """A user's own layers do not equalise their rates, so they get plain Adam and a low rate."""
+    """Returns the design of a network's generation, by default its newest.
+
+    A user's own layers do not equalise their rates, so they get plain Adam and a low rate.
+    """
     if network not in BUILT_IN_NETWORKS:
         return Design(network, "adam", 2e-4)
     if (generation or 1) > newest(network):

@@ -29,6 +29,8 @@ _PIXELS_WEIGH_FULLY_TO = 64  # px
 
 @dataclass(frozen=True)
 class Backbone:
+    """Holds the frozen ResNet's weights, and the statistics that standardise its features."""
+
     design: BackboneDesign
     weights: Weights
     offsets: list[np.ndarray]  # [channels], for each stage
@@ -37,6 +39,7 @@ class Backbone:
 
 @functools.cache
 def weights(repository: str) -> Weights:
+    """Returns a pretrained ResNet's weights, which are fetched if they are not cached."""
     return safetensors.numpy.load_file(hub.fetch(repository, "set train.features=none"))
 
 
@@ -68,6 +71,7 @@ def _stages(
 
 
 def measured_on(data: TrainingData, design: BackboneDesign) -> Backbone:
+    """Returns the backbone with each channel's offset and scale measured on training images."""
     count = max(16, _MEASURED_PIXELS // math.prod(data.train.shape[:2]))
     images = data.some(data.train, min(count, 256))[0].astype(np.float32) / 255
     frozen = weights(design.repository)
@@ -82,7 +86,10 @@ def measured_on(data: TrainingData, design: BackboneDesign) -> Backbone:
 
 
 class FeatureCritics(keras.layers.Layer):
-    """The real images' statistics are weights that are not trained, so a checkpoint keeps them."""
+    """Holds one critic for each stage of the frozen ResNet, and computes their inputs.
+
+    The real images' statistics are weights that are not trained, so a checkpoint keeps them.
+    """
 
     def __init__(self, spec: NetworkSpec, backbone: Backbone) -> None:
         super().__init__()
@@ -106,7 +113,7 @@ class FeatureCritics(keras.layers.Layer):
         ]
 
     def views(self, images: tf.Tensor) -> list[tf.Tensor]:
-        """`images` run from −1 to 1."""
+        """Returns each stage's standardised feature map, for images from −1 to 1."""
         parts = zip(self._stages(images / 2 + 0.5), self._offsets, self._scales, strict=True)
         return [(tf.cast(one, tf.float32) - offset) * scale for one, offset, scale in parts]
 

@@ -115,12 +115,15 @@ def _shrink_residual(spec: NetworkSpec, x: tf.Tensor) -> tf.Tensor:
 
 
 def convolutional_critic(spec: NetworkSpec) -> keras.Model:
+    """Builds the critic of strided convolutions, which later generations use too."""
     return _critic(spec, _shrink_convolutional)
 
 
 def convolutional(spec: NetworkSpec) -> Models:
+    """Builds the first generation's convolutional generator and critic."""
     return _generator(spec, _grow_convolutional), convolutional_critic(spec)
 
 
 def residual(spec: NetworkSpec) -> Models:
+    """Builds the first generation's residual generator and critic."""
     return _generator(spec, _grow_residual), _critic(spec, _shrink_residual)

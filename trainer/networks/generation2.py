@@ -41,6 +41,7 @@ _LARGEST_AMOUNTS = 2  # their root mean square at a pixel; past it, shading burn
 
 
 def channels_at(spec: NetworkSpec, side: int, by_side: Mapping[int, float]) -> int:
+    """Returns a feature map's channels: the width times the factor for the nearest side."""
     nearest = min(by_side, key=lambda known: abs(math.log(known / side)))
     return math.ceil(spec.width * by_side[nearest])
 
@@ -48,7 +49,10 @@ def channels_at(spec: NetworkSpec, side: int, by_side: Mapping[int, float]) -> i
 def first_map(
     spec: NetworkSpec, style: tf.Tensor, channels: Mapping[int, float]
 ) -> tuple[tf.Tensor, int]:
-    """And the number of doublings that take it to the image's size, or just past it."""
+    """Returns the generator's first feature map, and the number of doublings that follow.
+
+    They take it to the image's size, or just past it.
+    """
     height, width, _ = spec.image_shape
     doublings = max(1, int(math.log2(max(height, width) / _FIRST_MAP)))
     sides = [math.ceil(side / 2**doublings) for side in (height, width)]
@@ -82,12 +86,14 @@ def _by_channel(
 
 
 def styled(spec: NetworkSpec, x: tf.Tensor, style: tf.Tensor, level: int | str) -> tf.Tensor:
+    """Scales each channel of a feature map by a factor learned from the style vector."""
     return x * (1 + _by_channel(spec, x, style, _STYLE_GAIN, f"style{level}"))
 
 
 def grainy(
     spec: NetworkSpec, x: tf.Tensor, style: tf.Tensor, latents: tf.Tensor, level: int
 ) -> tf.Tensor:
+    """Adds noise made from the latent vector to a map, at a learned strength for each channel."""
     strengths = _by_channel(spec, x, style, _GRAIN_GAIN, f"grain{level}")
     return x + strengths * tf.cast(_grain(latents, *x.shape[1:3]), x.dtype)
 
@@ -121,16 +127,18 @@ def painted(spec: NetworkSpec, amounts: tf.Tensor, style: tf.Tensor) -> tf.Tenso
 
 
 def pixel_critic(spec: NetworkSpec) -> keras.Model:
-    """The first generation's, half as wide past 32 px."""
+    """Builds the first generation's critic, at half the width for images past 32 px."""
     narrow = replace(spec, width=math.ceil(spec.width / 2)) if spec.halvings > 2 else spec
     return generation1.convolutional_critic(narrow)
 
 
 def convolutional(spec: NetworkSpec) -> Models:
+    """Builds the second generation's generator and pixel critic."""
     return _generator(spec), pixel_critic(spec)
 
 
 def feature_critic(spec: NetworkSpec, shape: tuple[int, ...], stage: int) -> keras.Model:
+    """Builds the critic of one ResNet stage, which scores both its texture and its layout."""
     inputs, name, width = inputs_of(spec, shape), f"features{stage}_", 4 * spec.width
     x = folded(Conv(spec, width, 1, name=f"{name}mix")(inputs[0]))
     texture = tf.cast(tf.reduce_mean(x, [1, 2]), tf.float32)

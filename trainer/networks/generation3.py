@@ -63,11 +63,15 @@ def _generator(spec: NetworkSpec) -> keras.Model:
 
 
 def convolutional(spec: NetworkSpec) -> Models:
+    """Builds the third generation's generator, and the second's pixel critic."""
     return _generator(spec), pixel_critic(spec)
 
 
 def feature_critic(spec: NetworkSpec, shape: tuple[int, ...], stage: int) -> keras.Model:
-    """Wider for a later stage, which has more channels and fewer places."""
+    """Builds the critic of one ResNet stage, which scores both its texture and its layout.
+
+    It is wider for a later stage, which has more channels and fewer positions.
+    """
     inputs, name, units = inputs_of(spec, shape), f"features{stage}_", _CRITIC_UNITS * spec.width
     x = folded(Conv(spec, stage * units, 1, name=f"{name}mix")(inputs[0]))
     if stage == 3:

@@ -43,6 +43,8 @@ class _Weighted(keras.layers.Layer):
 
 
 class Dense(_Weighted):
+    """Applies a dense layer, with an equalised learning rate unless weights are clipped."""
+
     def __init__(self, *arguments: Any, fan_in: int | None = None, **keywords: Any) -> None:
         super().__init__(*arguments, **keywords)
         self._fan_in = fan_in
@@ -55,6 +57,8 @@ class Dense(_Weighted):
 
 
 class Conv(_Weighted):
+    """Applies a padded convolution, with an equalised learning rate unless weights are clipped."""
+
     def __init__(
         self, spec: NetworkSpec, outputs: int, size: int, stride: int = 1, **keywords: Any
     ):
@@ -71,7 +75,7 @@ class Conv(_Weighted):
 
 
 class DoublingConv(_Weighted):
-    """A 4×4 transposed convolution of stride 2."""
+    """Doubles a map's sides with a 4×4 transposed convolution of stride 2."""
 
     def build(self, shape: tf.TensorShape) -> None:
         self._add_weights([4, 4, self.outputs, shape[-1]], fan_in=4 * shape[-1])
@@ -82,7 +86,7 @@ class DoublingConv(_Weighted):
 
 
 class SmoothDoublingConv(_Weighted):
-    """Upsampling by `taps` and then a 3×3 convolution, folded into one transposed convolution.
+    """Upsamples by `taps` and applies a 3×3 convolution, as one transposed convolution.
 
     All four pixels of a square then get the same sum of weights, so flat areas cannot turn into a
     checkerboard (Odena et al. 2016).
@@ -105,13 +109,14 @@ class SmoothDoublingConv(_Weighted):
 
 
 def inputs_of(spec: NetworkSpec, shape: tuple[int, ...]) -> list[tf.Tensor]:
+    """Returns a network's Keras inputs: one of `shape`, and a one-hot label if it has classes."""
     return [keras.Input(shape)] + ([keras.Input([spec.classes])] if spec.classes else [])
 
 
 def style_of(
     spec: NetworkSpec, inputs: list[tf.Tensor], units: int, label_weight: float = 1
 ) -> tf.Tensor:
-    """[n, units], from a generator's latent vector and label."""
+    """Returns the style vector [n, units], from a generator's latent vector and label."""
     x = Dense(spec, units, name="mapping")(inputs[0])
     if not spec.classes:
         return pixel_norm(tf.nn.relu(x))
@@ -123,20 +128,24 @@ def style_of(
 def projected(
     spec: NetworkSpec, x: tf.Tensor, inputs: list[tf.Tensor], name: str = ""
 ) -> tf.Tensor:
-    """A critic's score, with its label's direction added (Miyato and Koyama 2018)."""
+    """Returns a critic's score, with its label's projection added (Miyato and Koyama 2018)."""
     score = Dense(spec, 1, gain=1, dtype="float32", name=f"{name}score")(x)
     return score + along_label(spec, x, inputs[1], name) if spec.classes else score
 
 
 def along_label(spec: NetworkSpec, x: tf.Tensor, labels: tf.Tensor, name: str) -> tf.Tensor:
+    """Returns the dot product [n, 1] of `x` with a learned direction for each example's class."""
     units = x.shape[1]
     direction = Dense(spec, units, gain=1, fan_in=units, dtype="float32", name=f"{name}label")
     return tf.reduce_sum(direction(labels) * x, 1, keepdims=True)
 
 
 def folded(x: tf.Tensor) -> tf.Tensor:
-    """A leaky ReLU with a negative slope. A unit then answers to contrast of either sign, and
-    passes on most of its gradient, which a critic of slope 1 needs (Anil et al. 2019)."""
+    """Applies a leaky ReLU with a negative slope.
+
+    A unit then answers to contrast of either sign, and passes on most of its gradient, which a
+    critic of slope 1 needs (Anil et al. 2019).
+    """
     # LeakyRelu's gradient op gives the same values. Unlike it, it survives oneDNN's fusion under a
     # second derivative.
     return keras.layers.Lambda(
@@ -146,33 +155,42 @@ def folded(x: tf.Tensor) -> tf.Tensor:
 
 
 def centred(x: tf.Tensor) -> tf.Tensor:
-    """Units after a ReLU share a large mean, which would swamp the next layer's gradient."""
+    """Subtracts the mean over the last axis.
+
+    Units after a ReLU share a large mean, which would swamp the next layer's gradient.
+    """
     return x - tf.reduce_mean(x, -1, keepdims=True)
 
 
 def pixel_norm(x: tf.Tensor) -> tf.Tensor:
+    """Normalises the last axis to zero mean and unit variance."""
     x = centred(x)
     return x * tf.math.rsqrt(tf.reduce_mean(tf.square(x), -1, keepdims=True) + 1e-6)
 
 
 def damping(x: tf.Tensor, bound: float) -> tf.Tensor:
-    """The factor that holds the root mean square over axis 1 under `bound`; near 1 well below."""
+    """Returns a factor that holds the root mean square over axis 1 under `bound`.
+
+    Well below the bound, it is near 1.
+    """
     return tf.math.rsqrt(1 + tf.reduce_mean(tf.square(x), 1, keepdims=True) / bound**2)
 
 
 def shares(x: tf.Tensor) -> tf.Tensor:
-    """A softmax over axis 1. Its inputs' root mean square is held under 4.5, or it would saturate
-    for good at a high learning rate."""
+    """Returns a softmax over axis 1, with its inputs' root mean square held under 4.5.
+
+    Without that bound, it would saturate for good at a high learning rate.
+    """
     powers = tf.exp(1.5 * x * damping(x, 3))
     return powers / tf.reduce_sum(powers, 1, keepdims=True)
 
 
 def double(x: tf.Tensor) -> tf.Tensor:
-    """Nearest-neighbour upsampling; the resize op lacks a second derivative under XLA."""
+    """Doubles a map's sides by nearest neighbour. XLA's resize lacks a second derivative."""
     return tf.nn.depth_to_space(tf.concat([x] * 4, -1), 2)
 
 
 def halve(x: tf.Tensor) -> tf.Tensor:
-    """The mean of each 2×2 square, of a map with even sides."""
+    """Halves a map's sides, which must be even, by averaging each 2×2 square."""
     _, height, width, channels = x.shape
     return tf.reduce_mean(tf.reshape(x, [-1, height // 2, 2, width // 2, 2, channels]), [2, 4])

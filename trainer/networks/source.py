@@ -11,7 +11,7 @@ from trainer.networks.catalog import BUILT_IN_NETWORKS
 
 
 def fingerprint(network: str) -> str | None:
-    """Of the module that `train.network` names. None for a built-in one, or one with no file."""
+    """Returns a hash of the module that `train.network` names, or None if built in or fileless."""
     path = None if network in BUILT_IN_NETWORKS else _file_of(network.partition(":")[0])
     return hashlib.sha256(Path(path).read_bytes()).hexdigest()[:20] if path else None
 

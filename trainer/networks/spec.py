@@ -10,12 +10,14 @@ _SMALLEST_MAP = 8  # px; feature maps halve until they are no larger
 
 
 def side_of(shape: Sequence[int]) -> float:
-    """px, of a square with the area of this height and width."""
+    """Returns the side, in px, of a square with the area of this height and width."""
     return math.sqrt(shape[0] * shape[1])
 
 
 @dataclass(frozen=True)
 class NetworkSpec:
+    """Tells a network builder the shapes, classes, width and precision to build for."""
+
     image_shape: ImageShape
     latent_size: int
     classes: int  # 0 unless conditional
@@ -33,5 +35,5 @@ class NetworkSpec:
         return math.ceil(height / 2**self.halvings), math.ceil(width / 2**self.halvings)
 
     def channels(self, halvings: int) -> int:
-        """Of the feature map after that many halvings, counting from 1."""
+        """Returns the channels of the feature map after that many halvings, counting from 1."""
         return self.width * min(8, 2 ** (halvings - 1))

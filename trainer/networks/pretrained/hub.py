@@ -15,6 +15,8 @@ FILE_NAME = "model.safetensors"
 
 
 class Pin(NamedTuple):
+    """Fixes a repository's weights to one revision and one hash."""
+
     revision: str
     sha256: str  # of its file
 
@@ -41,11 +43,14 @@ PINS = {
 
 
 class NotFetched(WganError):
-    pass
+    """Signals that pretrained weights could not be downloaded."""
 
 
 def fetch(repository: str, advice: str) -> str:
-    """The pinned file's path. `advice` is the other way to go on if it cannot be had."""
+    """Returns the path of the pinned weights, which are downloaded unless a sound copy is cached.
+
+    `advice` tells the user another way to go on if the download fails.
+    """
     import huggingface_hub  # slow to import, and not needed with a local file
 
     revision, sha256 = PINS[repository]

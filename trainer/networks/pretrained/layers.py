@@ -45,7 +45,7 @@ def conv_norm(
     in_graph: bool = False,
     packed: bool = False,
 ) -> tf.Tensor:
-    """A convolution with the batch normalisation after it folded into its kernel."""
+    """Applies a convolution, with the batch normalisation after it folded into its kernel."""
     scale = weights[f"{norm}.weight"] / np.sqrt(weights[f"{norm}.running_var"] + epsilon)
     bias = weights[f"{norm}.bias"] - weights[f"{norm}.running_mean"] * scale
     kernel = weights[f"{conv}.weight"].transpose(2, 3, 1, 0) * scale  # [H, W, in, out]
@@ -61,4 +61,5 @@ def conv_norm(
 
 
 def pooled(x: tf.Tensor) -> tf.Tensor:
+    """Returns each channel's mean over the whole map, as float32 [n, C]."""
     return tf.reduce_mean(tf.cast(x, tf.float32), [1, 2])

@@ -31,7 +31,7 @@ def _block(x: tf.Tensor, conv: Conv, stage: int, block: int) -> tf.Tensor:
 
 
 def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
-    """[n, H, W, 3] in [0, 1] to [n, 512]."""
+    """Returns the pooled features [n, 512] of images [n, H, W, 3] in [0, 1]."""
     conv = functools.partial(layers.conv_norm, weights=weights, epsilon=_EPSILON)
     x = _stem(images, conv, dtype)
     for stage in range(1, 5):
@@ -42,9 +42,10 @@ def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
 def stages(
     images: tf.Tensor, weights: Weights, dtype: tf.DType, blocks: Sequence[int], packed: bool
 ) -> list[tf.Tensor]:
-    """[n, H, W, 1 or 3] in [0, 1] to maps at a 4th, an 8th, a 16th... of that size.
+    """Returns each stage's feature map, at a 4th, an 8th, a 16th... of the images' size.
 
-    `blocks` is how many of each stage's two are run. `packed` changes only speed and rounding.
+    Images are [n, H, W, 1 or 3] in [0, 1]. `blocks` is how many of each stage's two are run.
+    `packed` changes only speed and rounding.
     """
     conv = functools.partial(layers.conv_norm, weights=weights, epsilon=_EPSILON, in_graph=True)
     x, maps = _stem(images, functools.partial(conv, packed=packed), dtype), []
