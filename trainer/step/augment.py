@@ -43,7 +43,10 @@ def _cutout(images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
 
 
 def mirrored(images: tf.Tensor, draws: tf.Tensor) -> tf.Tensor:
-    """`draws` is [n]. Unlike the others, it changes the data, so only real images get it."""
+    """Mirrors each image whose number in `draws` [n] is below a half.
+
+    Unlike the other augmentations, it changes the data, so only real images get it.
+    """
     return tf.where(draws[:, None, None, None] < 0.5, tf.reverse(images, [2]), images)
 
 
@@ -53,8 +56,11 @@ _BY_NAME = {"color": _color, "translation": _translation, "cutout": _cutout}
 def augment(
     images: tf.Tensor, draws: tf.Tensor, names: Sequence[str], share: float = 1.0
 ) -> tf.Tensor:
-    """Changes that share of the images. Were all shifted, the critic could not tell objects that
-    sit a pixel off from aligned ones (Karras et al. 2020)."""
+    """Applies the named augmentations to that share of the images.
+
+    Were all shifted, the critic could not tell objects that sit a pixel off from aligned ones
+    (Karras et al. 2020).
+    """
     changed = images
     for name, transform in _BY_NAME.items():
         if name in names:

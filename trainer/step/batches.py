@@ -20,7 +20,7 @@ _STREAMS = ("picks", "latents", "mix", "draws", "flips", "shards", "penalised")
 
 
 class Batch(NamedTuple):
-    """One step's input. Row u of U feeds critic update u; the extra last row, the generator's."""
+    """Holds one step's input. Row u of U feeds critic update u; the extra row, the generator's."""
 
     images: tf.Tensor  # uint8 [U, n, H, W, C]
     flips: tf.Tensor  # [U, n], uniform: with `train.flip`, an image below a half is mirrored
@@ -101,7 +101,7 @@ def _windows(data: TrainingData, recipe: Recipe) -> tuple[int, int]:
 def replica_batches(
     data: TrainingData, recipe: Recipe, first_step: int, context: tf.distribute.InputContext
 ) -> tf.data.Dataset:
-    """From `first_step` on, one Batch for each of this worker's replicas in turn."""
+    """Returns a dataset of one Batch for each local replica in turn, from `first_step` on."""
     per_replica = context.get_per_replica_batch_size(recipe.batch_size)
     local_replicas = context.num_replicas_in_sync // context.num_input_pipelines
     first_replica = context.input_pipeline_id * local_replicas

@@ -31,9 +31,10 @@ def _optimizer(recipe: Recipe, rate: tf.Variable, aggregator: Aggregator | None)
 
 
 class Gan:
-    """Create it in the strategy's scope.
+    """Holds all that training changes: the networks, their optimizers and the averaged generator.
 
-    `aggregator` replaces the strategy's own sum of gradients over replicas.
+    Create it in the strategy's scope. `aggregator` replaces the strategy's own sum of gradients
+    over replicas.
     """
 
     def __init__(

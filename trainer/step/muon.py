@@ -20,11 +20,12 @@ _ROUNDS = 4
 
 
 def orthogonalised(gradient: tf.Tensor, exact_products: bool = False) -> tf.Tensor:
-    """The same singular vectors, with the last axis as the columns and the rest as the rows.
+    """Returns the gradient with the same singular vectors, and singular values evened to about 1.
 
-    With `exact_products`, the rounds work on the small Gram matrix alone, which saves six products
-    of the gradient's size. That squares its condition number: it needs all of float32, and an
-    accelerator rounds a product's operands to bfloat16 or TF32.
+    The last axis is taken as the columns, and the rest as the rows. With `exact_products`, the
+    rounds work on the small Gram matrix alone, which saves six products of the gradient's size.
+    That squares its condition number: it needs all of float32, and an accelerator rounds a
+    product's operands to bfloat16 or TF32.
     """
     matrix = tf.reshape(gradient, [-1, gradient.shape[-1]])
     matrix /= tf.reduce_max(tf.abs(matrix)) + 1e-30  # so that its fourth power stays in range
@@ -79,7 +80,7 @@ def _transform(
 
 
 class Muon(optimizers.Adam):
-    """Matrices step along their orthogonalised gradient. Biases are left to Adam."""
+    """Steps each matrix along its orthogonalised gradient, and leaves biases to Adam."""
 
     def __init__(
         self, *arguments: Any, exact_products: bool = False, xla: bool = False, **keywords: Any

@@ -15,7 +15,7 @@ from trainer.step.model import Gan
 
 
 class StepMetrics(NamedTuple):
-    """Means over one replica's examples, and over the critics."""
+    """Holds one step's figures, as means over one replica's examples and over the critics."""
 
     critic_loss: tf.Tensor
     critic_loss_squared: tf.Tensor
@@ -32,10 +32,10 @@ class _Gradients(NamedTuple):
 
 
 class Step:
-    """Call it in a replica's context.
+    """Runs one training step on a replica: the critic updates, the generator's and the average.
 
-    Under XLA, each gradient computation is compiled on its own, since a compiled function cannot
-    hold the point where replicas meet.
+    Call it in a replica's context. Under XLA, each gradient computation is compiled on its own,
+    since a compiled function cannot hold the point where replicas meet.
     """
 
     def __init__(self, gan: Gan) -> None:

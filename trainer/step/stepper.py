@@ -14,6 +14,8 @@ from trainer.step.replica import Step, StepMetrics
 
 
 class Stepper:
+    """Feeds batches to every replica, and runs many training steps in one call."""
+
     def __init__(self, gan: Gan, data: TrainingData, placement: Placement) -> None:
         self._gan = gan
         self._data = data
@@ -41,15 +43,15 @@ class Stepper:
             self._batches = iter(self._strategy.distribute_datasets_from_function(batches))
 
     def run(self, steps: int) -> np.ndarray:
-        """[replicas, figures]: each replica's StepMetrics, averaged over the steps."""
+        """Trains for `steps`, and returns each replica's mean StepMetrics, [replicas, figures]."""
         return self._run(self._batches, tf.constant(steps)).numpy() / max(steps, 1)
 
     def weight_difference(self) -> float:
-        """How far any replica's copy of any weight lies from the first replica's."""
+        """Returns the largest difference between any replica's weights and the first one's."""
         return float(np.max(self._compare())) if self._replicas > 1 else 0.0
 
     def traces(self) -> list[Any]:
-        """Every function that the devices are given."""
+        """Returns the concrete functions that the devices are given, without running them."""
         many_steps = self._run.get_concrete_function(self._batches, tf.constant(0))
         return [many_steps, self._compare.get_concrete_function()]
 
