@@ -23,7 +23,10 @@ _CHIPS_ON_A_HOST = 8
 
 
 def check(data: TrainingData, settings: TrainSettings, topology: Topology) -> dict[str, Any]:
-    """The figures are for one chip. `compiles` and `fits` are None where nothing could tell."""
+    """Traces and compiles the training step for a TPU, and returns how far it got.
+
+    The figures are for one chip. `compiles` and `fits` are None where nothing could tell.
+    """
     placement = strategy.rehearsal(math.gcd(topology.chips, _CHIPS_ON_A_HOST))
     sizes = recipe.for_data(settings, data, "tpu", replicas=topology.chips)
     _, gan = assemble(data, settings, placement, None, sizes.chosen, sized_for_this_machine=False)

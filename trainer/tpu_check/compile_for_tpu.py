@@ -18,6 +18,7 @@ from jax.experimental import topologies
 
 
 def to_stablehlo(hlo: bytes) -> Any:
+    """Converts a serialized HLO module to StableHLO, without its copy ops."""
     module = ir.Module.parse(_jax.mlir.hlo_to_stablehlo(hlo))
 
     def drop_copy(operation: Any) -> Any:  # StableHLO has no copy, and none is needed
@@ -34,6 +35,7 @@ def to_stablehlo(hlo: bytes) -> Any:
 
 
 def measure(hlo: bytes, topology: str) -> dict[str, Any]:
+    """Compiles the HLO for a TPU topology, and returns its memory, work and all-reduce count."""
     devices = topologies.get_topology_desc(platform="tpu", topology_name=topology).devices
     assignment = np.array([[device.id] for device in devices])  # [replicas, partitions]
     options = compiler.get_compile_options(len(devices), 1, assignment)
@@ -57,6 +59,7 @@ def measure(hlo: bytes, topology: str) -> dict[str, Any]:
 
 
 def main() -> None:
+    """Compiles the HLO file in the arguments, and writes the figures or the problem as JSON."""
     hlo_file, topology, out_file = sys.argv[1:]
     try:
         result = measure(Path(hlo_file).read_bytes(), topology)

@@ -20,10 +20,11 @@ _LOCK_FILE = Path(__file__).with_name("compiler.lock")
 
 
 class NotInstalled(WganError):
-    pass
+    """Signals that the TPU compiler could not be installed."""
 
 
 def measure(hlo: bytes, topology: Topology) -> dict[str, Any]:
+    """Compiles the HLO in the TPU compiler's own process, and returns figures or a `problem`."""
     with tempfile.TemporaryDirectory() as folder:
         program, answer = Path(folder, "step.hlo"), Path(folder, "answer.json")
         program.write_bytes(hlo)
@@ -56,7 +57,7 @@ def measure(hlo: bytes, topology: Topology) -> dict[str, Any]:
 
 
 def python() -> str:
-    """Its interpreter, installed on first use into the user's cache folder."""
+    """Returns the path of the compiler's Python, installed on first use in the user's cache."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "wgan-pipeline"
     folder = cache / f"tpu-compiler-{digest([_LOCK_FILE.read_text(), sys.version])}"
     cache.mkdir(parents=True, exist_ok=True)

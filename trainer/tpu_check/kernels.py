@@ -25,15 +25,17 @@ def _registered() -> dict[str, list[Any]]:
 
 
 def are_registered() -> bool:
+    """Returns whether this TensorFlow has the TPU's kernels, as only `tensorflow-tpu` does."""
     return bool(_registered())
 
 
 def missing(traced: Any) -> set[str]:
-    """The ops for the TPU, of a concrete function, that have no kernel for their types."""
+    """Returns the TPU ops of a concrete function that have no kernel for their types."""
     return {node.op for node in on_the_tpu(traced) if not _has_kernel(node)}
 
 
 def on_the_tpu(traced: Any) -> Iterator[Any]:
+    """Yields the nodes of a concrete function that a TPU would run, with those that they call."""
     graph = traced.graph.as_graph_def()
     bodies = {one.signature.name: one.node_def for one in graph.library.function}
 

@@ -16,14 +16,19 @@ from trainer.step.replica import Step
 
 
 class Lowered(NamedTuple):
+    """Holds one replica's step as an XLA program, with the state that it reads."""
+
     gan: Gan
     hlo: bytes  # a serialized module
     state: list[tf.Tensor]  # mostly handles; its parameters are a Batch's fields, and then these
 
 
 def lower(data: TrainingData, plan: recipe.Recipe, replicas: int) -> Lowered:
-    """Only a TPU's runtime can take TPUStrategy's program on to XLA, so the optimizers are handed
-    XLA's all-reduce directly, where the strategy would put its own."""
+    """Lowers one replica's training step to HLO, with the gradients' sum over replicas in it.
+
+    Only a TPU's runtime can take TPUStrategy's program on to XLA, so the optimizers are handed
+    XLA's all-reduce directly, where the strategy would put its own.
+    """
 
     def sum_over_replicas(pairs: GradientsAndVariables) -> GradientsAndVariables:
         group = [list(range(replicas))]

@@ -18,6 +18,8 @@ _GENERATIONS = {  # libtpu's name for it, memory per chip, dimensions
 
 @dataclass(frozen=True)
 class Topology:
+    """Describes a TPU slice: its chips, their memory, and libtpu's name for it."""
+
     name: str
     chips: int
     accelerator_type: str
