@@ -9,6 +9,10 @@ _OURS = ("pipeline", "components", "trainer")
 
 
 def import_ours() -> None:
+    """Imports our three packages, and raises ImportError if a user's own hides one.
+
+    It removes the environment variables that importing them adds.
+    """
     root = Path(__file__).resolve().parents[1]
     for name in _OURS:
         found = _location(name)
