@@ -7,13 +7,18 @@ import scipy.stats
 
 
 class Estimate(NamedTuple):
+    """A value with the ends of its confidence interval."""
+
     value: float
     low: float
     high: float
 
 
 class Tests(NamedTuple):
-    """The test images. Those of one group, such as a patient's, tend to be right together."""
+    """The test images' labels and groups, and the confidence level.
+
+    Images of one group, such as a patient's, tend to be right together.
+    """
 
     labels: np.ndarray  # int [n]
     groups: np.ndarray  # int [n]
@@ -21,18 +26,21 @@ class Tests(NamedTuple):
 
 
 def balanced(hits: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """The mean of the classes' accuracies. `hits` is [..., image]."""
+    """Returns the mean of the classes' accuracies. `hits` is [..., image]."""
     return np.mean([hits[..., labels == one].mean(-1) for one in np.unique(labels)], 0)
 
 
 def accuracy(hits: np.ndarray, tests: Tests) -> Estimate:
-    """`hits` is [seed, image]."""
+    """Returns the balanced accuracy with its interval. `hits` is [seed, image]."""
     value, low, high = _estimate(hits.mean(0), [hits], tests)
     return Estimate(value, max(low, 0.0), min(high, 1.0))
 
 
 def gain(hits: np.ndarray, other: np.ndarray, tests: Tests) -> Estimate:
-    """Both met the same images, so much of their noise cancels."""
+    """Returns how far the balanced accuracy of `hits` exceeds that of `other`, with its interval.
+
+    Both were tested on the same images, so much of their noise cancels.
+    """
     return _estimate(hits.mean(0) - other.mean(0), [hits, other], tests)
 
 

@@ -20,7 +20,10 @@ def cross_entropy(labels: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 
 def build(shape: Sequence[int], outputs: int) -> keras.Model:
-    """From uint8 images to logits. Stored scorers hold its weights in this order."""
+    """Builds the network from uint8 images to logits.
+
+    Stored scorers hold its weights in this order.
+    """
     layers = keras.layers
     x = layers.Rescaling(1 / 127.5, -1)(images := keras.Input(shape, dtype=tf.uint8))
     for number, channels in enumerate(_CHANNELS):
@@ -32,6 +35,7 @@ def build(shape: Sequence[int], outputs: int) -> keras.Model:
 
 
 def predictor(model: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
+    """Returns a function that computes the model's logits for uint8 images, in batches."""
     spec = tf.TensorSpec(model.input_shape, tf.uint8)
     call = tf.function(model, input_signature=[spec], autograph=False)
 
@@ -43,7 +47,10 @@ def predictor(model: keras.Model) -> Callable[[np.ndarray], np.ndarray]:
 
 
 class Classifier:
-    """Each `fit` starts afresh, but shares the traced step."""
+    """A small convolutional classifier that can be trained many times.
+
+    Each `fit` starts afresh, but shares the traced step.
+    """
 
     def __init__(self, shape: Sequence[int], outputs: int, loss: Loss = cross_entropy) -> None:
         self.model, self._loss = build(shape, outputs), loss
@@ -70,7 +77,10 @@ class Classifier:
         flips: bool,
         seed: int,
     ) -> None:
-        """Each of `batches` holds the places of one step's images."""
+        """Trains from new random weights.
+
+        Each of `batches` holds the indices of one step's images.
+        """
         random = np.random.default_rng(seed)
         self.model.set_weights([_drawn(one, random) for one in self._first])
         for variable in self._optimizer.variables():
@@ -91,7 +101,7 @@ def _drawn(first: np.ndarray, random: np.random.Generator) -> np.ndarray:
 
 
 def evenly(labels: np.ndarray, classes: np.ndarray, random: np.random.Generator) -> np.ndarray:
-    """For each entry of `classes`, the place of a random image of that class."""
+    """Returns, for each entry of `classes`, the index of a random image of that class."""
     order, counts = np.argsort(labels, kind="stable"), np.bincount(labels)
     starts = np.cumsum(counts) - counts
     return order[starts[classes] + random.integers(counts[classes])]

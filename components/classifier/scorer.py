@@ -25,6 +25,8 @@ _SAMPLE = -1  # in place of a class
 
 
 class Scores(NamedTuple):
+    """Each sample's class confidence and realism, as the scorer rates them."""
+
     confidence: np.ndarray  # the chance that a real image which looks so is of that class
     realism: np.ndarray  # a logit
 
@@ -36,7 +38,10 @@ def _loss(targets: tf.Tensor, logits: tf.Tensor) -> tf.Tensor:
 
 
 def write(model: str, data: TrainingData, trained_steps: int) -> None:
-    """It takes a quarter as many steps as the model did, up to a limit."""
+    """Trains a scorer on real images and the model's samples, and saves it in the model's folder.
+
+    It takes a quarter as many steps as the model did, up to a limit.
+    """
     steps = min(_MOST_STEPS, 1 + trained_steps // 4)
     most = min(_MOST_IMAGES, steps * network.BATCH, _MOST_VALUES // math.prod(data.train.shape))
     random = np.random.default_rng(0)
@@ -58,6 +63,8 @@ def write(model: str, data: TrainingData, trained_steps: int) -> None:
 
 
 class Scorer:
+    """Loads a model's stored scorer, and rates labelled samples when called."""
+
     def __init__(self, model: str) -> None:
         path = storage.join(model, model_folder.SCORER)
         stored = np.load(io.BytesIO(storage.read(path)))

@@ -18,13 +18,15 @@ _EPOCHS, _LEAST_STEPS, _MOST_STEPS = 6, 700, 4_000
 
 
 class Labelled(NamedTuple):
+    """Images with their class numbers and groups."""
+
     images: np.ndarray  # uint8 [n, H, W, C]
     labels: np.ndarray  # int [n]
     groups: np.ndarray  # int [n]
 
 
 class Diet(NamedTuple):
-    """What a classifier's batches are made of."""
+    """The recipe for a classifier's batches: oversampled or not, and with what share of samples."""
 
     oversampled: bool  # classes come evenly, and half of the images are mirrored
     mix: float = 0  # the share of samples, in each class that has some
@@ -34,7 +36,7 @@ _REAL_ONLY = {"real": Diet(False), "oversampled": Diet(True)}
 
 
 class Trials:
-    """Trains one classifier again and again, on some of these images."""
+    """Trains one classifier repeatedly, on different mixes of real images and samples."""
 
     def __init__(self, real: Labelled, samples: Labelled, classes: int) -> None:
         self._real, self._samples = real.labels, samples.labels
@@ -45,7 +47,7 @@ class Trials:
         self._done = itertools.count()
 
     def hits(self, diet: Diet, seed: int, rows: np.ndarray, test: Labelled) -> np.ndarray:
-        """For each test image. `rows` are the real images to train on."""
+        """Trains on the real images in `rows`, and returns which test images it gets right."""
         progress.advance("Training classifiers", next(self._done), 2 + len(MIXES) + 4 * SEEDS)
         batches = self._batches(diet, rows, np.random.default_rng(seed))
         self._classifier.fit(*self._all[:2], batches, diet.oversampled, seed)
@@ -87,13 +89,17 @@ def _chosen(trials: Trials, real: Labelled) -> Diet:
 
 
 def verdict(gain: Estimate) -> str:
+    """Returns `helps`, `hurts` or `no_difference`, by where the gain's interval lies."""
     return "helps" if gain.low > 0 else "hurts" if gain.high < 0 else "no_difference"
 
 
 def measure(
     real: Labelled, samples: Labelled, test: Labelled, names: Sequence[str]
 ) -> dict[str, Any]:
-    """The fields of `--json`. Each class has real training images."""
+    """Trains classifiers with and without the samples, and returns the fields of `--json`.
+
+    Each class must have real training images.
+    """
     trials = Trials(real, samples, len(names))
     diet, rows = _chosen(trials, real), np.arange(len(real.labels))
     diets = _REAL_ONLY | {"with_samples": diet, "samples_only": Diet(True, 1)}
