@@ -30,6 +30,7 @@ def execute(
     beam: Parameter[str],
     served: InputArtifact[Model] = None,
 ) -> None:
+    """Runs DataCheck: writes the data's statistics and the `data` check's verdict."""
     rows = dataset_in(examples).used()
     path = storage.join(statistics.uri, STATISTICS_FILE)
     now = stats.compute(rows, BeamSettings.model_validate_json(beam), path)
@@ -46,6 +47,12 @@ def execute(
 
 
 class DataCheck(Step, runs=execute):
+    """Checks that the data has not drifted or shrunk since the served model was trained.
+
+    check = DataCheck(examples=examples, served=served.outputs["model"])
+    trainer = Trainer(examples=examples, anomalies=check.outputs["anomalies"])
+    """
+
     def __init__(
         self,
         *,

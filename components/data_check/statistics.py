@@ -49,6 +49,7 @@ def _properties(rows: Sequence[Row]) -> pa.RecordBatch:
 
 
 def compute(rows: Sequence[Row], settings: BeamSettings, path: str) -> Statistics:
+    """Computes TFDV statistics of the images on Beam, writes them to `path` and returns them."""
     batches = [rows[i : i + _ROWS_PER_BATCH] for i in range(0, len(rows), _ROWS_PER_BATCH)]
     options = tfdv.StatsOptions(num_rank_histogram_buckets=_MAX_CLASSES)
     with beam_jobs.new_pipeline(settings) as pipeline:
@@ -67,7 +68,10 @@ def load(path: str) -> Statistics:
 
 
 def binned_only(statistics: Statistics) -> Statistics:
-    """What a served model keeps: counts, without the extremes that single images set."""
+    """Returns only the binned counts, without the extremes that single images set.
+
+    This is what a served model keeps.
+    """
     kept = Statistics()
     for dataset in statistics.datasets:
         binned = (one for one in dataset.features if one.path.step[0] in _DRIFTING)
@@ -80,6 +84,7 @@ def image_count(statistics: Statistics) -> int:
 
 
 def classes(statistics: Statistics) -> set[str]:
+    """Returns the class names that occur in the statistics."""
     return {bucket.label for bucket in _labels(statistics).rank_histogram.buckets} - {""}
 
 
@@ -89,7 +94,7 @@ def _labels(statistics: Statistics) -> Any:
 
 
 def respelled(before: Statistics, now: Statistics) -> Statistics:
-    """The earlier statistics, with each class under the name that it has now."""
+    """Returns the earlier statistics, with each class under the name that it has now."""
     names, counts = {label_key(name): name for name in classes(now)}, Counter[str]()
     respelled = Statistics.FromString(before.SerializeToString())
     histogram = _labels(respelled).rank_histogram
@@ -103,6 +108,7 @@ def respelled(before: Statistics, now: Statistics) -> Statistics:
 
 
 def compare(now: Statistics, before: Statistics, limit: float) -> anomalies_pb2.Anomalies:
+    """Returns TFDV's anomalies, with each binned property's drift tested against `limit`."""
     schema = schema_pb2.Schema()
     for feature in now.datasets[0].features:
         name = feature.path.step[0]
@@ -113,7 +119,7 @@ def compare(now: Statistics, before: Statistics, limit: float) -> anomalies_pb2.
 
 
 def drifts(anomalies: anomalies_pb2.Anomalies) -> dict[str, float]:
-    """Each property's Jensen-Shannon divergence: 0 is no change and 1 no overlap."""
+    """Returns each property's Jensen-Shannon divergence: 0 is no change and 1 no overlap."""
     return {
         _DRIFTING[info.path.step[0]]: info.drift_measurements[0].value
         for info in anomalies.drift_skew_info
@@ -129,6 +135,8 @@ _SCHEMA_TYPES = {
 
 @dataclass(frozen=True)
 class DataChange:
+    """How the data differs from what the served model was trained on."""
+
     served_version: int
     images_before: int
     images_now: int
@@ -137,6 +145,7 @@ class DataChange:
 
 
 def judge(change: DataChange, settings: GateSettings) -> Check:
+    """Returns the `data` check, which fails on lost images, vanished classes or too much drift."""
     worst, drift = max(change.drifts.items(), key=lambda item: item[1])
     faults = []
     lost = (change.images_before - change.images_now) / change.images_before
