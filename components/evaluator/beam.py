@@ -51,6 +51,7 @@ def _write_moments(job: tuple[str, Described, str]) -> Iterator[tuple[str, list[
 
 
 def total(paths: Sequence[str]) -> Moments:
+    """Returns the sum of the feature moments stored in these files."""
     parts = (Moments(**read_arrays(path)) for path in sorted(paths))
     return functools.reduce(operator.add, parts)
 
@@ -70,6 +71,7 @@ def _write_influence(
 
 
 def influence(path: str, features: np.ndarray) -> np.ndarray:
+    """Returns each row's influence on the Fréchet distance, by the `Influence` at `path`."""
     return Influence(**read_arrays(path))(features)
 
 
@@ -146,12 +148,16 @@ class _Finish:
 
 @dataclass(frozen=True)
 class Pair:
+    """The features of a real set and of the set that is compared with it."""
+
     real: Described
     fake: Described
 
 
 @dataclass(frozen=True)
 class Comparison:
+    """The pairs of feature sets that TFMA scores, by model."""
+
     pairs: Mapping[str, Pair]  # by model; the candidate and the baseline share their real images
 
     @property
@@ -159,7 +165,7 @@ class Comparison:
         return list(self.pairs)
 
     def extracts(self, pipeline: Any, folder: str) -> Any:
-        """A PCollection. The workers leave files for each other in `folder`."""
+        """Returns a PCollection of TFMA extracts. Workers share files through `folder`."""
         own = self.pairs[CANDIDATE]
         real_of = {m: _REAL if p.real == own.real else f"{m}_real" for m, p in self.pairs.items()}
         sets = {real_of[model]: pair.real for model, pair in self.pairs.items()}

@@ -35,15 +35,15 @@ _ZERO = 1e-6  # a distance below this
 
 
 class NotRun(Exception):
-    """The check does not apply. The message says why."""
+    """Raised when a check does not apply. The message says why."""
 
 
 class CannotJudge(Exception):
-    """Evidence that should be there is not, which blocks the model."""
+    """Raised when evidence that a check needs is missing, which blocks the model."""
 
 
 class Finding(NamedTuple):
-    """What a check gives."""
+    """A check's result, with its figures, its result for each class and any copied samples."""
 
     check: Check
     figures: Mapping[str, Any] = {}  # for `metrics`
@@ -52,7 +52,7 @@ class Finding(NamedTuple):
 
 
 class Distance(NamedTuple):
-    """A Fréchet distance, and how far each image pulls it."""
+    """A Fréchet distance, with each real image's influence on it."""
 
     value: float
     real_pulls: np.ndarray
@@ -64,13 +64,18 @@ class Distance(NamedTuple):
         return len(np.unique(self.real_groups))
 
     def error_against(self, other: "Distance") -> float:
-        """Of their difference. They share their real images, so most of that noise cancels."""
+        """Returns the standard error of the difference between the two distances.
+
+        They share their real images, so most of that noise cancels.
+        """
         shared = significance.variance(self.real_pulls - other.real_pulls, self.real_groups)
         return math.sqrt(shared + self.own_variance + other.own_variance)
 
 
 @dataclass(frozen=True, eq=False)
 class Case:
+    """The candidate, real images and baseline under judgement, with cached measurements of them."""
+
     candidate: Source
     real: Reference
     settings: GateSettings
@@ -80,13 +85,14 @@ class Case:
     _known: dict[Hashable, Any] = field(default_factory=dict, repr=False)
 
     def once(self, key: Hashable, work: Callable[[], T]) -> T:
+        """Returns the result of `work`, which is computed only once for each `key`."""
         if key not in self._known:
             self._known[key] = work()
         return self._known[key]
 
     @functools.cached_property
     def reference(self) -> Reference:
-        """The real images, with it settled how each model is called and read."""
+        """Returns the real images, together with how each model is called and its output read."""
         image_sets.open_generator.cache_clear()  # a path may hold another model by now
         real, found = self.real.training, {}
         if isinstance(self.baseline, Served):
@@ -108,6 +114,7 @@ class Case:
 
     @functools.cached_property
     def record(self) -> TrainingRecord:
+        """Returns the candidate's training record, or raises NotRun or CannotJudge."""
         folder = self.candidate if isinstance(self.candidate, str) else None
         if not (folder and storage.is_file(path := storage.join(folder, model_folder.RECORD))):
             if self.data_check:
@@ -124,17 +131,21 @@ class Case:
     # Images
 
     def describe(self, key: Hashable, kind: Kind, blocks: Callable[[], list[Block]]) -> Described:
-        """`key` names the set of images that `blocks` gives."""
+        """Returns the `kind` of description of the images in `blocks`, cached under `key`."""
         return self.once((key, kind), lambda: self.workers.describe(blocks(), kind))
 
     def images(self, real: Collection, kind: Kind, count: int | None = None) -> Described:
+        """Returns the description of a collection's images, or of a random `count` of them."""
         count = None if count is None or count >= len(real.rows) else count
         return self.describe((real, count), kind, lambda: real.blocks(count))
 
     def samples(
         self, kind: Kind, count: int, like: Collection, source: Source | None = None
     ) -> Described:
-        """The candidate's, or the baseline's, with classes in the proportions of `like`."""
+        """Returns the description of `count` samples of the candidate, or of another `source`.
+
+        Their classes are in the proportions of `like`.
+        """
         source = source or self.candidate
         blocks = functools.partial(self.reference.samples, source, count, like)
         return self.describe_samples(source, (source, count, like), kind, blocks)
@@ -142,7 +153,10 @@ class Case:
     def describe_samples(
         self, source: Source, key: Hashable, kind: Kind, blocks: Callable[[], list[Block]]
     ) -> Described:
-        """As `describe`. A baseline that gives no images blocks only the checks that need it."""
+        """Describes a source's samples, as `describe` does.
+
+        A baseline that gives no images blocks only the checks that need it.
+        """
         try:
             return self.describe(key, kind, blocks)
         except Broken as fault:
@@ -156,7 +170,10 @@ class Case:
 
     @functools.cached_property
     def pictures(self) -> Described:
-        """All that the candidate may have trained on, with one image of each's near-duplicates."""
+        """Returns pixel descriptions of all images that the candidate may have trained on.
+
+        Each set of near-duplicates counts once.
+        """
         sets = [(one, distinct(one.rows)) for one in self.real.learned()]
         each = (
             one if len(rows) == len(one.rows) else Collection(one.dataset, rows)
@@ -165,9 +182,10 @@ class Case:
         return functools.reduce(operator.add, (self.images(one, "pixels") for one in each))
 
     def neighbours(self, images: Described, among: Described, apart: bool = False) -> Described:
-        """Each thumbnail's ten least `distances`, and the `classes` of the nearest.
+        """Finds each image's nearest thumbnails in `among`.
 
-        With `apart`, an image's own group is passed over.
+        The result holds the ten least `distances`, and the `classes` of the nearest. With `apart`,
+        an image's own group is passed over.
         """
         jobs = [(len(one), (one, among, apart)) for one in images.blocks(_SEARCHED_AT_ONCE)]
         key = "neighbours", images, among, apart
@@ -177,7 +195,10 @@ class Case:
 
     @functools.cached_property
     def rival(self) -> Source:
-        """The baseline. A damaged model may still load, and would then be easy to beat."""
+        """Returns the baseline to compare with, or raises if there is none or it is damaged.
+
+        A damaged model may still load, and would then be easy to beat.
+        """
         if not self.baseline:
             raise NotRun("There is no served model to compare with yet.")
         if isinstance(self.baseline, Collection):
@@ -197,13 +218,16 @@ class Case:
 
     @property
     def new_to_both(self) -> Collection | None:
-        """The held-out images that neither model has trained on. None if they are too few."""
+        """Returns the held-out images that neither model has trained on, or None if too few."""
         held_out = self.real.new_to_baseline or self.real.held_out
         is_enough = len(held_out.rows) >= min(MIN_HELD_OUT, len(self.real.held_out.rows))
         return held_out if is_enough else None
 
     def counts(self, held_out: Collection, *sources: Source) -> list[int]:
-        """How many images of each set each round compares. A distance depends on the count."""
+        """Returns how many images of each set each round compares.
+
+        A distance depends on the count.
+        """
         sets = [one.in_proportion(held_out) for one in sources if isinstance(one, Collection)]
         there = min(map(len, (held_out.rows, self.real.training.rows, *sets)))
         if fixed := self.settings.fixed_samples:
@@ -215,7 +239,7 @@ class Case:
         return self.once(("distance", real, other), lambda: _distance(real, other))
 
     def floor(self, choice: Choice, count: int, held_out: Collection) -> Distance:
-        """What a perfect model would score, which training images stand for."""
+        """Returns the distance of training images to held-out ones: a perfect model's score."""
         real = self.images(held_out, choice, count)
         found = self.distance(real, self.images(self.real.training, choice, count))
         if found.value < _ZERO:
@@ -226,7 +250,10 @@ class Case:
         return found
 
     def noise_images(self, choice: Choice, count: int) -> Described:
-        """Of a Gaussian with the training pixels' statistics: a model that has learned little."""
+        """Returns the features of Gaussian noise with the training pixels' statistics.
+
+        It stands for a model that has learned little.
+        """
         dataset, rows = self.real.training.dataset, self.real.training.rows
         blocks = functools.partial(image_sets.gaussian, dataset.folder, rows, dataset.shape, count)
         return self.describe(("gaussian", count), choice, blocks)

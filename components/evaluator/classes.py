@@ -32,13 +32,18 @@ ClassTests = list[tuple[tuple[str, ...], Test]]  # each with the classes that it
 
 
 class Scored(NamedTuple):
+    """Images' features, labels and groups, with the classifier's score for each class."""
+
     features: np.ndarray
     labels: np.ndarray  # places among the classes; −1 for a sample that has none of them
     groups: np.ndarray
     scores: np.ndarray  # [n, classes]
 
     def separation(self, number: int, rival: int | None = None) -> tuple[float, float]:
-        """Of a class from all others or from one, with its error; see `recognition.separation`."""
+        """Returns how well a class is told from all others or from `rival`, with its error.
+
+        See `recognition.separation`.
+        """
         if rival is None:
             among, scores = self.labels >= 0, self.scores[:, number]
         else:
@@ -52,6 +57,8 @@ class Scored(NamedTuple):
 
 
 class Evidence(NamedTuple):
+    """The classifier's scores for real images and for samples."""
+
     names: list[str]
     real: Scored  # cross-validated
     is_held_out: np.ndarray  # of the real images
@@ -59,13 +66,13 @@ class Evidence(NamedTuple):
 
 
 def real_images(case: Case) -> dict[str, int]:
-    """How many each class of the training images has, with its held-out ones."""
+    """Returns the number of real images, training and held-out, in each training class."""
     sets = case.real.training.by_class, case.real.held_out.by_class
     return {name: sum(len(one.get(name, ())) for one in sets) for name in sorted(sets[0]) if name}
 
 
 def names(case: Case) -> list[str]:
-    """The classes that a classifier can be fitted and tested on."""
+    """Returns the classes that a classifier can be fitted and tested on, or raises NotRun."""
     sets = case.real.training.by_class, case.real.held_out.by_class
     every = {name: [r for one in sets for r in one.get(name, ())] for name in real_images(case)}
     found = [name for name, rows in every.items() if split.count_groups(rows) > 1]
@@ -77,6 +84,7 @@ def names(case: Case) -> list[str]:
 
 
 def has_labels(case: Case, source: Source) -> bool:
+    """Returns whether the source's samples come with class labels."""
     if isinstance(source, Collection):
         return any(row.label for row in source.rows)
     return bool(case.reference.generator(source).classes.offered)
@@ -90,7 +98,7 @@ def _counts(case: Case, times: Times) -> dict[str, int]:
 
 
 def sample_blocks(case: Case, source: Source, times: Times) -> list[Block]:
-    """So many of each class, or without labels as many in all."""
+    """Returns blocks of samples to classify: a quota for each class, or a total if unlabelled."""
     counts = _counts(case, times)
     if not has_labels(case, source):
         total = sum(_counts(case, {}).values())
@@ -111,7 +119,10 @@ def sample_blocks(case: Case, source: Source, times: Times) -> list[Block]:
 
 
 def evidence(case: Case, times: Times | None = None, source: Source | None = None) -> Evidence:
-    """Of the candidate, or of another `source`. `times` asks for more of some classes."""
+    """Returns the classifier's scores for real images and for the candidate's samples.
+
+    `source` takes the candidate's place, and `times` asks for more images of some classes.
+    """
     more, source = times or {}, source or case.candidate
     counts = _counts(case, more)
     key = "classes", tuple(counts.values()), max(more.values(), default=1), source
@@ -166,17 +177,23 @@ def _read(images: Described, known: list[str]) -> tuple[np.ndarray, np.ndarray, 
 
 
 def least_share(least: float, error: float) -> float:
-    """What samples must keep of real images' figure. It must also be shown to be above nothing."""
+    """Returns the share of real images' figure that samples must keep.
+
+    It is `least`, or up to a half where the error is too large to show that `least` is above zero.
+    """
     return max(least, min(_SHOWN * error, 0.5))
 
 
 def can_fail(test: Test) -> bool:
-    """Whether its evidence is enough to notice that nothing at all is left of a class."""
+    """Returns whether the test has enough evidence to notice that a class is wholly lost."""
     return test.noise < abs(test.expected) if test.at_least else True
 
 
 def in_rounds(measure: Callable[[Times], ClassTests]) -> ClassTests:
-    """The tests, once more images of the classes in doubt have settled them or run out."""
+    """Returns the class tests, after adding images of the classes in doubt until they settle.
+
+    It stops early if a class has clearly failed, and after three rounds in any case.
+    """
     times: dict[str, int] = {}
     for now, then in zip(_ROUNDS, (*_ROUNDS[1:], 0), strict=True):
         tests, share = measure(times), now / _ROUNDS[-1]
@@ -194,7 +211,7 @@ def in_rounds(measure: Callable[[Times], ClassTests]) -> ClassTests:
 
 
 def word_on_each(tests: ClassTests) -> dict[str, Check]:
-    """For each class that some test could judge, the gravest of those."""
+    """Returns the gravest result for each class that some test could judge."""
     found: dict[str, list[Check]] = {}
     for about, test in tests:
         for name in about if test.fails or can_fail(test) else ():
@@ -203,6 +220,7 @@ def word_on_each(tests: ClassTests) -> dict[str, Check]:
 
 
 def why_not_judged(case: Case, found: Evidence, name: str) -> str:
+    """Returns a message that says why the class could not be judged."""
     number = found.names.index(name) if name in found.names else None
     if (groups := 1 if number is None else found.real.count_groups(number)) < FEWEST:
         images = real_images(case)[name]

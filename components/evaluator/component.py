@@ -37,6 +37,7 @@ def execute(
     anomalies: InputArtifact[ExampleAnomalies] = None,
     baseline_model: InputArtifact[Model] = None,
 ) -> None:
+    """Runs GanEvaluator: judges the candidate, and writes its verdict and blessing."""
     settings = GateSettings.model_validate_json(gate)
     candidate, baseline = model_folder.in_artifact(model.uri), baseline_in(baseline_model)
     data_check = None
@@ -76,7 +77,13 @@ def execute(
 
 
 class GanEvaluator(Step, runs=execute):
-    """Real images' features are kept in `cache_folder` from one run to the next."""
+    """Runs the gate's checks on a trained model, and blesses or blocks it.
+
+        gate = GanEvaluator(examples=examples, model=trainer.outputs["model"])
+        blessing = gate.outputs["blessing"]
+
+    Real images' features are kept in `cache_folder` from one run to the next.
+    """
 
     def __init__(
         self,

@@ -12,7 +12,7 @@ _SEAM, _GAP = 0.6, 0.2
 
 
 def look_like(images: Sequence[np.ndarray]) -> bool:
-    """Whether these uint8 [H, W, C] images are divided into equal cells, both across and down."""
+    """Returns whether these uint8 [H, W, C] images are grids of equal cells, across and down."""
     ((shape, _),) = Counter(image.shape[:2] for image in images).most_common(1)
     grey = np.stack([one.mean(2, dtype=np.float32) for one in images if one.shape[:2] == shape])
     return _has_cells(grey) and _has_cells(grey.swapaxes(1, 2))

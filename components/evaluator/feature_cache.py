@@ -19,11 +19,13 @@ Cache = dict[bytes, np.ndarray]
 
 
 def path_in(folder: str, choice: Choice) -> str:
+    """Returns the path of that extractor's cache file in `folder`."""
     name = f"features-{FORMAT}-{choice.name}-{choice.digest}-{choice.precision}.safetensors"
     return storage.join(folder, name)
 
 
 def key(image: np.ndarray) -> bytes:
+    """Returns an image's cache key, a hash of its shape and pixels."""
     return hashlib.sha256(repr(image.shape).encode() + image.tobytes()).digest()[:16]
 
 
@@ -49,18 +51,22 @@ def _read(file: storage.File) -> Cache | None:
 
 
 def read(path: str) -> Cache:
+    """Returns the cached features by key, which are none if the file is missing or damaged."""
     file = storage.stat(path)
     return (_read(file) if file else None) or {}
 
 
 def set_aside_if_damaged(path: str) -> None:
-    """Before the workers start, which would pass over it without a word."""
+    """Sets a damaged cache file aside, with a warning.
+
+    Call it before the workers start, which would ignore the file silently.
+    """
     if (file := storage.stat(path)) and _read(file) is None:
         damage.set_aside(path, "Its features are computed again.")
 
 
 def update(path: str, used: Iterable[tuple[bytes, np.ndarray]]) -> None:
-    """What was just `used` is kept first, in its order, and older entries are dropped first."""
+    """Adds the features just `used` to the cache, and drops older entries past its size limit."""
     known = read(path)
     kept: Cache = {}
     for name, features in itertools.chain(used, known.items()):

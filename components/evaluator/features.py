@@ -26,7 +26,7 @@ _BATCH = 250
 
 
 class Broken(Exception):
-    """A model gives no images. That is a verdict, and not a crash."""
+    """Raised when a model gives no images, which leads to a verdict and not a crash."""
 
     def __init__(self, reason: str, not_finite: bool = False) -> None:
         super().__init__(reason)
@@ -35,7 +35,7 @@ class Broken(Exception):
 
 @dataclass(frozen=True)
 class Workers:
-    """Beam's workers. The caller holds `scratch_folder`, where they leave their results."""
+    """Runs the gate's jobs on Beam. The caller holds `scratch_folder`, where results are left."""
 
     beam: BeamSettings
     evaluation_folder: str  # for TFMA's files
@@ -52,7 +52,10 @@ class Workers:
     def gather(
         self, name: str, work: Callable[..., Arrays], jobs: Sequence[tuple[int, tuple[Any, ...]]]
     ) -> Described:
-        """What `work` gives for each job: its number of images, and its arguments."""
+        """Runs `work` on each job, and returns the arrays that it wrote.
+
+        A job is its number of images and its arguments.
+        """
         folder = storage.join(self.scratch_folder, f"{name.lower()}_{next(self._calls)}")
         paths = [storage.join(folder, f"{number:05d}.npz") for number in range(len(jobs))]
         shares = np.cumsum([count for count, _ in jobs]) / max(1, sum(count for count, _ in jobs))
@@ -69,7 +72,7 @@ class Workers:
         return Described.from_counts({path: job[0] for path, job in zip(paths, jobs, strict=True)})
 
     def describe(self, blocks: Sequence[Block], kind: Kind) -> Described:
-        """With each image's `labels` and `groups`."""
+        """Computes the images' features, pixel statistics or traces, with `labels` and `groups`."""
         if not isinstance(kind, Choice):
             return self.gather("Measuring", _describe, [(b.count, (b, kind, "")) for b in blocks])
         cache = feature_cache.path_in(self.cache_folder or self.scratch_folder, kind)

@@ -24,7 +24,7 @@ def _is_ours(model: str) -> bool:
 
 
 def stated(model: str, settings: GateSettings) -> Reading:
-    """Our own models need no telling."""
+    """Returns how the settings say to call a model and read it. Our own models get the default."""
     if _is_ours(model):
         return Reading()
     if settings.signature != "auto" and model_files.is_onnx(model):
@@ -34,6 +34,7 @@ def stated(model: str, settings: GateSettings) -> Reading:
 
 
 def candidate_reading(model: str, real: Collection, settings: GateSettings) -> Reading:
+    """Works out the candidate's signature, output range and class names, and reports them."""
     reading = _for_data(model, stated(model, settings), real)
     if not reading.range and (reading := _matched(model, reading, real)).range:
         low, high = reading.range
@@ -57,7 +58,10 @@ def _renamed(model: str, reading: Reading, real: Collection) -> tuple[tuple[str,
 
 
 def baseline_reading(model: str, real: Collection, settings: GateSettings) -> Reading:
-    """Its range is never the stated one: misread, it would be easy to beat."""
+    """Works out how to call the baseline and read its output.
+
+    Its range is never the stated one: misread, it would be easy to beat.
+    """
     try:
         open_generator(model, reading := Reading(stated(model, settings).signature))
     except InputError:  # gate.signature is the candidate's

@@ -17,6 +17,7 @@ _WITHOUT_SAMPLES = ("data", "finite", "lipschitz", "convergence", "replicas", "s
 
 
 def judge(case: Case) -> Verdict:
+    """Runs every check that is turned on, and returns the verdict."""
     with deletion.scratch(case.workers.scratch_folder):
         try:
             return _judged(case)
@@ -25,7 +26,10 @@ def judge(case: Case) -> Verdict:
 
 
 def finding_of(name: str, case: Case) -> Finding:
-    """Any other error in a check is our mistake, and says nothing about the model."""
+    """Runs one check, and turns NotRun and CannotJudge into its result.
+
+    Any other error propagates: it is our mistake, and says nothing about the model.
+    """
     try:
         return CHECKS[name].judge(case)
     except NotRun as why:

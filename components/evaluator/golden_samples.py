@@ -14,7 +14,10 @@ _COUNT = 8
 
 
 def save(reference: Reference, model: str, folder: str) -> None:
-    """Row i is seed i. A model that gives no images leaves none."""
+    """Saves the model's first few samples in `folder`, for the serving check to compare with.
+
+    Row i is seed i. A model that gives no images leaves none.
+    """
     with contextlib.suppress(BrokenModel):
         records = [one for block in reference.samples(model, _COUNT) for one in block.load()]
         classes = reference.generator(model).classes
@@ -28,5 +31,6 @@ def save(reference: Reference, model: str, folder: str) -> None:
 
 
 def load(folder: str) -> dict[str, np.ndarray] | None:
+    """Returns the saved `images` and `labels`, or None if there are none."""
     path = storage.join(folder, _FILE_NAME)
     return read_arrays(path) if storage.is_file(path) else None

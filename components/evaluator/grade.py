@@ -17,6 +17,8 @@ _MOST_AUC = {"fair": 0.9, "convincing": 0.7}
 
 
 class Graded(NamedTuple):
+    """The AUC with which samples are told from real images, its error, and the resulting grade."""
+
     auc: float
     error: float
 
@@ -36,7 +38,10 @@ def _graded(is_sample: np.ndarray, scores: np.ndarray, groups: np.ndarray) -> Gr
 
 
 def grade_model(case: Case) -> Graded:
-    """Against held-out images. Training images help to fit the classifier, as those may be few."""
+    """Grades the candidate by how well a classifier tells its samples from held-out images.
+
+    Training images help to fit the classifier, as held-out ones may be few.
+    """
 
     def measure() -> Graded:
         held_out, training = case.real.held_out, case.real.training
@@ -55,7 +60,10 @@ def grade_model(case: Case) -> Graded:
 
 
 def grade_classes(case: Case) -> dict[str, str]:
-    """For each that has enough images. A sample without a label is of the class it is taken for."""
+    """Returns the grade of each class that has enough images.
+
+    A sample without a label counts for the class that it is taken for.
+    """
     try:
         names, real, _, samples = classes.evidence(case)
     except NotRun:
@@ -73,7 +81,7 @@ def grade_classes(case: Case) -> dict[str, str]:
 
 
 def at_least(case: Case, wanted: str) -> Check:
-    """The part of `quality` that `gate.min_grade` asks for."""
+    """Returns the part of the `quality` check that enforces `gate.min_grade`."""
     found, most = grade_model(case), _MOST_AUC[wanted]
     saw = (
         f"Its grade is {found.grade}, and gate.min_grade asks for {wanted}: a classifier tells its "

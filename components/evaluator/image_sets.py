@@ -24,18 +24,22 @@ _GAUSSIAN_VALUES = 2**26  # bounds the memory of the images that the Gaussian is
 
 
 class Block(Protocol):
+    """A batch of images that a Beam worker can load by itself."""
+
     @property
     def count(self) -> int: ...
 
     @property
     def groups(self) -> Sequence[int]:
-        """A number for each image, which is the same within a group."""
+        """Returns a number for each image, which is the same within a group."""
 
     def load(self) -> Iterator[ImageRecord]: ...
 
 
 @dataclass(frozen=True)
 class StoredBlock:
+    """Some of the images in one TFRecord file."""
+
     path: str
     labels: dict[int, str]  # by position in the file
     groups: Sequence[int]
@@ -55,6 +59,8 @@ open_generator = functools.lru_cache(maxsize=2)(Generator)  # candidate and base
 
 @dataclass(frozen=True)
 class GeneratedBlock:
+    """A model's samples for some seeds, cropped and resized to the data's shape."""
+
     model: str
     reading: Reading
     seeds: Sequence[int]
@@ -105,7 +111,7 @@ class GaussianBlock:
 
 
 def subsample(rows: Sequence[Row], count: int) -> list[Row]:
-    """Random, yet the same for the same images however they are named or ordered.
+    """Returns `count` random rows, the same for the same images however named or ordered.
 
     Each repeat of an image draws its own lot, so that a collapse keeps its true share.
     """
@@ -119,17 +125,19 @@ def subsample(rows: Sequence[Row], count: int) -> list[Row]:
 
 
 def in_turns(rows: Sequence[Row], group: Callable[[Row], Hashable]) -> list[Row]:
-    """The first row of each group, then the second of each, and so on."""
+    """Orders the rows so that each group's first comes first, then each one's second, and so on."""
     counters: dict[Hashable, Iterator[int]] = defaultdict(itertools.count)
     return sorted(rows, key=lambda row: next(counters[group(row)]))
 
 
 def as_read(rows: Sequence[Row]) -> list[Row]:
-    """In the order in which their blocks give them."""
+    """Returns the rows in the order in which their blocks load them."""
     return sorted(rows, key=lambda row: (row.chunk, row.position))
 
 
 def stored(folder: str, rows: Sequence[Row]) -> list[Block]:
+    """Returns blocks that load these rows' images, one for each file."""
+
     def group(row: Row) -> int:
         """A repeated sample counts each time, or a collapse would seem to be thin evidence."""
         alone = digest([row.content_hash, row.chunk, row.position])
@@ -150,13 +158,14 @@ def generated(
     shape: ImageShape,
     seeds: Sequence[int] | None = None,
 ) -> list[Block]:
-    """One image for each of `labels`, by default from the seeds 0, 1, 2 and so on."""
+    """Returns blocks that draw one image per label, by default from seeds 0, 1, 2 and so on."""
     seeds = range(len(labels)) if seeds is None else seeds
     cuts = [slice(start, start + _BLOCK_SIZE) for start in range(0, len(labels), _BLOCK_SIZE)]
     return [GeneratedBlock(model, reading, seeds[cut], labels[cut], shape) for cut in cuts]
 
 
 def gaussian(folder: str, training: Sequence[Row], shape: ImageShape, count: int) -> list[Block]:
+    """Returns blocks of `count` samples of a Gaussian that is fitted to training images."""
     fitted = min(2_000, _GAUSSIAN_VALUES // math.prod(shape))
     blocks, starts = stored(folder, subsample(training, fitted)), range(0, count, _GAUSSIAN_BLOCK)
     return [GaussianBlock(blocks, start, min(_GAUSSIAN_BLOCK, count - start)) for start in starts]

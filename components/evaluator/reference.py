@@ -35,7 +35,7 @@ class Collection:
 
     @functools.cached_property
     def by_class(self) -> dict[str, list[Row]]:
-        """Shuffled, with one image of each group before a second of any."""
+        """Returns each class's rows, shuffled, with one of each group before a second of any."""
         found: dict[str, list[Row]] = defaultdict(list)
         for row in self.shuffled:
             found[row.label or ""].append(row)
@@ -48,7 +48,7 @@ class Collection:
         return image_sets.stored(self.dataset.folder, rows)
 
     def in_proportion(self, real: "Collection") -> list[Row]:
-        """As many as can be had with the classes in the real proportions, at every length.
+        """Returns as many rows as can keep the real class proportions, wherever the list is cut.
 
         A labelled set mostly has as many of each class, which is no fault of its generator's.
         """
@@ -72,7 +72,10 @@ Source = Collection | str  # generated images, or a model's path
 
 @dataclass(frozen=True)
 class Reference:
-    """The real images. `held_out_was_seen` says that a model may have been trained on both."""
+    """The training and held-out images that a model is judged against.
+
+    `held_out_was_seen` says that a model may have been trained on both.
+    """
 
     training: Collection
     held_out: Collection
@@ -82,12 +85,12 @@ class Reference:
 
     @classmethod
     def from_dataset(cls, dataset: Dataset, held_out_was_seen: bool = False) -> "Reference":
-        """A held-out picture counts once, however many near-duplicates it has."""
+        """Builds it from the data set's split. Held-out near-duplicates count once."""
         held_out = Collection(dataset, split.distinct(dataset.used(HELD_OUT)))
         return cls(Collection(dataset, dataset.used(TRAIN)), held_out, held_out_was_seen)
 
     def learned(self) -> list[Collection]:
-        """All that the candidate may have trained on."""
+        """Returns all the real images that the candidate may have trained on."""
         if not self.held_out_was_seen:
             return [self.training]
         known, dataset = {row.content_hash for row in self.training.rows}, self.held_out.dataset
@@ -95,7 +98,10 @@ class Reference:
         return [self.training, Collection(dataset, others)]
 
     def samples(self, source: Source, count: int, like: Collection | None = None) -> list[Block]:
-        """Up to so many, with classes in the proportions of `like`, or of the held-out images."""
+        """Returns blocks of up to `count` samples of the source.
+
+        Their classes are in the proportions of `like`, or of the held-out images.
+        """
         like = like or self.held_out
         if isinstance(source, Collection):
             return source.blocks_of(source.in_proportion(like)[:count])
@@ -113,7 +119,7 @@ class Reference:
 
 
 def learned_by(model: str | None, dataset: Dataset, title: str) -> Seen | None:
-    """What the model in that folder trained on, if that is known."""
+    """Returns the images that the model in that folder trained on, or None if unknown."""
     found = seen.by_model(model, dataset) if model else None
     if found and found.is_assumed:
         progress.warn(
@@ -126,13 +132,16 @@ def learned_by(model: str | None, dataset: Dataset, title: str) -> Seen | None:
 def from_split(
     dataset: Dataset, candidate: Seen | None, baseline: Seen | None, held_out_was_seen: bool = False
 ) -> Reference:
-    """From the data's own split, as the candidate had it."""
+    """Returns the reference from the data's own split, as the candidate had it."""
     real = Reference.from_dataset(seen.followed(dataset, candidate), held_out_was_seen)
     return without(real, candidate, baseline)
 
 
 def apart(data: Collection, holdout: Collection, pictures: Mapping[str, str]) -> Reference:
-    """For the user's own held-out images. `pictures` are of both sets, by content hash."""
+    """Returns the reference for the user's own held-out images, less those related to the data.
+
+    `pictures` maps both sets' content hashes to their near-duplicate groups.
+    """
     both = [
         row._replace(picture=pictures.get(row.content_hash, row.picture))
         for row in (*data.rows, *holdout.rows)
@@ -167,7 +176,10 @@ def _files(images: Collection) -> Counter[str]:
 
 
 def without(real: Reference, candidate: Seen | None, baseline: Seen | None) -> Reference:
-    """Without the held-out images that the candidate trained on, and apart, the baseline's."""
+    """Returns the reference without the held-out images that the candidate trained on.
+
+    Those that are new to the baseline too become `new_to_baseline`.
+    """
     real = replace(real, held_out=_unseen_by(real, candidate) or real.held_out)
     if candidate and (left := len(real.held_out.rows)) < MIN_HELD_OUT:
         raise InputError(

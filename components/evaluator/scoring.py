@@ -20,7 +20,10 @@ _NORMAL_95 = 1.96
 
 
 def score_candidate(case: Case) -> dict[str, Any]:
-    """At the first round's count, whatever later rounds the checks needed."""
+    """Returns the candidate's reported metrics.
+
+    They are at the first round's count, whatever later rounds the checks needed.
+    """
     held_out, choice, skip = case.real.held_out, case.extractor, case.settings.skip
     count = case.counts(held_out, case.candidate)[0]
     sets = {
@@ -41,7 +44,10 @@ def score_candidate(case: Case) -> dict[str, Any]:
 def score_collections(
     real: tuple[str, list[Row]], fake: tuple[str, list[Row]], choice: Choice, workers: Workers
 ) -> dict[str, Any]:
-    """Both whole, each as its folder and rows. The floor is between the real one's two halves."""
+    """Returns the metrics of two whole collections, each given as its folder and rows.
+
+    The floor is between the real one's two halves.
+    """
     folder, rows = real
     if len(rows) < 12 or len(fake[1]) < 6:
         raise InputError(

@@ -23,27 +23,27 @@ _SETTLED = 1.5  # deviations of what further images could still change
 
 
 def variance(values: np.ndarray, groups: np.ndarray) -> float:
-    """The variance of the values' mean, where the values of one group go together."""
+    """Returns the variance of the values' mean, where the values of one group are correlated."""
     members = np.unique(groups, return_inverse=True)[1]
     sums = np.bincount(members, values - np.mean(values))
     return float(np.square(sums).sum() / len(values) ** 2 * len(sums) / max(len(sums) - 1, 1))
 
 
 def welch_groups(variances: Sequence[float], groups: Sequence[int]) -> int:
-    """How many groups a sum of such variances is as certain as (Welch 1947)."""
+    """Returns the effective number of groups behind a sum of such variances (Welch 1947)."""
     doubt = sum(one**2 / max(count - 1, 1) for one, count in zip(variances, groups, strict=True))
     return round(sum(variances) ** 2 / doubt) + 1 if doubt else min(groups)
 
 
 def design_effect(values: np.ndarray, groups: np.ndarray) -> float:
-    """How many of these images are worth one independent image. It is at least 1."""
+    """Returns how many of these images are worth one independent image, which is at least 1."""
     alone = variance(values, np.arange(len(values)))
     return max(1.0, variance(values, groups) / alone) if alone else 1.0
 
 
 @dataclass(frozen=True)
 class Test:
-    """One figure of the samples, against what a perfect generator would score."""
+    """A comparison of one figure of the samples with what a perfect generator would score."""
 
     name: str  # of its check
     value: float
@@ -59,7 +59,7 @@ class Test:
 
     @property
     def noise(self) -> float:
-        """The difference that chance exceeds at this test's rate."""
+        """Returns the difference that chance exceeds at this test's false alarm rate."""
         freedoms = max(self.groups - 1, _FEWEST_FREEDOMS)
         return float(scipy.stats.t.isf(self.rate, freedoms) * self.error)
 
@@ -80,13 +80,16 @@ class Test:
         return not self._worse(self.value) <= self._allowed(self.noise)
 
     def is_settled(self, share: float) -> bool:
-        """Whether the rest of the images would hardly change the result, after this share."""
+        """Returns whether the result would hardly change after this share of the images."""
         doubt, worse = _SETTLED * self.error * math.sqrt(1 - share), self._worse(self.value)
         at_the_end = self._allowed(self.noise * math.sqrt(share))
         return not at_the_end - doubt <= worse <= self._allowed(self.noise) + doubt
 
     def check(self, warned_from: float = 0.8) -> Check:
-        """It is near its limit within an error of it, or past that share of the way there."""
+        """Returns the test's result as a Check.
+
+        It is near its limit within one error of it, or past `warned_from` of the way there.
+        """
         allowed, worse = self._allowed(self.noise), self._worse(self.value)
         is_near = abs(worse - allowed) < self.error or warned_from * allowed < worse <= allowed
         made = Check.judged(
@@ -96,7 +99,7 @@ class Test:
 
 
 def in_rounds(counts: Sequence[int], measure: Callable[[int], list[Test]]) -> list[Test]:
-    """The tests at the first of these counts that settles them."""
+    """Measures at each count in turn, and returns the first tests that are decided, or the last."""
     for count in counts:
         tests, share = measure(count), count / counts[-1]
         if is_decided(tests, share):
@@ -105,6 +108,6 @@ def in_rounds(counts: Sequence[int], measure: Callable[[int], list[Test]]) -> li
 
 
 def is_decided(tests: Iterable[Test], share: float) -> bool:
-    """Whether all of them are settled, or one has clearly failed."""
+    """Returns whether all the tests are settled, or one has clearly failed."""
     states = [(test.is_settled(share), test.fails) for test in tests]
     return (True, True) in states or all(settled for settled, _ in states)

@@ -33,6 +33,8 @@ Sums = dict[str, Any]  # by column: a Spread, or a list of files
 
 @dataclass(frozen=True)
 class Spread:
+    """The count, sum and sum of squares of a column, which add up across batches."""
+
     count: int
     total: float
     squares: float
@@ -117,7 +119,7 @@ class _ColumnMetric(metric_types.Metric):
 
 
 class FrechetDistance(_ColumnMetric):
-    """Between two sets of features, from their blocks' moments."""
+    """The TFMA metric for the Fréchet distance of two feature sets, from their blocks' moments."""
 
     @staticmethod
     def finish(*sums: list[str]) -> float:
@@ -125,13 +127,15 @@ class FrechetDistance(_ColumnMetric):
 
 
 class SumOfMeans(_ColumnMetric):
+    """The TFMA metric that adds up its columns' means."""
+
     @staticmethod
     def finish(*sums: Spread) -> float:
         return sum(spread.mean for spread in sums)
 
 
 class StandardError(_ColumnMetric):
-    """Of an estimate, from each independent sample's influence values."""
+    """The TFMA metric for an estimate's standard error, from independent influence values."""
 
     @staticmethod
     def finish(*sums: Spread) -> float:
@@ -139,6 +143,8 @@ class StandardError(_ColumnMetric):
 
 
 class RowCount(_ColumnMetric):
+    """The TFMA metric that counts its columns' rows."""
+
     @staticmethod
     def finish(*sums: Spread) -> float:
         return float(sum(spread.count for spread in sums))
@@ -159,6 +165,8 @@ _METRICS = {
 
 @dataclass(frozen=True)
 class Results:
+    """The figures that TFMA computed, overall and by class."""
+
     overall: dict[str, Figures]  # by model
     by_class: dict[str, dict[str, Figures]]  # by model, then label
 
@@ -185,7 +193,7 @@ def _config(models: list[str]) -> Any:
 
 
 def analyse(comparison: Comparison, settings: BeamSettings, folder: str) -> Results:
-    """Writes TFMA's files to `folder`, and reads the figures back with TFMA's own loader."""
+    """Runs TFMA on the comparison, writes its files to `folder`, and returns the figures."""
     config = _config(comparison.models)
     shared_models = [
         model_eval_lib.default_eval_shared_model("", model_name=model, eval_config=config)

@@ -12,6 +12,8 @@ Figure = Annotated[float, BeforeValidator(lambda value: math.nan if value is Non
 
 
 class Progress(BaseModel, extra="allow"):
+    """One progress report from the training record."""
+
     step: int
     examples: int
     wasserstein: Figure
@@ -24,6 +26,8 @@ class Progress(BaseModel, extra="allow"):
 
 
 class ProbeEvent(BaseModel):
+    """One probe from the training record: Wasserstein estimates, and how far replicas differ."""
+
     replica_weight_difference: Figure
     wasserstein_train: Figure
     wasserstein_train_error: Figure
@@ -43,7 +47,7 @@ class TrainingRecord(BaseModel):
 
     @classmethod
     def from_record(cls, record: Record) -> "TrainingRecord":
-        """Raises a ValidationError where the record lacks a figure."""
+        """Reads the trainer's record, and raises a ValidationError where it lacks a figure."""
         read = {
             "constraint": record.start.get("settings", {}).get("constraint"),
             "interventions": [event.get("kind") for event in record.interventions],

@@ -62,7 +62,10 @@ def compare(
     settings: GateSettings,
     groups: int = IMAGES,
 ) -> Check:
-    """The samples with training images, as real sets compare. A fault may show in several ways."""
+    """Returns the `artifacts` check, from the samples' traces against training images'.
+
+    `real_pairs` show how far real sets differ by chance. One fault may show in several measures.
+    """
     scale = 1 if settings.max_artifacts == "auto" else settings.max_artifacts
     tests, seen = {}, {}
     for name, measure in traces.MEASURES.items():

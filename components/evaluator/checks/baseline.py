@@ -52,7 +52,10 @@ def judge(case: Case) -> Finding:
 
 
 def no_worse(case: Case, name: str, choice: Choice, count: int, setting: str) -> Test:
-    """The test of the two distances under one network. `setting` can state its tolerance."""
+    """Returns the test that the candidate's distance is no worse than the baseline's.
+
+    `setting` names the gate setting that can state its tolerance.
+    """
     held_out = case.real.new_to_baseline or case.real.held_out
     real = case.images(held_out, choice, count)
     own, other = (
@@ -85,7 +88,7 @@ def _converted(case: Case) -> str:
 
 
 def after_slide(test: Test, slide: float) -> tuple[Check, float]:
-    """The check, less the tolerance that earlier pushes have used up, and the new slide.
+    """Returns the check, less the tolerance that earlier pushes have used up, and the new slide.
 
     The slide is how far a model is behind the best so far. It is counted in tolerances, because a
     distance would lose its meaning with another extractor or count.
@@ -115,7 +118,7 @@ def _classes(case: Case) -> classes.ClassTests:
 def class_losses(
     own: classes.Evidence, other: classes.Evidence, title: str, most: float
 ) -> classes.ClassTests:
-    """Among the classes that both models draw."""
+    """Tests, for each class that both models draw, that the candidate keeps it as distinct."""
     shared = np.intersect1d(own.samples.labels, other.samples.labels)
     rivals = [
         one.samples._replace(

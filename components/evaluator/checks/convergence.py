@@ -18,6 +18,7 @@ def judge(case: Case) -> Finding:
 
 
 def convergence(run: TrainingRecord, settings: GateSettings) -> Check:
+    """Returns the check for divergence, an unsettled Wasserstein estimate or an overfit critic."""
     if run.outcome == "diverged":
         return Check.failed("convergence", run.message)
     for event in run.progress[len(run.progress) // 2 :] if run.outcome == "completed" else []:

@@ -89,7 +89,10 @@ def _without_samples(case: Case) -> dict[str, Check]:
 def class_shares(
     found: classes.Evidence, sizes: Mapping[str, int], settings: GateSettings
 ) -> classes.ClassTests:
-    """Of its due, that each class has among samples without labels. `sizes` are in training."""
+    """Tests that each class gets its due share of samples that have no labels.
+
+    `sizes` are the classes' numbers of training images.
+    """
     real, samples, count = found.real, found.samples, len(found.names)
     shares = np.array([sizes[name] for name in found.names], float)
     weights = recognition.weights(real.labels, shares / shares.sum())

@@ -32,6 +32,7 @@ def judge(case: Case) -> Finding:
 
 
 def finite_losses(run: TrainingRecord) -> Check:
+    """Returns the check that the training record holds no NaN or infinite loss."""
     if run.outcome == "not_finite":
         return Check.failed("finite", run.message)
     bad = sum(not np.isfinite(one.critic_loss + one.generator_loss) for one in run.progress)

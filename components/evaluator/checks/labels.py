@@ -39,7 +39,11 @@ def judge(case: Case) -> Finding:
 
 
 def told_apart(found: classes.Evidence, settings: GateSettings) -> classes.ClassTests:
-    """Each class from the others, each from its look-alikes, and all classes on average."""
+    """Tests that the samples' classes can be told apart, relative to real images'.
+
+    It tests each class against the others, each against its look-alikes, and all classes on
+    average.
+    """
     real, samples, names = found.real, found.samples, found.names
     # Both among the classes that have samples, or they would not be told from the same others.
     real = real._replace(labels=np.where(np.isin(real.labels, samples.labels), real.labels, -1))
@@ -90,7 +94,10 @@ def _confusion(found: classes.Evidence, words: dict[str, Check]) -> dict[str, An
 
 
 def utility(found: classes.Evidence) -> dict[str, float]:
-    """Balanced accuracies on held-out images, of the classifier when it is fitted on each set."""
+    """Returns the held-out accuracies of classifiers fitted on samples and on real images.
+
+    They are balanced over the classes.
+    """
     real, samples, held_out = found.real, found.samples, found.is_held_out
     if not (held_out.any() and len(np.unique(samples.labels)) > 1):
         return {}

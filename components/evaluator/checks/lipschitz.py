@@ -13,6 +13,7 @@ def judge(case: Case) -> Finding:
 
 
 def lipschitz(run: TrainingRecord, settings: GateSettings) -> Check:
+    """Returns the check of the critic's gradient norm over the last quarter of training."""
     if run.constraint == "weight_clipping":
         return Check.not_run("lipschitz", "Weight clipping does not aim at a gradient norm.")
     figures = [(one.gradient_norm, one.wasserstein, one.penalty_weight) for one in run.progress]

@@ -34,6 +34,8 @@ _FIX = "Against copying, add images, set train.augment, or train less."
 
 
 class Searched(NamedTuple):
+    """Each image's closeness to its nearest training image, with its class and group."""
+
     closeness: np.ndarray
     classes: np.ndarray  # str; a sample's label, or else its nearest training image's
     groups: np.ndarray
@@ -138,8 +140,9 @@ def _search_edited(images: Described, among: Described, apart: bool) -> dict[str
 def compare(
     own: Searched, real: Searched, name: str, how: str, rate: float, stated: float | Auto
 ) -> tuple[Check, np.ndarray, float]:
-    """For one class, or all with "", at the threshold where the samples stand out most.
+    """Compares the share of copies among samples with that among real images.
 
+    It covers the class `name`, or all with "", at the threshold where the samples stand out most.
     Returns the check, which samples it counts, and the share of real images that it would.
     """
     among, theirs = (

@@ -25,7 +25,10 @@ def judge(case: Case) -> Finding:
 def near_enough(
     case: Case, name: str, choice: Choice, count: int, share: float, setting: str
 ) -> Test:
-    """The test of the distance under one network. `setting` is the one that can state its limit."""
+    """Returns the test that the samples' distance to held-out images is small enough.
+
+    The margin is `share` of the way from the floor to noise, unless `setting` states a limit.
+    """
     held_out, stated = case.real.held_out, getattr(case.settings, setting)
     real, floor = case.images(held_out, choice, count), case.floor(choice, count, held_out)
     own = case.distance(real, case.samples(choice, count, held_out))

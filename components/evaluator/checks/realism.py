@@ -72,6 +72,7 @@ def compare(
     groups: tuple[np.ndarray, np.ndarray],
     settings: GateSettings,
 ) -> Test:
+    """Returns the test of one realism figure, from per-image values of samples and real images."""
     margin, setting, what, fix = _PARTS[name]
     value, expected, stated = float(own.mean()), float(real.mean()), getattr(settings, setting)
     ours, theirs = map(significance.variance, (own.astype(float), real.astype(float)), groups)

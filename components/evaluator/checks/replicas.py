@@ -13,6 +13,7 @@ def judge(case: Case) -> Finding:
 
 
 def replicas(run: TrainingRecord, settings: GateSettings) -> Check:
+    """Returns the check that the replicas' weights and losses agree."""
     progress = [one for one in run.progress if len(one.replica_losses) > 1]
     if not progress:
         return Check.not_run("replicas", "It was trained on one replica.")

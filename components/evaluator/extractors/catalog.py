@@ -17,6 +17,8 @@ _DIGITS = 12  # of a file's SHA-256
 
 @dataclass(frozen=True)
 class Kind:
+    """A feature network: its code, its input size and where its weights are published."""
+
     module: str  # with a `features` function
     side: int  # px
     repository: str
@@ -36,6 +38,8 @@ KINDS = {
 
 @dataclass(frozen=True)
 class Choice:
+    """A chosen feature extractor, with its exact weights and precision."""
+
     name: str
     weights: str | None  # a file; None is the hub's
     digest: str
@@ -43,7 +47,7 @@ class Choice:
 
     @property
     def title(self) -> str:
-        """Names the weights, since figures from different ones cannot be compared."""
+        """Returns a name for the weights, since figures from different ones cannot be compared."""
         source = self.weights.rsplit("/", 1)[-1] if self.weights else KINDS[self.name].repository
         rounded = "" if self.precision == "float32" else f", in {self.precision}"
         return f"{source} (sha256 {self.digest}){rounded}"
@@ -64,7 +68,10 @@ class Choice:
 
 
 def settle(settings: GateSettings) -> Choice:
-    """Finds weights that work. Call it before training, so that a failure costs nothing."""
+    """Returns the extractor that the settings ask for, once its weights are found.
+
+    Call it before training, so that a failure costs nothing.
+    """
     choice = _from_file(settings.weights, settings) if settings.weights else _from_hub(settings)
     if choice.name == "dinov2" and choice.precision != "float32":
         raise InputError("gate.precision must be float32 with the dinov2 extractor.")
@@ -72,12 +79,16 @@ def settle(settings: GateSettings) -> Choice:
 
 
 def dinov2() -> Choice:
-    """The judge of classes and grades, and the second opinion. Training never uses it."""
+    """Returns the DINOv2 extractor, for classes, grades and the second opinion.
+
+    Training never uses it.
+    """
     path = _download(SECOND_OPINION)
     return Choice(SECOND_OPINION, None, _digest(storage.read(path)), "float32")
 
 
 def uses_extractor(settings: GateSettings) -> bool:
+    """Returns whether `quality` or `baseline`, which need the gate's extractor, is turned on."""
     return not {"quality", "baseline"} <= {*settings.skip}
 
 

@@ -64,7 +64,10 @@ def _attend(x: tf.Tensor, weights: Weights, name: str) -> tf.Tensor:
 
 
 def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
-    """[n, side, side, 3] in [0, 1] to [n, 384]; the side is a multiple of 14."""
+    """Returns [n, 384] features of images [n, side, side, 3] in [0, 1].
+
+    The side is a multiple of 14.
+    """
     assert dtype == tf.float32
     x = _embed((images - layers.IMAGENET_MEAN) / layers.IMAGENET_DEVIATION, weights)
     for index in range(sum(name.endswith("layer_scale1.lambda1") for name in weights)):

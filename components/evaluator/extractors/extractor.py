@@ -12,6 +12,8 @@ from trainer.networks.pretrained.layers import Weights
 
 
 class Extractor:
+    """A pretrained network that turns uint8 images into feature vectors."""
+
     def __init__(
         self, name: str, weights: Weights, batch_size: int = 32, precision: str = "float32"
     ) -> None:
@@ -24,14 +26,14 @@ class Extractor:
         )
 
     def __call__(self, images: Sequence[np.ndarray] | np.ndarray) -> np.ndarray:
-        """Each image is uint8 [H, W, 1 or 3]; the result is float32 [n, features]."""
+        """Returns float32 [n, features] for images that are each uint8 [H, W, 1 or 3]."""
         starts = range(0, len(images), self._batch_size)
         batches = (images[start : start + self._batch_size] for start in starts)
         return np.concatenate([self._features(resize(batch, self._side)) for batch in batches])
 
 
 def resize(images: Sequence[np.ndarray] | np.ndarray, side: int) -> tf.Tensor:
-    """To [n, side, side, 3] in [0, 1]: bilinear, and antialiased where it shrinks."""
+    """Resizes images bilinearly to [n, side, side, 3] in [0, 1], antialiased where they shrink."""
     if len({image.shape for image in images}) > 1:
         return tf.concat([resize([image], side) for image in images], 0)
     batch = np.asarray(images).astype(np.float32) / 255
@@ -41,5 +43,5 @@ def resize(images: Sequence[np.ndarray] | np.ndarray, side: int) -> tf.Tensor:
 
 @functools.lru_cache(maxsize=2)
 def load(choice: Choice) -> Extractor:
-    """Once per worker."""
+    """Returns the chosen extractor, which each worker loads only once."""
     return Extractor(choice.name, choice.read_weights(), precision=choice.precision)

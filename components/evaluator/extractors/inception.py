@@ -17,6 +17,7 @@ _CANONICAL_CLASSES = 1008
 
 
 def is_canonical(weights: Weights) -> bool:
+    """Returns whether these are the weights of the 2015 graph behind published FIDs."""
     return len(weights.get("fc.bias", np.empty(0))) == _CANONICAL_CLASSES
 
 
@@ -98,7 +99,7 @@ _STAGES = (
 
 
 def features(images: tf.Tensor, weights: Weights, dtype: tf.DType) -> tf.Tensor:
-    """[n, 299, 299, 3] in [0, 1] to [n, 2048]."""
+    """Returns [n, 2048] pooled features of images [n, 299, 299, 3] in [0, 1]."""
     x = _stem(tf.cast(images * 2 - 1, dtype), _Block(weights, ""))
     for branches, names in _STAGES:
         for name in names.split():

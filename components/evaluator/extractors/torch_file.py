@@ -54,6 +54,7 @@ class _Unpickler(pickle.Unpickler):
 
 
 def load(content: bytes) -> dict[str, np.ndarray]:
+    """Returns the arrays of a PyTorch state dict by name, from the zip or the older format."""
     file = io.BytesIO(content)
     if content.startswith(b"PK"):
         with zipfile.ZipFile(file) as archive:

@@ -32,17 +32,20 @@ _OPPONENTS = np.array(
 
 
 class Excess(NamedTuple):
+    """How much more of an artifact the samples have than the data, and where."""
+
     size: float
     where: tuple[float, ...] = ()
 
 
 def sums(images: np.ndarray) -> dict[str, np.ndarray]:
-    """Over uint8 [n, H, W, C]."""
+    """Returns each artifact statistic, summed over uint8 images [n, H, W, C]."""
     parts = [_sums(some) for some in np.array_split(images, -(-images.size // _AT_ONCE))]
     return {name: np.sum([part[name] for part in parts], 0, np.float64) for name in NAMES}
 
 
 def mean_traces(images: np.ndarray) -> Traces:
+    """Returns each artifact statistic, averaged over uint8 images [n, H, W, C]."""
     return {name: total / len(images) for name, total in sums(images).items()}
 
 
@@ -105,7 +108,7 @@ def _tones(channels: np.ndarray) -> np.ndarray:
 
 
 def marks(own: Traces, real: Traces) -> np.ndarray:
-    """[H, W], in levels: how far each place is from the data's, and from its surroundings."""
+    """Returns how far each place is from the data's and its surroundings, as [H, W] in levels."""
 
     def deviation(traces: Traces) -> np.ndarray:
         return np.sqrt(np.maximum(traces["level_squared"] - np.square(traces["level"]), 0))
@@ -118,7 +121,7 @@ def marks(own: Traces, real: Traces) -> np.ndarray:
 
 
 def mark(own: Traces, real: Traces) -> Excess:
-    """`where` is a row and a column."""
+    """Measures the strongest fixed mark, in levels. `where` is its row and column."""
     found = marks(own, real)
     return Excess(
         float(found.max()), tuple(map(int, np.unravel_index(found.argmax(), found.shape)))
@@ -131,14 +134,17 @@ def _frequencies(traces: Traces) -> np.ndarray:
 
 
 def waves(own: Traces, real: Traces) -> np.ndarray:
-    """[H, W // 2 + 1]: the power beyond the data's, whose mean is in squared levels."""
+    """Returns the power beyond the data's, [H, W // 2 + 1], whose mean is in squared levels."""
     excess = np.exp(own["spectrum"]) - _MORE_POWER * np.exp(real["spectrum"])
     is_fine = _frequencies(own) * max(own["level"].shape[1:]) >= _FEWEST_CYCLES
     return np.maximum(excess, 0).sum(0) * is_fine
 
 
 def texture(own: Traces, real: Traces) -> Excess:
-    """In levels. `where` is the period in px, unless the power is spread as that of noise is."""
+    """Measures a repeating pattern or noise beyond the data's, in levels.
+
+    `where` is the period in px, unless the power is spread as that of noise is.
+    """
     excess = waves(own, real)
     strongest = np.sort(excess, None)[-max(12, excess.size // 50) :]
     is_periodic = strongest.sum() > excess.sum() / 2
@@ -147,24 +153,30 @@ def texture(own: Traces, real: Traces) -> Excess:
 
 
 def lines(own: Traces, real: Traces) -> Excess:
-    """A share: by how much the edges of whole rows or columns stand out beyond the data's."""
+    """Measures by what share the edges of whole rows or columns stand out beyond the data's."""
     excesses = (own[name] - _MORE_POWER * real[name] for name in ("edge_rows", "edge_columns"))
     fine = (one[min(_FEWEST_CYCLES, len(one) - 1) :] for one in excesses)
     return Excess(max(float(np.sqrt(np.maximum(one, 0).mean())) for one in fine))
 
 
 def blocks(own: Traces, real: Traces) -> Excess:
-    """A share: how much stronger than the data's the edges on JPEG's grid are, both ways."""
+    """Measures how much stronger than the data's the edges on JPEG's grid are, as a share.
+
+    It takes the lesser of the two directions.
+    """
     return Excess(max(0.0, float(np.expm1((own["grid"] - real["grid"]).min()))))
 
 
 def few_tones(own: Traces, real: Traces) -> Excess:
-    """The share of an image's values, beyond the data's, that must move to smooth its histogram."""
+    """Measures how much more bunched an image's tones are than the data's.
+
+    The figure is the extra share of its values that must move to smooth its histogram.
+    """
     return Excess(max(0.0, float(own["unevenness"] - real["unevenness"])))
 
 
 def pile(own: Traces, real: Traces) -> Excess:
-    """The share of all values, beyond the data's, on one tone. `where` is its level."""
+    """Measures the share of all values, beyond the data's, on one tone. `where` is its level."""
     excess = own["tones"] - _MORE_POWER * scipy.ndimage.maximum_filter1d(real["tones"], 3)
     excess -= np.maximum(scipy.ndimage.median_filter(excess, 7, mode="mirror"), 0)
     return Excess(max(0.0, float(excess.max())), (int(excess.argmax()) * 255 / (_TONES - 1),))

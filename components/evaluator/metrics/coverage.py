@@ -28,7 +28,7 @@ View = Callable[[np.ndarray], np.ndarray]  # thumbnails to [n, d]
 
 
 def _colours(thumbnails: np.ndarray) -> np.ndarray:
-    # The root lets a dark shape on a dark ground count as much as a bright one.
+    # The root lets a dark shape on a dark background count as much as a bright one.
     return np.sqrt(thumbnails.reshape(len(thumbnails), -1), dtype=np.float32)
 
 
@@ -41,20 +41,22 @@ def _edges(thumbnails: np.ndarray) -> np.ndarray:
 
 
 def mapped(count: int) -> np.ndarray:
-    """Which of so many training images to give to `Regions`, which wants them in a random order."""
+    """Returns the indices of the training images for `Regions`, in the random order it needs."""
     return np.random.default_rng(0).permutation(count)[:_MOST_IMAGES]
 
 
 class Regions:
+    """Neighbourhoods of training thumbnails, by colour and by edges, for counting samples in."""
+
     def __init__(self, training: np.ndarray) -> None:
         self._maps = [_Map.fitted(training, view) for view in (_colours, _edges)]
 
     def thinnest(self, thumbnails: np.ndarray) -> float:
-        """The lowest share of its due that any region gets, plus one standard error."""
+        """Returns the least share of its due samples that a region gets, plus a standard error."""
         return min(one.thinnest(thumbnails) for one in self._maps)
 
     def due(self, count: int) -> float:
-        """How many of so many samples a region should get."""
+        """Returns how many of `count` samples a region should get."""
         return count * _region_share(count, len(self._maps[0].points))
 
 

@@ -20,7 +20,7 @@ _SHORTLIST = 40
 
 @dataclass(frozen=True)
 class Shortlist:
-    """For each image, the known ones that it is most like. These add up over blocks of those."""
+    """Each image's most similar known images. Shortlists add up over blocks of known images."""
 
     likeness: np.ndarray  # [n, at most 40], at the best edit of the grid
     distances: np.ndarray  # in hundredths of the known image's contrast
@@ -32,14 +32,17 @@ class Shortlist:
         return Shortlist(*(np.take_along_axis(one, kept, 1) for one in (likeness, distances)))
 
     def nearest(self, count: int) -> np.ndarray:
-        """[n, at most count], rising."""
+        """Returns each image's least distances, rising, as [n, at most count]."""
         return np.sort(self.distances, axis=1)[:, :count]
 
 
 def shortlist(
     known: np.ndarray, thumbnails: np.ndarray, excluded: np.ndarray | None = None
 ) -> Shortlist:
-    """Both are uint8 [n, H, W, C]. `excluded` is [n, known], for the pairs to pass over."""
+    """Returns each thumbnail's most similar known images, allowing for edits.
+
+    Both sets are uint8 [n, H, W, C]. `excluded` is [n, known], for the pairs to pass over.
+    """
     excluded = np.zeros((len(thumbnails), len(known)), bool) if excluded is None else excluded
     # With the images last, each window is two large matrix products and not many small ones.
     theirs, own = (one.mean(3, np.float32).transpose(1, 2, 0).copy() for one in (known, thumbnails))

@@ -10,7 +10,7 @@ _ROWS = 2_048  # at a time in float64
 
 @dataclass(frozen=True)
 class Moments:
-    """Sums over rows, in float64, which add up across workers."""
+    """The float64 sums that give features' mean and covariance, and add up across workers."""
 
     count: int
     total: np.ndarray  # [d]
@@ -52,9 +52,10 @@ def _root(moments: Moments) -> np.ndarray:
 
 
 def distance(real: Moments, fake: Moments) -> float:
-    """With Σ₁ = AAᵀ and Σ₂ = BBᵀ, the trace of √(Σ₁Σ₂) is the sum of AᵀB's singular values.
+    """Returns the Fréchet distance between two sets' moments, or NaN if either is unusable.
 
-    That form is real and not negative at any rank, which `sqrtm` is not.
+    With Σ₁ = AAᵀ and Σ₂ = BBᵀ, the trace of √(Σ₁Σ₂) is the sum of AᵀB's singular values. That form
+    is real and not negative at any rank, which `sqrtm` is not.
     """
     if not (_is_usable(real) and _is_usable(fake)):
         return float("nan")
@@ -66,9 +67,10 @@ def distance(real: Moments, fake: Moments) -> float:
 
 @dataclass(frozen=True)
 class Influence:
-    """How far a row of one set pulls the distance: its derivative in the row's weight × the count.
+    """Computes how far each row of one set pulls the Fréchet distance.
 
-    By the delta method, the distance's variance is each side's variance of these over its count.
+    That is the distance's derivative in the row's weight × the count. By the delta method, the
+    distance's variance is each side's variance of these over its count.
     """
 
     mean: np.ndarray  # [d], of the row's own set
@@ -97,6 +99,6 @@ class Influence:
 
 
 def influences(real: np.ndarray, fake: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The pulls of two sets that are at hand whole."""
+    """Returns each real and each fake row's influence on the distance, for sets held in memory."""
     x, y = Moments.from_features(real), Moments.from_features(fake)
     return Influence.from_moments(x, y)(real), Influence.from_moments(y, x)(fake)

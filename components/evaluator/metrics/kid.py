@@ -4,7 +4,7 @@ import numpy as np
 
 
 def kernel(dots: np.ndarray, features: int) -> np.ndarray:
-    """(x·y / features + 1)³, in place, from float32 dot products."""
+    """Computes (x·y / features + 1)³ in place, from float32 dot products."""
     dots /= np.float32(features)
     dots += 1
     dots *= np.square(dots)
@@ -12,7 +12,7 @@ def kernel(dots: np.ndarray, features: int) -> np.ndarray:
 
 
 def terms(within: np.ndarray, across: np.ndarray, own_count: int, other_count: int) -> np.ndarray:
-    """From each row's sums of the kernel, over its own set and over the other.
+    """Returns each row's part in KID, from its kernel sums over its own set and over the other.
 
     KID is the mean of this over the real rows plus its mean over the fake rows.
     """

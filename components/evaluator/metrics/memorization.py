@@ -15,9 +15,9 @@ RANK = 10  # past the handful of variants that a data set holds of one picture
 def distances_to(
     known: np.ndarray, thumbnails: np.ndarray, excluded: np.ndarray | None = None
 ) -> np.ndarray:
-    """[n, known]: to each known image or its mirror image, in levels per pixel.
+    """Returns the distances [n, known] to each known image or its mirror, in levels per pixel.
 
-    It is infinite for the pairs that are `excluded`.
+    They are infinite for the pairs that are `excluded`.
     """
     queries, some = (images.astype(np.float32) - 128 for images in (thumbnails, known))
     squares = np.minimum(*(dots_and_squares(queries, one)[1] for one in (some, some[:, :, ::-1])))
@@ -26,12 +26,15 @@ def distances_to(
 
 
 def closeness(distances: np.ndarray) -> np.ndarray:
-    """Near 0 for a copy, and near 1 for an image that no one training image explains."""
+    """Returns each image's nearest distance over its last, from rows of rising distances.
+
+    It is near 0 for a copy, and near 1 for an image that no one training image explains.
+    """
     return (distances[:, 0] + 0.1) / (distances[:, -1] + 0.1)
 
 
 def most_by_chance(samples: float, real_copies: float, real: float, rate: float) -> float:
-    """The most copies among so many samples that real images' own count makes likely enough.
+    """Returns the most copies among the samples that chance explains, given real images' count.
 
     It is the exact test of two Poisson rates. The counts may be fractions, as of groups.
     """

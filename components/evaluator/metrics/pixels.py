@@ -19,7 +19,7 @@ def _area_matrix(source: int, target: int) -> np.ndarray:
 
 
 def shrink(images: np.ndarray, side: int) -> np.ndarray:
-    """[n, H, W, C] to float32 [n, at most side, at most side, C]."""
+    """Averages [n, H, W, C] down to float32 [n, at most side, at most side, C]."""
     rows, columns = (_area_matrix(size, min(size, side)) for size in images.shape[1:3])
     return np.einsum("yh,nhwc,xw->nyxc", rows, images.astype(np.float32), columns, optimize=True)
 
@@ -44,7 +44,7 @@ def _palettes(thumbnails: np.ndarray) -> np.ndarray:
 
 
 def describe(images: np.ndarray) -> dict[str, np.ndarray]:
-    """From uint8 [n, H, W, C]."""
+    """Returns the thumbnails, palettes, contrast and detail of uint8 images [n, H, W, C]."""
     thumbnails = shrink(images, THUMBNAIL_SIDE)
     contrast = np.sqrt(thumbnails.var((1, 2)).mean(1))
     return {
@@ -57,17 +57,23 @@ def describe(images: np.ndarray) -> dict[str, np.ndarray]:
 
 
 def far(distances: np.ndarray, of_real: np.ndarray) -> np.ndarray:
-    """By the distance to the tenth nearest training image, which one twin cannot shorten."""
+    """Returns which images are much further from the training images than real ones are.
+
+    The distances are to the tenth nearest, which one near-duplicate cannot shorten.
+    """
     return distances > _FAR * np.quantile(of_real, 1 - _TAIL)
 
 
 def flat(contrast: np.ndarray, of_real: np.ndarray) -> np.ndarray:
+    """Returns which images have much less contrast than nearly all real ones."""
     return contrast < np.quantile(of_real, _TAIL) - _FLAT
 
 
 def grainy(detail: np.ndarray, of_real: np.ndarray) -> np.ndarray:
+    """Returns which images have much more fine detail than nearly all real ones."""
     return detail > np.quantile(of_real, 1 - _TAIL) + _GRAINY
 
 
 def blurred(detail: np.ndarray, of_real: np.ndarray) -> np.ndarray:
+    """Returns which images have less fine detail than nearly all real ones."""
     return detail < np.quantile(of_real, _TAIL)

@@ -18,7 +18,7 @@ Columns = dict[str, np.ndarray]
 
 @dataclass(frozen=True)
 class Within:
-    """A block's rows against some of their own set. These add up over its blocks."""
+    """A block's nearest distances and kernel sums within its own set. These add up over blocks."""
 
     nearest: Nearest  # squared distances; the row itself comes first
     kernel_sums: np.ndarray  # with other rows
@@ -28,13 +28,16 @@ class Within:
 
     @property
     def squared_radii(self) -> np.ndarray:
-        """To each row's fifth nearest other row."""
+        """Returns the squared distance to each row's fifth nearest other row."""
         return self.nearest.values[:, -1]
 
 
 @dataclass(frozen=True)
 class Across:
-    """A block's rows against some of the other set. These add up over its blocks."""
+    """A block's neighbours and kernel sums in the other set.
+
+    These add up over that set's blocks.
+    """
 
     balls: np.ndarray  # how many of the other set's rows have this one within their radius
     kernel_sums: np.ndarray
@@ -60,13 +63,14 @@ def _kernel_and_squares(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarr
 
 
 def within_one(block: np.ndarray) -> Within:
+    """Compares a block's rows with each other."""
     kernel, squares = _kernel_and_squares(block, block)
     sums = kernel.sum(1, dtype=np.float64) - kernel.diagonal()
     return Within(Nearest.from_distances(squares, NEIGHBOURS + 1), sums)
 
 
 def within_two(first: np.ndarray, second: np.ndarray) -> tuple[Within, Within]:
-    """For each of two blocks of one set."""
+    """Compares two blocks of one set, and returns the result for each."""
     kernel, squares = _kernel_and_squares(first, second)
     return (
         Within(Nearest.from_distances(squares, NEIGHBOURS + 1), kernel.sum(1, dtype=np.float64)),
@@ -77,7 +81,10 @@ def within_two(first: np.ndarray, second: np.ndarray) -> tuple[Within, Within]:
 def across(
     blocks: tuple[np.ndarray, np.ndarray], own: tuple[Within, Within], starts: tuple[int, int]
 ) -> tuple[Across, Across]:
-    """For a block of each set. `own` is against all of its set, and `starts` its first row."""
+    """Compares a block of each set, and returns the result for each.
+
+    `own` holds each block's result against all of its own set, and `starts` its first row.
+    """
     kernel, squares = _kernel_and_squares(*blocks)
 
     def against(other: int, kernel: np.ndarray, squares: np.ndarray) -> Across:
@@ -89,8 +96,10 @@ def across(
 
 
 def real_columns(own: Within, other: Across) -> Columns:
+    """Returns each real row's part in recall and coverage."""
     return {"recall": other.balls > 0, "coverage": other.least_square < own.squared_radii}
 
 
 def fake_columns(own: Within, other: Across) -> Columns:
+    """Returns each sample's part in precision and density."""
     return {"precision": other.balls > 0, "density": other.balls / NEIGHBOURS}

@@ -13,6 +13,8 @@ _NEVER = -100.0  # a score, where others run from about −1 to 1
 
 
 class Labelled(NamedTuple):
+    """Features with their class numbers."""
+
     features: np.ndarray  # [n, d]
     labels: np.ndarray  # int [n]
 
@@ -21,7 +23,7 @@ class Labelled(NamedTuple):
 
 
 def weights(labels: np.ndarray, shares: np.ndarray | None = None) -> np.ndarray:
-    """[n], which give the classes equal parts, or these."""
+    """Returns a weight for each image that gives the classes equal totals, or these `shares`."""
     parts = 1 if shares is None else shares[labels]
     return parts / np.bincount(labels)[labels]
 
@@ -35,7 +37,7 @@ def _moments(features: np.ndarray, weights: np.ndarray | None) -> tuple[np.ndarr
 def aligned(
     features: np.ndarray, own: np.ndarray | None, like: np.ndarray, theirs: np.ndarray
 ) -> np.ndarray:
-    """With the mean and spread of another set, each under its weights.
+    """Returns the features with the mean and spread of `like`, each set under its own weights.
 
     A GAN's texture moves all its samples, whatever their class.
     """
@@ -44,7 +46,10 @@ def aligned(
 
 
 def scores(fitted_on: Labelled, features: np.ndarray, classes: int) -> np.ndarray:
-    """[n, classes]. The highest wins, and never that of a class which it was not fitted on."""
+    """Fits a ridge classifier, and returns its scores [n, classes] for `features`.
+
+    The highest wins, and never that of a class which it was not fitted on.
+    """
     if len(known := np.unique(fitted_on.labels)) == 1:
         return np.where(np.arange(classes) == known, 0.0, _NEVER) + np.zeros((len(features), 1))
     mean, spread = _moments(fitted_on.features, weights(fitted_on.labels))
@@ -57,7 +62,7 @@ def scores(fitted_on: Labelled, features: np.ndarray, classes: int) -> np.ndarra
 
 
 def cross_validated(real: Labelled, classes: int, groups: np.ndarray) -> np.ndarray:
-    """Each image's scores, from a classifier that saw nothing of its group."""
+    """Returns each image's scores, from a classifier that saw nothing of its group."""
     names, first, members = np.unique(groups, return_index=True, return_inverse=True)
     turns = np.argsort(np.lexsort((names, real.labels[first])))  # the classes are dealt evenly
     folds = turns[members] % _FOLDS
@@ -69,7 +74,7 @@ def cross_validated(real: Labelled, classes: int, groups: np.ndarray) -> np.ndar
 
 
 def mistaken_for(scored: np.ndarray, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """[class]: the share of a set that is still taken for a class when the set lacks it.
+    """Returns, for each class, the share of a set that is taken for it when the set lacks it.
 
     That is more than the classifier's mistakes, since the rest are then centred on their own mean.
     """
@@ -84,7 +89,7 @@ def mistaken_for(scored: np.ndarray, labels: np.ndarray, weights: np.ndarray) ->
 
 
 def confusion(labels: np.ndarray, scored: np.ndarray) -> np.ndarray:
-    """Counts [label, class that it is taken for]."""
+    """Returns the confusion matrix, as counts [label, class that it is taken for]."""
     counts = np.zeros((scored.shape[1],) * 2, np.int32)
     np.add.at(counts, (labels, scored.argmax(1)), 1)
     return counts
@@ -96,7 +101,7 @@ def balanced_accuracy(confusion: np.ndarray) -> float:
 
 
 def separation(is_own: np.ndarray, scored: np.ndarray, groups: np.ndarray) -> tuple[float, float]:
-    """How well a score ranks some images above the others, and its standard error over groups.
+    """Returns how well a score ranks some images above the others, and its error over groups.
 
     It is 2 AUC − 1, which runs from 0 by chance to 1. The error is that of DeLong et al. (1988),
     with each group's parts summed as by Obuchowski (1997).
@@ -119,7 +124,7 @@ def separation(is_own: np.ndarray, scored: np.ndarray, groups: np.ndarray) -> tu
 
 
 def look_alikes(confusion: np.ndarray, each: int) -> list[list[int]]:
-    """Pairs of classes: each with those that it is most often confused with."""
+    """Returns pairs of classes: each with those that it is most often confused with."""
     rates = confusion / np.maximum(confusion.sum(1, keepdims=True), 1)
     likeness = np.where(np.eye(len(rates), dtype=bool), -1, rates + rates.T)
     nearest = np.argsort(-likeness, 1, kind="stable")[:, : min(each, len(rates) - 1)]
