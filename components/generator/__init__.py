@@ -47,6 +47,8 @@ def _class_input(inputs: Mapping[str, Input]) -> str | None:
 
 
 class Inputs:
+    """Works out which of a model's inputs takes the seed or latent vector, and which the class."""
+
     def __init__(self, path: str, inputs: Mapping[str, Input]) -> None:
         self._all = inputs
         # An unconditional StyleGAN still takes labels, of no width.
@@ -71,6 +73,7 @@ class Inputs:
         self.one_hot = width if width and width > 1 else None  # or it takes a class's number
 
     def filled(self, seeds: Sequence[int], classes: Sequence[int]) -> dict[str, np.ndarray]:
+        """Returns the arrays to feed the model for these seeds and classes."""
         values = {name: np.zeros(0) for name in self._empty}
         values[self._noise] = self._drawn(seeds)
         if self.label:
@@ -93,17 +96,20 @@ def _shaped(values: np.ndarray, wanted: Input, count: int) -> np.ndarray:
 
 
 class Reading(NamedTuple):
-    """How to call a model that was trained elsewhere."""
+    """The way to call a model that was trained elsewhere, and to read its output."""
 
     signature: str = "auto"
     range: Range | None = None  # without one, it is guessed from the output alone
     classes: tuple[str, ...] = ()  # in the order of their numbers, unless it names its own
-    ground: str = ground.USUAL  # that RGBA output is laid on
+    ground: str = ground.USUAL  # the background that RGBA output is laid on
     renamed: tuple[tuple[str, str], ...] = ()  # its own name for a class, and the data's
 
 
 class Generator:
-    """The model takes an integer seed or one float latent vector per image, and maybe a class."""
+    """Loads a SavedModel or an ONNX file, and draws images from it.
+
+    The model takes an integer seed or one float latent vector per image, and maybe a class.
+    """
 
     def __init__(self, path: str, reading: Reading = Reading()) -> None:  # noqa: B008
         self._path, self._ground = path, reading.ground
@@ -158,11 +164,14 @@ class Generator:
             )
 
     def images(self, seeds: Sequence[int], labels: Sequence[int] | None = None) -> np.ndarray:
-        """uint8 [n, H, W, C]. Without `labels`, a conditional model takes them from the seeds."""
+        """Returns one image for each seed, as uint8 [n, H, W, C].
+
+        Without `labels`, a conditional model takes them from the seeds.
+        """
         return output_range.as_shown(self.values(seeds, labels), self._range, self._ground)
 
     def values(self, seeds: Sequence[int], labels: Sequence[int] | None = None) -> np.ndarray:
-        """[n, H, W, C], in the model's own range, and with any alpha channel."""
+        """Returns the raw output [n, H, W, C], in the model's own range and with any alpha."""
         if self.class_input:
             self.require_classes()
             labels = [*map(self.classes.for_seed, seeds)] if labels is None else labels

@@ -13,7 +13,7 @@ _QUANTILES = np.linspace(0, 1, 1_001)[1:-1]
 
 
 def plausible(values: np.ndarray) -> list[Range]:
-    """The usual ranges that hold nearly all values, narrowest first; all of them if none does."""
+    """Returns the usual ranges that hold nearly all values, narrowest first, or else all three."""
 
     def strays(low: float, high: float) -> float:
         return float(np.mean(abs(values - (low + high) / 2) > (0.5 + _OVERSHOOT) * (high - low)))
@@ -24,7 +24,10 @@ def plausible(values: np.ndarray) -> list[Range]:
 
 
 def as_shown(values: np.ndarray, ends: Range, on: str) -> np.ndarray:
-    """uint8 pixels. A fourth channel is alpha, in the same range, and is laid `on` that ground."""
+    """Converts output in the range `ends` to uint8 pixels.
+
+    A fourth channel is alpha, in the same range, and is laid `on` that background.
+    """
     pixels = to_bytes(values, ends)
     if pixels.shape[-1] != 4:
         return pixels
@@ -34,7 +37,7 @@ def as_shown(values: np.ndarray, ends: Range, on: str) -> np.ndarray:
 
 
 def likeliest(values: np.ndarray, real: np.ndarray, on: str = ground.USUAL) -> Range:
-    """The range under which the values' levels are most like those of real uint8 images.
+    """Returns the range under which the values' levels are most like those of real uint8 images.
 
     Extremes cannot tell: a sound model may overshoot, have one bright pixel, or draw pale images.
     """

@@ -14,15 +14,19 @@ Arrays = Mapping[str, np.ndarray]
 
 
 class BrokenModel(InputError):
-    """The model's own fault, which the gate turns into a verdict."""
+    """Raised for a fault of the model itself, which the gate turns into a verdict."""
 
 
 class NotFinite(BrokenModel):
+    """Raised when a model gives NaN or infinite pixels."""
+
     def __init__(self, path: str) -> None:
         super().__init__(f"{path} gives NaN or infinite pixels.")
 
 
 class Input(NamedTuple):
+    """The type and shape of one of a model's inputs."""
+
     dtype: np.dtype
     shape: tuple[int | None, ...]  # None where it is free
 
@@ -32,6 +36,8 @@ def _reason(error: Exception) -> str:
 
 
 class SavedModel:
+    """One signature of a TensorFlow SavedModel, called with named arrays."""
+
     def __init__(self, folder: str, signature: str) -> None:
         try:
             self._folder, self._model = folder, saved_models.load(folder)
@@ -79,6 +85,8 @@ class SavedModel:
 
 
 class Onnx:
+    """An ONNX model on the CPU, called with named arrays."""
+
     def __init__(self, path: str) -> None:
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # or it reports to its makers
         import onnxruntime
@@ -107,4 +115,4 @@ class Onnx:
         return dict(zip(names, map(np.asarray, outputs), strict=True))
 
     def weights_are_finite(self) -> None:
-        """They cannot be looked at."""
+        """Returns None, since an ONNX model's weights cannot be inspected here."""

@@ -33,11 +33,11 @@ _SAVING, _RESTORING = {"SaveV2", "MergeV2Checkpoints"}, {"RestoreV2"}
 
 
 class Unsafe(InputError):
-    pass
+    """Raised for a graph with ops that can touch files, the network or Python."""
 
 
 def load(folder: str) -> Any:
-    """As `tf.saved_model.load`."""
+    """Loads a SavedModel as `tf.saved_model.load` does, but raises Unsafe for an unsafe graph."""
     stored = saved_model_pb2.SavedModel.FromString(
         storage.read(storage.join(folder, model_folder.GRAPH))
     )
