@@ -33,6 +33,8 @@ _CHUNK_BYTES = 128 << 20  # a worker holds a chunk, and images for tiles are kep
 
 @dataclass(frozen=True)
 class Job:
+    """One part of a source for a worker to decode, and where its results go."""
+
     part: Part
     number: int
     total: int
@@ -122,6 +124,8 @@ def _prepare_all(
 
 
 class Read(NamedTuple):
+    """What reading a source found, with the value ranges and background that were chosen."""
+
     found: list[Findings]  # of each part
     scales: dict[str, tuple[values.Range, str]]  # for each kind of number, with any warning
     ground: str
@@ -129,6 +133,8 @@ class Read(NamedTuple):
 
 @dataclass(frozen=True)
 class Rounds:
+    """Decodes a source on Beam, and repeats the parts for which a first guess proves wrong."""
+
     source: Source
     settings: DataSettings
     beam: BeamSettings
@@ -136,7 +142,10 @@ class Rounds:
     catalog: Catalog | None
 
     def read(self, side: int, on: str | None) -> Read:
-        """Without a ground to lay transparency `on`, it takes the one that suits the source."""
+        """Decodes every part, and returns the findings.
+
+        Without a background to lay transparency `on`, it takes the one that suits the source.
+        """
         settings, everything = self.settings, range(len(self.source.parts))
         guess = values.first_guess(settings.range, self.catalog.ranges if self.catalog else {})
         likely = on or (self.catalog.ground if self.catalog else ground.USUAL)

@@ -1,8 +1,8 @@
-"""Decoded images from the last read of a source, so that a night decodes only what changed.
+"""Decoded images from the last read of a source, so that a run decodes only what changed.
 
 Workers write packs of outcomes, and the launcher a catalog of which packs hold which units. Each
 file is named by the hash of its content, and one that does not match its name is as good as absent.
-Every night hashes all of it, so the hash is a quick one, against damage and not forgery.
+Every run hashes all of it, so the hash is a quick one, against damage and not forgery.
 """
 
 import contextlib
@@ -63,6 +63,7 @@ def _load(folder: str, name: str) -> dict[str, Any] | None:
 
 
 def keys(part: Part, reading: Reading, decoder: str) -> list[str]:
+    """Returns the cache key of each of the part's units."""
     how = ascii((decoder, dataclasses.replace(reading, ranges={})))
     return [hashlib.sha256((how + unit).encode()).hexdigest()[:32] for unit in part.units()]
 
@@ -72,13 +73,13 @@ def _short(key: str) -> int:
 
 
 def newest_first(root: str) -> list[deletion.Proof]:
-    """All that is kept of each source."""
+    """Returns a deletion proof for each source's cached files, newest first."""
     return deletion.newest_first(storage.join(root, "decoded"), DIGEST, _OUR_FILES)
 
 
 @dataclasses.dataclass(frozen=True)
 class Share:
-    """What one worker needs of the cache."""
+    """The part of the cache that one worker needs."""
 
     folder: str
     decoder: str
@@ -86,7 +87,7 @@ class Share:
 
 
 class Catalog:
-    """The launcher's side."""
+    """The launcher's index of which cached packs hold which units of a source."""
 
     def __init__(self, root: str, path: str, side: int) -> None:
         self._root = root
@@ -109,6 +110,7 @@ class Catalog:
         return self._stored.get("ground", ground.USUAL)
 
     def share(self, part: Part, reading: Reading) -> Share:
+        """Returns the packs that are worth reading for this part."""
         wanted: Counter[int] = Counter()
         if self._stored["packs"]:
             short = list(map(_short, keys(part, reading, self._decoder)))
@@ -140,7 +142,7 @@ class Catalog:
 
 
 class Packs:
-    """A worker's side: gives the units that it holds whole, and stores tonight's."""
+    """A worker's view of the cache, which gives the units held whole and stores this run's."""
 
     def __init__(self, share: Share, ranges: values.Ranges) -> None:
         self._share, self._ranges = share, ranges
@@ -201,7 +203,7 @@ class Packs:
             self._bytes += pixels.size
 
     def finish(self, key: str, length: int) -> None:
-        """Until then a unit is not whole, and will not be used."""
+        """Marks a unit as whole. Until then it will not be used."""
         self._finished[key] = length
 
     def flush(self) -> None:

@@ -11,7 +11,10 @@ _LIBRARIES = ("pillow", "pi-heif", "numpy", "tifffile")
 
 @functools.cache
 def digest(components: Path = Path(__file__).parents[1]) -> str:
-    """Of the code itself, which changes far more often than its version number."""
+    """Returns a hash of the decoding and transforming code, and of its libraries' versions.
+
+    The code changes far more often than its version number.
+    """
     content = hashlib.sha256(ascii(list(map(version, _LIBRARIES))).encode())
     for path in sorted(path for pattern in _SOURCES for path in components.glob(pattern)):
         content.update(path.read_bytes())

@@ -25,7 +25,7 @@ _BUSIER = 3  # a photo has this many times the edges of its mask, even a drawing
 
 
 def leave_out_masks(rows: list[Row]) -> list[str]:
-    """Replaces the masks' rows in their list, and warns of what may be masks or copies.
+    """Marks the masks' rows as skipped, in place, and returns warnings of other likely ones.
 
     A name alone is not enough, since `mask/1.jpg` may be a photograph of a mask.
     """

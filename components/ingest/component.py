@@ -25,6 +25,7 @@ def execute(
     fingerprint: Parameter[str],
     cache_folder: Parameter[str] = "",
 ) -> None:
+    """Runs ImageIngest: decodes the source's images into `examples`."""
     settings = DataSettings.model_validate_json(data)
     workers = BeamSettings.model_validate_json(beam)
     ingest_data(settings, workers, examples.uri, fingerprint, cache_folder)
@@ -33,7 +34,13 @@ def execute(
 
 
 class ImageIngest(Step, runs=execute):
-    """While `fingerprint` stays the same, TFX may skip this step. Without one, it always runs."""
+    """Reads and decodes a folder, archive or other source of images.
+
+        ingest = ImageIngest(data=DataSettings(path="/data/photos"))
+        decoded = ingest.outputs["examples"]
+
+    While `fingerprint` stays the same, TFX may skip this step. Without one, it always runs.
+    """
 
     def __init__(
         self,

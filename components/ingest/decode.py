@@ -40,11 +40,13 @@ Colour = tuple[float, ...]  # red, green and blue, from 0 to 1
 
 
 class Channels(NamedTuple):
+    """The pages and channel colours that make up each image of a microscope's TIFF."""
+
     images: list[range]  # the pages of each
     colours: Sequence[Colour]  # of each channel
 
     def merge(self, planes: Sequence[np.ndarray]) -> np.ndarray:
-        """Their light adds up, as in a viewer's composite."""
+        """Blends the channels into one RGB image by adding their light, as a viewer does."""
         light = np.stack(planes, -1) @ np.array(self.colours, np.float32)
         return np.rint(light).clip(0, 255).astype(np.uint8)
 
@@ -86,19 +88,26 @@ def _header(tiff: tifffile.TiffFile) -> tuple[dict[str, int], list[Colour]]:
 
 
 class Unreadable(Exception):
-    """The message is the reason, short enough to count by."""
+    """A file or page that cannot be decoded.
+
+    The message is the reason, short enough to count by.
+    """
 
 
 class NotAnImage(Unreadable):
-    pass
+    """A file or page that is no usable image, as opposed to a damaged one."""
 
 
 class Decoded(NamedTuple):
+    """A decoded image with its original size."""
+
     image: Image.Image  # upright sRGB, mode L or RGB
     full_size: tuple[int, int]  # width and height before any reduced decoding
 
 
 class Page(NamedTuple):
+    """One decoded image of a file, with what was noticed while decoding it."""
+
     decoded: Decoded
     extent: values.Extent | None = None  # of an array or a deep image
     note: str = ""
@@ -108,9 +117,9 @@ class Page(NamedTuple):
 def pages(
     content: bytes, ranges: values.Ranges, on: str = ground.USUAL, name: str = "", side: int = 0
 ) -> Iterator[Page | Unreadable]:
-    """Each page of a TIFF, and the first frame of anything else. It ends at the first damage.
+    """Yields each page of a TIFF, or the first frame of anything else, up to the first damage.
 
-    Transparency is laid `on` that ground. No JPEG is decoded at less than `side` px that has them.
+    Transparency is laid `on` that background. A JPEG is never reduced to less than `side` px.
     """
     kind = "image"
     if problems.is_raw(name):  # most are TIFFs, of which Pillow would read the thumbnail
@@ -146,7 +155,7 @@ def pages(
 
 
 def from_array(pixels: np.ndarray, ranges: values.Ranges, on: str) -> Page:
-    """From [H, W, 1 to 4]."""
+    """Converts an array [H, W, 1 to 4] to 8 bits, with any alpha laid `on` that background."""
     pixels = pixels * np.uint8(255) if pixels.dtype == bool else pixels
     extent = values.extent(pixels)
     pixels = values.to_bytes(pixels, ranges[extent.kind])

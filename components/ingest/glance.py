@@ -14,7 +14,7 @@ _PARTS = 20
 
 
 def glance(source: Source, settings: DataSettings, count: int) -> list[Row]:
-    """Rows for about `count` files from all over the source. A file of labels may be missed."""
+    """Returns rows for about `count` files from all over the source. A label file may be missed."""
     parts = source.parts[:: max(1, len(source.parts) // _PARTS)]
     each = max(1, count // len(parts))
     items = [item for part in parts for item in itertools.islice(part.items(), each)]

@@ -1,4 +1,4 @@
-"""The ground that transparent images are laid on: one for the collection, on which it shows."""
+"""The background that transparent images are laid on: one for the collection, on which it shows."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -11,20 +11,21 @@ from trainer.common.names import private
 
 LEVELS = {"white": 255, "black": 0, "grey": 128}  # in order of preference
 USUAL = "white"
-_SEEN = 32  # levels between a pixel and the ground
+_SEEN = 32  # levels between a pixel and the background
 _SHOWING = 0.02  # of an image's shape, that must stand out
-_CLEAR = 0.1  # of an image; with less transparency than this, the ground hardly matters
+_CLEAR = 0.1  # of an image; with less transparency than this, the background hardly matters
 _STRAYS = 0.02  # of the images, which may be lost without changing the pixels of all the others
 _MEASURED_SIDE = 128
 
 
 def lay(image: Image.Image, alpha: Image.Image, ground: str) -> Image.Image:
+    """Returns the image composited onto a plain background of that colour."""
     level = (LEVELS[ground],) * len(image.getbands())
     return Image.composite(image, Image.new(image.mode, image.size, level), alpha)
 
 
 def lost_on(image: Image.Image, alpha: Image.Image) -> str | None:
-    """The ground that would hide the image's shape, or "". None if it is opaque."""
+    """Returns the background that would hide the image's shape, or "", or None if it is opaque."""
     if alpha.getextrema()[0] == 255:
         return None
     step = max(1, min(image.size) // _MEASURED_SIDE)
@@ -39,11 +40,13 @@ def lost_on(image: Image.Image, alpha: Image.Image) -> str | None:
 
 
 def choose(rows: Iterable[Row]) -> str:
+    """Returns the background that hides the fewest images, which is white unless it hides many."""
     lost = Counter(row.lost_on for row in rows if not row.problem)
     return min(LEVELS, key=lambda ground: max(lost[ground], _STRAYS * lost.total()))
 
 
 def warnings(rows: Sequence[Row], ground: str) -> list[str]:
+    """Returns warnings of an unusual background, and of images that hardly show on it."""
     found = []
     if ground != USUAL and any(row.lost_on is not None for row in rows):
         found.append(f"Transparency is laid on {ground}, since white would hide the data's shapes.")

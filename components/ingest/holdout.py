@@ -10,6 +10,7 @@ _BETWEEN = " holdout "
 
 
 def sources(settings: DataSettings) -> list[Source]:
+    """Lists the data's source, followed by that of the user's own test images if there is one."""
     found = [find(settings.path, settings.exclude, group=settings.group)]
     if settings.test_path:
         try:
@@ -20,10 +21,11 @@ def sources(settings: DataSettings) -> list[Source]:
 
 
 def fingerprint(found: list[Source]) -> str:
+    """Returns the sources' fingerprints joined into one cache key."""
     return _BETWEEN.join(source.fingerprint for source in found)
 
 
 def keys(key: str) -> tuple[str, str]:
-    """The parts of a cache key that hold each source's fingerprint."""
+    """Splits a cache key into the data's part and the test images' part."""
     own, _, other = key.partition(_BETWEEN)
     return own, other

@@ -19,6 +19,8 @@ _NOTES = "warnings.json"
 
 
 class Row(NamedTuple):
+    """The index's entry for one file or image: its label and measurements, or why it is skipped."""
+
     name: str
     label: str | None = None
     problem: str = ""  # why it is skipped
@@ -35,7 +37,7 @@ class Row(NamedTuple):
     moved_to: str = ""  # its split, if that is not its shard's; see `transform.seen`
     kind: Kind = ""  # of its problem
     flatness: float = 0  # the share of its pixels that equal their neighbour
-    lost_on: str | None = None  # if it has transparency, the ground that would hide it, or ""
+    lost_on: str | None = None  # if it has transparency, the background that would hide it, or ""
     group: str = ""  # a hash that decides its split; see `transform.groups`
     subject: str = ""  # the patient or the like that it shows
     top: int = 0  # of a tile, its corner in the whole image
@@ -52,24 +54,26 @@ class Notes:
 
     images: Sequence[str] = ()
     labels: Sequence[str] = ()  # of no concern to a run that uses none
-    ground: str = "white"  # that transparency was laid on
+    ground: str = "white"  # the background that transparency was laid on
     refusal: str = ""  # why its labels cannot be used as they are
     path: str = ""
 
 
 def compact(cells: list[Any]) -> Row:
-    """From JSON. A million rows share their few labels, problems and chunks."""
+    """Builds a Row from JSON cells, interning the labels, problems and chunks that rows share."""
     for at in (1, 2, 4):
         cells[at] = cells[at] and sys.intern(cells[at])
     return Row(*cells)
 
 
 def save(folder: str, rows: Sequence[Row]) -> None:
+    """Writes the rows to the folder's `index.json`."""
     content = {"format": FORMAT, "columns": Row._fields, "rows": rows}
     storage.write(storage.join(folder, "index.json"), json.dumps(content).encode())
 
 
 def load(folder: str) -> list[Row]:
+    """Reads the rows of the folder's `index.json`, in this or an earlier format."""
     stored = storage.read_versioned(storage.join(folder, "index.json"), FORMAT)
     rows = stored["rows"]
     for position, cells in enumerate(rows):
@@ -92,6 +96,7 @@ def load_notes(folder: str) -> Notes:
 
 
 def commonest_problems(rows: Sequence[Row]) -> str:
+    """Describes the three commonest reasons for skipping files, each with an example."""
     counts = Counter(row.problem for row in rows if row.problem)
     examples = {row.problem: row.name for row in reversed(rows)}
     return "; ".join(

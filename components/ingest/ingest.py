@@ -20,7 +20,7 @@ _WHOLE = 2**31  # px; tiles are cut at an image's own resolution
 def ingest_data(
     settings: DataSettings, beam: BeamSettings, folder: str, key: str = "", cache_folder: str = ""
 ) -> None:
-    """With the user's own test images, if there are any."""
+    """Decodes the data into `folder`, and the user's own test images too if there are any."""
     side, (own, other) = settings.working_side, holdout.keys(key)
     ingest(settings, side, beam, folder, key=own, cache_folder=cache_folder)
     if path := settings.test_path:
@@ -49,11 +49,12 @@ def ingest(
     on: str | None = None,
     stage: str = "Ingest",
 ) -> list[Row]:
-    """Keeps enough of each image to make one of `side` pixels.
+    """Decodes one source into `folder`, writes its index, and returns the rows.
 
-    `key` is what the result will be cached under. If it holds the source's fingerprint, reading
-    anything but those files is a failure, because no runner lets a step that succeeds opt out.
-    Images that will be compared with others must be laid `on` the ground of those.
+    It keeps enough of each image to make one of `side` pixels. `key` is what the result will be
+    cached under. If it holds the source's fingerprint, reading anything but those files is a
+    failure, because no runner lets a step that succeeds opt out. Images that will be compared with
+    others must be laid `on` the background of those.
     """
     side = _WHOLE if settings.fit == "tiles" else side
     source = find(settings.path, settings.exclude, key, settings.group)

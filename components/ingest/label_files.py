@@ -22,19 +22,27 @@ _NO_LABELS = "a table without both a path and a label column"
 
 
 class Found(NamedTuple):
+    """The table that a label file gave, if any, and what to say if it is not used."""
+
     table: Table | None
     problem: str = "labels for files that are not here"  # listed unless the labels are used
     note: str = ""
 
 
 def is_standard(name: str, table: Table) -> bool:
-    """By Hugging Face's, StyleGAN's and WebDataset's conventions, these outrank folders."""
+    """Returns whether the file follows a convention under which its labels outrank folders.
+
+    Those are Hugging Face's, StyleGAN's and WebDataset's.
+    """
     is_metadata = tables.stem(posixpath.basename(name)).lower() == "metadata"
     return not table.header or (is_metadata and not table.column)
 
 
 def read(name: str, content: bytes, group: str = "auto") -> Found | None:
-    """None for any other kind of file. The table's paths are relative to the file's folder."""
+    """Reads a file of labels, or returns None for any other kind of file.
+
+    The table's paths are relative to the file's folder.
+    """
     own_name = posixpath.basename(name)
     if problems.stand_in(content):
         return None

@@ -36,7 +36,10 @@ def join_spellings(rows: list[Row]) -> list[str]:
 def match(
     labels: Iterable[str], classes: Iterable[str], whose: str, may_be_new: bool = False
 ) -> dict[str, str]:
-    """The class that each of these labels means. `whose` is as in "the samples'"."""
+    """Returns the class that each label means, or raises if some match none.
+
+    `whose` names the labels' owner in messages, as in "the samples'".
+    """
     own, known = in_order(set(labels) - {""}), in_order(classes)
     by_key = {label_key(name): name for name in known}
     found = {label: name for label in own if (name := _named(label, by_key))}
@@ -69,7 +72,7 @@ def _named(label: str, by_key: dict[str, str]) -> str | None:
 def relabelled(
     rows: Sequence[Row], path: str, classes: Iterable[str], whose: str, may_be_new: bool = False
 ) -> list[Row]:
-    """The rows of the source at `path`, labelled with another collection's classes."""
+    """Returns the rows of the source at `path`, labelled with another collection's classes."""
     if not (by_key := {label_key(name): name for name in classes}):
         return list(rows)
     if not any(row.label for row in rows):  # a lone folder is no class, until one has its name

@@ -24,6 +24,8 @@ _ANNOTATIONS = (".txt", ".xml", ".json")
 
 
 class Labelled(NamedTuple):
+    """The rows with their labels, and a summary of where those came from."""
+
     rows: list[Row]  # without the files of labels that were used
     decided: str
     warnings: list[str]
@@ -46,9 +48,10 @@ def decide(
     group: str = "auto",
     subject_column: str = "",
 ) -> Labelled:
-    """`files` holds what each file of labels says, and `origin` names what gave the rows theirs.
+    """Gives each row its label and subject, from the source, label files or folders.
 
-    The rows are replaced in their list.
+    `files` holds what each file of labels says, and `origin` names what gave the rows theirs. The
+    rows are replaced in their list.
     """
     names = [row.name for row in rows if row.label is None and not row.problem]
     images = _Images(names if files else [])

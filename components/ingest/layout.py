@@ -38,6 +38,8 @@ Folders = dict[str, list[str]]  # each folder, and the levels of it that are sti
 
 
 class Layout(NamedTuple):
+    """What a collection's folders mean: classes, subjects or mere storage."""
+
     classes: dict[str, str]  # by folder
     storage: list[str]  # the names that were passed over
     subjects: Mapping[str, str] = {}  # by folder, where a level above the classes holds ids
@@ -45,7 +47,10 @@ class Layout(NamedTuple):
 
 
 def infer_layout(images: Mapping[str, int], may_hold_ids: bool = True) -> Layout:
-    """From the number of images in each folder. Classes are the first level that differs."""
+    """Works out which folders are classes, from the number of images in each.
+
+    Classes are the first level that differs and is neither storage nor subjects.
+    """
     subjects: dict[str, str] = {}
     rest = {folder: folder.split("/") if folder else [] for folder in images}
     storage: list[str] = []

@@ -19,7 +19,7 @@ _MEASURED_SIDE = 32
 
 @dataclass(frozen=True)
 class Reading:
-    """How a collection is read. It is the same for every item."""
+    """The options for decoding a collection, which are the same for every item."""
 
     side: int  # keep enough pixels to make an image of this size
     exclude: tuple[str, ...] = ()
@@ -30,6 +30,8 @@ class Reading:
 
 
 class Outcome(NamedTuple):
+    """The result for one image or skipped file: its row, and any pixels or labels."""
+
     row: Row
     pixels: np.ndarray | None = None
     extent: values.Extent | None = None
@@ -38,6 +40,7 @@ class Outcome(NamedTuple):
 
 
 def prepare(item: Item, reading: Reading) -> Iterator[Outcome]:
+    """Yields an outcome for each image in the item, or for each thing in it that is skipped."""
     is_wanted = not base.is_excluded(item.name, reading.exclude)
     for inner in containers.opened(item) if reading.nested and is_wanted else [item]:
         yield from _outcomes(inner, reading)
@@ -106,6 +109,8 @@ def _shrink(image: Image.Image, side: int) -> Image.Image:
 
 @dataclass
 class Findings:
+    """The rows, value ranges, notes and label tables gathered from one part of a source."""
+
     rows: list[Row] = field(default_factory=list)
     extents: dict[str, Any] = field(default_factory=dict)  # by kind, [images, least and most]
     notes: dict[str, str] = field(default_factory=dict)  # each with the first item that has it

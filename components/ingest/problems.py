@@ -75,6 +75,7 @@ def _suffix(name: str, among: str) -> str | None:
 
 
 def is_raw(name: str) -> bool:
+    """Returns whether the name has the suffix of a camera's raw file."""
     return _suffix(name, _RAW_SUFFIXES) is not None
 
 
@@ -84,10 +85,12 @@ def _first(table: dict[bytes, str], content: bytes) -> str | None:
 
 
 def stand_in(content: bytes) -> str | None:
+    """Describes the content if it is what a failed copy leaves, such as a Git LFS pointer."""
     return _first(_STAND_INS, content)
 
 
 def not_an_image(content: bytes, name: str) -> str:
+    """Returns what an undecodable file is and how to convert it, as far as that is known."""
     by_suffix = (
         cause.format(suffix.upper())
         for among, cause in _BY_SUFFIX.items()

@@ -19,7 +19,7 @@ _SET_IT = "Set data.range to the values that mean black and white"
 
 
 class Extent(NamedTuple):
-    """Of one image's values."""
+    """The kind of number in one image, and its least and greatest value."""
 
     kind: str
     least: float
@@ -27,6 +27,7 @@ class Extent(NamedTuple):
 
 
 def extent(values: np.ndarray) -> Extent:
+    """Returns an array's kind of number, and its least and greatest finite value."""
     if values.dtype.kind == "f":
         kind, values = _FLOATS, values[np.isfinite(values)]
     elif values.dtype == np.uint8:
@@ -37,7 +38,10 @@ def extent(values: np.ndarray) -> Extent:
 
 
 def to_bytes(values: np.ndarray, scale: Range) -> np.ndarray:
-    """The order of these operations decides the rounding, and so an image's hash and split."""
+    """Scales values from (black, white) to uint8, clipping any outside that range.
+
+    The order of these operations decides the rounding, and so an image's hash and split.
+    """
     black, white = scale
     if values.dtype == np.uint8 and scale == (0, 255):
         return values
@@ -47,6 +51,7 @@ def to_bytes(values: np.ndarray, scale: Range) -> np.ndarray:
 
 
 def first_guess(setting: Range | str, last_night: Ranges) -> Ranges:
+    """Returns the ranges to try first: the setting's, else the last run's, else the usual ones."""
     given = (
         {} if isinstance(setting, str) else dict.fromkeys((_SHORTS, _INTEGERS, _FLOATS), setting)
     )
@@ -54,7 +59,10 @@ def first_guess(setting: Range | str, last_night: Ranges) -> Ranges:
 
 
 def decide(kind: str, extents: np.ndarray, setting: Range | str, path: str) -> tuple[Range, str]:
-    """The scale, and a warning or "". `extents` is each image's least and most, as [n, 2]."""
+    """Returns the values of black and white for one kind of number, and a warning or "".
+
+    `extents` is each image's least and most, as [n, 2].
+    """
     least, most = extents[:, 0].min(), extents[:, 1].max()
     seen = f"The {kind} in {path} go from {least:,.6g} to {most:,.6g}"
     # 8-bit samples may be judged against deep images, under the same settings.

@@ -30,6 +30,8 @@ def _open_zip(file: File) -> zipfile.ZipFile:
 
 @dataclass(frozen=True)
 class ZipMembers(Part):
+    """A part that reads some members of a zip archive."""
+
     file: File
     members: Sequence[tuple[int, str, int, int]]  # position, name, size and CRC
     note: str
@@ -66,6 +68,7 @@ class ZipMembers(Part):
 
 
 def zip_parts(file: File, prefix: str) -> list[Part]:
+    """Divides a zip archive's files into parts."""
     members = _open_zip(file).infolist()
     base.check_expansion(file.path, file.size, sum(member.file_size for member in members))
     encoding = _code_page(members)
@@ -80,7 +83,7 @@ def zip_parts(file: File, prefix: str) -> list[Part]:
 
 @dataclass(frozen=True)
 class Tar(Part):
-    """One part however large, since a compressed tar can only be read from its start."""
+    """A part that reads a whole tar, since a compressed one can only be read from its start."""
 
     file: File
     prefix: str

@@ -17,6 +17,8 @@ _MOST_CHANNELS = 4
 
 
 class Header(NamedTuple):
+    """An array's shape and type, as known without reading its values."""
+
     shape: tuple[int, ...]
     dtype: np.dtype
     can_seek: bool = True  # a row can be reached without reading those before it
@@ -27,12 +29,15 @@ class Header(NamedTuple):
 
     @property
     def element(self) -> Any:
-        """What h5py's values of varying length are made of."""
+        """Returns the element type of an h5py variable-length array, or None for any other."""
         return dict(self.dtype.metadata or {}).get("vlen")
 
 
 def is_one_image(header: Header, among_others: bool) -> bool:
-    """Alone, [3, H, W] is three grey images and [H, W] a table. Among many like it, an image."""
+    """Returns whether the array is a single image.
+
+    Alone, [3, H, W] is three grey images and [H, W] a table. Among many like it, each is an image.
+    """
     shape = header.shape
     if not header.has_numbers:
         return False
@@ -44,13 +49,17 @@ def is_one_image(header: Header, among_others: bool) -> bool:
 
 
 def is_stack(header: Header) -> bool:
+    """Returns whether the array has the shape of a stack of images."""
     shape = header.shape
     is_coloured = len(shape) == 4 and min(shape[1], shape[3]) <= _MOST_CHANNELS
     return header.has_numbers and (len(shape) == 3 or is_coloured)
 
 
 def doubt(shape: tuple[int, ...]) -> str:
-    """Images are far more often square than exactly as tall as they are many."""
+    """Returns a warning if a stack's last axis seems to count its images, or else "".
+
+    Images are far more often square than exactly as tall as they are many.
+    """
     if len(shape) != 3 or not shape[0] == shape[1] != shape[2]:
         return ""
     return (
@@ -60,7 +69,7 @@ def doubt(shape: tuple[int, ...]) -> str:
 
 
 def as_image(array: np.ndarray) -> np.ndarray:
-    """To [H, W, C]."""
+    """Returns one image's array as [H, W, C]."""
     if array.ndim == 4:
         array = array[0]
     if array.ndim == 2:
@@ -80,7 +89,7 @@ _BLOCK_BYTES = 16 << 20
 
 @dataclass(frozen=True)
 class ArrayFile:
-    """What a format provides. The one array of a file that has no names is called ""."""
+    """The interface to a file of named arrays. In a file without names, the array is called ""."""
 
     file: File
 
@@ -88,7 +97,10 @@ class ArrayFile:
         raise NotImplementedError
 
     def read(self, wanted: Sequence[tuple[str, range | None]]) -> Iterator[np.ndarray]:
-        """Each array whole, or those rows of it. One array's rows are asked for in order."""
+        """Yields each array whole, or those rows of it.
+
+        One array's rows must be asked for in order.
+        """
         raise NotImplementedError
 
 
@@ -97,6 +109,8 @@ Labels = tuple[ArrayFile, str]
 
 @dataclass(frozen=True)
 class Stack(Part):
+    """A part that reads some rows of an array of images, with their labels."""
+
     source: ArrayFile
     key: str
     header: Header
@@ -140,6 +154,8 @@ class Stack(Part):
 
 @dataclass(frozen=True)
 class Singles(Part):
+    """A part that reads arrays which each hold one image."""
+
     source: ArrayFile
     names: Sequence[tuple[str, str]]  # an array's key, and its item's name
     label: str | None = None
@@ -155,6 +171,7 @@ class Singles(Part):
 
 
 def parts(source: ArrayFile, prefix: str, beside: Labels | None = None) -> list[Part]:
+    """Divides a file's image arrays into parts, and lists its other arrays as skipped."""
     headers, own = source.headers(), base.own_name(source.file, prefix)
     unpacked = sum(math.prod(header.shape) * header.dtype.itemsize for header in headers.values())
     base.check_expansion(source.file.path, source.file.size, unpacked)
@@ -188,7 +205,10 @@ def parts(source: ArrayFile, prefix: str, beside: Labels | None = None) -> list[
 
 
 def as_one_image(source: ArrayFile, name: str) -> list[Part]:
-    """For a file that is one of many. No parts if it holds a stack, or no image."""
+    """Returns the parts that read a file as one image among many such files.
+
+    There are none if it holds a stack, or no image.
+    """
     headers = source.headers()
     keys = [key for key, header in headers.items() if is_one_image(header, True)]
     if not keys or any(_is_stack(header, True) for header in headers.values()):

@@ -68,33 +68,37 @@ class Item(NamedTuple):
 
 
 class Part:
-    """A share of a source, which one worker reads. A frozen dataclass that defines `items`.
+    """A share of a source, which one worker reads.
 
-    The cache of decoded images keeps a part whole, unless the part divides itself into units.
+    A subclass is a frozen dataclass that defines `items`. The cache of decoded images keeps a part
+    whole, unless the part divides itself into units.
     """
 
     @property
     def count(self) -> int | None:
-        """The most images that it can give. None when only reading it can tell."""
+        """Returns the most images that it can give, or None when only reading it can tell."""
         return None
 
     def items(self) -> Iterator[Item]:
         raise NotImplementedError
 
     def grouped_by(self, group: str) -> "Part":
-        """With its items' subjects taken from the column that `data.group` means, if it has one."""
+        """Returns the part with subjects from the column that `data.group` means, if it has one."""
         return self
 
     def units(self) -> list[str]:
-        """For each unit, a text that changes when its content does."""
+        """Returns, for each separately cached unit, a text that changes when its content does."""
         return [ascii((self, [inode(file.path) for file in _files_in(self)]))]
 
     def items_of(self, units: Sequence[int]) -> Iterable[tuple[int, Item]]:
+        """Yields the items of these units, each with its unit's number."""
         return ((unit, item) for unit in units for item in self.items())
 
 
 @dataclass(frozen=True)
 class Skipped(Part):
+    """A part that only reports one thing that is not read, and why."""
+
     name: str
     problem: str
     count = 0
@@ -105,6 +109,8 @@ class Skipped(Part):
 
 @dataclass(frozen=True)
 class Source:
+    """A listed source of images: its parts, its fingerprint and any warnings."""
+
     parts: Sequence[Part]
     fingerprint: str
     containers: Sequence[Entry] = ()
@@ -121,7 +127,11 @@ class Source:
 
 
 def inode(path: str) -> int:
-    """Renaming a folder leaves its files' times alone, and `chmod -R` gives them all one time."""
+    """Returns a local file's inode number, or 0 for a remote or missing one.
+
+    Times alone can miss a change: renaming a folder leaves its files' times alone, and `chmod -R`
+    gives them all one time.
+    """
     with contextlib.suppress(OSError, ValueError):
         return 0 if storage.is_remote(path) else os.stat(path).st_ino
     return 0
@@ -135,12 +145,16 @@ def _files_in(value: object) -> list[File]:
 
 
 def most_images(names: Sequence[str]) -> int | None:
-    """A TIFF may have pages, and files that are no images may be containers."""
+    """Returns the most images that these files can hold, or None if their names cannot tell.
+
+    A TIFF may have pages, and files that are no images may be containers.
+    """
     has_pages = any(name.lower().endswith((".tif", ".tiff")) for name in names)
     return None if has_pages or not any(map(has_image_suffix, names)) else len(names)
 
 
 def is_litter(name: str) -> bool:
+    """Returns whether the path is, or is inside, system clutter such as `.DS_Store` or `.git`."""
     return any(piece in _LITTER or piece.startswith("._") for piece in name.lower().split("/"))
 
 
@@ -149,7 +163,10 @@ def has_image_suffix(name: str) -> bool:
 
 
 def matches(name: list[str], pattern: list[str]) -> bool:
-    """Both are split at slashes. `*` stays within one folder and `**` crosses any number."""
+    """Returns whether a path matches a glob pattern, both split at slashes.
+
+    `*` stays within one folder and `**` crosses any number.
+    """
     if not name or not pattern:
         return not pattern  # a matched folder brings all that is in it
     if pattern[0] == "**":
@@ -160,7 +177,7 @@ def matches(name: list[str], pattern: list[str]) -> bool:
 
 
 def is_excluded(name: str, patterns: Sequence[str]) -> bool:
-    """A pattern may start at any depth."""
+    """Returns whether any of the patterns matches the path, starting at any depth."""
     return any(
         matches(name.split("/"), ["**", *pattern.removeprefix("./").strip("/").split("/")])
         for pattern in patterns
@@ -168,11 +185,12 @@ def is_excluded(name: str, patterns: Sequence[str]) -> bool:
 
 
 def printable(name: str) -> str:
-    """Bytes that are not UTF-8 become escapes, so that the name can be stored and shown."""
+    """Returns the name with non-UTF-8 bytes escaped, so that it can be stored and shown."""
     return os.fsencode(name).decode(errors="backslashreplace")
 
 
 def own_name(file: File, prefix: str) -> str:
+    """Returns the name under which a container file itself is listed."""
     return prefix.rstrip("/") or printable(os.path.basename(file.path))
 
 
@@ -181,16 +199,19 @@ def label_text(value: object) -> str:
 
 
 def some_of(names: Iterable[str], most: int = 3) -> str:
+    """Lists the first few names in sorted order, and says how many more there are."""
     ordered = sorted(names)
     rest = f" and {len(ordered) - most:,} more" if len(ordered) > most else ""
     return ", ".join(name[:60] for name in ordered[:most]) + rest
 
 
 def in_parts(values: Sliced, size: int = FILES_PER_PART) -> list[Sliced]:
+    """Splits a sequence into consecutive slices of at most `size`."""
     return [cast(Sliced, values[i : i + size]) for i in range(0, len(values), size)]
 
 
 def check_expansion(path: str, packed_bytes: int, unpacked_bytes: int) -> None:
+    """Raises if a file unpacks to so many times its size that it may be a decompression bomb."""
     if unpacked_bytes > max(problems.EXPANSION_ALLOWANCE, problems.MAX_EXPANSION * packed_bytes):
         raise InputError(
             f"{private(path)} unpacks to more than {problems.MAX_EXPANSION} times its size, which "

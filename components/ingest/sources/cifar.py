@@ -16,6 +16,8 @@ _PIXEL_BYTES = 3 * 32 * 32
 
 @dataclass(frozen=True)
 class Records(Part):
+    """A part that reads some records of a CIFAR batch."""
+
     file: File
     prefix: str
     rows: range
@@ -35,6 +37,7 @@ class Records(Part):
 
 
 def parts(file: File, prefix: str) -> list[Part]:
+    """Divides a CIFAR-10 or CIFAR-100 batch into parts. Any other file gives none."""
     for label_bytes in (1, 2):
         count, rest = divmod(file.size, label_bytes + _PIXEL_BYTES)
         if not rest:

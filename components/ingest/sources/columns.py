@@ -46,6 +46,8 @@ Column = Sequence[str]
 
 
 class Table(NamedTuple):
+    """What a table says about images: their names, labels and subjects."""
+
     keys: list[list[str]]  # each column that may name the images, the likeliest first
     labels: list[str]  # one for each row, or none at all
     header: str = ""  # tables with the same one are parts of one table
@@ -57,11 +59,13 @@ class Table(NamedTuple):
 
 
 def find(names: Iterable[str], wanted: Sequence[str]) -> int | None:
+    """Returns the index of the first `wanted` column in `names`, ignoring case and punctuation."""
     plain = [re.sub(r"[\W_]", "", name).lower() for name in names]
     return next((plain.index(name) for name in wanted if name in plain), None)
 
 
 def unnamed(count: int) -> list[str]:
+    """Returns stand-in column names for a table without a header."""
     return [f"#{number}" for number in range(1, count + 1)]
 
 
@@ -74,13 +78,14 @@ def is_file_name(cell: str) -> bool:
 
 
 def with_file_names(rows: Sequence[Column]) -> list[int]:
+    """Returns the indices of the columns whose first rows mostly hold image file names."""
     top = rows[:_ROWS_LOOKED_AT]
     counts = Counter(at for row in top for at, cell in enumerate(row) if is_file_name(cell))
     return sorted(at for at, count in counts.items() if 2 * count > len(top))
 
 
 def choose(header: Sequence[str], rows: Sequence[Column], group: str = "auto") -> Table:
-    """`group` is `data.group`."""
+    """Picks a table's columns of image names, labels and subjects. `group` is `data.group`."""
 
     def cells(name: str) -> list[str]:
         at = header.index(name)
@@ -179,7 +184,7 @@ def _is_flag(name: str, cells: Column) -> bool:
 
 
 def may_be_labels(name: str) -> bool:
-    """By a column's name alone."""
+    """Returns whether a column could hold classes, by its name alone."""
     words = _words(name)
     is_barred = any(map(_NEVER_LABELS.fullmatch, words))
     return bool(words & _LABEL_WORDS) or not is_barred

@@ -40,11 +40,15 @@ KINDS: dict[str, Opener] = {
 
 
 def opener(name: str) -> Opener | None:
+    """Returns the function that opens a container of this name, or None for any other file."""
     return next((o for pattern, o in KINDS.items() if re.search(pattern, name, re.I)), None)
 
 
 def opened(item: Item) -> Iterator[Item]:
-    """The items of one that is a container: a batch in an archive, or one image's own array."""
+    """Yields the items inside an item that is a container, or else the item itself.
+
+    Such a container is a batch in an archive, or one image's own array.
+    """
     read = opener(item.name)
     if not (read and isinstance(item.content, bytes)):
         yield item

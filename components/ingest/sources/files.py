@@ -29,6 +29,8 @@ _BYTES_AT_ONCE = 256 << 20
 
 @dataclass(frozen=True)
 class Files(Part):
+    """A part that reads some loose files, local or remote."""
+
     entries: Sequence[Entry]
     declared_images: bool
 
@@ -78,6 +80,7 @@ def _read(entry: Entry) -> bytes:
 
 
 def parts(entries: Sequence[Entry], declared_images: bool = False) -> list[Part]:
+    """Divides the files into parts, in the order of their names' hashes."""
     # In hash order each shard is a fair sample of the classes, which streamed training needs.
     mixed = sorted(entries, key=lambda entry: hashlib.sha256(entry.name.encode()).digest())
     return [Files(some, declared_images) for some in in_parts(mixed)]
@@ -88,6 +91,7 @@ def _reason(error: OSError) -> str:
 
 
 def local_entry(name: str, path: str) -> Entry:
+    """Returns a local file's entry, with the problem if it cannot be read."""
     if file := storage.stat(path):
         return Entry(name, *file, problem="" if os.access(path, os.R_OK) else "permission denied")
     if os.path.exists(path):
@@ -98,6 +102,7 @@ def local_entry(name: str, path: str) -> Entry:
 
 
 def in_folder(folder: str) -> list[Entry]:
+    """Lists the files at any depth under a folder, without system clutter or local work folders."""
     if storage.is_remote(folder):
         found = (
             (storage.relative(file.path, folder), file) for file in storage.files_under(folder)
@@ -139,7 +144,10 @@ def is_pattern(path: str) -> bool:
 
 
 def split_pattern(path: str) -> tuple[str, list[str]]:
-    """Its fixed start, and the pieces to match below that. What exists is taken literally."""
+    """Splits a glob into its fixed start and the pieces to match below that.
+
+    A path that exists is taken literally.
+    """
     pieces = path.split("/")
     fixed = len(pieces)
     while is_pattern(root := "/".join(pieces[:fixed])) and not os.path.exists(root):
@@ -148,6 +156,7 @@ def split_pattern(path: str) -> tuple[str, list[str]]:
 
 
 def matching(pattern: str) -> list[Entry]:
+    """Lists the files that match a glob pattern."""
     root, pieces = split_pattern(pattern)
     if not storage.is_remote(root) and not os.path.isdir(root):
         return []

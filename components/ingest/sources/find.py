@@ -24,7 +24,10 @@ from trainer.common.names import private
 
 
 def find(path: str, exclude: Sequence[str] = (), key: str = "", group: str = "auto") -> Source:
-    """With a cache `key` that holds a fingerprint, it finds those very files or fails."""
+    """Lists the source at `path`, and divides it into parts for the workers.
+
+    With a cache `key` that holds a fingerprint, it finds those very files or fails.
+    """
     try:
         listed = _list(path, group)
         entries = [

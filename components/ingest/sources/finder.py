@@ -13,6 +13,8 @@ def _words(text: str) -> set[str]:
 
 
 class Finder:
+    """Matches the names in a table to files, by the ends of their paths."""
+
     def __init__(self, names: Iterable[str]) -> None:
         self._named: dict[str, list[str]] = defaultdict(list)
         self._folders: set[str] = set()
@@ -23,7 +25,7 @@ class Finder:
                 self._named[key].append(name)
 
     def resolve(self, table: str, keys: Iterable[str]) -> dict[str, list[str]]:
-        """By key. A key that two folders have an equal claim to is left out.
+        """Returns the files that each key means, less keys that two folders claim equally.
 
         A folder that is named in the table's own path wins, as `train/` for `train_labels.csv`.
         After that, the folder that holds more of the keys does.

@@ -18,6 +18,8 @@ _KERAS_MARKS = {"model_config", "layer_names", "keras_version"}
 
 @dataclass(frozen=True)
 class Hdf5File(ArrayFile):
+    """The arrays of an HDF5 file, by their paths in it."""
+
     def headers(self) -> dict[str, Header]:
         found = {}
 
@@ -48,6 +50,7 @@ class Hdf5File(ArrayFile):
 
 
 def parts(file: File, prefix: str) -> list[Part]:
+    """Divides an HDF5 file's image arrays into parts. A Keras model is skipped."""
     source = Hdf5File(file)
     with source.opened() as root:
         if _KERAS_MARKS & set(root.attrs) or file.path.endswith(".weights.h5"):

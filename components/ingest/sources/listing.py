@@ -20,6 +20,8 @@ _FINGERPRINT = re.compile(r"listed:[0-9a-f]{20}@(\d+\.\d+)")  # ends with the ne
 
 
 class DataChanged(WganError):
+    """Raised when a source's files change while a run is reading them."""
+
     def __init__(self, path: str, how: str) -> None:
         super().__init__(
             f"{path} changed while the run was reading it: {how}. Nothing was kept. Run again once "
@@ -28,11 +30,13 @@ class DataChanged(WganError):
 
 
 def matters(name: str) -> bool:
+    """Returns whether a file could affect the result, which logs and notes do not."""
     return not name.lower().endswith(_NOTES)
 
 
 @functools.lru_cache(_TEXTS_LOOKED_AT)
 def is_list(file: File) -> bool:
+    """Returns whether the file is a `.txt` that lists images with their labels."""
     with contextlib.suppress(OSError):
         is_text = file.path.lower().endswith(".txt")
         return is_text and tables.is_list(file.path, base.head(file, tables.LIST_HEAD_BYTES))
@@ -48,7 +52,7 @@ def _watched(entries: Sequence[Entry]) -> list[Entry]:
 
 
 def fingerprint(entries: Sequence[Entry]) -> str:
-    """Cheap, and changes when any file does."""
+    """Returns a cheap hash of the listing, which changes when any file that matters does."""
     inodes = [base.inode(entry.path) for entry in _watched(entries)]
     return f"{_promise(entries)}+{hashlib.sha256(ascii(inodes).encode()).hexdigest()[:12]}"
 
@@ -63,12 +67,15 @@ def _promise(entries: Sequence[Entry]) -> str:
 
 
 def is_promise(key: str) -> bool:
-    """A cache key holds one of our fingerprints, or is any text of the caller's own."""
+    """Returns whether a cache key holds one of our fingerprints, and not just the caller's text."""
     return _FINGERPRINT.search(key) is not None
 
 
 def as_promised(path: str, entries: list[Entry], key: str) -> list[Entry]:
-    """The entries that the key's fingerprint stands for. Later arrivals wait for the next run."""
+    """Returns the entries that the key's fingerprint stands for, or raises DataChanged.
+
+    Later arrivals wait for the next run.
+    """
     promised = _FINGERPRINT.search(key)
     if not promised:
         return entries

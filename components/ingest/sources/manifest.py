@@ -29,6 +29,8 @@ def _entry(folder: str, name: str, remote_files: dict[str, dict[str, File]]) -> 
 
 
 class Listed(NamedTuple):
+    """A source's files, with where their labels and subjects came from."""
+
     entries: list[Entry]
     label_origin: str = OWN_LABELS
     label_warnings: Sequence[str] = ()
@@ -36,6 +38,7 @@ class Listed(NamedTuple):
 
 
 def read(file: File, group: str = "auto") -> Listed:
+    """Lists the files that a manifest names, with their labels and subjects."""
     if file.size > problems.MAX_MANIFEST_BYTES:
         raise InputError(
             f"{file.path} is past the limit of {problems.MAX_MANIFEST_BYTES >> 20} MB."

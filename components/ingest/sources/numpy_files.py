@@ -30,6 +30,8 @@ _DAMAGE = (struct.error, zlib.error, zipfile.BadZipFile)
 
 @dataclass(frozen=True)
 class NumpyFile(ArrayFile):
+    """The arrays of a .npy, .npz or IDX file, read as streams."""
+
     def headers(self) -> dict[str, Header]:
         with self._streams() as streams:
             return {key: self._header(stream())[0] for key, stream in streams.items()}
@@ -85,7 +87,10 @@ class NumpyFile(ArrayFile):
 
 
 def labels_beside(file: File) -> File | None:
-    """Such as `y_train.npy` for `x_train.npy`, or `labels-idx1` for `images-idx3`."""
+    """Returns the file of labels that goes with a file of images, if there is one.
+
+    That is `y_train.npy` for `x_train.npy`, or `labels-idx1` for `images-idx3`.
+    """
     folder, name = posixpath.split(file.path)
     guesses = []
     if _IDX_IMAGES.search(name):
@@ -100,6 +105,7 @@ def labels_beside(file: File) -> File | None:
 
 
 def parts(file: File, prefix: str) -> list[Part]:
+    """Divides a NumPy or IDX file into parts, with labels from any label file beside it."""
     labels = labels_beside(file)
     return arrays.parts(NumpyFile(file), prefix, (NumpyFile(labels), "") if labels else None)
 
@@ -109,7 +115,10 @@ def is_numpy(name: str) -> bool:
 
 
 def hold_an_image_each(files: Sequence[File]) -> bool:
-    """Decided for all by the largest: a stack's last shard may have the shape of one image."""
+    """Returns whether these are NumPy files of one image each.
+
+    The largest decides for all, since a stack's last shard may have the shape of one image.
+    """
     candidates = [file for file in files if is_numpy(file.path)]
     if len(candidates) < 2 or 2 * len(candidates) < len(files) - 4:
         return False

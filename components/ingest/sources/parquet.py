@@ -31,6 +31,8 @@ def _opened(file: File) -> Iterator[Any]:
 
 @dataclass(frozen=True)
 class RowGroups(Part):
+    """A part that reads some row groups of a Parquet file."""
+
     file: File
     prefix: str
     groups: range
@@ -111,6 +113,7 @@ def _holds_files(kind: Any) -> bool:
 
 
 def parts(file: File, prefix: str) -> list[Part]:
+    """Finds a Parquet file's image and label columns, and divides its row groups into parts."""
     with _opened(file) as table:
         schema, metadata = table.schema_arrow, table.metadata
     own = base.own_name(file, prefix)

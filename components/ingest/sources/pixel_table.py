@@ -26,6 +26,8 @@ _SMALLEST_SIDE = 8
 
 @dataclass(frozen=True)
 class Columns:
+    """The layout of a table of pixels: which columns hold pixels, and which the label."""
+
     delimiter: str
     has_header: bool
     count: int
@@ -33,7 +35,7 @@ class Columns:
     label: int | None
 
     def parse(self, content: str) -> tuple[np.ndarray, list[str]]:
-        """Floats [rows, values], with NaN for a missing one, and the labels."""
+        """Returns the pixels as floats [rows, values], NaN where missing, and the labels."""
         import pandas  # not at the top: listing a source must stay quick
 
         numbers = self.pixels if len(self.pixels) > 1 else []
@@ -55,7 +57,7 @@ class Columns:
 
 @dataclass(frozen=True)
 class Lines(Part):
-    """The lines that start within some bytes of the file."""
+    """A part that reads the lines which start within a range of the file's bytes."""
 
     file: File
     prefix: str
@@ -125,6 +127,7 @@ def _shape(rows: np.ndarray, side: int, channels: int) -> tuple[int, ...]:
 
 
 def parts(file: File, prefix: str) -> list[Part]:
+    """Divides a CSV of pixels into parts. Any other table gives none."""
     head = base.head(file, _HEAD_BYTES)
     lines = text.decode(head).split("\n")[: -1 if len(head) < file.size else None]
     lines = [line for line in lines if line.strip()][: 1 + _ROWS_LOOKED_AT]

@@ -20,7 +20,7 @@ def _plain(name: str) -> str:
 
 
 def columns(names: Iterable[str], group: str) -> list[str]:
-    """Those that may name subjects, the one to use first."""
+    """Returns the columns that may name subjects, the preferred one first."""
     if group == "none":
         return []
     found = {name: one for name in names if (one := _COLUMN.fullmatch(_plain(name)))}
@@ -32,7 +32,10 @@ def columns(names: Iterable[str], group: str) -> list[str]:
 
 
 def holds_ids(name: str, cells: Iterable[str], group: str) -> bool:
-    """Whether one of `columns` does. One called `lesion` may as well say of what kind each is."""
+    """Returns whether such a column holds subjects' ids.
+
+    One called `lesion` may instead say of what kind each is.
+    """
     found, values = _COLUMN.fullmatch(_plain(name)), set(cells) - {""}
     if not found or found[2] or _plain(name) == _plain(group):
         return True
@@ -40,12 +43,12 @@ def holds_ids(name: str, cells: Iterable[str], group: str) -> bool:
 
 
 def is_used(name: str, group: str) -> bool:
-    """Whether that column gives the subjects, and is not only kept from being the classes."""
+    """Returns whether that column gives the subjects, and is not merely barred as the class."""
     return group == "auto" or _plain(name) == _plain(group)
 
 
 def pattern(group: str) -> re.Pattern[str] | None:
-    """What finds the subject in a path, as its first group."""
+    """Returns the regular expression whose first group is the subject in a path, or None."""
     if group == "auto":
         return _FOLDER
     with contextlib.suppress(re.error):
@@ -54,7 +57,7 @@ def pattern(group: str) -> re.Pattern[str] | None:
 
 
 def in_path(name: str, wanted: re.Pattern[str] | None) -> tuple[str, str]:
-    """The subject, and the image's folder without the level that names it."""
+    """Returns the subject in a path, and the image's folder without the level that names it."""
     found = wanted.search(name) if wanted else None
     *folders, _ = name.split("/")
     if not (found and found[1]):

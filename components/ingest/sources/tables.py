@@ -32,6 +32,8 @@ class _Start(NamedTuple):
 
 
 class NoPathColumn(InputError):
+    """Raised for a table with no column that names images."""
+
     def __init__(self, where: str) -> None:
         super().__init__(
             f"{where} has no 'path' column. A manifest needs one, or 'id', and may have 'label'."
@@ -43,7 +45,7 @@ def is_table(name: str) -> bool:
 
 
 def is_list(name: str, content: bytes) -> bool:
-    """A text file is a table if its lines go like `cat/1.jpg 3`. Any other is only a note."""
+    """Returns whether a `.txt` file is a table, with lines like `cat/1.jpg 3`, and not a note."""
     if not name.lower().endswith(".txt"):
         return False
     head = text.decode(content[:LIST_HEAD_BYTES])
@@ -51,6 +53,7 @@ def is_list(name: str, content: bytes) -> bool:
 
 
 def read(path: str, content: bytes, group: str = "auto") -> Table:
+    """Parses a delimited or JSON Lines table, and picks its name, label and subject columns."""
     cells = _json_lines if path.lower().endswith(("jsonl", "ndjson")) else _delimited
     path = private(path)
     try:
@@ -60,7 +63,10 @@ def read(path: str, content: bytes, group: str = "auto") -> Table:
 
 
 def from_json(value: Any, group: str = "auto") -> Table | None:
-    """Records, or a mapping from file names to labels or records, alone or under one key."""
+    """Returns the table in a JSON value, or None if it names no images.
+
+    It takes records, or a mapping from file names to labels or records, alone or under one key.
+    """
     if isinstance(value, dict) and len(value) > 1 and all(map(base.has_image_suffix, value)):
         value = [
             {"path": name} | (one if isinstance(one, dict) else {"label": one})

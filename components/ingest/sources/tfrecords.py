@@ -40,7 +40,10 @@ def _as_stated(image: bytes, features: Any) -> bytes | np.ndarray:
 
 @dataclass(frozen=True)
 class TFRecords(Part):
-    """Records have no index, so each share passes over the file and decodes only its own."""
+    """A part that reads one share of a TFRecord file.
+
+    Records have no index, so each share passes over the file and decodes only its own.
+    """
 
     file: File
     prefix: str
@@ -73,5 +76,6 @@ class TFRecords(Part):
 
 
 def parts(file: File, prefix: str) -> list[Part]:
+    """Divides a TFRecord file into shares, by its size."""
     shares = min(_MOST_SHARES, 1 + file.size // _SHARE_BYTES)
     return [TFRecords(file, prefix, share, shares) for share in range(shares)]
