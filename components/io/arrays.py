@@ -25,7 +25,7 @@ def read_arrays(path: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Described:
-    """Each array has one row per image."""
+    """A handle to arrays in .npz files that describe a set of images, with one row per image."""
 
     pieces: tuple[tuple[str, range], ...]  # a file, and some of its rows
 
@@ -40,7 +40,7 @@ class Described:
         return Described(self.pieces + other.pieces)
 
     def blocks(self, most: int | None = None) -> list["Described"]:
-        """Of equal size, and cut at the same rows however the files are."""
+        """Splits the set into blocks of equal size, at the same rows however the files are cut."""
         total = len(self)
         count = -(-total // min(most or BLOCK_ROWS, BLOCK_ROWS))
         edges = [total * number // count for number in range(count + 1)]
@@ -55,7 +55,7 @@ class Described:
         return Described(tuple(pieces))
 
     def parts(self, name: str) -> Iterator[np.ndarray]:
-        """A file at a time."""
+        """Yields the named array's rows, a file at a time."""
         for path, rows in self.pieces:
             with np.load(io.BytesIO(storage.read(path))) as arrays:
                 yield arrays[name][rows.start : rows.stop]
@@ -64,11 +64,14 @@ class Described:
         return np.concatenate(list(self.parts(name)))
 
     def means(self, names: Sequence[str]) -> dict[str, np.ndarray]:
-        """Of arrays that hold a sum for each batch of images, and so only of whole files."""
+        """Returns the per-image means of arrays that hold a sum for each batch of images.
+
+        It is only right for a set of whole files.
+        """
         return {name: self.read(name).sum(0) / len(self) for name in names}
 
     def pick(self, name: str, rows: np.ndarray) -> np.ndarray:
-        """Those rows in that order, without ever holding the others."""
+        """Returns those rows of the named array in that order, reading one file at a time."""
         rising, passed = np.sort(rows), 0
         found: list[np.ndarray] = []
         for piece in self.pieces:

@@ -26,7 +26,7 @@ _NO_CREDENTIALS = "No S3 credentials were found. Set AWS_ACCESS_KEY_ID and AWS_S
 
 
 class NoSuchBucket(OSError):
-    """Unlike a missing file, it never means that nothing has been stored yet."""
+    """Raised for a missing bucket, which unlike a missing file never means "nothing stored yet"."""
 
     def __init__(self, path: str) -> None:
         bucket = "/".join(path.split("/")[:3])
@@ -35,6 +35,7 @@ class NoSuchBucket(OSError):
 
 @contextlib.contextmanager
 def as_os_errors(path: str, only_new: bool = False) -> Iterator[None]:
+    """Turns the storage clients' errors into the matching OSErrors."""
     try:
         yield
     except OSError:
@@ -73,6 +74,8 @@ def _client(scheme: str, process: int) -> Any:
 
 @dataclass(frozen=True)
 class CloudStorage:
+    """A Google Cloud Storage bucket, whose objects are read and written by key."""
+
     name: str
 
     @property
@@ -121,6 +124,8 @@ class CloudStorage:
 
 @dataclass(frozen=True)
 class S3:
+    """An S3 bucket, whose objects are read and written by key."""
+
     name: str
 
     @property

@@ -34,11 +34,12 @@ _HELD = "WGAN_SECRET_"
 
 
 def in_url(text: str) -> bool:
+    """Returns whether the text holds a URL with a credential in it."""
     return "://" in text and bool(_IN_URL.search(text))
 
 
 def redacted(text: str) -> str:
-    """Without the credentials in its URLs, or any that `by_reference` has met."""
+    """Returns the text without the credentials in its URLs, or any that `by_reference` has met."""
     held = (one for name, one in os.environ.items() if name.startswith(_HELD) and len(one) > 3)
     for secret in sorted(held, key=len, reverse=True):  # one may be part of another
         text = text.replace(secret, HIDDEN)
@@ -46,19 +47,19 @@ def redacted(text: str) -> str:
 
 
 def secret_flags(args: Sequence[str]) -> list[str]:
-    """The command-line options whose values are spelled out, and may be secret."""
+    """Returns the command-line options whose values are spelled out, and may be secret."""
     return [flag for flag, _, _, is_secret in _values(args) if is_secret]
 
 
 def hidden(args: Sequence[str], mask: Callable[[str], str] = lambda _: HIDDEN) -> list[str]:
-    """`mask` gives what stands for an option's secret."""
+    """Returns the arguments with each secret value replaced by what `mask` gives for its option."""
     return [
         start + (mask(flag) if secret else value) for flag, start, value, secret in _values(args)
     ]
 
 
 def by_reference(args: Sequence[str]) -> list[str]:
-    """Each secret moves to this process's environment, and `${NAME}` takes its place."""
+    """Moves each secret to this process's environment, and puts `${NAME}` in its place."""
     referred = []
     for place, (flag, start, value, is_secret) in enumerate(_values(args)):
         # Named for the other arguments, since even a hash of a short secret would give it away.
@@ -70,7 +71,7 @@ def by_reference(args: Sequence[str]) -> list[str]:
 
 
 def resolved(args: Sequence[str]) -> list[str]:
-    """With each `${NAME}` taken from the environment."""
+    """Returns the arguments with each `${NAME}` filled in from the environment."""
 
     def value(reference: re.Match[str]) -> str:
         if (name := reference[1]) not in os.environ:
@@ -87,7 +88,7 @@ def resolved(args: Sequence[str]) -> list[str]:
 
 
 def scrubbed(stored: Any) -> Any:
-    """A copy of JSON values, such as a config or a manifest, that is fit to be stored."""
+    """Returns a copy of JSON values, such as a config or a manifest, with credentials hidden."""
     if isinstance(stored, dict):
         return {
             key: hidden(value) if key == "args" and _is_words(value) else scrubbed(value)

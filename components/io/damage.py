@@ -12,7 +12,7 @@ SET_ASIDE = ".damaged"
 
 
 def seal(folder: str) -> None:
-    """Call it once the folder is complete."""
+    """Records a hash of each file in the folder. Call it once the folder is complete."""
     files = {
         storage.relative(file.path, folder): content_hash(file)
         for file in storage.files_under(folder)
@@ -22,7 +22,7 @@ def seal(folder: str) -> None:
 
 
 def is_sound(folder: str, remedy: str) -> bool:
-    """Whether it was sealed and has not changed since. Its damaged files are set aside."""
+    """Returns whether the folder was sealed and is unchanged since. Damaged files are set aside."""
     path = storage.join(folder, SEAL)
     if not storage.is_file(path):
         return False
@@ -43,7 +43,10 @@ def is_sound(folder: str, remedy: str) -> bool:
 
 
 def set_aside(path: str, remedy: str) -> None:
-    """`remedy` is a sentence that says what happens next."""
+    """Warns of a damaged file, and renames it if it is local.
+
+    `remedy` is a sentence that says what happens next.
+    """
     if storage.is_remote(path):  # an object cannot be renamed
         progress.warn(f"{path} is damaged. {remedy}")
         return
@@ -53,6 +56,7 @@ def set_aside(path: str, remedy: str) -> None:
 
 
 def content_hash(file: storage.File) -> str:
+    """Returns a local file's SHA-256, or a remote one's size and time."""
     if storage.is_remote(file.path):  # the store checks its own content, and dates every change
         return f"{file.size} bytes at {file.stamp}"
     sha = hashlib.sha256()

@@ -19,7 +19,10 @@ PARTIAL = r"\.[0-9a-f]{32}\.partial"  # what a write leaves when it is killed
 
 @dataclass(frozen=True)
 class Proof:
-    """Made only by the functions below. It is false where nothing was proved."""
+    """The files that are proved to be ours, and so may be deleted.
+
+    Only the functions below make one. It is false where nothing was proved.
+    """
 
     files: tuple[File, ...] = ()  # in the order in which they go
     folder: str | None = None  # ours too, once it is empty
@@ -41,7 +44,7 @@ class Proof:
 
 
 def by_name(path: str, name: str, holds: str = "") -> Proof:
-    """For a file or folder with a name that nobody else would choose there, such as a hash.
+    """Proves a file or folder ours by a name that nobody else would choose there, such as a hash.
 
     `name` is a regular expression for its own name, and `holds` for our files' paths within it.
     """
@@ -53,16 +56,17 @@ def by_name(path: str, name: str, holds: str = "") -> Proof:
 
 
 def newest_first(folder: str, name: str, holds: str = "") -> list[Proof]:
-    """All that `by_name` proves directly in a folder."""
+    """Returns a proof for each thing directly in a folder that `by_name` proves, newest first."""
     paths = (storage.join(folder, child) for child in storage.children(folder))
     proofs = filter(None, (by_name(path, name, holds) for path in paths))
     return sorted(proofs, key=lambda proof: (proof.stamp, proof.path), reverse=True)
 
 
 def by_manifest(folder: str) -> Proof:
-    """For a pushed model, whole or not: its manifest is written first and lists its files.
+    """Proves a pushed model's files ours by its manifest, whether the model is whole or not.
 
-    A copy that someone made under another number is theirs.
+    The manifest is written first and lists them. A copy that someone made under another number is
+    theirs.
     """
     manifest = model_folder.read_if_sound(folder, model_folder.MANIFEST)
     name, listed = posixpath.basename(folder), manifest.get("files")
@@ -77,7 +81,7 @@ def by_manifest(folder: str) -> Proof:
 
 
 def unfinished(folder: str) -> Proof:
-    """For a folder of ours that a killed writer left with nothing but partial files, or empty."""
+    """Proves a folder removable if a killed writer left it empty, or with only partial files."""
     proof = _within(folder, lambda _: False)
     return proof if len(proof.files) == len(storage.files_under(folder)) else Proof()
 
@@ -94,6 +98,7 @@ def scratch(folder: str) -> Iterator[str]:
 
 
 def remove(proof: Proof) -> None:
+    """Deletes the proved files, and then their folder if it is empty."""
     for path, _, _ in proof.files:
         if storage.is_remote(path):
             storage.delete_object(path)

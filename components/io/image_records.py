@@ -13,6 +13,8 @@ _FRAMING_BYTES = 16  # a record's length, and two checksums
 
 
 class ImageRecord(NamedTuple):
+    """One image's pixels and label."""
+
     pixels: np.ndarray  # uint8 [H, W, C]
     label: str = ""
 
@@ -28,12 +30,13 @@ def _serialized(record: ImageRecord) -> bytes:
 
 @functools.lru_cache(maxsize=4096)
 def stored_bytes(shape: tuple[int, ...], label: str) -> int:
-    """What one such image adds to a file's size."""
+    """Returns how many bytes one such image adds to a TFRecord file."""
     return len(_serialized(ImageRecord(np.zeros(shape, np.uint8), label))) + _FRAMING_BYTES
 
 
 @contextlib.contextmanager
 def writer(path: str) -> Iterator[Callable[[ImageRecord], None]]:
+    """Opens a TFRecord file, and yields a function that adds one image to it."""
     tf.io.gfile.makedirs(os.path.dirname(path))
     with tf.io.TFRecordWriter(path) as file:
         yield lambda record: file.write(_serialized(record))
@@ -46,6 +49,7 @@ def write(path: str, records: Iterable[ImageRecord]) -> None:
 
 
 def examples(path: str, compression: str = "") -> Iterator[tf.train.Example]:
+    """Yields each tf.Example in a TFRecord file."""
     # Unlike tf.data, this reader does not start TensorFlow's runtime, which would fix the
     # devices before the Trainer has chosen them.
     for record in tf.compat.v1.io.tf_record_iterator(path, compression):

@@ -34,11 +34,12 @@ def is_onnx(path: str) -> bool:
 
 
 def is_runnable(path: str) -> bool:
+    """Returns whether the path is a SavedModel's folder or an ONNX file."""
     return model_folder.is_whole(path) or is_onnx(path)
 
 
 def highest_version(path: str) -> str | None:
-    """The model in the highest numbered folder of a base path, which is the one a server loads."""
+    """Returns the model in a base path's highest numbered folder, which a server would load."""
     numbers = sorted(filter(str.isdecimal, storage.children(path)), key=int, reverse=True)
     for number in numbers[:2]:  # no more, since they may be a thousand class folders
         places = (storage.join(path, number, *inner) for inner in _IN_A_VERSION)
@@ -53,6 +54,7 @@ def highest_version(path: str) -> str | None:
 
 
 def refuse_unexported(path: str) -> None:
+    """Raises, with advice on exporting it, for a checkpoint or a model that the gate cannot run."""
     suffix = posixpath.splitext(path.lower())[1]
     if storage.is_file(path):
         advice = _of_hdf5(path) if suffix in (".h5", ".hdf5") else _ADVICE.get(suffix)

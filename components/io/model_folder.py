@@ -28,16 +28,17 @@ FILES = (
 
 
 def in_artifact(uri: str) -> str:
-    """Where TFX's components look for the model in a Model artifact."""
+    """Returns the folder in a Model artifact where TFX's components look for the model."""
     return storage.join(uri, "Format-Serving")
 
 
 def is_whole(folder: str) -> bool:
+    """Returns whether the folder has its `saved_model.pb`, which a push writes last."""
     return storage.is_file(storage.join(folder, GRAPH))
 
 
 def read(folder: str, name: str) -> dict[str, Any]:
-    """One of the JSON files; empty for a model that was made elsewhere and has none."""
+    """Reads one of a model's JSON files. It is empty if missing, as for a model made elsewhere."""
     path = storage.join(folder, name)
     newest = description.FORMAT if name == DESCRIPTION else FORMAT
     try:
@@ -47,11 +48,15 @@ def read(folder: str, name: str) -> dict[str, Any]:
 
 
 def write(folder: str, name: str, content: dict[str, Any]) -> None:
+    """Writes one of a model's JSON files, with the format's number."""
     storage.write_json(storage.join(folder, name), {"format": FORMAT, **content})
 
 
 def read_if_sound(folder: str, name: str) -> dict[str, Any]:
-    """Empty for a damaged file too, where damage is for a later check to report."""
+    """Reads a JSON file as `read` does, but gives a damaged one as empty too.
+
+    Use it where damage is for a later check to report.
+    """
     try:
         return read(folder, name)
     except (ValueError, KeyError, TypeError):
@@ -59,12 +64,12 @@ def read_if_sound(folder: str, name: str) -> dict[str, Any]:
 
 
 def labels(folder: str) -> list[str]:
-    """A conditional model's classes, in the order of their numbers."""
+    """Returns a conditional model's classes, in the order of their numbers."""
     return list(read_if_sound(folder, DESCRIPTION).get("labels", []))
 
 
 def file_hashes(folder: str) -> dict[str, str]:
-    """Of all but the manifest, which holds these."""
+    """Returns the SHA-256 of each of a model's files but the manifest, which holds these."""
     hashes = {}
     for name in storage.names_under(folder):
         with contextlib.suppress(FileNotFoundError):  # pruned since it was listed
@@ -74,7 +79,7 @@ def file_hashes(folder: str) -> dict[str, str]:
 
 
 def is_as_pushed(folder: str) -> bool:
-    """A file that someone has put beside ours does no harm."""
+    """Returns whether every file that the manifest lists is unchanged. Extra files do no harm."""
     pushed = read_if_sound(folder, MANIFEST).get("files")
     return bool(
         pushed and isinstance(pushed, dict) and pushed.items() <= file_hashes(folder).items()
@@ -82,10 +87,13 @@ def is_as_pushed(folder: str) -> bool:
 
 
 def holds(folder: str, wanted_identity: str) -> bool:
-    """Whether a pushed version is that model, and undamaged."""
+    """Returns whether a pushed version is that model, and undamaged."""
     return identity(folder) == wanted_identity and is_as_pushed(folder)
 
 
 def identity(folder: str) -> str:
-    """Shared by every copy of a model, and by a retraining on the same data and settings."""
+    """Returns an id that all copies of a model share, as does a retraining with the same inputs.
+
+    It is the run's key, of data and settings, or else a hash of the files.
+    """
     return str(read_if_sound(folder, TRAINING).get("run_key") or digest(file_hashes(folder)))

@@ -18,7 +18,7 @@ _SKIPPED_FILES = re.compile(r"<details[^>]*><summary>Skipped files.*?</details>"
 
 
 def without_names(value: Any) -> Any:
-    """A copy of JSON values, such as a run's record, a manifest or an event."""
+    """Returns a copy of JSON values, such as a run's record, with the images' names withheld."""
     if isinstance(value, str):
         return withheld(value)
     if isinstance(value, list | tuple):
@@ -36,20 +36,22 @@ def without_names(value: Any) -> Any:
 
 
 def skip_counts(files: list[dict[str, str]]) -> dict[str, int]:
-    """The number of skipped files for each reason, the commonest first."""
+    """Returns the number of skipped files for each reason, the commonest first."""
     reasons = (re.sub("^duplicate of .*", "duplicate", one["reason"], flags=re.S) for one in files)
     return dict(Counter(map(withheld, reasons)).most_common())
 
 
 def without_real_images(page: bytes) -> bytes:
+    """Returns a report's HTML with a note in place of each picture of real images."""
     return _REAL.sub(b'<span class="aside">Left out: it shows a real image.</span>', page)
 
 
 def shows_real_images(path: str) -> bool:
+    """Returns whether the report at `path` holds a picture of real images."""
     return storage.is_file(path) and bool(_REAL.search(storage.read(path)))
 
 
 def copy_report(source: str, target: str) -> None:
-    """Writes the page without its real images and its names."""
+    """Copies a report without its real images and its file names."""
     page = without_real_images(storage.read(source)).decode(errors="replace")
     storage.write(target, withheld(_SKIPPED_FILES.sub("", page)).encode())

@@ -22,10 +22,12 @@ _BANDS, _BITS = 32, 48  # two images 0.12 of their contrast apart share about fi
 
 
 class Damaged(InputError):
-    pass
+    """Raised when a model's stored list of images cannot be read."""
 
 
 class SeenList(NamedTuple):
+    """Hashes of the images that a model trained on or held out."""
+
     split_rule: str
     content: np.ndarray  # uint64 [n], from each image's content hash
     tokens: np.ndarray  # uint32 [n, 32]; see `tokens_of`
@@ -40,7 +42,7 @@ def _planes(size: int) -> np.ndarray:
 
 
 def tokens_of(perceptual: np.ndarray) -> np.ndarray:
-    """Locality-sensitive hashes of perceptual hashes, each put through a one-way function.
+    """Returns one-way, locality-sensitive hashes of these perceptual hashes.
 
     Near-duplicates share some tokens. Unequal tokens say nothing of how two images differ, so no
     map leads from them to pixels. A flat image's are zero.
@@ -60,6 +62,7 @@ def save(path: str, seen: SeenList) -> None:
 
 
 def load(path: str) -> SeenList:
+    """Reads a stored list, or raises Damaged."""
     try:
         with np.load(io.BytesIO(storage.read(path))) as stored:
             if stored["format"] > FORMAT:
@@ -75,18 +78,19 @@ def load(path: str) -> SeenList:
 
 
 def is_sound(path: str) -> bool:
+    """Returns whether the list at `path` exists and can be read."""
     with contextlib.suppress(OSError, Damaged):
         return bool(load(path))
     return False
 
 
 def path_in(parent: str, identity: str) -> str:
-    """For a model whose folder is in `parent`."""
+    """Returns the path of the list for a model whose folder is in `parent`."""
     return storage.join(parent, FOLDER, f"{identity}.npz")
 
 
 def find_list(model: str) -> str | None:
-    """The path of its list, if it has one."""
+    """Returns the path of a model's list, or None if it has none."""
     places = [storage.join(model, IN_RELEASED_MODEL)]
     if key := model_folder.read_if_sound(model, model_folder.TRAINING).get("run_key"):
         whole = model.rstrip("/") if storage.is_remote(model) else posixpath.realpath(model)
@@ -96,6 +100,6 @@ def find_list(model: str) -> str | None:
 
 
 def hand_on(model: str, parent: str, identity: str) -> None:
-    """Gives its list to a copy of the model in `parent`."""
+    """Copies a model's list, if it has one, for a copy of that model in `parent`."""
     if (source := find_list(model)) and source != path_in(parent, identity):
         save(path_in(parent, identity), load(source))

@@ -15,7 +15,7 @@ _KEYWORD, _MODEL = "wgan-pipeline", "wgan-model"
 
 
 def encode(pixels: np.ndarray, model: str = "") -> bytes:
-    """Of uint8 [H, W, C]. A sample names the identity of its `model`."""
+    """Encodes uint8 [H, W, C] as a signed PNG. A sample also names the identity of its `model`."""
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
     buffer, text = io.BytesIO(), PngImagePlugin.PngInfo()
     text.add_text(_KEYWORD, _signature(image))
@@ -26,7 +26,7 @@ def encode(pixels: np.ndarray, model: str = "") -> bytes:
 
 
 def is_ours(path: str) -> bool:
-    """Never of a link, because we make none."""
+    """Returns whether the file is a PNG that we wrote and nobody has retouched. A link never is."""
     if os.path.islink(path):
         return False
     try:
@@ -37,7 +37,7 @@ def is_ours(path: str) -> bool:
 
 
 def model_of(path: str) -> str:
-    """The identity that a sample names, if it does."""
+    """Returns the identity of the model that a sample's PNG names, or ""."""
     with contextlib.suppress(OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return str(Image.open(io.BytesIO(storage.read(path)), formats=["PNG"]).info.get(_MODEL, ""))
     return ""

@@ -21,6 +21,8 @@ join = posixpath.join
 
 
 class File(NamedTuple):
+    """A file's path, size and time of last change."""
+
     path: str
     size: int
     stamp: float  # when it last changed
@@ -49,7 +51,10 @@ def open_binary(path: str) -> IO[bytes]:
 
 
 def read(path: str) -> bytes:
-    """From a bucket, it takes one request, and threads may call it at once."""
+    """Returns a file's bytes.
+
+    From a bucket it takes one request, and threads may call it at once.
+    """
     if not is_remote(path):
         with open(path, "rb") as file:
             return file.read()
@@ -59,7 +64,7 @@ def read(path: str) -> bytes:
 
 
 def write(path: str, content: bytes) -> None:
-    """The file appears whole or not at all."""
+    """Writes a file atomically: it appears whole or not at all."""
     if not is_remote(path):
         return write_atomically(path, content, durable=False)
     bucket, key = _bucket(path)
@@ -83,7 +88,7 @@ def create_new(path: str, content: bytes) -> bool:
 
 
 def delete_object(path: str) -> None:
-    """Only for `deletion`, which holds the proof."""
+    """Deletes an object from a bucket. Only `deletion`, which holds the proof, may call it."""
     bucket, key = _bucket(path)
     with contextlib.suppress(FileNotFoundError), as_os_errors(path):
         bucket.delete(key)
@@ -98,6 +103,7 @@ def write_json(path: str, value: Any) -> None:
 
 
 def read_versioned(path: str, newest_format: int) -> dict[str, Any]:
+    """Reads a JSON file, and raises if its `format` is newer than this release knows."""
     content: dict[str, Any] = read_json(path)
     if content["format"] > newest_format:
         raise InputError(f"{path} was written by a newer wgan-pipeline. Upgrade to open it.")
@@ -105,7 +111,7 @@ def read_versioned(path: str, newest_format: int) -> dict[str, Any]:
 
 
 def stat(path: str) -> File | None:
-    """None unless the path is a file."""
+    """Returns a file's size and time, or None if the path is not a file."""
     if is_remote(path):
         bucket, key = _bucket(path)
         with contextlib.suppress(FileNotFoundError), as_os_errors(path):
@@ -125,7 +131,10 @@ def is_file(path: str) -> bool:
 
 
 def files_under(folder: str) -> list[File]:
-    """Every file at any depth; none if the folder does not exist. A failed listing raises."""
+    """Lists every file at any depth, or none if the folder does not exist.
+
+    A failed listing raises.
+    """
     if is_remote(folder):
         bucket, prefix = _bucket(folder.rstrip("/") + "/")
         root = f"{folder[:5]}{bucket.name}"
@@ -149,7 +158,10 @@ def relative(path: str, folder: str) -> str:
 
 
 def copy(source: str, target: str) -> None:
-    """Within one bucket, the store does it, and nothing passes through this machine."""
+    """Copies a file.
+
+    Within one bucket the store does it, and nothing passes through this machine.
+    """
     if is_remote(source) and source.split("/")[:3] == target.split("/")[:3]:
         bucket, key = _bucket(source)
         with as_os_errors(source):
@@ -159,11 +171,12 @@ def copy(source: str, target: str) -> None:
 
 
 def names_under(folder: str) -> list[str]:
+    """Lists the relative path of every file at any depth under a folder."""
     return [relative(file.path, folder) for file in files_under(folder)]
 
 
 def children(folder: str) -> list[str]:
-    """The names of the files and folders directly in it; none if it is no folder."""
+    """Lists the names of the files and folders directly in a folder, or none if it is no folder."""
     if is_remote(folder):
         return sorted({name.split("/")[0] for name in names_under(folder)})
     try:
@@ -179,7 +192,7 @@ def copy_folder(source: str, target: str) -> None:
 
 @contextlib.contextmanager
 def local_file(path: str) -> Iterator[str]:
-    """The file itself, or a temporary copy of a remote one."""
+    """Yields a local path for the file: its own, or that of a temporary copy of a remote one."""
     if not is_remote(path):
         yield path
         return
@@ -192,7 +205,10 @@ def local_file(path: str) -> Iterator[str]:
 
 @contextlib.contextmanager
 def local_folder(path: str) -> Iterator[str]:
-    """The folder itself, or a temporary copy of a remote one: TensorFlow cannot read s3://."""
+    """Yields a local path for the folder: its own, or that of a temporary copy of a remote one.
+
+    TensorFlow cannot read s3://.
+    """
     if not is_remote(path):
         yield path
         return

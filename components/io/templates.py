@@ -15,6 +15,7 @@ def _embedded(content: bytes) -> str:
 
 
 def render(page: Path, /, **values: Any) -> bytes:
+    """Fills in a Jinja template with these values, and returns the page's bytes."""
     environment = jinja2.Environment(
         loader=jinja2.FileSystemLoader(page.parent),
         autoescape=True,

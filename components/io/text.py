@@ -14,7 +14,7 @@ codecs.register_error("wgan.cp1252", _as_windows)
 
 
 def decode(content: bytes) -> str:
-    """UTF-8, -16 or -32. A byte that is none of these is what Windows calls ANSI.
+    """Decodes UTF-8, -16 or -32 text, and reads any byte that is invalid there as Windows-1252.
 
     A statistical detector would misread short files, and all of a UTF-8 file for one bad byte.
     """
@@ -23,16 +23,19 @@ def decode(content: bytes) -> str:
 
 
 def figure(value: float | None) -> str:
+    """Formats a number to three significant digits, or whole from 1,000 up. None is a dash."""
     if value is None:
         return "–"
     return f"{value:,.0f}" if abs(value) >= 1000 else f"{value:.3g}"
 
 
 def minute(time: str | None) -> str:
+    """Shortens an ISO time to `YYYY-MM-DD HH:MM`."""
     return (time or "")[:16].replace("T", " ")
 
 
 def now() -> str:
+    """Returns the current UTC time in ISO format, to the second."""
     return datetime.datetime.now(datetime.timezone.utc).isoformat(timespec="seconds")
 
 
@@ -45,7 +48,7 @@ def hours_since(time: str) -> float:
 
 
 def duration(seconds: float) -> str:
-    """In the largest unit of which it is at least two."""
+    """Formats seconds in the largest unit of which they are at least two."""
     for unit, length in (("days", 86_400), ("hours", 3_600), ("minutes", 60)):
         if seconds >= 2 * length:
             return f"{seconds / length:.0f} {unit}"
