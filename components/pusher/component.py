@@ -46,7 +46,7 @@ class Rejudge:
     cache_folder: str | None
 
     def into(self, folder: str) -> None:
-        """Each output goes to the folder of its name, below `folder`."""
+        """Runs those steps, and writes each output to the folder of its name below `folder`."""
         made: dict[str, Any] = {name: kind() for name, kind in _OUTPUTS.items()}
         for name, artifact in made.items():
             artifact.uri = storage.join(folder, name)
@@ -74,6 +74,7 @@ def execute(
     approval: Parameter[bool] = None,
     cache_folder: Parameter[str] = None,
 ) -> None:
+    """Runs GatedPusher: pushes or stages a blessed model, and records what happened."""
     serving, folder = ServingFolder(serving_folder), model_folder.in_artifact(model.uri)
     training = model_folder.read(folder, model_folder.TRAINING)
     known = ("data_fingerprint", "started_from", "total_steps")
@@ -108,10 +109,14 @@ def execute(
 
 
 class GatedPusher(Step, runs=execute):
-    """`provenance` is whatever else the version's manifest should hold.
+    """Pushes a blessed model to the serving folder as its next version, or stages it for approval.
 
-    `keep` and `approval` change the serving folder's policy. Given `examples`, it judges the model
-    again, under `gate`, if another has been served since the evaluator looked.
+        blessing = gate.outputs["blessing"]
+        pusher = GatedPusher(model=model, model_blessing=blessing, serving_folder="/srv/photos")
+
+    `provenance` is whatever else the version's manifest should hold. `keep` and `approval` change
+    the serving folder's policy. Given `examples`, it judges the model again, under `gate`, if
+    another has been served since the evaluator looked.
     """
 
     def __init__(

@@ -15,11 +15,13 @@ _WAITS = "it waits for approval"
 
 
 class Outdated(WganError):
-    """Another model has been served since this candidate was judged."""
+    """Raised when another model has been served since this candidate was judged."""
 
 
 @dataclass(frozen=True)
 class Candidate:
+    """A model to push, with the folders of its blessings."""
+
     model: str
     blessing: str  # the evaluator's folder
     infra_blessing: str | None  # the serving check's, if the pipeline has one
@@ -28,6 +30,8 @@ class Candidate:
 
 @dataclass(frozen=True)
 class Push:
+    """The outcome of a push: the new version, or why there is none."""
+
     version: int | None
     why_not: str | None = None
     staged: str | None = None  # the id under which it waits
@@ -39,7 +43,10 @@ def push(
     keep: int | None = None,
     approval: bool | None = None,
 ) -> Push:
-    """`keep` and `approval` change the folder's policy, which may let the model only be staged."""
+    """Publishes a blessed candidate as the next version, stages it, or says why it does neither.
+
+    `keep` and `approval` change the folder's policy, which decides whether the model must wait.
+    """
     model, hashes = candidate.model, model_folder.file_hashes(candidate.model)
     scored = _blessing(candidate.blessing, BLESSED, hashes)
     infra = candidate.infra_blessing
