@@ -26,7 +26,10 @@ FORMAT = 1  # of a withdrawal's mark
 
 @contextlib.contextmanager
 def changing(serving: ServingFolder) -> Iterator["Change"]:
-    """Waits until no other push, promotion or rollback is under way."""
+    """Locks the serving folder, brings it up to date, and yields a Change.
+
+    It waits until no other push, promotion or rollback is under way.
+    """
     try:
         with _locked(serving.path) as confirm_lock:
             change = Change(serving, confirm_lock)
@@ -38,9 +41,10 @@ def changing(serving: ServingFolder) -> Iterator["Change"]:
 
 
 def heal(serving: ServingFolder) -> None:
-    """Every command calls this, since TensorFlow Serving loads the highest number, whatever it is.
+    """Makes the served version the folder's highest number again, and upgrades an older folder.
 
-    It takes the lock only if that is not the served version, or the folder is of an older format.
+    Every command calls this, since TensorFlow Serving loads the highest number, whatever it is. It
+    takes the lock only if there is something to do.
     """
     is_shadowed = max(serving.numbers(), default=0) > (serving.served() or 0)
     if (is_shadowed and any(serving.ours())) or upgrade.is_due(serving):
@@ -53,7 +57,10 @@ def heal(serving: ServingFolder) -> None:
 
 
 def require_changeable(serving: ServingFolder) -> None:
-    """Before a night's work. Only a write shows whether a bucket allows one."""
+    """Raises if a serving folder in a bucket cannot be written to.
+
+    Call it before a run's work. Only a write shows whether a bucket allows one.
+    """
     if storage.is_remote(serving.path):
         with changing(serving):
             pass
@@ -72,6 +79,8 @@ def _locked(folder: str) -> Iterator[Callable[[], None]]:
 
 @dataclass(frozen=True)
 class Change:
+    """The operations on a serving folder that need its lock. Get one from `changing`."""
+
     serving: ServingFolder
     confirm_lock: Callable[[], None]
 
@@ -84,14 +93,17 @@ class Change:
         return number
 
     def stage(self, model: str, manifest: dict[str, Any], keep: int) -> str:
-        """As `add`, but where no server looks. Returns the id under which it waits."""
+        """Copies a model to `staged/`, where no server looks, and returns its id there."""
         facts = staged.facts(self.serving, manifest.get("run_id"), keep)
         target = storage.join(self.serving.staged_path, facts["run_id"])
         self._place(model, manifest | {"staged": facts}, target)
         return str(facts["run_id"])
 
     def attach_report(self, run_id: str, page: str, warnings: list[str]) -> None:
-        """To that run's model, wherever it is by now. A rejected one is nowhere."""
+        """Copies a run's report to its model, whether that is staged or pushed by now.
+
+        A rejected model gets none.
+        """
         for one in staged.waiting(self.serving):
             if one.run_id == run_id:
                 privacy.copy_report(page, one.report)
@@ -102,7 +114,7 @@ class Change:
                 privacy.copy_report(page, storage.join(version.path, privacy.PAGE))
 
     def mark_blocked(self, identity: str, run_id: str | None, checks: list[str]) -> None:
-        """A later run has judged that model again, so it may not be promoted."""
+        """Marks a staged model as blocked by a later run, so that it cannot be promoted."""
         for one in staged.waiting(self.serving):
             if one.identity == identity:
                 facts = one.manifest["staged"] | {"blocked": {"run_id": run_id, "checks": checks}}
@@ -154,7 +166,7 @@ class Change:
             deletion.remove(retention.staging(staging))
 
     def tidy(self, keep: int | None) -> None:
-        """`clean`, where a failure must not undo or hold up a decision."""
+        """Runs `clean`, but only warns of a failure, which must not undo or hold up a decision."""
         try:
             self.clean(keep)
         except (OSError, WganError) as error:
@@ -199,7 +211,7 @@ class Change:
                     break
 
     def mend_list(self, version: Version) -> None:
-        """Restores the list of its images from the run's candidate."""
+        """Restores a version's list of images from the run's candidate."""
         for candidate in self._candidate(version):
             with contextlib.suppress(OSError, WganError):  # gone, or damaged too
                 if seen_list.find_list(candidate):

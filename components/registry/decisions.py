@@ -17,6 +17,7 @@ from trainer.common.errors import InputError
 
 
 def promote(serving: ServingFolder, run_id: str | None, by: str | None = None) -> Promotion:
+    """Serves a staged model as the next version, and records who approved it."""
     with _deciding(serving, run_id) as (change, chosen):
         if obstacle := chosen.obstacle(serving):
             raise InputError(
@@ -36,6 +37,7 @@ def promote(serving: ServingFolder, run_id: str | None, by: str | None = None) -
 def reject(
     serving: ServingFolder, run_id: str | None, reason: str | None, by: str | None = None
 ) -> Rejection:
+    """Rejects a staged model, so that no run stages or pushes it again."""
     with _deciding(serving, run_id) as (change, chosen):
         facts = dict(
             zip(rejections.FIELDS, (chosen.run_id, reason, by or _user(), _now()), strict=True)
@@ -96,7 +98,10 @@ def _now() -> str:
 
 
 def roll_back(serving: ServingFolder, wanted: int | None) -> Rollback:
-    """The models pushed since `wanted` are withdrawn, so that no run pushes them again."""
+    """Serves version `wanted`, or else the previous model, again under a new number.
+
+    The models pushed since are withdrawn, so that no run pushes them again.
+    """
     with changing(serving) as change:
         pushed = list(serving.pushed())
         target = _previous(serving, pushed) if wanted is None else _named(serving, pushed, wanted)

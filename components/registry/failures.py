@@ -12,6 +12,8 @@ FORMAT = 1
 
 
 class Failure(Result):
+    """The record of a run that ended without a verdict."""
+
     run_id: str
     runner: str
     error: str
@@ -20,7 +22,10 @@ class Failure(Result):
 
 
 def save(serving: ServingFolder, run_id: str, cause: str, kubeflow_run: str | None = None) -> None:
-    """Without the names of images. The store may be what has failed, and that is no new error."""
+    """Records a failed run, without the names of images.
+
+    A failed write is ignored, since the store may be what has failed.
+    """
     runner = "kubeflow" if kubeflow_run else "local"
     made = Failure(
         run_id=run_id, runner=runner, error=cause, ended_at=now(), kubeflow_run=kubeflow_run
@@ -31,13 +36,13 @@ def save(serving: ServingFolder, run_id: str, cause: str, kubeflow_run: str | No
 
 
 def run_ids(serving: ServingFolder) -> list[str]:
-    """Oldest first."""
+    """Returns the ids of the failed runs, oldest first."""
     names = storage.names_under(serving.failures_path)
     return [name[:-5] for name in names if name.endswith(".json") and not name.startswith(".")]
 
 
 def recent(serving: ServingFolder, count: int) -> list[Failure]:
-    """Oldest first."""
+    """Returns the last `count` failures, oldest first."""
     found = []
     for run_id in run_ids(serving)[-count:]:
         path = storage.join(serving.failures_path, f"{run_id}.json")

@@ -19,6 +19,8 @@ _NUMBER = r"[0-9]{1,18}"  # TensorFlow Serving ignores every name that is not an
 
 @dataclass(frozen=True)
 class Version:
+    """One numbered model that this pipeline pushed to a serving folder."""
+
     number: int
     path: str
     manifest: dict[str, Any]  # empty where it is damaged and has no spare
@@ -26,7 +28,10 @@ class Version:
 
     @classmethod
     def proven(cls, path: str, number: int, spare_path: str) -> "Version | None":
-        """None for someone else's folder, and for their copy of a version under another number."""
+        """Returns the version at `path`, if this pipeline pushed it under that number.
+
+        It is None for someone else's folder, and for their copy of a version under another number.
+        """
         spare = _manifest_at(spare_path)
         if manifest := _manifest_at(storage.join(path, MANIFEST)):
             is_ours = manifest["version"] == number
@@ -49,18 +54,21 @@ class Version:
 
     @property
     def content(self) -> str:
-        """A hash of its files as they were blessed, which its copies share."""
+        """Returns a hash of its files as they were blessed, which its copies share."""
         return str(self.manifest.get("content") or digest(self.hashes))
 
     @property
     def run_id(self) -> str | None:
-        """Under which it was staged, or else of its run."""
+        """Returns the id under which it was staged, or else that of its run."""
         run_id: str | None = self.manifest.get("staged", self.manifest).get("run_id")
         return run_id
 
     @property
     def is_leftover(self) -> bool:
-        """Of a push that was killed: the graph arrives last, and the spare after that."""
+        """Returns whether it is what a killed push left, with neither a graph nor a spare.
+
+        The graph arrives last, and the spare manifest after that.
+        """
         return not (self.has_spare or model_folder.is_whole(self.path))
 
     @property
@@ -68,11 +76,12 @@ class Version:
         return model_folder.is_whole(self.path) and not self.damage(only_served=True)
 
     def damage(self, only_served: bool = False) -> list[str]:
-        """The files that are missing or have changed; with `only_served`, those a server reads."""
+        """Returns its missing or changed files; with `only_served`, just those a server reads."""
         return changed_files(self.path, self.hashes, only_served)
 
 
 def changed_files(folder: str, hashes: dict[str, str], only_served: bool = False) -> list[str]:
+    """Returns the files in `hashes` that are missing from the folder or have changed."""
     files = {storage.relative(file.path, folder): file for file in storage.files_under(folder)}
     return [
         name
@@ -108,6 +117,8 @@ def _sha256(file: storage.File) -> str:
 
 @dataclass(frozen=True)
 class ServingFolder:
+    """A read-only view of one model's serving folder: its versions, and which one is served."""
+
     path: str
 
     @property
@@ -118,11 +129,11 @@ class ServingFolder:
         return storage.join(self.path, str(version))
 
     def spare_path(self, version: int) -> str:
-        """A second copy of its manifest, written once the push is complete."""
+        """Returns the path of a manifest's second copy, written once the push is complete."""
         return storage.join(self.path, ".manifests", f"{version}.json")
 
     def list_path(self, identity: str) -> str:
-        """Of the images that a version or a staged model has trained on."""
+        """Returns the path of the list of images that a version or staged model has trained on."""
         return seen_list.path_in(self.path, identity)
 
     @property
@@ -146,7 +157,7 @@ class ServingFolder:
         return storage.join(self.path, "rejected")
 
     def numbers(self) -> list[int]:
-        """Of everything that TensorFlow Serving would take for a version, ours or not."""
+        """Returns every number that TensorFlow Serving would take for a version, ours or not."""
         return sorted({int(name) for name in self.names() if re.fullmatch(_NUMBER, name)})
 
     def names(self) -> set[str]:
@@ -155,6 +166,7 @@ class ServingFolder:
         return set(os.listdir(self.path)) if os.path.exists(self.path) else set()
 
     def spares(self) -> list[int]:
+        """Returns the numbers that have a spare manifest, rising."""
         names = storage.names_under(storage.join(self.path, ".manifests"))
         return sorted(int(name[:-5]) for name in names if re.fullmatch(rf"{_NUMBER}\.json", name))
 
@@ -162,39 +174,42 @@ class ServingFolder:
         return Version.proven(self.version_path(number), number, self.spare_path(number))
 
     def ours(self) -> Iterator[Version]:
-        """Newest first, whatever their state."""
+        """Yields this pipeline's versions, newest first, whatever their state."""
         return filter(None, map(self.version, reversed(self.numbers())))
 
     def pushed(self) -> Iterator[Version]:
-        """Newest first, damaged or not."""
+        """Yields the versions whose push finished, newest first, damaged or not."""
         return (version for version in self.ours() if not version.is_leftover)
 
     def versions(self) -> list[int]:
-        """Those that can be served, oldest first."""
+        """Returns the numbers of the versions that can be served, oldest first."""
         return sorted(version.number for version in self.ours() if version.is_servable)
 
     def standing(self) -> Iterator[Version]:
-        """Those that were not rolled back, newest first, damaged or not."""
+        """Yields the pushed versions that were not rolled back, newest first, damaged or not."""
         withdrawn = self.withdrawn()
         return (version for version in self.pushed() if version.identity not in withdrawn)
 
     def newest(self) -> Version | None:
-        """The version that should be served, and that a candidate is compared with."""
+        """Returns the version that should be served, and that a candidate is compared with."""
         return next(self.standing(), None)
 
     def served(self) -> int | None:
-        """Behind a damaged version stands the last sound one that was not rolled back."""
+        """Returns the number of the newest servable version that was not rolled back."""
         return next((version.number for version in self.standing() if version.is_servable), None)
 
     def last_change(self) -> dict[str, Any]:
-        """The manifest of the last push or rollback. Its spare outlives a deleted version."""
+        """Returns the manifest of the last push or rollback.
+
+        Its spare outlives a deleted version.
+        """
         newest = next(self.pushed(), None)
         later = (number for number in self.spares()[::-1] if not newest or number > newest.number)
         spares = filter(None, (_manifest_at(self.spare_path(number)) for number in later))
         return next(spares, newest.manifest if newest else {})
 
     def withdrawn(self) -> set[str]:
-        """The identities of the models that a rollback took out of service.
+        """Returns the identities of the models that a rollback took out of service.
 
         A rollback happens when its version appears. The marks follow, and may lag after a kill.
         """
@@ -208,7 +223,7 @@ class ServingFolder:
         return marked | set(last.get("withdraws", ()))
 
     def withdrawal(self, identity: str, field: str) -> int:
-        """From its mark: the `version` that it was, or that it was replaced `by`. 0 if unknown."""
+        """Returns the `version` that a withdrawn model was, or was replaced `by`; 0 if unknown."""
         mark = model_folder.read_if_sound(self.withdrawals_path, f"{identity}.json")
         return number if isinstance(number := mark.get(field), int) else 0
 
@@ -216,7 +231,7 @@ class ServingFolder:
         return model_folder.identity(model) in self.withdrawn()
 
     def concerns(self) -> list[str]:
-        """What TensorFlow Serving would load in place of the served version."""
+        """Returns warnings of what TensorFlow Serving would load in place of the served version."""
         served, found = self.served() or 0, []
         for number in (number for number in self.numbers() if number > served):
             path, version = self.version_path(number), self.version(number)

@@ -24,12 +24,12 @@ def read(path: str) -> RunRecord:
 
 
 def save(serving: ServingFolder, record: RunRecord) -> None:
-    """Without the names of images."""
+    """Stores a run's record in the serving folder, without the names of images."""
     write(_path(serving, record.run_id), RunRecord(**privacy.without_names(record.to_dict())))
 
 
 def with_names(record: RunRecord) -> RunRecord:
-    """The copy beside the run's report, if that can be read from here."""
+    """Returns the full record from beside the run's report if it is readable, or else this one."""
     with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
         if not storage.is_remote(record.report):
             return read(storage.join(posixpath.dirname(record.report), RECORD))
@@ -41,22 +41,24 @@ def load(serving: ServingFolder, run_id: str) -> RunRecord:
 
 
 def run_ids(serving: ServingFolder) -> list[str]:
-    """Oldest first."""
+    """Returns the ids of the recorded runs, oldest first."""
     names = storage.names_under(serving.runs_path)
     return [name[:-5] for name in names if name.endswith(".json") and not name.startswith(".")]
 
 
 def recent(serving: ServingFolder, count: int) -> list[RunRecord]:
-    """Oldest first."""
+    """Returns the records of the last `count` runs, oldest first."""
     return _sound(serving, run_ids(serving)[-count:])
 
 
 def find_kubeflow_run(serving: ServingFolder, kubeflow_run: str) -> RunRecord | None:
+    """Returns the record of that Kubeflow run, if it is among the recent ones."""
     records = reversed(recent(serving, _RUNS_SEARCHED))
     return next((record for record in records if record.kubeflow_run == kubeflow_run), None)
 
 
 def since(serving: ServingFolder, run_id: str) -> list[RunRecord]:
+    """Returns the records of the runs after that one, oldest first."""
     return _sound(serving, [later for later in run_ids(serving) if later > run_id])
 
 

@@ -20,7 +20,10 @@ _SECONDS_BETWEEN_WRITES = 1.1  # Cloud Storage allows one write a second to an o
 
 @contextlib.contextmanager
 def held(folder: str, patience: float = 60) -> Iterator[Callable[[], None]]:
-    """Yields `confirm`. Call it before each change: it raises if another has taken over."""
+    """Holds the lock in `folder`, and yields a `confirm` function.
+
+    Call that before each change: it raises if another process has taken over.
+    """
     number = _acquire(folder, patience)
     path = storage.join(folder, str(number))
 

@@ -15,16 +15,19 @@ _FILES = (".policy.json", ".manifests/policy.json")  # the second is a spare
 
 
 class Policy(NamedTuple):
+    """A serving folder's rules: whether models wait for approval, and how many versions stay."""
+
     approval: bool = False
     keep: int = 5
 
 
 def load(serving: ServingFolder) -> Policy:
+    """Returns the folder's stored policy, or else the one that its latest models and run imply."""
     return next(filter(None, (_stored(serving, name) for name in _FILES)), None) or _shown(serving)
 
 
 def update(serving: ServingFolder, approval: bool | None, keep: int | None) -> Policy:
-    """Stores what a config states; None states nothing. The caller holds the folder's lock."""
+    """Stores the values that are not None, and returns the policy. The caller holds the lock."""
     before = load(serving)
     policy = Policy(before.approval if approval is None else approval, keep or before.keep)
     for name in _FILES:
@@ -36,7 +39,10 @@ def update(serving: ServingFolder, approval: bool | None, keep: int | None) -> P
 
 
 def follows_rollback(serving: ServingFolder) -> bool:
-    """Whatever the policy, models then wait for approval until a person promotes one."""
+    """Returns whether the folder's last change was a rollback.
+
+    Whatever the policy, models then wait for approval until a person promotes one.
+    """
     newest, highest = serving.newest(), next(serving.pushed(), None)
     manifests = serving.last_change(), newest.manifest if newest else {}
     return newest != highest or any("restores" in manifest for manifest in manifests)

@@ -13,7 +13,10 @@ def write(serving: ServingFolder, identity: str, facts: dict[str, Any]) -> None:
 
 
 def find_rejection(serving: ServingFolder, identity: str) -> dict[str, Any] | None:
-    """Only its name counts, so a damaged one still keeps the model out."""
+    """Returns the record of that model's rejection, or None.
+
+    Only the file's name counts, so a damaged one still keeps the model out.
+    """
     name = f"{identity}.json"
     if not storage.is_file(storage.join(serving.rejections_path, name)):
         return None
@@ -22,7 +25,7 @@ def find_rejection(serving: ServingFolder, identity: str) -> dict[str, Any] | No
 
 
 def recent(serving: ServingFolder, count: int) -> list[dict[str, Any]]:
-    """Oldest first."""
+    """Returns the last `count` rejections, oldest first."""
     files = [
         one for one in storage.files_under(serving.rejections_path) if one.path.endswith(".json")
     ]
@@ -32,5 +35,6 @@ def recent(serving: ServingFolder, count: int) -> list[dict[str, Any]]:
 
 
 def described(rejection: dict[str, Any]) -> str:
+    """Returns a phrase such as "rejected by NAME (REASON)"."""
     who, why = rejection["rejected_by"], rejection["reason"]
     return "rejected" + f" by {who}" * bool(who) + f" ({why})" * bool(why)

@@ -9,6 +9,8 @@ from components.results import Metrics, Result, Shown
 
 
 class KeptVersion(Result):
+    """One version that the serving folder keeps, as `wgan status` lists it."""
+
     version: int
     model: str
     report: str | None  # without its pictures of the data
@@ -29,6 +31,8 @@ class KeptVersion(Result):
 
 
 class StagedModel(Result):
+    """A model that waits for approval, as `wgan status` lists it."""
+
     run_id: str
     model: str
     report: str | None
@@ -39,6 +43,8 @@ class StagedModel(Result):
 
 
 class Rejection(Shown):
+    """The record of a staged model that a person rejected."""
+
     run_id: str | None  # these are None if its record is damaged
     reason: str | None
     rejected_by: str | None
@@ -52,6 +58,8 @@ class Rejection(Shown):
 
 
 class Promotion(Shown):
+    """The result of promoting a staged model to a served version."""
+
     run_id: str
     pushed_version: int
     model: str
@@ -71,7 +79,7 @@ OUTCOMES = ("failed", "blocked", "pushed", "staged", "unchanged", "blessed")
 
 
 class PastRun(Result):
-    """The defaults are those of a run that failed."""
+    """The summary of one past run. The defaults are those of a run that failed."""
 
     run_id: str
     runner: str
@@ -94,7 +102,10 @@ class PastRun(Result):
 
     @property
     def started_at(self) -> str | None:
-        """A run's id begins with its time, unless it came from a pipeline of the user's own."""
+        """Returns the start time from the run's id, or None for an id that does not begin with one.
+
+        A pipeline of the user's own may give such an id.
+        """
         with contextlib.suppress(ValueError):
             return datetime.strptime(f"{self.run_id[:15]}Z", "%Y%m%d-%H%M%S%z").isoformat()
         return None
@@ -105,7 +116,7 @@ class PastRun(Result):
 
     @property
     def kind(self) -> str:
-        """One of OUTCOMES."""
+        """Returns how the run ended, as one of OUTCOMES."""
         holds = self.error, self.blocked_by, self.pushed_version, self.staged, self.unchanged, True
         return next(kind for kind, is_so in zip(OUTCOMES, holds, strict=True) if is_so)
 
@@ -123,12 +134,16 @@ class PastRun(Result):
 
 
 class PolicyStatus(Result):
+    """The serving folder's policy, as `wgan status` shows it."""
+
     approval: bool
     keep: int
     follows_rollback: bool  # models then wait for approval too, until one is promoted
 
 
 class Status(Shown):
+    """What a serving folder serves, keeps and has staged, and how its last runs went."""
+
     serving: str
     policy: PolicyStatus = Field(repr=False)
     served_version: int | None
@@ -141,6 +156,8 @@ class Status(Shown):
 
 
 class Rollback(Shown):
+    """The result of serving an earlier version's model again."""
+
     version: int  # the new one
     model: str
     restored_version: int

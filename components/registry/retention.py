@@ -10,14 +10,17 @@ from components.registry import staged
 from components.registry.folder import ServingFolder
 from trainer.common.hashes import DIGEST
 
-KEPT_RUNS = 400  # over a year of nights
+KEPT_RUNS = 400  # over a year of daily runs
 KEPT_WITHDRAWALS = 100
 _STAGING = r"\.staging-[0-9a-f]{32}"
 _RUN = r"\d{8}-\d{6}-[0-9a-f]{6}\.json"
 
 
 def expired(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
-    """Each proof must be acted on before the next is asked for."""
+    """Yields a deletion proof for each thing that the serving folder no longer needs.
+
+    Each proof must be acted on before the next is asked for.
+    """
     for name in serving.names():
         if name == ".staging" or re.fullmatch(_STAGING, name):
             yield staging(storage.join(serving.path, name))
@@ -32,7 +35,10 @@ def expired(serving: ServingFolder, keep: int | None) -> Iterator[Proof]:
 
 
 def staging(folder: str) -> Proof:
-    """The first release staged in a folder with a plain name, which is no proof."""
+    """Returns the deletion proof for a push's temporary folder.
+
+    The first release used a folder with a plain name, which is no proof, so its content must be.
+    """
     own_name = deletion.by_name(folder, _STAGING, holds=".+")
     return own_name or deletion.by_manifest(folder) or deletion.unfinished(folder)
 

@@ -16,6 +16,8 @@ _NAME = r"(?!\d+$)[A-Za-z0-9][\w.-]{0,99}"  # never a number, which means a vers
 
 @dataclass(frozen=True)
 class Staged:
+    """One model in `staged/`, with its manifest."""
+
     run_id: str
     path: str
     manifest: dict[str, Any]  # as a version's, with `staged` in place of its number
@@ -36,11 +38,14 @@ class Staged:
         return folder.changed_files(self.path, self.manifest["files"])
 
     def is_outdated(self, serving: ServingFolder) -> bool:
-        """By content, since a rollback serves the model that it met again under another number."""
+        """Returns whether the served model has changed since this one was judged.
+
+        It compares content, since a rollback serves the same model again under another number.
+        """
         return bool(self.manifest["staged"]["met"] != _newest_content(serving))
 
     def obstacle(self, serving: ServingFolder) -> str | None:
-        """Why it cannot be promoted."""
+        """Returns why it cannot be promoted, or None if it can."""
         if self.is_outdated(serving):
             met = self.manifest.get("replaces")
             then = f"it was compared with version {met}" if met else "nothing was served then"
@@ -61,7 +66,10 @@ class Staged:
 
 
 def facts(serving: ServingFolder, run_id: object, keep: int) -> dict[str, Any]:
-    """The manifest's `staged`. A run with no id that could name a folder of its own gets one."""
+    """Returns the `staged` entry for a model's manifest.
+
+    A run with no id that could name a folder of its own gets one.
+    """
     now = datetime.datetime.now(datetime.timezone.utc)
     is_usable = isinstance(run_id, str) and re.fullmatch(_NAME, run_id)
     if not is_usable or run_id in storage.children(serving.staged_path):
@@ -71,7 +79,10 @@ def facts(serving: ServingFolder, run_id: object, keep: int) -> dict[str, Any]:
 
 
 def ours(serving: ServingFolder) -> list[Staged]:
-    """Oldest first, whatever their state. A copy under another name is someone else's."""
+    """Returns the models that this pipeline staged, oldest first, whatever their state.
+
+    A copy under another name is someone else's.
+    """
     found = []
     for name in storage.children(serving.staged_path):
         path = storage.join(serving.staged_path, name)
@@ -84,7 +95,10 @@ def ours(serving: ServingFolder) -> list[Staged]:
 
 
 def waiting(serving: ServingFolder) -> list[Staged]:
-    """Those that are whole and undecided. A decision counts before the files have gone."""
+    """Returns the staged models that are whole and undecided.
+
+    A decision counts before the files have gone.
+    """
     whole = [one for one in ours(serving) if model_folder.is_whole(one.path)]
     if not whole:
         return []
@@ -100,13 +114,13 @@ def waiting(serving: ServingFolder) -> list[Staged]:
 
 
 def ready(serving: ServingFolder, identity: str) -> Staged | None:
-    """That model, if it could be promoted now."""
+    """Returns the staged model of that identity, if it could be promoted now."""
     same = (one for one in waiting(serving) if one.identity == identity)
     return next((one for one in same if not one.obstacle(serving)), None)
 
 
 def held_back(serving: ServingFolder, identity: str) -> str | None:
-    """Why another run that makes this model has nothing to push or stage."""
+    """Returns why a run that makes this model again has nothing to push or stage, or None."""
     if rejection := rejections.find_rejection(serving, identity):
         return f"this model was {rejections.described(rejection)}"
     if one := ready(serving, identity):
@@ -115,12 +129,13 @@ def held_back(serving: ServingFolder, identity: str) -> str | None:
 
 
 def promoted_as(serving: ServingFolder) -> dict[str, int]:
-    """The version that each staged run became, for the versions that are kept."""
+    """Returns the version that each staged run became, for the versions that are kept."""
     pushed = (one for one in serving.pushed() if "staged" in one.manifest)
     return {one.manifest["staged"]["run_id"]: one.number for one in pushed}
 
 
 def concerns(serving: ServingFolder) -> list[str]:
+    """Returns a warning for each model in `staged/` that has no sound manifest of its own."""
     known = {one.run_id for one in ours(serving)}
     paths = (
         storage.join(serving.staged_path, name)

@@ -21,7 +21,10 @@ _METRICS = ("extractor", "samples", "frechet", "floor")
 
 
 def describe_folder(serving: ServingFolder, runs: int) -> dict[str, Any]:
-    """It takes no lock, which a reader may be unable to, and so looks again after a change."""
+    """Returns the fields of a `Status` for the serving folder.
+
+    It takes no lock, which a reader may be unable to, and so looks again after a change.
+    """
     while True:
         before, found = _places(serving), _look(serving, runs)
         if _places(serving) == before:
@@ -82,7 +85,10 @@ def _report(folder: str) -> str | None:
 def last_runs(
     serving: ServingFolder, count: int, decisions: dict[str | None, str]
 ) -> list[dict[str, Any]]:
-    """Oldest first. A run that failed after it had filed its verdict counts by that."""
+    """Returns summaries of the last `count` runs, failed ones included, oldest first.
+
+    A run that failed after it had filed its verdict counts by that verdict.
+    """
     rows = {one.run_id: _failed(one) for one in failures.recent(serving, count)}
     rows |= {one.run_id: _run(one, decisions) for one in history.recent(serving, count)}
     return [
@@ -96,6 +102,7 @@ def _seconds(run: PastRun) -> float | None:
 
 
 def last_with_verdict(serving: ServingFolder) -> PastRun | None:
+    """Returns the summary of the last run that reached a verdict, if any."""
     return next((PastRun(**_run(one, {})) for one in history.recent(serving, 1)), None)
 
 

@@ -27,6 +27,7 @@ _ON_THE_PAGE = {
 
 
 def is_due(serving: ServingFolder) -> bool:
+    """Returns whether the folder holds runs or versions in an older format."""
     return not _is_current(serving) and bool(history.run_ids(serving) or any(serving.ours()))
 
 
@@ -39,7 +40,7 @@ def _is_current(serving: ServingFolder) -> bool:
 
 
 def to_current_format(serving: ServingFolder) -> None:
-    """The caller holds the folder's lock."""
+    """Upgrades an older serving folder in place. The caller holds the folder's lock."""
     if _is_current(serving):
         return
     for version in list(serving.pushed()):
