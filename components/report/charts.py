@@ -16,6 +16,7 @@ _MOST_POINTS = 400
 
 
 def new_axes(x_label: str, y_label: str = "") -> Axes:
+    """Returns empty axes in the report's size and style."""
     axes = Figure(figsize=(4.4, 2.7), layout="constrained").subplots()
     axes.set(xlabel=x_label, ylabel=y_label)
     axes.spines[["top", "right"]].set_visible(False)
@@ -25,6 +26,7 @@ def new_axes(x_label: str, y_label: str = "") -> Axes:
 
 
 def svg(axes: Axes) -> bytes:
+    """Renders the axes' figure as SVG, with a legend if anything is labelled."""
     figure = axes.figure
     assert isinstance(figure, Figure)
     if axes.get_legend_handles_labels()[0]:
@@ -54,6 +56,7 @@ def _over_steps(record: Record) -> Axes:
 
 
 def training(record: Record) -> dict[str, bytes]:
+    """Returns SVG charts, by caption, of the critic's estimate, its norm and replicas' losses."""
     progress, probes = (_thinned(record.kept(kind)) for kind in ("progress", "probe"))
     if not progress:
         return {}
@@ -88,7 +91,10 @@ def training(record: Record) -> dict[str, bytes]:
 
 
 def trend(runs: list[RunRecord]) -> bytes | None:
-    """Of the runs that were scored as the last one was, since no others can be compared."""
+    """Returns an SVG chart of the distance from run to run, or None for fewer than two runs.
+
+    It shows only the runs that were scored as the last one was, since no others can be compared.
+    """
     scored = [run for run in runs if run.metrics.frechet is not None and not run.unchanged]
     scored = [run for run in scored if run.metrics.weights == runs[-1].metrics.weights]
     count = runs[-1].metrics.samples or 0

@@ -33,6 +33,8 @@ _UNTRAINED = {"steps": 0, "resumed_from_step": 0, "interventions": []}
 
 
 class RunReport(Artifact):
+    """The TFX artifact that holds a run's report, record and sample grid."""
+
     TYPE_NAME = "RunReport"
 
 
@@ -49,6 +51,11 @@ def Report(
     serving_folder: Parameter[str],
     provenance: Parameter[str],
 ) -> None:
+    """Writes the run's HTML report, JSON record and sample grid, and files the run in the history.
+
+    report = Report(examples=examples, model=model, pushed=pushed, **other_inputs)
+    folder = report.outputs["report"]
+    """
     dataset, candidate = Dataset.load(examples.uri), model_folder.in_artifact(model.uri)
     dataset = seen.followed(dataset, seen.recorded(candidate))
     inputs = {"served": served, "anomalies": anomalies, "blessing": model_blessing}

@@ -26,6 +26,7 @@ def _load(blocks: Sequence[Block]) -> np.ndarray:
 
 
 def tiled(images: np.ndarray, columns: int | None = None, tile: int = _LARGEST_TILE) -> bytes:
+    """Returns a PNG of the images in a grid, each shrunk to at most `tile` px."""
     grid, scale = pictures.grid(images, columns), tile / max(images.shape[1:3])
     if scale < 1:
         size = round(grid.shape[1] * scale), round(grid.shape[0] * scale)
@@ -34,7 +35,10 @@ def tiled(images: np.ndarray, columns: int | None = None, tile: int = _LARGEST_T
 
 
 def grids(reference: Reference, sources: dict[str, Source]) -> dict[str, bytes]:
-    """A PNG for each source that gives images. The checks say why another does not."""
+    """Returns a PNG grid of real images, and one for each source that gives images.
+
+    The checks say why another does not.
+    """
     side = min(max(reference.training.dataset.shape[:2]), _LARGEST_TILE)
     count, found = min(8, _GRID_SIDE // side) ** 2, {}
     for title, source in {_REAL: reference.training, **sources}.items():
@@ -46,7 +50,7 @@ def grids(reference: Reference, sources: dict[str, Source]) -> dict[str, bytes]:
 def nearest_and_furthest(
     reference: Reference, candidate: Source
 ) -> tuple[list[bytes], list[bytes]]:
-    """The samples that lie nearest to a training image, each beside it, and those furthest."""
+    """Returns PNGs of the samples nearest to a training image, each beside it, and the furthest."""
     try:
         samples = _load(reference.samples(candidate, _SEARCHED))
     except InputError:
@@ -67,7 +71,7 @@ def nearest_and_furthest(
 
 
 def by_class(reference: Reference, candidate: Source) -> dict[str, tuple[bytes, bytes]]:
-    """A row of real images and a row of samples, for samples that have the data's labels."""
+    """Returns a PNG row of real images and one of samples, for the first classes that both have."""
     real, found = reference.training, {}
     with contextlib.suppress(InputError):
         if isinstance(candidate, str):
@@ -94,7 +98,7 @@ def _row(blocks: Sequence[Block]) -> bytes:
 
 
 def shared(reference: Reference, candidate: Source) -> dict[str, bytes]:
-    """What the `artifacts` check looks at."""
+    """Returns PNGs of what the `artifacts` check looks at, by title."""
     real, samples = (
         _load(reference.samples(s, _SEARCHED)) for s in (reference.training, candidate)
     )

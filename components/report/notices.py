@@ -13,7 +13,7 @@ _AS_GOOD = 1.05  # times the gap to the limit
 
 
 class Listener(logging.Handler):
-    """While it is on `progress.LOGGER`, what is warned of there also goes into the result."""
+    """A log handler that collects the warnings on `progress.LOGGER` for the result."""
 
     def __init__(self) -> None:
         super().__init__(logging.WARNING)
@@ -25,7 +25,10 @@ class Listener(logging.Handler):
 
 @contextlib.contextmanager
 def listening(earlier: Iterable[str]) -> Iterator[None]:
-    """`earlier` is what other processes of the same run have warned of."""
+    """Collects the warnings that are logged within the block, for `sentences`.
+
+    `earlier` is what other processes of the same run have warned of.
+    """
     listener = Listener()
     listener.heard = dict.fromkeys(earlier)
     progress.LOGGER.addHandler(listener)
@@ -38,6 +41,7 @@ def listening(earlier: Iterable[str]) -> Iterator[None]:
 def sentences(
     of_data: Iterable[str] = (), checks: Iterable[Check] = (), classes: Iterable[ClassRow] = ()
 ) -> list[str]:
+    """Returns the warnings of the data, the checks, unjudged classes and the log, once each."""
     listeners = [one for one in progress.LOGGER.handlers if isinstance(one, Listener)]
     heard = [message for listener in listeners for message in listener.heard]
     of_checks = [check.message for check in checks if check.warns]
@@ -53,7 +57,7 @@ def sentences(
 
 
 def on_longer_training(run: RunRecord, earlier: Iterable[RunRecord]) -> list[str]:
-    """A warning, if a clearly shorter run did as well on a check that this one fails."""
+    """Returns a warning if a clearly shorter run did as well on a check that this one fails."""
     for one in (one for one in earlier if _is_same_but_shorter(one, run)):
         then = {check.name: check for check in one.checks}
         for check in run.failed:

@@ -25,6 +25,7 @@ def render(
     baseline: Served | Collection | None,
     earlier_runs: Sequence[RunRecord] = (),
 ) -> bytes:
+    """Returns the HTML report of a verdict, with its pictures and charts embedded."""
     sources: dict[str, Source] = {"Candidate": candidate}
     if isinstance(baseline, Served):
         sources[baseline.title.removeprefix("the ").capitalize()] = baseline.folder

@@ -26,7 +26,7 @@ _LISTED = 30
 
 
 class Margins(NamedTuple):
-    """Of one check, in each run that it judged."""
+    """One check's margin in each run that it judged."""
 
     name: str
     last: Check
@@ -34,7 +34,7 @@ class Margins(NamedTuple):
 
 
 def margin(check: Check) -> float | None:
-    """From 1, for a value that is nowhere near its limit, through 0 at the limit, to −1."""
+    """Returns how far a check is from its limit: 1 is far inside, 0 at it, and −1 far past it."""
     if check.value is None or check.limit is None:
         return -1.0 if check.status == "failed" else None
     value, limit = check.value, check.limit
@@ -61,7 +61,10 @@ def _samples(model: str, pushed_at: str | None) -> bytes | None:
 
 
 def render(serving: ServingFolder, link: Callable[[str], str]) -> bytes:
-    """`link` gives the address at which the page's reader finds a report's file."""
+    """Returns the HTML page of a serving folder's versions and runs.
+
+    `link` gives the address at which the page's reader finds a report's file.
+    """
     shown = Status(**status.describe_folder(serving, retention.KEPT_RUNS))
     judged = [run for run in history.recent(serving, retention.KEPT_RUNS) if not run.unchanged]
     served = next((one for one in shown.versions if one.version == shown.served_version), None)

@@ -14,6 +14,8 @@ _MOST_CLASSES, _ROW = 50, 8
 
 
 def render(result: Utility, real: Labelled, samples: Labelled) -> bytes:
+    """Returns the HTML page of a utility result, with rows of images for the rarest classes."""
+
     def row(images: Labelled, number: int) -> bytes | None:
         places = np.random.default_rng(0).permutation(np.flatnonzero(images.labels == number))
         some = images.images[np.resize(places, _ROW)] if len(places) else None
