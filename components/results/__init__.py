@@ -31,7 +31,10 @@ _MOST_SAMPLES_SHOWN, _MOST_CLASSES_NAMED, _MOST_REASONS = 64, 5, 10
 
 
 class Result(BaseModel):
-    """Read-only. A key that it does not declare is kept, and is an attribute like the others."""
+    """The base of all results: a read-only object that converts to JSON.
+
+    A key that it does not declare is kept, and is an attribute like the others.
+    """
 
     model_config = ConfigDict(extra="allow", frozen=True, defer_build=True)
 
@@ -48,7 +51,7 @@ class Result(BaseModel):
 
 
 class Shown(Result):
-    """A notebook draws it with the macro of its name in notebook.html."""
+    """A result that a notebook draws, with the macro of its name in notebook.html."""
 
     def _repr_html_(self) -> str:
         return self._in_notebook(type(self).__name__)
@@ -62,7 +65,7 @@ class Shown(Result):
 
 
 class Metrics(Result):
-    """The figures are None where there were no samples to score."""
+    """The figures that samples scored, which are None where there were no samples to score."""
 
     extractor: str | None = None
     weights: str | None = None
@@ -91,7 +94,7 @@ class Metrics(Result):
 
     @property
     def distance_text(self) -> str:
-        """A distance means nothing without its extractor, its sample count and the floor."""
+        """Returns the distance as text, with its extractor, its sample count and the floor."""
         name = "FID" if self.extractor == "inception" else "Fréchet distance"
         return (
             f"{name} {figure(self.frechet)} ({self.extractor}, {self.samples:,} "
@@ -131,12 +134,16 @@ class Metrics(Result):
 
 
 class Skipped(Result):
+    """A file that was not used, and why."""
+
     path: str
     reason: str
     kind: str = ""  # such as "duplicate" or "excluded"; most reasons have none
 
 
 class DataSummary(Result):
+    """The data that a run used: its counts, shape, classes and skipped files."""
+
     used: int
     train: int
     held_out: int
@@ -155,6 +162,8 @@ class DataSummary(Result):
 
 
 class Training(Result):
+    """A summary of how the model was trained."""
+
     steps: int
     resumed_from_step: int
     interventions: list[str]
@@ -171,7 +180,7 @@ def _first_few(names: list[str]) -> list[str]:
 
 
 class Assessment(Result):
-    """What the gate found, as a manifest holds it too."""
+    """The gate's verdict with its checks and metrics, as a manifest holds them too."""
 
     verdict: Literal["blessed", "blocked"]
     metrics: Metrics
@@ -197,7 +206,10 @@ class Assessment(Result):
 
     @property
     def near_limit(self) -> list[str]:
-        """The checks that it only just passed, or if it is blocked, all only just failed."""
+        """Returns the names of the checks that decided the verdict only narrowly.
+
+        For a blocked model, they are the failed checks, if all of those only just failed.
+        """
         if not self.blessed:
             is_narrow = all(check.is_near_limit for check in self.failed)
             return [check.name for check in self.failed if is_narrow]
@@ -205,12 +217,12 @@ class Assessment(Result):
 
     @property
     def is_doubtful(self) -> bool:
-        """Whether a blessing deserves a second look."""
+        """Returns whether a blessed model deserves a second look, being near a limit or rough."""
         return self.blessed and bool(self.near_limit or self.grade == "rough")
 
     @property
     def findings(self) -> list[str]:
-        """Sentences for below the headline."""
+        """Returns the sentences that go below the headline."""
         metrics, count = self.metrics, len(self.copies)
         grade = self.grade and (
             f"{self.grade.capitalize()} means that {_GRADES[self.grade]}: a classifier tells them "
@@ -234,7 +246,7 @@ class Assessment(Result):
 
     @property
     def gravest_classes(self) -> list[ClassRow]:
-        """The failed ones first, and the passed ones last."""
+        """Returns the classes, with the failed ones first and the passed ones last."""
         return sorted(self.classes, key=lambda row: row.status)
 
     @property
@@ -269,6 +281,8 @@ class Assessment(Result):
 
 
 class Judgement(Assessment, Shown):
+    """The gate's verdict, with the path of its HTML report."""
+
     report: str  # the HTML file
 
     def _repr_html_(self) -> str:
@@ -279,7 +293,7 @@ class Judgement(Assessment, Shown):
 
 
 class RunRecord(Judgement):
-    """One run of the whole pipeline, on this machine or on Kubeflow."""
+    """The record of one run of the whole pipeline, on this machine or on Kubeflow."""
 
     run_id: str
     pushed_version: int | None
@@ -309,7 +323,7 @@ class RunRecord(Judgement):
         return f". Nothing was pushed{because}"
 
     def repeated(self, run_id: str, why_not: str | None, warnings: list[str]) -> "RunRecord":
-        """The record of a later run that had nothing new to do."""
+        """Returns the record of a later run that had nothing new to do."""
         training = self.training.model_copy(update={"resumed_from_step": self.training.steps})
         changes = {
             "run_id": run_id,
@@ -325,6 +339,6 @@ class RunRecord(Judgement):
         return self.model_copy(update=changes)
 
     def relocated(self, new_path: Callable[[str], str]) -> "RunRecord":
-        """With its artifacts' paths as they will be once the run has ended."""
+        """Returns a copy with its artifacts' paths as they will be once the run has ended."""
         paths = {key: getattr(self, key) for key in ("candidate", "report", "sample_grid")}
         return self.model_copy(update={key: old and new_path(old) for key, old in paths.items()})

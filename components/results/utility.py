@@ -16,7 +16,7 @@ ARMS = {
 
 
 class Estimate(Result):
-    """With its 95% interval."""
+    """An accuracy or a gain, with its 95% interval."""
 
     value: float
     low: float
@@ -32,7 +32,7 @@ class Estimate(Result):
 
 
 class ClassUtility(Result):
-    """Without test images, it has no verdict, gain or arms."""
+    """The samples' effect on one class. Without test images, it has no verdict, gain or arms."""
 
     training: int  # these three count images
     samples: int
@@ -43,6 +43,8 @@ class ClassUtility(Result):
 
 
 class Utility(Shown):
+    """The result of `wgan utility`: whether adding samples helps a classifier, and by how much."""
+
     verdict: Answer
     gain: Estimate  # of `with_samples` over the better real-only arm
     compared_with: str  # that arm
