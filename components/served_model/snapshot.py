@@ -15,6 +15,8 @@ _FILE_NAME = "served.json"
 
 @dataclass(frozen=True)
 class Served:
+    """The baseline model's folder, and its version if it came from a serving folder."""
+
     folder: str
     version: int | None = None  # None for a model that the user named by its path
 
@@ -23,12 +25,18 @@ class Served:
         return f"served version {self.version}" if self.version else "the baseline model"
 
     def facts(self, name: str) -> dict[str, Any]:
-        """One of its JSON files. Damage shows in the baseline check, not as a crash before it."""
+        """Reads one of its JSON files, as empty if it is missing or damaged.
+
+        Damage shows in the baseline check, not as a crash before it.
+        """
         return model_folder.read_if_sound(self.folder, name)
 
 
 def take(serving: ServingFolder, uri: str) -> int | None:
-    """Never an older version in place of a damaged one, which would lower the bar."""
+    """Copies the version that should be served to `uri`, and returns its number, or None.
+
+    It never takes an older version in place of a damaged one, which would lower the bar.
+    """
     heal(serving)
     version = serving.newest()
     if version:
@@ -77,6 +85,6 @@ def _copy_list(serving: ServingFolder, version: Version, uri: str) -> None:
 
 
 def load(uri: str) -> Served | None:
-    """None only when the lookup worked and found nothing served."""
+    """Returns the snapshot at `uri`, or None only if the lookup worked and found nothing served."""
     version = storage.read_versioned(storage.join(uri, _FILE_NAME), FORMAT)["version"]
     return None if version is None else Served(model_folder.in_artifact(uri), version)
