@@ -19,7 +19,10 @@ _ROUNDING = 2  # levels of 255; the images may have been scored on another kind 
 
 
 def check_export(model: str, blessing: str, served: Served | None, gate: GateSettings) -> Verdict:
-    """`blessing` is the evaluator's folder, which holds some of the images that it scored."""
+    """Tries the export in a fresh process, and returns a verdict with the `serving` check.
+
+    `blessing` is the evaluator's folder, which holds some of the images that it scored.
+    """
     is_off = "serving" in gate.skip
     check = Check.turned_off("serving") if is_off else _check(model, blessing, served, gate)
     hashed = digest(model_folder.file_hashes(model))
@@ -51,6 +54,8 @@ def _check(model: str, blessing: str, served: Served | None, gate: GateSettings)
 
 @dataclass(frozen=True)
 class Promises:
+    """What the export must match: the images that were scored, and the served model's labels."""
+
     scored: np.ndarray  # uint8 [n, H, W, C], of seeds 0 to n − 1
     labels: list[str]
     served_labels: list[str]
@@ -58,6 +63,7 @@ class Promises:
 
 
 def judge(trial: Trial, promises: Promises, settings: GateSettings) -> Check:
+    """Returns the `serving` check, which fails on wrong answers, a broken interface or slowness."""
     if fault := next(_faults(trial, promises), None):
         return Check.failed("serving", f"{fault} The export is not fit to serve; train again.")
     saw = f"Plain TensorFlow serves the images that were scored, in {trial.latency_ms:.1f} ms each."

@@ -16,7 +16,7 @@ _TIMED_REQUESTS = 30
 
 
 def describe(tensors: dict[str, Any]) -> dict[str, str]:
-    """Such as `uint8[n, 28, 28, 1]`."""
+    """Returns each tensor's type and shape as text, such as `uint8[n, 28, 28, 1]`."""
     return {
         name: f"{tensor.dtype.name}[{', '.join(['n', *map(str, tensor.shape[1:])])}]"
         for name, tensor in sorted(tensors.items())
@@ -24,6 +24,7 @@ def describe(tensors: dict[str, Any]) -> dict[str, str]:
 
 
 def interface(model: Any) -> dict[str, Any]:
+    """Returns the inputs and outputs of each of the model's signatures."""
     return {
         name: {
             "inputs": describe(call.structured_input_signature[1]),
@@ -34,7 +35,7 @@ def interface(model: Any) -> dict[str, Any]:
 
 
 def request(call: Any, rows: np.ndarray, labels: np.ndarray) -> dict[str, tf.Tensor]:
-    """The same row always gives the same inputs."""
+    """Builds a signature's inputs for these rows. The same row always gives the same inputs."""
     inputs = {}
     for name, spec in call.structured_input_signature[1].items():
         if name == "latent":
@@ -48,6 +49,7 @@ def request(call: Any, rows: np.ndarray, labels: np.ndarray) -> dict[str, tf.Ten
 
 
 def images(call: Any, inputs: dict[str, tf.Tensor]) -> np.ndarray:
+    """Calls a signature, and returns its images, decoding any PNGs."""
     (output,) = call(**inputs).values()
     if output.dtype == tf.string:
         return np.stack([tf.io.decode_png(content) for content in output])
@@ -55,6 +57,7 @@ def images(call: Any, inputs: dict[str, tf.Tensor]) -> np.ndarray:
 
 
 def latency_ms(call: Any, inputs: dict[str, tf.Tensor]) -> float:
+    """Returns the median time of a request, in milliseconds."""
     times = []
     for _ in range(_TIMED_REQUESTS):
         started = time.perf_counter()
@@ -64,6 +67,7 @@ def latency_ms(call: Any, inputs: dict[str, tf.Tensor]) -> float:
 
 
 def main(folder: str) -> None:
+    """Tries the model that `task.json` names, and writes `images.npz` and `seen.json` beside it."""
     with open(f"{folder}/task.json") as file:
         task = json.load(file)
     model, labels = tf.saved_model.load(task["candidate"]), np.array(task["labels"])

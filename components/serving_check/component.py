@@ -20,6 +20,7 @@ def execute(
     gate: Parameter[str],
     served: InputArtifact[Model] = None,
 ) -> None:
+    """Runs ServingCheck: tries the export, and writes its verdict and infra blessing."""
     candidate = model_folder.in_artifact(model.uri)
     settings = GateSettings.model_validate_json(gate)
     verdict = check_export(candidate, model_blessing.uri, baseline_in(served), settings)
@@ -30,6 +31,12 @@ def execute(
 
 
 class ServingCheck(Step, runs=execute):
+    """Checks that the exported model serves the images that were scored, and breaks no client.
+
+    check = ServingCheck(model=model, model_blessing=gate.outputs["blessing"])
+    infra_blessing = check.outputs["blessing"]
+    """
+
     def __init__(
         self,
         *,

@@ -20,11 +20,13 @@ _MOST_SECONDS = 600
 
 
 class TrialFailed(Exception):
-    pass
+    """Raised when the client process fails or does not answer in time."""
 
 
 @dataclass(frozen=True)
 class Trial:
+    """What the client saw of the export: its interface, latency and images."""
+
     interface: Interface
     served_interface: Interface | None
     latency_ms: float  # the median, for one image
@@ -32,7 +34,7 @@ class Trial:
 
 
 def run(candidate: str, served: str | None, labels: Sequence[int]) -> Trial:
-    """Asks for seeds 0, 1, 2 and so on: one for each of `labels`."""
+    """Tries the candidate in a fresh process, with seeds 0, 1, 2 and so on, one for each label."""
     with contextlib.ExitStack() as stack:
         # The trainer's process may still hold the accelerator.
         stack.enter_context(tpu_host.hidden_from_children())
