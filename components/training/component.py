@@ -25,6 +25,7 @@ def execute(
     anomalies: InputArtifact[ExampleAnomalies] = None,
     base_model: InputArtifact[Model] = None,
 ) -> None:
+    """Runs Trainer: trains and exports the candidate, unless the data check failed."""
     if anomalies and not Verdict.load(anomalies.uri).blessed:
         progress.finish("Train", "not started, because the data check failed")
         return
@@ -40,7 +41,13 @@ def execute(
 
 
 class Trainer(Step, runs=execute):
-    """Checkpoints go to `runs_folder`: an artifact is lost when its step is pre-empted."""
+    """Trains a WGAN-GP on ImageTransform's examples, and exports its generator.
+
+        trainer = Trainer(examples=examples, train=TrainSettings(steps=1500))
+        model = trainer.outputs["model"]
+
+    Checkpoints go to `runs_folder`, since an artifact is lost when its step is pre-empted.
+    """
 
     def __init__(
         self,

@@ -17,13 +17,17 @@ FILES = (
 
 
 def newest_first(runs: str) -> list[deletion.Proof]:
+    """Returns a deletion proof for each training run's folder, newest first."""
     keys = storage.children(runs)
     found = (deletion.by_name(storage.join(runs, key), DIGEST, FILES) for key in keys)
     return sorted((run for run in found if run.files), key=lambda run: -run.stamp)
 
 
 def make_room(runs: str, key: str, needed: str | None = None) -> None:
-    """For the run with that key. It comes before training, so a run that fails has pruned too."""
+    """Deletes the oldest training folders, except the one for `key` and any that holds `needed`.
+
+    It comes before training, so a run that fails has pruned too.
+    """
     others = [run for run in newest_first(runs) if run.path != storage.join(runs, key)]
     for run in others[KEPT - 1 :]:
         if not f"{needed}/".startswith(f"{run.path}/"):
@@ -31,7 +35,7 @@ def make_room(runs: str, key: str, needed: str | None = None) -> None:
 
 
 def checkpoint_at(path: str) -> str:
-    """`path` is the file itself, a model's folder, or a training run's."""
+    """Returns the checkpoint that `path` names: the file itself, or a model's or a run's folder."""
     inside = (model_folder.CHECKPOINT, posixpath.basename(model_folder.CHECKPOINT))
     for place in (path, *(storage.join(path, name) for name in inside)):
         if storage.is_file(place):

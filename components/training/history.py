@@ -1,4 +1,4 @@
-"""Fits tonight's split to what earlier models trained on, and records what this one does."""
+"""Fits this run's split to what earlier models trained on, and records what this one does."""
 
 import contextlib
 import posixpath
@@ -17,7 +17,7 @@ from trainer.settings import TrainSettings
 
 
 def plan(dataset: Dataset, settings: TrainSettings, served: Served | None) -> tuple[Dataset, Seen]:
-    """The data to train on, and all that the model will then have learned from."""
+    """Returns the data, split to suit earlier models, and all that the new one will have seen."""
     baseline = seen.by_model(served.folder, dataset) if served else None
     if path := settings.warm_start_path:
         start, title = seen.by_checkpoint(checkpoint_at(path), dataset), path
@@ -55,14 +55,20 @@ def plan(dataset: Dataset, settings: TrainSettings, served: Served | None) -> tu
 
 
 def keep(learned: Seen, checkpoint: str) -> None:
-    """Beside a run's checkpoint. A resumed run may have started from another model than today's."""
+    """Saves the list of learned images beside a run's checkpoint, merged with any list there.
+
+    A resumed run may have started from another model than this run would.
+    """
     with contextlib.suppress(FileNotFoundError, seen_list.Damaged):
         learned = learned.after(Seen.load(seen.beside(checkpoint)))
     learned.save(seen.beside(checkpoint))
 
 
 def hand_on(checkpoint: str, candidate: str, run_key: str) -> None:
-    """Beside the candidate's folder, which may then be handed to anyone."""
+    """Copies the run's list of images beside the candidate's folder.
+
+    It stays outside that folder, which may then be handed to anyone.
+    """
     storage.copy(seen.beside(checkpoint), seen_list.path_in(posixpath.dirname(candidate), run_key))
 
 

@@ -37,7 +37,10 @@ _BATCH_SIZES = (1, 8)
 
 
 def training_data(dataset: Dataset, served: Served | None = None) -> TrainingData:
-    """The served model's labels keep their numbers, so that its clients keep working."""
+    """Returns the data set in the form that the trainer takes.
+
+    The served model's labels keep their numbers, so that its clients keep working.
+    """
     known_labels = model_folder.labels(served.folder) if served else []
 
     def images(split: str) -> RecordImages:
@@ -61,7 +64,10 @@ def training_data(dataset: Dataset, served: Served | None = None) -> TrainingDat
 def train_candidate(
     dataset: Dataset, settings: TrainSettings, served: Served | None, runs: str, candidate: str
 ) -> None:
-    """Fills `candidate`, also when training fails: the gate then says why it is blocked."""
+    """Trains or resumes a model, and writes its export, checkpoint and record to `candidate`.
+
+    It does so also when training fails: the gate then says why the model is blocked.
+    """
     dataset, learned = history.plan(dataset, settings, served)
     data = training_data(dataset, served)
     key = run_key(data, settings, served, runs)
@@ -128,7 +134,10 @@ def _summary(result: loop.Result) -> str:
 
 
 def run_key(data: TrainingData, settings: TrainSettings, served: Served | None, runs: str) -> str:
-    """Each config and data set trains in its own folder, so none resumes another by accident."""
+    """Returns the name of the training folder for this data and these settings.
+
+    Each config and data set has its own, so none resumes another by accident.
+    """
     identity = resume.run_identity(data, settings)
     if path := settings.warm_start_path:  # which may hold another model by now
         return digest([identity, hashlib.sha256(storage.read(checkpoint_at(path))).hexdigest()])
@@ -148,6 +157,7 @@ def _is_released_run(key: str, served: Served | None, runs: str) -> bool:
 
 
 def init_options(settings: TrainSettings, served: Served | None, runs: str) -> InitOptions:
+    """Returns the options to start from: any warm-start checkpoint, and the served latent size."""
     checkpoint = title = None
     if title := settings.warm_start_path:
         checkpoint = checkpoint_at(title)
@@ -169,6 +179,7 @@ def init_options(settings: TrainSettings, served: Served | None, runs: str) -> I
 
 
 def write_warm_up_requests(model: str) -> None:
+    """Writes TensorFlow Serving's warm-up requests for each of the model's signatures."""
     description = model_folder.read(model, model_folder.DESCRIPTION)
     offered = Labels.from_description(description).offered
     with tf.io.TFRecordWriter(storage.join(model, model_folder.WARM_UP)) as writer:
