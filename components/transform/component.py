@@ -26,6 +26,7 @@ def execute(
     data: Parameter[str],
     beam: Parameter[str],
 ) -> None:
+    """Runs ImageTransform: writes training and held-out shards, and refuses too little data."""
     settings, workers = (
         DataSettings.model_validate_json(data),
         BeamSettings.model_validate_json(beam),
@@ -44,13 +45,20 @@ def execute(
 
 
 def dataset_in(examples: Examples) -> Dataset:
+    """Loads the data set in ImageTransform's output, and raises for any other Examples."""
     if not examples.has_custom_property("fingerprint"):
         raise InputError(f"{examples.uri} is not ImageTransform's output. Put that step between.")
     return Dataset.load(examples.uri)
 
 
 class ImageTransform(Step, runs=execute):
-    """Takes the `examples` of ImageIngest, or of one of TFX's ExampleGens."""
+    """Brings images to one shape, and splits them into training and held-out shards.
+
+        transform = ImageTransform(examples=ingest.outputs["examples"], data=data)
+        examples = transform.outputs["transformed_examples"]
+
+    It takes the `examples` of ImageIngest, or of one of TFX's ExampleGens.
+    """
 
     def __init__(
         self,

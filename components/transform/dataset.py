@@ -21,28 +21,31 @@ _FILE_NAME = "dataset.json"
 
 @dataclass(frozen=True)
 class Dataset:
+    """A transformed data set: its folder, its image shape, and a row for every file."""
+
     folder: str
     shape: ImageShape
     fingerprint: str  # of the used images' content and labels, and of how they were transformed
     split_rule: str
     rows: list[Row]  # every file; a used one's `chunk` is its shard
     warnings: Sequence[str] = ()
-    ground: str = ground.USUAL  # that transparency was laid on
+    ground: str = ground.USUAL  # the background that transparency was laid on
 
     def used(self, split: str | None = None) -> list[Row]:
+        """Returns the rows that are not skipped, of one split or of both."""
         return [row for row in self.rows if not row.problem and split in (None, side(row))]
 
     def decoded(self) -> list[Row]:
-        """The used images, and those that are only kept out of training for a test image's sake."""
+        """Returns the used rows, and those that are only kept out of training for a test image."""
         return [row for row in self.rows if not row.problem or row.kind == "held_out"]
 
     def shards(self, split: str) -> dict[str, int]:
-        """Each shard's path, and its number of images in that split."""
+        """Returns each shard's path, with its number of images in that split."""
         counts = Counter(row.chunk for row in self.used(split))
         return {storage.join(self.folder, chunk): counts[chunk] for chunk in sorted(counts)}
 
     def masks(self, split: str) -> list[np.ndarray] | None:
-        """For each of those shards, which of its records are in the split. None if all are."""
+        """Returns, for each of the split's shards, which records are in it, or None if all are."""
         rows = sorted(self.used(), key=lambda row: (row.chunk, row.position))
         masks = [
             np.array([side(row) == split for row in shard])
@@ -52,7 +55,7 @@ class Dataset:
         return None if all(mask.all() for mask in masks) else masks
 
     def fingerprint_of(self, rows: Sequence[Row]) -> str:
-        """Of these images with some moved to the other split."""
+        """Returns the fingerprint of this data set with some rows moved to the other split."""
         moved = sorted(row.content_hash for row in rows if row.moved_to)
         return digest([self.fingerprint, moved])
 
@@ -61,7 +64,7 @@ class Dataset:
         return dict(sorted(Counter(row.label for row in self.used() if row.label).items()))
 
     def summary(self) -> dict[str, Any]:
-        """The `data` object of `--json`."""
+        """Returns the `data` object of `--json`."""
         skipped = sorted((row.name, row.problem, row.kind) for row in self.rows if row.problem)
         return {
             "used": len(self.used()),

@@ -28,7 +28,10 @@ def _as_png(name: str) -> str:
 
 
 def file_names(rows: Sequence[Row]) -> dict[Row, str]:
-    """`a.png` stays so, and `a.jpg` becomes `a.png` unless another image has a claim to that."""
+    """Returns a distinct PNG file name for each row.
+
+    `a.png` stays so, and `a.jpg` becomes `a.png` unless another image has a claim to that.
+    """
     # Without case, as the folder may be on a file system that ignores it.
     claims = Counter(_as_png(_inside(row.name)).lower() for row in rows)
     names, taken = {}, set()
@@ -45,6 +48,7 @@ def file_names(rows: Sequence[Row]) -> dict[Row, str]:
 
 
 def export(dataset: Dataset, folder: str) -> None:
+    """Writes each used image to `folder` as a signed PNG."""
     shards: dict[str, list[Row]] = defaultdict(list)
     for row in dataset.used():
         shards[row.chunk].append(row)

@@ -16,6 +16,7 @@ _ALIKE = 0.13  # in the logarithm of proportions: 3:2 is like 4:3
 
 
 def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
+    """Returns the height, width and channels to train at, from the settings or else the images."""
     sizes = {(row.height, row.width) for row in rows}
     height, width = settings.sides or (AUTO_SIDE, AUTO_SIDE)
     if settings.size == "auto" and len(sizes) == 1 and max(max(sizes)) <= AUTO_SIDE:
@@ -28,7 +29,7 @@ def choose_shape(rows: Sequence[Row], settings: DataSettings) -> ImageShape:
 
 
 def usual_proportions(rows: Sequence[Row]) -> tuple[int, int] | None:
-    """A height and width to suggest, where most images are oblong in one way."""
+    """Returns a height and width to suggest where most images are oblong in one way, or None."""
     sides = np.array([(row.height, row.width) for row in rows])
     ratios = np.log(sides[:, 1] / sides[:, 0])
     ratio = np.median(ratios)
@@ -49,7 +50,10 @@ def _cropped_away(rows: Sequence[Row], proportions: float, settings: DataSetting
 
 
 def on_shape(shape: ImageShape, rows: Sequence[Row], settings: DataSettings) -> list[str]:
-    """Warnings. `auto` keeps any size, and a very small one is more often a mistake than meant."""
+    """Returns a warning if the shape is very small, or crops most of the usual image away.
+
+    `auto` keeps any size, and a very small one is more often a mistake than meant.
+    """
     height, width, _ = shape
     if min(height, width) < _SMALLEST_USUAL_SIDE:
         return [f"The images are only {width}×{height} px, and stay so unless data.size is set."]
@@ -62,7 +66,10 @@ def on_shape(shape: ImageShape, rows: Sequence[Row], settings: DataSettings) -> 
 
 
 def fit(pixels: np.ndarray, shape: ImageShape, how: str, on: str = ground.USUAL) -> np.ndarray:
-    """uint8 [h, w, c] to `shape`, antialiased. Padding is that ground, like transparency."""
+    """Crops, pads or stretches uint8 [h, w, c] to `shape`, antialiased.
+
+    Padding has the colour of the background `on`, like transparency.
+    """
     if pixels.shape == shape:
         return pixels
     image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)

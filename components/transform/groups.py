@@ -20,7 +20,10 @@ _MOST_SUBJECTS = 3
 
 
 def assigned(rows: Sequence[Row]) -> list[Row]:
-    """The rows with their `group`. A duplicate is in the group of the image that is kept."""
+    """Returns the rows with the `group` of their subjects.
+
+    A duplicate is in the group of the image that is kept.
+    """
     showing: dict[str, set[str]] = defaultdict(set)
     for row in rows:
         if row.subject:
@@ -47,7 +50,10 @@ def _hashed(subject: str) -> str:
 
 
 def on_subjects(rows: Sequence[Row], settings: DataSettings) -> list[str]:
-    """A warning, where only some images have a subject. A stated `data.group` must find some."""
+    """Returns warnings where only some images have a subject.
+
+    It raises if a stated `data.group` finds none.
+    """
     is_stated, found = settings.group not in ("auto", "none"), []
     has_any = any(row.subject for row in rows)
     for is_test, title in ((False, "the images"), (True, "the images in data.holdout")):
@@ -68,7 +74,7 @@ def on_subjects(rows: Sequence[Row], settings: DataSettings) -> list[str]:
 
 
 def conflicts(rows: Sequence[Row]) -> list[list[Row]]:
-    """The files of each picture that has several labels."""
+    """Returns the files of each picture that has several labels."""
     pictures = {row.content_hash: row.picture for row in rows if row.picture}
     sizes = Counter(pictures.get(row.content_hash, row.content_hash) for row in rows if row.label)
     files: dict[str, list[Row]] = defaultdict(list)
@@ -80,7 +86,7 @@ def conflicts(rows: Sequence[Row]) -> list[list[Row]]:
 
 
 def on_conflicts(rows: Sequence[Row]) -> list[str]:
-    """A warning, if there are any."""
+    """Returns a warning if any image or its near-duplicates have several labels."""
     if not (found := conflicts(rows)):
         return []
     first = found[0][0]

@@ -42,7 +42,10 @@ def _windows(grey: np.ndarray, corners: Sequence[tuple[int, int]]) -> np.ndarray
 
 
 def closeness(queries: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each thumbnail: its distance to the nearest known one over the twentieth's, and which."""
+    """Returns how closely each thumbnail matches a known one in some part, and which one.
+
+    The figure is the distance to the nearest over that to the twentieth nearest.
+    """
     asked = _windows(queries, _CORNERS).reshape(-1, (_SIDE // _STEP) ** 2)
     places = [(y, x) for y in range(0, _SIDE + 1, _STEP) for x in range(0, _SIDE + 1, _STEP)]
     best = []
@@ -58,6 +61,7 @@ def closeness(queries: np.ndarray, known: np.ndarray) -> tuple[np.ndarray, np.nd
 
 
 def warnings(dataset: Dataset, beam: BeamSettings) -> list[str]:
+    """Returns a warning if many held-out images have a close relative in training."""
     held_out = split.distinct(dataset.used(split.HELD_OUT))
     training = split.distinct(dataset.used(split.TRAIN))
     if min(len(held_out), len(training)) < MIN_HELD_OUT:

@@ -23,7 +23,7 @@ _PAIRS_AT_ONCE = 2**24
 
 @dataclass(frozen=True)
 class Seen:
-    """The fields of a `SeenList`."""
+    """The images that a model trained on or held out, with the fields of a `SeenList`."""
 
     split_rule: str
     content: np.ndarray
@@ -38,7 +38,7 @@ class Seen:
         return cls(dataset.split_rule, _content(rows), _tokens(rows), trained)
 
     def after(self, earlier: "Seen") -> "Seen":
-        """With what a model that it started from has learned. It comes out in one order."""
+        """Returns this list plus what its starting model trained on, in a fixed order."""
         content, tokens, trained = (
             np.concatenate([getattr(earlier, name)[earlier.trained], getattr(self, name)])
             for name in ("content", "tokens", "trained")
@@ -47,7 +47,7 @@ class Seen:
         return Seen(self.split_rule, content[first], tokens[first], trained[first])
 
     def sides(self, rows: Sequence[Row]) -> dict[str, str]:
-        """The split that each of these rows' groups had, for those that the model has met."""
+        """Returns the split that each of these rows' groups had, where the model has met it."""
         content = _content(rows)
         is_gone = ~np.isin(self.content, content) & self.tokens.any(1)
         tokens = _tokens(rows if is_gone.any() else [])
@@ -96,12 +96,15 @@ def _successors(gone: np.ndarray, known: np.ndarray) -> list[int]:
 
 
 def beside(checkpoint: str) -> str:
-    """Where a training run keeps its list."""
+    """Returns the path at which a training run keeps its list, beside its checkpoint."""
     return storage.join(posixpath.dirname(checkpoint), seen_list.FILE_NAME)
 
 
 def by_checkpoint(checkpoint: str, dataset: Dataset) -> Seen | None:
-    """None for a model that was not trained by a pipeline, and so tells nothing."""
+    """Returns the images that a checkpoint's model has met, from its list or else its split rule.
+
+    It is None for a model that was not trained by a pipeline, and so tells nothing.
+    """
     if checkpoint.endswith(model_folder.CHECKPOINT) and (
         own := recorded(checkpoint.removesuffix(model_folder.CHECKPOINT) or ".")
     ):
@@ -119,16 +122,23 @@ def by_checkpoint(checkpoint: str, dataset: Dataset) -> Seen | None:
 
 
 def recorded(folder: str) -> Seen | None:
-    """Only a model's own list: its split rule says nothing of images that the user set aside."""
+    """Returns the model's own stored list, or None.
+
+    It never falls back on the split rule, which says nothing of images that the user set aside.
+    """
     return Seen.load(path) if (path := seen_list.find_list(folder)) else None
 
 
 def by_model(folder: str, dataset: Dataset) -> Seen | None:
+    """Returns the images that the model in `folder` has met, as `by_checkpoint` does."""
     return by_checkpoint(storage.join(folder, model_folder.CHECKPOINT), dataset)
 
 
 def followed(dataset: Dataset, *models: Seen | None) -> Dataset:
-    """Split as those models had it: what any trained on is not held out, and the rest stays so."""
+    """Returns the data set, split as those models had it.
+
+    What any of them trained on is not held out, and what they held out stays so.
+    """
     if dataset.split_rule == split.OWN_TESTS:  # they never train; the gate leaves out what was seen
         return dataset
     sides: dict[str, str] = {}

@@ -32,7 +32,10 @@ class _Job:
 
 
 def is_sorted_by_class(rows: Sequence[Row]) -> bool:
-    """Streamed training holds a few shards at a time, and would then see a few classes."""
+    """Returns whether the rows come mostly class by class, and so need mixing.
+
+    Streamed training holds a few shards at a time, and would then see a few classes.
+    """
     labels = [row.label for row in rows if not row.problem]
     by_chance = sum((count / len(labels)) ** 2 for count in Counter(labels).values())
     repeats = sum(a == b for a, b in itertools.pairwise(labels)) / max(1, len(labels) - 1)
@@ -51,9 +54,10 @@ def write(
     sides: Mapping[str, str],
     mix: bool,
 ) -> None:
-    """Each used row is replaced in its list, by one with its shard and its place there.
+    """Fits the used images to `shape`, and writes them to training and held-out shards.
 
-    `sides` holds each group's.
+    Each used row is replaced in its list, by one with its shard and its place there. `sides` holds
+    each group's split.
     """
     numbers: dict[str, list[int]] = defaultdict(list)
     for number, row in enumerate(rows):

@@ -20,26 +20,30 @@ _FAR_FROM_EVEN = 5  # times as many images in one class as in another
 
 
 def rule(holdout: float) -> str:
-    """Of `split_of`, and must change with it. Groups and earlier models overrule it."""
+    """Returns the text that identifies the rule in `split_of`, and must change with it.
+
+    Groups and earlier models overrule that rule.
+    """
     return f"pixel hash 1, holdout {holdout:g}"
 
 
 def split_of(content_hash: str, holdout: float) -> str:
+    """Returns the split that a hash falls in, for that held-out share."""
     return HELD_OUT if int(content_hash[:12], 16) < holdout * 16**12 else TRAIN
 
 
 def side(row: Row) -> str:
-    """Of a transformed image."""
+    """Returns the split that a transformed image is in."""
     return row.moved_to or (TRAIN if row.chunk.startswith(f"Split-{TRAIN}/") else HELD_OUT)
 
 
 def picture(row: Row) -> str:
-    """The same for an image and its near-duplicates."""
+    """Returns an id that an image shares with its near-duplicates."""
     return row.picture or row.content_hash
 
 
 def group(row: Row) -> str:
-    """The same for a subject's images, their near-duplicates and their tiles."""
+    """Returns an id that a subject's images, their near-duplicates and their tiles share."""
     return row.group or picture(row)
 
 
@@ -48,7 +52,7 @@ def count_groups(rows: Sequence[Row]) -> int:
 
 
 def distinct(rows: Sequence[Row]) -> list[Row]:
-    """One of each image's near-duplicates, whatever their names and order."""
+    """Returns the rows with one of each set of near-duplicates, whatever their names and order."""
     chosen: dict[str, str] = {}
     for row in rows:
         if row.picture:
@@ -57,7 +61,7 @@ def distinct(rows: Sequence[Row]) -> list[Row]:
 
 
 def by_hash(rows: Sequence[Row], holdout: float) -> dict[str, str]:
-    """Each group's side: by its hash alone, except where that leaves a side without a class."""
+    """Returns each group's split, by its hash unless that leaves a split without a class."""
     sides = {group(row): split_of(group(row), holdout) for row in rows}
     return with_every_class(rows, sides, holdout) if holdout else sides
 
@@ -65,7 +69,7 @@ def by_hash(rows: Sequence[Row], holdout: float) -> dict[str, str]:
 def with_every_class(
     rows: Sequence[Row], sides: dict[str, str], holdout: float, trained: Container[str] = ()
 ) -> dict[str, str]:
-    """`sides`, with as few groups moved as put each class of two groups or more on both.
+    """Returns `sides` with as few groups moved as put each class of several groups on both.
 
     Where groups are few and large, enough are also held out to estimate errors from. Those whose
     hashes nearly chose the other side go first, and none that a model has `trained` on.
@@ -98,7 +102,7 @@ def with_every_class(
 
 
 def on_sides(rows: Sequence[Row]) -> list[str]:
-    """Warnings on classes that are on one side only, and on too few held-out groups."""
+    """Returns warnings of classes that are on one side only, and of too few held-out groups."""
     training, held_out = ([r for r in rows if not r.problem and side(r) == s] for s in _SIDES)
     every = {
         row.label for row in rows if row.label and row.content_hash and row.kind in ("", "held_out")
@@ -123,7 +127,7 @@ def on_sides(rows: Sequence[Row]) -> list[str]:
 
 
 def near_copies(rows: Sequence[Row]) -> list[str]:
-    """A warning, if there are any."""
+    """Returns a warning if any used images are near-duplicates of others."""
     sizes = Counter(row.picture for row in rows if row.picture and not row.problem)
     if not (copies := [row for row in rows if sizes[row.picture] > 1 and not row.problem]):
         return []
@@ -139,7 +143,7 @@ def near_copies(rows: Sequence[Row]) -> list[str]:
 
 
 def mark_duplicates(rows: Sequence[Row]) -> list[Row]:
-    """Of equal images the first by name is kept, and the others are skipped."""
+    """Returns the rows with exact duplicates marked as skipped. The first by name is kept."""
     first: dict[str, Row] = {}
     for row in sorted(rows, key=lambda row: (bool(row.problem), not row.moved_to, row.name)):
         first.setdefault(row.content_hash, row)
@@ -152,7 +156,7 @@ def mark_duplicates(rows: Sequence[Row]) -> list[Row]:
 
 
 def require_variety(rows: Sequence[Row]) -> None:
-    """Most of a collection is never duplicates by design, so it was misread or miscopied."""
+    """Raises if most images are duplicates, which means that they were misread or miscopied."""
     repeats = [row for row in rows if row.kind == "duplicate"]
     images = len(repeats) + sum(not row.problem for row in rows)
     if len(repeats) < _FEW_DUPLICATES or 2 * len(repeats) <= images:
@@ -175,7 +179,7 @@ def require_variety(rows: Sequence[Row]) -> None:
 
 
 def uneven_classes(counts: dict[str, int]) -> list[str]:
-    """A warning, if they are far from even."""
+    """Returns a warning if the classes' sizes are far from even."""
     ranked = Counter(counts).most_common()
     if not ranked or ranked[0][1] < max(_FAR_FROM_EVEN * ranked[-1][1], _HANDFUL):
         return []
@@ -187,6 +191,7 @@ def uneven_classes(counts: dict[str, int]) -> list[str]:
 
 
 def require_enough(settings: DataSettings, training: int, held_out: int) -> None:
+    """Raises if there are too few training or held-out images for a run."""
     if training < MIN_TRAINING or held_out < MIN_HELD_OUT:
         raise InputError(
             f"Too little data: {settings.path} gives {training:,} training and {held_out:,} "
@@ -199,6 +204,7 @@ def require_enough(settings: DataSettings, training: int, held_out: int) -> None
 def require_enough_rows(
     settings: DataSettings, training: Sequence[Row], held_out: Sequence[Row]
 ) -> None:
+    """Raises if a split has too few distinct images, or the held-out ones are all of one group."""
     require_enough(settings, len(distinct(training)), len(distinct(held_out)))
     if count_groups(held_out) < 2:
         raise InputError(

@@ -29,7 +29,7 @@ class _Job(NamedTuple):
 
 
 def corners(height: int, width: int, sides: tuple[int, int]) -> Iterator[tuple[int, int]]:
-    """Of a grid in the image's middle. What is left over at the edges is not used."""
+    """Yields the top and left of each tile, in a centred grid that leaves out the spare edges."""
     tops, lefts = (
         range(whole % side // 2, whole - side + 1, side)
         for whole, side in zip((height, width), sides, strict=True)
@@ -45,7 +45,7 @@ def cut(
     sides: tuple[int, int],
     keeps_blank: bool,
 ) -> list[Row]:
-    """Skipped rows stay, and each other is replaced by its tiles', which point into its pixels."""
+    """Returns the rows with each used image replaced by its tiles, which point into its pixels."""
     chunks: dict[str, list[Row]] = defaultdict(list)
     for row in rows:
         if not row.problem:

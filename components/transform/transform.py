@@ -35,7 +35,10 @@ def transform(
     whole: bool = False,
     keep_repeats: bool = False,
 ) -> Dataset:
-    """`whole` holds nothing out. Generated images keep their repeats, which are evidence."""
+    """Groups, splits and resizes decoded images into shards in `folder`, and returns the data set.
+
+    `whole` holds nothing out. `keep_repeats` is for generated images, whose repeats are evidence.
+    """
     has_own_tests = bool(settings.test_path) and not whole
     scratch, earlier = storage.join(folder, "scratch"), index.load_notes(decoded)
     rows, warnings = index.load(decoded), list[str]()
@@ -165,6 +168,7 @@ def _summary(dataset: Dataset, whole: bool) -> str:
 
 
 def prepare(data: DataSettings, beam: BeamSettings, folder: str, cache_folder: str = "") -> Dataset:
+    """Ingests and transforms the data in `folder`, outside a TFX pipeline."""
     decoded = storage.join(folder, "decoded")
     ingest_data(data, beam, decoded, cache_folder=cache_folder)
     return transform(decoded, data, beam, storage.join(folder, "examples"))

@@ -45,13 +45,15 @@ _CROWDS = (20, 1 / 2), (50, 1 / 10)
 
 
 class Suspects(NamedTuple):
+    """Pairs of images whose hashes are close enough for them to be near-duplicates."""
+
     pairs: np.ndarray  # [n, 2]
     before_gap: np.ndarray  # the next neighbours are much further
     gap: np.ndarray  # its distance over the last neighbour's; 1 among look-alikes
 
     @property
     def stand_out(self) -> np.ndarray:
-        """Which pairs are much closer than their other neighbours, and not merely close."""
+        """Returns which pairs are much closer than their other neighbours, and not merely close."""
         return self.before_gap | (self.gap < _GAP)
 
     def some(self, which: np.ndarray | slice) -> "Suspects":
@@ -70,7 +72,10 @@ def _surroundings(distances: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def find_suspects(found: Neighbours) -> Suspects:
-    """From a search of hashes among themselves, in which each finds itself first."""
+    """Returns the pairs that may be near-duplicates, from a search of hashes among themselves.
+
+    In that search, each hash finds itself first.
+    """
     distances, places = found.distances[:, 1:], found.places[:, 1:]
     own = np.arange(len(places))[:, None]
     places = np.where(places == own, found.places[:, :1], places)  # unless another is equal
@@ -82,6 +87,7 @@ def find_suspects(found: Neighbours) -> Suspects:
 
 
 def confirmed(suspected: Suspects, difference: Difference) -> np.ndarray:
+    """Returns which suspected pairs are near-duplicates, by how their thumbnails differ."""
     overall, detail, local, color = difference
     allowed = np.where(suspected.before_gap, _COMPRESSION, _NOISE)
     is_same = (overall < _CLOSE) & (local < allowed) & (color < allowed)
@@ -91,7 +97,7 @@ def confirmed(suspected: Suspects, difference: Difference) -> np.ndarray:
 
 
 def crowded(leaders: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Which images were merged only because they all look alike, as parts under one camera do."""
+    """Returns which images were merged only because all look alike, like parts under a camera."""
     (least, of_class), (least_of_all, of_all) = _CROWDS
     pairs = leaders * (labels.max() + 1) + labels
     _, pair, together = np.unique(pairs, return_inverse=True, return_counts=True)
@@ -104,7 +110,10 @@ def crowded(leaders: np.ndarray, labels: np.ndarray) -> np.ndarray:
 
 
 def grouped(sources: Mapping[str, Sequence[Row]], beam: BeamSettings, scratch: str) -> list[Row]:
-    """The rows of these folders of decoded images, with `perceptual_hash` and `picture`."""
+    """Finds near-duplicates, and returns the rows with their `perceptual_hash` and `picture`.
+
+    `sources` holds the rows of each folder of decoded images.
+    """
     chunks: dict[str, list[Row]] = defaultdict(list)
     for folder, rows in sources.items():
         for row in rows:
@@ -204,7 +213,7 @@ def _leaders(
 
 
 def joined(leaders: np.ndarray, pairs: np.ndarray) -> np.ndarray:
-    """For each item, the first of its group, once the groups of each of these pairs are one."""
+    """Merges the groups of each pair, and returns for each item the first of its group."""
     count = len(leaders)
     edges = np.concatenate([pairs, np.stack([np.arange(count), leaders], 1)])
     graph = coo_array((np.ones(len(edges), bool), tuple(edges.T)), (count, count))

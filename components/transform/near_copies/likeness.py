@@ -16,12 +16,14 @@ _MOST_GAIN = 2  # that an edit gives contrast or saturation
 
 
 class Thumbnails(NamedTuple):
+    """Small grey and colour versions of images, by which they are compared."""
+
     grey: np.ndarray  # uint8 [n, 32, 32]
     color: np.ndarray  # uint8 [n, 4, 4, 3]
 
 
 class Difference(NamedTuple):
-    """Of each pair, once one is matched to the other in tone, and turned or mirrored to fit."""
+    """How each pair differs, once matched in tone and turned or mirrored to fit."""
 
     overall: np.ndarray  # as a share of their contrast
     detail: np.ndarray  # likewise, without the broad shapes that look-alikes share
@@ -30,6 +32,7 @@ class Difference(NamedTuple):
 
 
 def thumbnails(images: list[np.ndarray]) -> Thumbnails:
+    """Shrinks uint8 images [H, W, C] to their grey and colour thumbnails."""
     grey, color = [], []
     for pixels in images:
         image = Image.fromarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels)
@@ -63,9 +66,10 @@ def _directions() -> np.ndarray:
 
 
 def hashes(grey: np.ndarray) -> np.ndarray:
-    """int8 [n, 32]: random projections, which keep distances, and so an image's outline.
+    """Returns perceptual hashes of grey thumbnails, as int8 [n, 32].
 
-    Brightness, contrast and mirroring leave them as they are. A flat image's are zero.
+    They are random projections, which keep distances, and so an image's outline. Brightness,
+    contrast and mirroring leave them as they are. A flat image's are zero.
     """
     planes = _coarse(_centred(grey))
     contrast = _rms(planes)[:, None, None]
@@ -78,7 +82,10 @@ def hashes(grey: np.ndarray) -> np.ndarray:
 
 
 def turned_hashes(grey: np.ndarray) -> np.ndarray:
-    """int8 [n, 4, 32]: of each quarter turn. With mirroring, these cover vertical flips too."""
+    """Returns the hashes of each quarter turn, as int8 [n, 4, 32].
+
+    With mirroring, these cover vertical flips too.
+    """
     return np.stack([hashes(np.rot90(grey, turns, (1, 2))) for turns in range(4)], 1)
 
 
@@ -89,6 +96,7 @@ def _poses(images: np.ndarray) -> np.ndarray:
 
 
 def difference(one: Thumbnails, other: Thumbnails) -> Difference:
+    """Measures how each pair of thumbnails differs, in the turn or mirroring that fits best."""
     a, poses = _centred(one.grey), _poses(_centred(other.grey))
     best = np.einsum("nyx,pnyx->pn", a, poses).argmax(0), np.arange(len(a))
     b = poses[best]

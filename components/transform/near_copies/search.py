@@ -13,16 +13,19 @@ _TREES = 8  # one parts about a tenth of edited copies, and all eight next to no
 
 
 class Neighbours(NamedTuple):
+    """Each hash's nearest known hashes: their distances and indices."""
+
     distances: np.ndarray  # float32 [n, NEIGHBOURS], rising; infinite where there are too few
     places: np.ndarray  # int32, among the known hashes
 
 
 def trees(known: int) -> range:
-    """Their seeds."""
+    """Returns the seeds of the trees that are needed to search so many hashes."""
     return range(1 if known <= _LEAF else _TREES)
 
 
 def in_tree(queries: np.ndarray, known: np.ndarray, seed: int) -> Neighbours:
+    """Returns each query's nearest known hashes within its leaf of one random projection tree."""
     random, shape = np.random.default_rng(seed), (len(queries), NEIGHBOURS)
     found = Neighbours(np.full(shape, np.inf, np.float32), np.full(shape, -1, np.int32))
     nodes = [(np.arange(len(queries)), np.arange(len(known)))]
@@ -49,12 +52,16 @@ def in_tree(queries: np.ndarray, known: np.ndarray, seed: int) -> Neighbours:
 
 
 def turned_in_tree(turned: np.ndarray, seed: int) -> Neighbours:
-    """Of images among each other, in whichever quarter turn they are nearest. [n, 4, 32]."""
+    """Returns images' neighbours among each other in one tree, in their nearest quarter turn.
+
+    `turned` is [n, 4, 32].
+    """
     found = in_tree(turned.reshape(-1, turned.shape[2]), turned[:, 0], seed)
     return _nearest_once(*(one.reshape(len(turned), -1) for one in found))
 
 
 def merged(one: Neighbours, other: Neighbours) -> Neighbours:
+    """Returns the nearest distinct neighbours that two searches found."""
     return _nearest_once(*(np.concatenate(both, 1) for both in zip(one, other, strict=True)))
 
 
