@@ -39,6 +39,7 @@ logging.getLogger(PipelineOptions.__module__).addFilter(_redact)
 
 @contextlib.contextmanager
 def new_pipeline(settings: BeamSettings) -> Iterator[beam.Pipeline]:
+    """Yields a Beam pipeline built from `beam.args`, and runs it when the block ends."""
     options = PipelineOptions(credentials.resolved(credentials.by_reference(settings.args)))
     runner = options.get_all_options().get("runner") or "DirectRunner"
     # In newer Beam, DirectRunner means Prism, a binary that it downloads at run time.
@@ -87,7 +88,10 @@ def _local_runner(options: PipelineOptions) -> FnApiRunner:
 def run_each(
     settings: BeamSettings, name: str, work: Callable[[Job], None], jobs: Sequence[Job]
 ) -> None:
-    """Spreads jobs over Beam's workers. Each writes its own files, so a retry does no harm."""
+    """Runs `work` on each job on Beam's workers.
+
+    Each job writes its own files, so a retry does no harm.
+    """
     if jobs:
         # They travel in the pipeline's own description, whose pickler is slow and copies it often.
         packed = [zlib.compress(pickle.dumps(job), 1) for job in jobs]
@@ -101,7 +105,7 @@ def _unpack_and_run(packed: bytes, work: Any) -> None:  # Beam cannot check a Ca
 
 
 class Sum(beam.CombineFn):
-    """Of values that have a `+` but no zero."""
+    """Adds up values that have a `+` but no zero."""
 
     def create_accumulator(self) -> Any:
         return None
@@ -120,6 +124,6 @@ class Sum(beam.CombineFn):
 
 
 def over_jobs(pipeline: Any, name: str, jobs: list[Any], work: Any, *sides: Any) -> Any:
-    """Spreads jobs over the workers. `work` yields keys with values, which are summed by key."""
+    """Runs `work` on each job, and returns a PCollection of what it yields, summed by key."""
     found = pipeline | f"List{name}" >> beam.Create(jobs) | name >> beam.FlatMap(work, *sides)
     return found | f"Sum{name}" >> beam.CombinePerKey(Sum())

@@ -14,7 +14,7 @@ def _with_squared_norms(points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def dots_and_squares(rows: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """[rows, columns] each: the dot products, and the squared distances."""
+    """Returns the dot products and the squared distances, each as [rows, columns]."""
     (rows, row_norms), (columns, column_norms) = map(_with_squared_norms, (rows, columns))
     dots = rows @ columns.T
     squares = dots * np.float32(-2)
@@ -54,7 +54,7 @@ def _smallest(values: np.ndarray, k: int) -> np.ndarray:
 
 
 def nearest(rows: np.ndarray, columns: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the distances to its k nearest columns, rising, and their indices."""
+    """Returns, for each row, the distances to its k nearest columns, rising, and their indices."""
     distances, indices = np.empty((len(rows), k)), np.empty((len(rows), k), np.int64)
     (rows, row_norms), (columns, column_norms) = map(_with_squared_norms, (rows, columns))
     for start in range(0, len(rows), _LEAST_ROWS):

@@ -20,11 +20,12 @@ def _black_then_white(given: Any, validate: Callable[[Any], Any]) -> Any:
 
 
 def is_number(value: Any) -> bool:
-    """Whether `data.holdout` takes it for a share, and not for a path."""
+    """Returns whether `data.holdout` takes the value for a share, and not for a path."""
     return not isinstance(value, str) or bool(re.fullmatch(r"[-+\d.,% ]*([eE]-\d+)?", value))
 
 
 def no_credential(text: str) -> str:
+    """Returns the text, or raises a ValueError if a URL in it holds a credential."""
     if credentials.in_url(text):
         raise ValueError(f"should hold no credential. {credentials.ADVICE}")
     return text
@@ -54,6 +55,8 @@ AUTO_SIDE = 64  # px
 
 
 class DataSettings(Section):
+    """The config's `data` section: where the images are, and how they are prepared and split."""
+
     path: Text
     """The [source of the images](data.md#sources)."""
     size: int | str = "auto"
@@ -112,18 +115,18 @@ class DataSettings(Section):
 
     @property
     def held_out_share(self) -> float:
-        """Of the images in `path`."""
+        """Returns the share of `path` that is held out, which is 0 with separate test images."""
         return 0 if isinstance(self.holdout, str) else self.holdout
 
     @property
     def sides(self) -> tuple[int, int] | None:
-        """The stated height and width."""
+        """Returns the stated height and width, or None for `auto`."""
         stated = str(self.size).split("x")
         return None if self.size == "auto" else (int(stated[-1]), int(stated[0]))
 
     @property
     def working_side(self) -> int:
-        """In px, to which ingest shrinks an image."""
+        """Returns the side, in px, for which ingest keeps enough of each image."""
         return max(self.sides or [AUTO_SIDE])
 
     @field_validator("exclude", mode="before")
@@ -133,6 +136,8 @@ class DataSettings(Section):
 
 
 class GateSettings(Section):
+    """The config's `gate` section: how a model is scored, and the checks' limits."""
+
     extractor: Literal["auto", "inception", "resnet18", "dinov2"] = "auto"
     """The [feature network](metrics.md#extractors) for distances. `auto` is Inception, which gives
     FID."""
@@ -205,18 +210,21 @@ class GateSettings(Section):
 
     @property
     def fixed_samples(self) -> int | None:
-        """None where the gate scores in rounds. A stated distance holds for one count alone."""
+        """Returns the fixed number of samples to score, or None where the gate scores in rounds.
+
+        A stated distance holds for one count alone.
+        """
         if self.samples != "auto":
             return self.samples
         return None if self.max_fid == self.tolerance == "auto" else MOST_SAMPLES
 
     @property
     def grades(self) -> bool:
-        """Whether a grade is given. It comes from the second opinion's features."""
+        """Returns whether a grade is given. It comes from the second opinion's features."""
         return "second_opinion" not in self.skip or self.min_grade != "rough"
 
     def raises(self, *limits: str) -> bool:
-        """Whether any of these fixed upper limits is above its default."""
+        """Returns whether any of these fixed upper limits is above its default."""
         return any(getattr(self, name) > type(self).model_fields[name].default for name in limits)
 
     @field_validator("skip", mode="before")
@@ -226,6 +234,8 @@ class GateSettings(Section):
 
 
 class ServingSettings(Section):
+    """The config's `serving` section: where models are pushed, and under what policy."""
+
     path: Text | None = None
     """The serving folder: local, `gs://` or `s3://`. It is `WORKDIR/serving` if not set."""
     keep: Count | None = None
@@ -237,12 +247,14 @@ class ServingSettings(Section):
 
 
 class BeamSettings(Section):
+    """The config's `beam` section: the options for Beam's pipelines."""
+
     args: tuple[str, ...] = ()
     """A list of [Beam options](data.md#other-beam-runners)."""
 
     @property
     def temp_location(self) -> str | None:
-        """Beam's name for a folder that the launcher and all workers can reach."""
+        """Returns `--temp_location`, a folder that the launcher and all workers can reach."""
         words = [word for arg in self.args for word in arg.split("=", 1)]
         return dict(itertools.pairwise(words)).get("--temp_location")
 

@@ -18,14 +18,20 @@ THIS_RUN = RuntimeParameter(PIPELINE_RUN_ID_PARAMETER_NAME, str)
 
 
 def parsed(kind: type[Section], settings: Any) -> Any:
-    """A runtime parameter stays as it is. TFX refuses anything else that is not settings."""
+    """Returns JSON, a dict or a section as validated settings of that kind.
+
+    Anything else stays as it is: TFX takes a runtime parameter, and refuses the rest.
+    """
     if isinstance(settings, str):
         return kind.model_validate_json(settings)
     return kind.model_validate(settings) if isinstance(settings, Section | dict) else settings
 
 
 def encoded(kind: type[Section], settings: Any, **fields: Any) -> Any:
-    """JSON of the fields that a step uses, which are its cache key: `include` or `exclude` some."""
+    """Returns the settings as JSON, which is part of a step's cache key.
+
+    `include` or `exclude` picks the fields that the step uses.
+    """
     section = parsed(kind, settings)
     if isinstance(section, BeamSettings):  # ML Metadata stores every parameter
         section = BeamSettings(args=tuple(credentials.by_reference(section.args)))
@@ -33,7 +39,10 @@ def encoded(kind: type[Section], settings: Any, **fields: Any) -> Any:
 
 
 class Step(BaseComponent):
-    """`class Name(Step, runs=function)`, with a function as TFX's `@component` takes it."""
+    """The base of a TFX component that runs a function and has a typed constructor of its own.
+
+    Write `class Name(Step, runs=function)`, with a function as TFX's `@component` takes it.
+    """
 
     def __init_subclass__(cls, runs: Callable[..., None] | None = None) -> None:
         if runs:

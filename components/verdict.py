@@ -18,6 +18,8 @@ _NEAR = 0.8  # of the way to a limit
 
 @dataclass(frozen=True)
 class Check:
+    """The result of one of the gate's checks: its status, value, limit and message."""
+
     name: str
     status: Literal["passed", "failed", "not_run"]
     value: float | None
@@ -29,6 +31,7 @@ class Check:
 
     @classmethod
     def read(cls, stored: dict[str, Any]) -> "Check":
+        """Builds a check from its stored JSON, of this release or an earlier one."""
         if "warns" in stored:
             return cls(**stored)
         message = stored["message"]  # before 0.3.0, only this told
@@ -51,7 +54,10 @@ class Check:
     def at_most(
         cls, name: str, value: float, limit: float, saw: str, fix: str, near: float | None = None
     ) -> "Check":
-        """It is near its limit from `near` on, which by default is most of the way from 0."""
+        """Returns a check that passes if the value is at most the limit.
+
+        It is near its limit from `near` on, which by default is most of the way from 0.
+        """
         near = _NEAR * limit if near is None else near
         is_near = near < value < 2 * limit - near
         return cls.judged(name, value, limit, value <= limit, is_near, saw, fix)
@@ -66,6 +72,7 @@ class Check:
     def judged(
         cls, name: str, value: float, limit: float, holds: bool, is_near: bool, saw: str, fix: str
     ) -> "Check":
+        """Returns a check that passes if it `holds`, and fails if a figure is not finite."""
         if not math.isfinite(value + limit):
             return cls.failed(name, "Its figure is NaN or infinite, so it cannot be judged.")
         is_near, figures = bool(is_near), (float(value), float(limit))
@@ -77,7 +84,7 @@ class Check:
 
     @property
     def figures(self) -> tuple[str, str]:
-        """The value and the limit, with as many digits as it takes to tell them apart."""
+        """Returns the value and the limit as text, with enough digits to tell them apart."""
         shown = figure(self.value), figure(self.limit)
         for digits in range(4, 18):
             if shown[0] != shown[1] or self.value == self.limit:
@@ -91,6 +98,8 @@ class Check:
 
 @dataclass(frozen=True)
 class ClassRow:
+    """The gate's result for one class."""
+
     name: str
     status: Literal["passed", "failed", "not_judged"]
     images: int  # real ones
@@ -99,7 +108,7 @@ class ClassRow:
 
 
 def nearest_its_limit(parts: list[Check]) -> Check:
-    """Of the parts of one check, the one to report."""
+    """Returns the part of a check to report: the worst failure, or else the narrowest pass."""
 
     def closeness(check: Check) -> tuple[bool, bool, float]:
         failed, value, limit = check.status == "failed", check.value or 0, check.limit or 0
@@ -111,6 +120,8 @@ def nearest_its_limit(parts: list[Check]) -> Check:
 
 @dataclass(frozen=True)
 class Verdict:
+    """The checks and metrics of one candidate, which is blessed if no check failed."""
+
     checks: list[Check]
     metrics: dict[str, Any] = field(default_factory=dict)
     turned_off: list[str] = field(default_factory=list)
@@ -126,7 +137,7 @@ class Verdict:
         return not any(check.status == "failed" for check in self.checks)
 
     def joined(self, other: "Verdict") -> "Verdict":
-        """With a later step's checks, in the places of those that it could not run itself."""
+        """Returns the verdict with a later step's checks in place of those it could not run."""
         checks = {check.name: check for check in self.checks}
         for check in other.checks:
             assert checks.get(check.name, check) is check or checks[check.name].status == "not_run"
@@ -149,7 +160,10 @@ class Verdict:
         storage.write_json(storage.join(folder, FILE_NAME), {"format": FORMAT, **asdict(self)})
 
     def mark(self, folder: str, yes: str, no: str) -> None:
-        """TFX gives a folder out again once its metadata is lost, so the other marker must go."""
+        """Writes the marker file `yes` if blessed and `no` if not, and removes the other.
+
+        TFX gives a folder out again once its metadata is lost, so the other may be there.
+        """
         marker, other = (yes, no) if self.blessed else (no, yes)
         deletion.remove(deletion.by_name(storage.join(folder, other), other))
         storage.write(storage.join(folder, marker), b"")
