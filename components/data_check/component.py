@@ -49,8 +49,9 @@ def execute(
 class DataCheck(Step, runs=execute):
     """Checks that the data has not drifted or shrunk since the served model was trained.
 
-    check = DataCheck(examples=examples, served=served.outputs["model"])
-    trainer = Trainer(examples=examples, anomalies=check.outputs["anomalies"])
+    Example:
+        check = DataCheck(examples=examples, served=served.outputs["model"])
+        trainer = Trainer(examples=examples, anomalies=check.outputs["anomalies"])
     """
 
     def __init__(

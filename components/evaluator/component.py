@@ -79,6 +79,7 @@ def execute(
 class GanEvaluator(Step, runs=execute):
     """Runs the gate's checks on a trained model, and blesses or blocks it.
 
+    Example:
         gate = GanEvaluator(examples=examples, model=trainer.outputs["model"])
         blessing = gate.outputs["blessing"]
 

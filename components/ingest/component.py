@@ -36,6 +36,7 @@ def execute(
 class ImageIngest(Step, runs=execute):
     """Reads and decodes a folder, archive or other source of images.
 
+    Example:
         ingest = ImageIngest(data=DataSettings(path="/data/photos"))
         decoded = ingest.outputs["examples"]
 

@@ -111,6 +111,7 @@ def execute(
 class GatedPusher(Step, runs=execute):
     """Pushes a blessed model to the serving folder as its next version, or stages it for approval.
 
+    Example:
         blessing = gate.outputs["blessing"]
         pusher = GatedPusher(model=model, model_blessing=blessing, serving_folder="/srv/photos")
 

@@ -53,8 +53,9 @@ def Report(
 ) -> None:
     """Writes the run's HTML report, JSON record and sample grid, and files the run in the history.
 
-    report = Report(examples=examples, model=model, pushed=pushed, **other_inputs)
-    folder = report.outputs["report"]
+    Example:
+        report = Report(examples=examples, model=model, pushed=pushed, **other_inputs)
+        folder = report.outputs["report"]
     """
     dataset, candidate = Dataset.load(examples.uri), model_folder.in_artifact(model.uri)
     dataset = seen.followed(dataset, seen.recorded(candidate))

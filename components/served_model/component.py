@@ -32,6 +32,7 @@ def baseline_in(artifact: Model | None) -> snapshot.Served | None:
 class ServedModel(Step, runs=execute):
     """Copies the model that is being served, as the baseline for later steps.
 
+    Example:
         served = ServedModel(serving_folder="/srv/photos")
         gate = GanEvaluator(examples=examples, model=model, baseline_model=served.outputs["model"])
 

@@ -33,8 +33,9 @@ def execute(
 class ServingCheck(Step, runs=execute):
     """Checks that the exported model serves the images that were scored, and breaks no client.
 
-    check = ServingCheck(model=model, model_blessing=gate.outputs["blessing"])
-    infra_blessing = check.outputs["blessing"]
+    Example:
+        check = ServingCheck(model=model, model_blessing=gate.outputs["blessing"])
+        infra_blessing = check.outputs["blessing"]
     """
 
     def __init__(

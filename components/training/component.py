@@ -43,6 +43,7 @@ def execute(
 class Trainer(Step, runs=execute):
     """Trains a WGAN-GP on ImageTransform's examples, and exports its generator.
 
+    Example:
         trainer = Trainer(examples=examples, train=TrainSettings(steps=1500))
         model = trainer.outputs["model"]
 

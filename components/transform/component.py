@@ -54,6 +54,7 @@ def dataset_in(examples: Examples) -> Dataset:
 class ImageTransform(Step, runs=execute):
     """Brings images to one shape, and splits them into training and held-out shards.
 
+    Example:
         transform = ImageTransform(examples=ingest.outputs["examples"], data=data)
         examples = transform.outputs["transformed_examples"]
 
