@@ -31,7 +31,7 @@ test: install
 	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile 2>&1
 
 test-slow: install .tools/peers/installed .tools/jax/installed .tools/seaweedfs \
-		.tools/fake-gcs-server .tools/kfp/installed .tools/prism .tools/tpu/installed \
+		.tools/fake-gcs-server .tools/kfp/installed .tools/prism/container .tools/tpu/installed \
 		.tools/older/installed .tools/newer/installed .tools/prometheus
 	$(BIN)/pytest -m slow -n 2 --dist loadfile 2>&1
 
@@ -110,9 +110,11 @@ JAX ?= jax
 		&& $(UV) pip install --python .tools/kfp --constraint $< kfp kfp-kubernetes \
 		&& touch $@) $(LOGGED)
 
-# Beam's own portable runner.
-.tools/prism: | $(UV)
-	GOBIN=$(CURDIR)/$@ CGO_ENABLED=0 go install github.com/apache/beam/sdks/v2/go/cmd/prism@v2.78.0 $(LOGGED)
+# Beam's own portable runner, and `container`, which its Python images have as /opt/apache/beam/boot.
+BEAM := github.com/apache/beam/sdks/v2
+.tools/prism/container: | $(UV)
+	GOBIN=$(CURDIR)/$(@D) CGO_ENABLED=0 go install $(BEAM)/go/cmd/prism@v2.78.0 \
+		$(BEAM)/python/container@v2.78.0 $(LOGGED)
 
 # Each stack's TensorFlow with its CUDA libraries, and what the trainer needs. TFX is left out.
 TRAINER := tf-keras pydantic safetensors huggingface-hub pillow psutil filelock uv setuptools

@@ -60,9 +60,9 @@ class DataSettings(Section):
     path: Text
     """The [source of the images](data.md#sources)."""
     size: int | str = "auto"
-    """The side of a square, from 16 to 256 px, or a width and height such as `96x64`. `auto` keeps
-    a size that all images share, up to 64 px. Otherwise it is 64 px, and keeps the proportions of
-    very oblong images."""
+    """The side of a square, from 16 to 256 px, or a width and height such as `96x64`. With `auto`,
+    images that all have one size of at most 64 px keep it. Others are resized to 64 px, in their
+    own proportions if they are very oblong."""
     color: Literal["auto", "rgb", "gray"] = "auto"
     """`rgb` or `gray`. `auto` is gray only if every image is."""
     fit: Literal["crop", "pad", "stretch", "tiles"] = "crop"
@@ -175,7 +175,7 @@ class GateSettings(Section):
     max_artifacts: Positive | Auto = "auto"
     """A factor on each of the default margins for artifacts."""
     min_coverage: Share | Auto = "auto"
-    """The least part of its due samples that a region or class must get."""
+    """The least fraction of its expected share of samples that a region or class must get."""
     min_recognition: Share | Auto = "auto"
     """The least share of real images' class separation that samples must keep."""
     max_class_loss: Share = 0.33
@@ -189,7 +189,7 @@ class GateSettings(Section):
     max_rise: Positive = 0.5
     """How far that estimate may climb back, as a share of its early peak."""
     max_overfit: Positive = 1
-    """How far it may exceed the estimate on held-out images, as a share of itself."""
+    """The largest gap between that estimate on training and on held-out images, as a share of it."""
     max_replica_difference: NotNegative = 1e-6
     """The largest difference between replicas' weights."""
     max_replica_spread: Positive = 6
@@ -200,7 +200,7 @@ class GateSettings(Section):
     max_drift: Share = 0.2
     """Data drift above this blocks the run."""
     max_data_loss: Share = 0.2
-    """Losing more than this share of the images blocks the run."""
+    """Losing this share of the images, or more, blocks the run."""
     accept_data_change: Count | None = None
     """The served version's number, to accept one change of the data."""
     accept_interface_change: Count | None = None

@@ -77,9 +77,11 @@ class TrainSettings(Section):
     `adam` for your own networks and `rmsprop` under clipping."""
     learning_rate: Positive | Auto = "auto"
     """`auto` is 1.3e-3 with feature critics, 2e-3 without them, 2e-4 for your own networks, and
-    5e-5 under clipping."""
+    5e-5 under clipping. With feature critics, it grows with
+    [the batch](training.md#automatic-sizes)."""
     critic_learning_rate: Positive | Auto = "auto"
-    """`auto` follows `learning_rate`. If both are `auto`, feature critics use 1e-3."""
+    """`auto` follows `learning_rate`. If both are `auto` and there are feature critics, every
+    critic uses 1e-3."""
     edge_weight: Annotated[Number, Field(ge=0, le=16)] | Auto = "auto"
     """[How much fine detail counts](method.md#the-recipe). `auto` is 1, or 0 under clipping."""
     decay: Share = 0.5

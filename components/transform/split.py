@@ -196,8 +196,8 @@ def require_enough(settings: DataSettings, training: int, held_out: int) -> None
         raise InputError(
             f"Too little data: {settings.path} gives {training:,} training and {held_out:,} "
             f"held-out images, and a run needs {MIN_TRAINING} and {MIN_HELD_OUT}. Add images "
-            "(1,000 are enough at the default data.holdout), or change data.holdout. Near "
-            "copies count once."
+            "(1,000 are enough at the default data.holdout), or change data.holdout. "
+            "Near-duplicates count once."
         )
 
 

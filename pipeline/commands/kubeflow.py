@@ -52,7 +52,7 @@ def run_command(session: Session, config_file: str, wait: bool) -> None:
 @command.command()
 @click.argument("config_file", metavar="CONFIG")
 @click.option("--list", "only_list", is_flag=True, help="Show the schedule, and change nothing.")
-@click.option("--pause", is_flag=True, help="Disable it, until this command is run without.")
+@click.option("--pause", is_flag=True, help="Pause it. The command without this resumes it.")
 @in_session_with_settings
 def schedule_command(session: Session, config_file: str, only_list: bool, pause: bool) -> None:
     """Create or change the model's one schedule, from kubeflow.schedule."""

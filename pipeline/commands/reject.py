@@ -15,7 +15,7 @@ from pipeline.model_choice import find_serving_folder
 
 @click.command()
 @click.argument("run", required=False)
-@click.option("--reason", help="Why, for `wgan status` and for later runs to say.")
+@click.option("--reason", help="The reason, which `wgan status` and later runs will show.")
 @BY
 @on_serving_folder
 def command(

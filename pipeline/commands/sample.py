@@ -101,7 +101,12 @@ def _counts_by_class(
 @click.option(
     "--out", required=True, metavar="PATH", help="A folder, or one grid if it ends in .png."
 )
-@click.option("-n", "count", type=click.IntRange(1), help="How many seeds.  [default: 64, or 8]")
+@click.option(
+    "-n",
+    "count",
+    type=click.IntRange(1),
+    help="How many seeds.  [default: 64, or 8 with --interpolate]",
+)
 @click.option(
     "--per-class",
     multiple=True,
@@ -113,7 +118,7 @@ def _counts_by_class(
     "--best",
     type=float,
     metavar="SHARE",
-    help="Draw more, and keep this share: the surest of their class, and the most real.",
+    help="Draw more, and keep this share: those with the highest confidence and realism.",
 )
 @click.option(
     "--seed",

@@ -64,7 +64,7 @@ def _pipeline(config: Config) -> Any:
         }
         notify = _notify_task(image)(**run)
         placement.place(notify, "notify", config)
-        with dsl.ExitHandler(notify, name="night"):
+        with dsl.ExitHandler(notify, name="run"):
             plan = _plan_task(image, list(graph), may_repeat)(data_path=data_path, **run)
             placement.place(plan, "plan", config)
             if not may_repeat:

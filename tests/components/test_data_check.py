@@ -34,7 +34,7 @@ def test_drift_is_the_jensen_shannon_divergence_of_measured_properties(tmp_path)
     ("count", "gone", "drift", "accepted", "status", "words"),
     [
         (5000, [], 0.01, None, "passed", "no notable drift"),
-        (801, [], 0.1, None, "passed", "Warning"),
+        (801, [], 0.1, None, "passed", "has drifted by 0.10"),
         (800, [], 0.0, None, "failed", "800 images are left of 1,000"),
         (1000, ["cat"], 0.0, None, "failed", "no images are left of cat"),
         (1000, [], 0.3, None, "failed", "gate.accept_data_change=3"),
@@ -47,3 +47,4 @@ def test_the_rule(count, gone, drift, accepted, status, words):
     check = statistics.judge(change, GateSettings(accept_data_change=accepted))
     assert check.status == status
     assert words in check.message
+    assert check.warns == (drift == 0.1)
