@@ -189,7 +189,7 @@ class GateSettings(Section):
     max_rise: Positive = 0.5
     """How far that estimate may climb back, as a share of its early peak."""
     max_overfit: Positive = 1
-    """The largest gap between that estimate on training and on held-out images, as a share of it."""
+    """The largest gap between that estimate on training and held-out images, as a share of it."""
     max_replica_difference: NotNegative = 1e-6
     """The largest difference between replicas' weights."""
     max_replica_spread: Positive = 6

@@ -49,7 +49,7 @@ def require_writable(path: str, setting: str) -> None:
 
 
 def check_run(config: Config) -> str:
-    """Checks a run's data, warm start and serving path, and returns the data's fingerprint."""
+    """Checks a run's data and warm start, and returns the data's fingerprint."""
     data, sources = config.data, holdout.sources(config.data)
     counts = [source.count for source in sources if source.count is not None]
     if len(counts) == len(sources) and data.fit != "tiles":
@@ -57,8 +57,6 @@ def check_run(config: Config) -> str:
         require_enough(data, counts[0] - share, share + sum(counts[1:]))
     if config.train.warm_start_path:
         checkpoint_at(config.train.warm_start_path)
-    if config.serving.path:
-        require_writable(config.serving.path, "serving.path")
     return holdout.fingerprint(sources)
 
 

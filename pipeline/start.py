@@ -14,6 +14,7 @@ def start(config: Config, workdir: Workdir, serving: ServingFolder, setting: str
     `setting` is what moves the work folder.
     """
     overlap.check(workdir, config, setting)  # before anything is written or removed
+    preflight.require_writable(serving.path, "serving.path" if config.serving.path else setting)
     heal(serving)  # also in a run whose data is refused
     fingerprint = preflight.check_run(config)
     require_changeable(serving)

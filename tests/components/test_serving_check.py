@@ -95,8 +95,9 @@ def test_a_model_that_works_only_where_it_was_made_fails(tmp_path):
         return {"image": image}
 
     tf.saved_model.save(tf.Module(), str(tmp_path), draw.get_concrete_function())
-    assert Generator(str(tmp_path)).shape == (16, 16, 3)
-    with pytest.raises(trial.TrialFailed, match="pyfunc"):
+    here = tf.saved_model.load(str(tmp_path)).signatures["serving_default"]
+    assert here(seed=tf.constant([0], tf.int64))["image"].shape == (1, 16, 16, 3)
+    with pytest.raises(trial.TrialFailed, match=r"(?i)pyfunc"):
         trial.run(str(tmp_path), None, [0])
 
 

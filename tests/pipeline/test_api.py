@@ -70,7 +70,7 @@ def test_a_module_that_hides_ours_is_named_and_not_run(tmp_path, own):
         (lambda: wgan.run("nowhere"), "nowhere does not exist"),
         (lambda: wgan.run("x", settings={"train.step": 1}), "In settings: train.step is not"),
         (lambda: wgan.run({"train": {"steps": 1}}), "In the config: data.path is required"),
-        (lambda: wgan.run("x", settings=["train.steps=1"]), "settings should be a dict"),
+        (lambda: wgan.run("x", settings=["train.steps=1"]), "settings is .*, but should be a dict"),
         (lambda: wgan.run((noise(3), [0, 1])), "data has 3 images but 2 labels"),
         (lambda: wgan.score(noise(20), noise(1)[0]), r"fake has the shape \[16, 16, 3\]"),
         (lambda: wgan.score(["a.png", "b.png"], "x"), "real is .*should be a path, or an array"),

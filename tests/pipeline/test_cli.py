@@ -23,7 +23,7 @@ FRAMEWORKS = ("tensorflow", "apache_beam", "tfx")
         (["run", "missing.yaml"], 2, "missing.yaml does not exist"),
         (["demo", "--set", "train.step=1"], 2, "Did you mean train.steps?"),
         (["demo", "--set", "train.decay=[bold]2"], 2, "not valid YAML"),
-        (["demo", "--workdir", "broken.yaml"], 2, "cannot be written"),
+        (["demo", "--workdir", "broken.yaml"], 2, "--workdir: "),
         (["demo", "--set", "serving.path=broken.yaml/x"], 2, "serving.path"),
         (["sample", "--out", "x.png"], 2, "No model is served"),
         (["rollback"], 2, "No model is served"),

@@ -121,7 +121,7 @@ def test_escape_codes_are_spelled_out_in_lines_bars_tables_and_views():
     show_run(console, run_record(checks=checks, warnings=[NAME], report=NAME))
     shown = console.file.getvalue()
     assert ACTIVE.isdisjoint(shown)
-    assert shown.count(r"a\x1b]0;b") == 9
+    assert shown.count(r"a\x1b]0;b") == 8  # the warning is shown once
 
 
 @pytest.mark.parametrize("arguments", [[NAME], ["photos", NAME], ["x", f"--set={NAME}=1"]])
@@ -150,7 +150,7 @@ def test_warnings_come_from_the_data_the_checks_and_the_run_once_each():
         progress.warn("The cache was damaged.")
         progress.finish("Ingest", "done")
         checks = [Check("data", "passed", 1, 2, "Fine.")]
-        checks += [Check("data", "passed", 1, 2, "Warning: it drifted.", warns=True)]
+        checks += [Check("data", "passed", 1, 2, "It drifted.", warns=True)]
         told = notices.sentences(["Half are masks."], checks)
     finally:
         progress.LOGGER.removeHandler(listener)
@@ -163,4 +163,4 @@ def test_missing_weights_stop_a_default_command_before_any_work(tmp_path, comman
     offline = os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
     done = wgan(command, "images.npy", cwd=tmp_path, env=offline)
     assert (done.returncode, "Ingest" in done.stderr) == (1, False)
-    assert "To work offline" in done.stderr and "train.features=none" in done.stderr
+    assert "To work offline" in done.stderr and "gate.weights" in done.stderr

@@ -5,6 +5,7 @@ Each night is a fixture that needs the one before it, so a test may run alone or
 
 import hashlib
 import json
+import re
 import shutil
 import subprocess
 import sys
@@ -114,6 +115,7 @@ def test_the_first_run_is_pushed(home, first):
     passed = {name for name, status in statuses(first["checks"]).items() if status == "passed"}
     assert passed == {
         "quality",
+        "second_opinion",
         "memorization",
         "finite",
         "lipschitz",
@@ -178,7 +180,7 @@ def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(worse):
     done, before, after = worse
     assert done.returncode == 3
     assert "Blocked by baseline" in done.stdout
-    assert "it is worse by" in " ".join(done.stdout.split())
+    assert re.search(r"scores [\d.]+: worse\.", " ".join(done.stdout.split()))
     assert done.stderr.count("Training generation 3, width") == 1
     notes = ("Step", " ", "Training generation")
     stages = [line[:15].strip() for line in done.stderr.splitlines() if not line.startswith(notes)]

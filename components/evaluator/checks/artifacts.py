@@ -67,25 +67,27 @@ def compare(
     `real_pairs` show how far real sets differ by chance. One fault may show in several measures.
     """
     scale = 1 if settings.max_artifacts == "auto" else settings.max_artifacts
-    tests, seen = {}, {}
+    tests, seen, warned = {}, {}, {}
     for name, measure in traces.MEASURES.items():
         found, real = measure(own, known), max(measure(*pair).size for pair in real_pairs)
         margin, error = scale * _MARGINS[name], real / _ERRORS_IN_REAL
         rate = RATE / len(_MARGINS)
         tests[name] = Test("artifacts", found.size, 0, margin, error, rate, "", _FIX, groups)
         seen[name] = _seen(name, *found, real)
+        # What real images show as well is nothing to warn of.
+        warned[name] = max(_WARNED_OF, (1 + real / tests[name].limit) / 2)
 
     def gravity(name: str) -> tuple[bool, bool, bool, float]:
         """A mark comes first, since its sharp outline shows in the other statistics."""
         test = tests[name]
-        shows = test.fails or test.check(_WARNED_OF).is_near_limit
+        shows = test.fails or test.check(warned[name]).is_near_limit
         return test.fails, shows, test.fails and name == "mark", test.value / test.limit
 
     worst, *others = sorted(tests, key=gravity, reverse=True)
     plain = [seen[name] for name in (worst, *(name for name in others if gravity(name)[1]))]
     start = "The samples share" if gravity(worst)[1] else "No shared fault is plain. Nearest is"
     saw = f"{start} {'; and '.join(plain)}."
-    return replace(tests[worst], saw=saw).check(_WARNED_OF).loosened_if(scale > 1)
+    return replace(tests[worst], saw=saw).check(warned[worst]).loosened_if(scale > 1)
 
 
 def _seen(name: str, size: float, where: tuple[float, ...], real: float) -> str:

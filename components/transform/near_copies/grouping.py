@@ -5,6 +5,7 @@ edit. So among look-alikes, a copy may differ by little more than noise.
 """
 
 import functools
+import posixpath
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -96,8 +97,11 @@ def confirmed(suspected: Suspects, difference: Difference) -> np.ndarray:
     return is_same | is_edit
 
 
-def crowded(leaders: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Returns which images were merged only because all look alike, like parts under a camera."""
+def crowded(leaders: np.ndarray, labels: np.ndarray, origins: np.ndarray) -> np.ndarray:
+    """Returns which images were merged only because all look alike, like parts under a camera.
+
+    Look-alikes that all have one of several `origins`, such as one subject, are frames of a scene.
+    """
     (least, of_class), (least_of_all, of_all) = _CROWDS
     pairs = leaders * (labels.max() + 1) + labels
     _, pair, together = np.unique(pairs, return_inverse=True, return_counts=True)
@@ -106,6 +110,8 @@ def crowded(leaders: np.ndarray, labels: np.ndarray) -> np.ndarray:
     )
     sizes = np.bincount(leaders)[leaders]
     is_large = (sizes >= least_of_all) & (sizes > of_all * len(leaders))
+    if origins.any():
+        is_large &= origins != origins[leaders]
     return np.isin(leaders, leaders[fills_class | is_large])
 
 
@@ -134,9 +140,15 @@ def grouped(sources: Mapping[str, Sequence[Row]], beam: BeamSettings, scratch: s
         # A group's first image decides its split, so the order must not follow the split's digits.
         order = np.argsort([name[::-1] for name in names.tolist()])
         places = places[order]
-        labels = [row.label or "" for rows in chunks.values() for row in rows]
-        classes = np.unique(labels, return_inverse=True)[1][places]
-        leaders = places[_leaders(hashes[places], classes, places, thumbnails, workers)]
+        facts = [
+            (row.label or "", row.subject or posixpath.dirname(chunk))
+            for chunk, rows in chunks.items()
+            for row in rows
+        ]
+        classes, origins = (
+            np.unique(one, return_inverse=True)[1][places] for one in zip(*facts, strict=True)
+        )
+        leaders = places[_leaders(hashes[places], classes, origins, places, thumbnails, workers)]
 
     sizes = np.bincount(leaders, minlength=len(content))
     numbers = {content[place]: number for number, place in enumerate(places)}
@@ -185,6 +197,7 @@ def _work_and_write(call: tuple[Callable[..., Arrays], Any, str]) -> None:
 def _leaders(
     hashes: np.ndarray,
     classes: np.ndarray,
+    origins: np.ndarray,
     places: np.ndarray,
     thumbnails: Described,
     workers: _Workers,
@@ -209,7 +222,8 @@ def _leaders(
         leaders = joined(leaders, pairs[are_copies])
         if np.bincount(leaders[active]).max() <= _FEW_COPIES:
             break
-    return joined(np.where(crowded(leaders, classes), np.arange(count), leaders), plain_copies)
+    is_crowd = crowded(leaders, classes, origins)
+    return joined(np.where(is_crowd, np.arange(count), leaders), plain_copies)
 
 
 def joined(leaders: np.ndarray, pairs: np.ndarray) -> np.ndarray:

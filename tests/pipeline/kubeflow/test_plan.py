@@ -14,4 +14,4 @@ def test_a_run_refuses_data_that_is_its_serving_folder(tmp_path, monkeypatch):
     cluster = {"image": "wgan", "volume": "claim", "mount": str(tmp_path)}
     config = {"name": "digits", "data": {}, "serving": {"path": str(tmp_path)}, "kubeflow": cluster}
     with pytest.raises(InputError, match="overlap"):
-        plan(json.dumps(config), f"{tmp_path}/digits", [], "run", True)
+        plan(json.dumps(config), f"{tmp_path}/digits", [], "run", "1", True)

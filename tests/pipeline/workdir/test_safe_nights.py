@@ -130,7 +130,7 @@ def test_a_model_is_judged_again_when_the_served_one_changes_under_its_run(week)
 def test_the_staged_page_says_what_is_off_or_loosened_and_what_the_report_warned_of(week):
     serving = ServingFolder(str(week.home / "wgan-work/serving/shop"))
     page = html.unescape(TestClient(app.create(Models(serving))).get("/staged").text)
-    assert re.search(r"Loosened: quality, baseline.* Turned off: realism", page)
+    assert re.search(r"Loosened: quality, baseline.* Turned off: second_opinion, realism", page)
     assert week.second.json["warnings"]
     assert all(withheld(warning) in page for warning in week.second.json["warnings"])
 
