@@ -28,7 +28,7 @@ test-fast: install
 
 # One stream, so that the count comes last: TensorFlow logs to the other as it is imported.
 test: install
-	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile 2>&1
+	$(BIN)/pytest -m "not slow" -n 2 --dist loadfile --no-loadscope-reorder 2>&1
 
 test-slow: install .tools/peers/installed .tools/jax/installed .tools/seaweedfs \
 		.tools/fake-gcs-server .tools/kfp/installed .tools/prism/container .tools/tpu/installed \

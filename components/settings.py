@@ -125,6 +125,10 @@ class DataSettings(Section):
         return None if self.size == "auto" else (int(stated[-1]), int(stated[0]))
 
     @property
+    def is_tiled(self) -> bool:
+        return self.fit == "tiles"
+
+    @property
     def working_side(self) -> int:
         """Returns the side, in px, for which ingest keeps enough of each image."""
         return max(self.sides or [AUTO_SIDE])

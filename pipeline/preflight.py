@@ -52,7 +52,7 @@ def check_run(config: Config) -> str:
     """Checks a run's data and warm start, and returns the data's fingerprint."""
     data, sources = config.data, holdout.sources(config.data)
     counts = [source.count for source in sources if source.count is not None]
-    if len(counts) == len(sources) and data.fit != "tiles":
+    if len(counts) == len(sources) and not data.is_tiled:
         share = round(counts[0] * data.held_out_share)
         require_enough(data, counts[0] - share, share + sum(counts[1:]))
     if config.train.warm_start_path:
@@ -62,7 +62,7 @@ def check_run(config: Config) -> str:
 
 def require_room_for_tiles(data: DataSettings, folder: str) -> None:
     """Estimates from a few images the disk that tiles will take, and raises if it is not free."""
-    if data.fit != "tiles" or storage.is_remote(folder):
+    if not data.is_tiled or storage.is_remote(folder):
         return
     from components.ingest.glance import glance  # it loads Pillow
 

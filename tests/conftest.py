@@ -1,6 +1,9 @@
 import gc
+import json
 import os
 import sys
+from collections import Counter
+from pathlib import Path
 
 # Google's libraries would otherwise look for a cloud metadata server.
 os.environ.update(NO_GCE_CHECK="true", TPU_SKIP_MDS_QUERY="1", TF_CPP_MIN_LOG_LEVEL="2")
@@ -15,10 +18,28 @@ from trainer.settings import TrainSettings
 gc.set_threshold(50_000)  # as the commands do: tracing makes millions of objects
 hypothesis.settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None)
 hypothesis.settings.load_profile("quick")
+DURATIONS = Path(__file__).with_name("durations.json")  # seconds, by file
 
 
 def pytest_addoption(parser):
     parser.addoption("--fast", action="store_true", help="only the files that are marked fast")
+    parser.addoption("--store-durations", action="store_true", help=f"rewrite {DURATIONS.name}")
+
+
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that both workers end together."""
+    seconds = json.loads(DURATIONS.read_text())
+    items.sort(key=lambda item: -seconds.get(item.nodeid.partition("::")[0], 0))
+
+
+def pytest_terminal_summary(terminalreporter, config):
+    if config.getoption("store_durations"):
+        seconds = Counter()
+        for outcome in ("", "passed"):  # the first has fixtures' set-up
+            for report in terminalreporter.stats.get(outcome, ()):
+                seconds[report.nodeid.partition("::")[0]] += report.duration
+        long = {name: round(total) for name, total in seconds.most_common() if total >= 5}
+        DURATIONS.write_text(json.dumps(long, indent=1) + "\n")
 
 
 def pytest_ignore_collect(collection_path, config):

@@ -13,7 +13,7 @@ def _unused(data: object) -> set[str]:
     """Only ImageTransform reads these, so a change to them decodes nothing again."""
     unused = {"color", "fit", "labels", "holdout"}
     if isinstance(settings := parsed(DataSettings, data), DataSettings):
-        unused -= {"fit"} if settings.fit == "tiles" else set()
+        unused -= {"fit"} if settings.is_tiled else set()
         unused -= {"holdout"} if settings.test_path else set()
     return unused
 

@@ -56,7 +56,7 @@ def ingest(
     failure, because no runner lets a step that succeeds opt out. Images that will be compared with
     others must be laid `on` the background of those.
     """
-    side = _WHOLE if settings.fit == "tiles" else side
+    side = _WHOLE if settings.is_tiled else side
     source = find(settings.path, settings.exclude, key, settings.group)
     # A cache of whole images would take as much room again as they do.
     catalog = Catalog(cache_folder, settings.path, side) if cache_folder and side < _WHOLE else None

@@ -128,7 +128,7 @@ def _files(rows: list[Row], conflicts: list[list[Row]], settings: DataSettings) 
     """A file stands for all its tiles. A group and a picture are named by their first file."""
 
     def name(row: Row) -> str:
-        is_tile = settings.fit == "tiles" and row.name.endswith(f"#{row.left},{row.top}")
+        is_tile = settings.is_tiled and row.name.endswith(f"#{row.left},{row.top}")
         return row.name.rpartition("#")[0] if is_tile else row.name
 
     rows = sorted(rows, key=lambda row: (bool(row.problem), row.name))

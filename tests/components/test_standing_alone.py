@@ -110,6 +110,22 @@ def test_ingest_is_given_the_settings_that_change_what_it_reads_and_no_others():
     assert len({given(), given(fit="tiles"), given(holdout="tests")}) == 3
 
 
+def test_ingest_reads_no_setting_that_it_is_not_given(tmp_path):
+    read = set()
+
+    class Watched(DataSettings):
+        def __getattribute__(self, name):
+            # What the settings' own properties derive is the test above's concern.
+            if sys._getframe(1).f_globals["__name__"] != DataSettings.__module__:
+                read.add(name)
+            return super().__getattribute__(name)
+
+    path = write_images(tmp_path / "in", *(some[:20] for some in fashion()))
+    given = json.loads(ImageIngest(data=DataSettings(path=path)).exec_properties["data"])
+    ingest_data(Watched(path=path), BeamSettings(), str(tmp_path / "out"))
+    assert {"path", "exclude"} <= read & DataSettings.model_fields.keys() <= given.keys()
+
+
 def test_the_settings_that_ingest_is_not_given_change_none_of_its_files(tmp_path, without_beam):
     wide = [np.tile(image, (1, 2, 3)) + np.uint8([0, 1, 2]) for image in fashion()[0][:20]]
     path = write_images(tmp_path / "in", wide, fashion()[1][:20])

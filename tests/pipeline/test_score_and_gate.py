@@ -8,12 +8,13 @@ from PIL import Image
 import wgan
 from components.evaluator.extractors import catalog, extractor
 from components.evaluator.metrics import fid
-from components.settings import GateSettings
+from components.settings import CHECK_NAMES, GateSettings
 from tests import nights
 from tests.pictures import as_jpeg, noisy
 from tests.support import failed, fashion, statuses, write_images
 
 QUICK = ["--set=gate.extractor=resnet18", "--set=gate.samples=60"]
+ONLY_COPIES = {"gate.skip": [name for name in CHECK_NAMES if name != "memorization"]}
 IMAGES, LABELS = fashion()
 
 
@@ -69,7 +70,7 @@ def test_twins_in_the_data_excuse_no_copies(tmp_path, holdout):
         np.concatenate([as_jpeg(IMAGES[:150], 70), IMAGES[2000:2850]]),
         data=tmp_path / "d",
         holdout=holdout and tmp_path / "d" / holdout,
-        settings={"gate": {"extractor": "resnet18", "samples": 50}},
+        settings=ONLY_COPIES,
         workdir=tmp_path / "work",
     )
     (check,) = (check for check in result.checks if check.name == "memorization")
@@ -83,7 +84,7 @@ def test_a_hundred_frames_of_a_scene_hide_no_copy_of_it(tmp_path):
         np.concatenate([noisy(np.repeat(IMAGES[:3], 20, 0), seed=1), IMAGES[2000:2340]]),
         data=np.concatenate([frames, IMAGES[3:500]]),
         holdout=IMAGES[500:700],
-        settings={"gate": {"extractor": "resnet18", "samples": 50}},
+        settings=ONLY_COPIES,
         workdir=tmp_path,
     )
     assert result.metrics.copies == pytest.approx(0.15, abs=0.03)
