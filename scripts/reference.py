@@ -16,7 +16,7 @@ from wgan.__main__ import main
 def settings(section: str) -> None:
     """Prints a row for each setting, with the docstring that follows it in the source."""
     model = Config.model_fields[section].annotation
-    assert model and issubclass(model, BaseModel)
+    assert isinstance(model, type) and issubclass(model, BaseModel)
     (definition,) = ast.parse(inspect.getsource(model)).body
     assert isinstance(definition, ast.ClassDef)
     print("\n| setting | default | meaning |\n| --- | --- | --- |")

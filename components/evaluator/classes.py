@@ -229,4 +229,10 @@ def why_not_judged(case: Case, found: Evidence, name: str) -> str:
     is_a_set = isinstance(case.candidate, Collection) and has_labels(case, case.candidate)
     if is_a_set and (count := np.sum(found.samples.labels == number)) < _LEAST:
         return f"It has {count} samples. Give the gate at least {_LEAST}."
+    is_few = isinstance(case.candidate, Collection) and len(case.candidate.rows) < _MOST_UNLABELLED
+    if is_few and not is_a_set:
+        return (
+            "It is too like other classes to count among so few samples. Give the gate labelled "
+            f"samples, or {_MOST_UNLABELLED:,} without labels."
+        )
     return "Its real images are too few, or too like the others, to tell samples of it by."

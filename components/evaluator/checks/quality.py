@@ -1,10 +1,12 @@
 """`quality`: the samples are near enough to held-out images, and of the grade that is asked for."""
 
+from dataclasses import replace
+
 from components.evaluator import grade, significance
 from components.evaluator.case import LONGER, CannotJudge, Case, Finding
 from components.evaluator.extractors.catalog import Choice
 from components.evaluator.significance import RATE, Test
-from components.verdict import nearest_its_limit
+from components.verdict import BEYOND_NOISE, nearest_its_limit
 
 _SHARE = 1 / 3  # of the way from real images' distance to a Gaussian's
 
@@ -32,16 +34,27 @@ def near_enough(
     held_out, stated = case.real.held_out, getattr(case.settings, setting)
     real, floor = case.images(held_out, choice, count), case.floor(choice, count, held_out)
     own = case.distance(real, case.samples(choice, count, held_out))
-    noise = case.distance(real, case.noise_images(choice, count)).value
+    noise = case.distance(real, case.noise_images(choice, count))
     saw = (
         f"On {count:,} images, the samples' {choice.distance_name} is {own.value:.1f}. Real images "
-        f"score {floor.value:.1f}, and noise with their colours scores {noise:.1f}."
+        f"score {floor.value:.1f}, and noise with their colours scores {noise.value:.1f}."
     )
-    margin, error = share * (noise - floor.value), own.error_against(floor)
-    test = Test(name, own.value, floor.value, margin, error, RATE, saw, LONGER, own.groups, stated)
-    if stated == "auto" and test.limit >= noise:
+    span, error = noise.value - floor.value, own.error_against(floor)
+    test = Test(
+        name, own.value, floor.value, share * span, error, RATE, saw, LONGER, own.groups, stated
+    )
+    if stated != "auto" or test.limit < noise.value:
+        return test
+    # Allowing for chance would let noise pass, so only samples within the bare margin do.
+    test, advice = replace(test, rate=0.5), f"add held-out subjects, or set gate.{setting}."
+    if span <= BEYOND_NOISE * noise.error_against(floor):
         raise CannotJudge(
             f"{saw} Noise is not clearly worse than real images, so no limit can be set between "
-            f"them. Check the data, add held-out subjects, or set gate.{setting}."
+            f"them. Check the data, {advice}"
+        )
+    if test.fails:
+        raise CannotJudge(
+            f"{saw} With {own.groups:,} held-out groups, that could be chance. Train for longer, "
+            f"{advice}"
         )
     return test

@@ -55,6 +55,20 @@ def test_a_limit_that_noise_would_meet_blocks_unless_it_was_stated(case):
     assert status("quality", case(0, noise=0, max_fid=5)) == "passed"
 
 
+@pytest.mark.parametrize(
+    ("shift", "status", "words"), [(0, "passed", ""), (2.3, "failed", "chance")]
+)
+def test_where_chance_would_excuse_noise_the_margin_alone_decides(
+    case, monkeypatch, shift, status, words
+):
+    made = case(shift)
+    # Chance is then 3.1 errors, which reach past the noise at 72. Two do not.
+    monkeypatch.setattr("components.evaluator.case.Distance.error_against", lambda *_: 30)
+    check = finding_of("quality", made).check
+    assert (check.status, words in check.message) == (status, True)
+    assert check.limit in (None, pytest.approx(72 / 3, rel=0.08))
+
+
 def test_worse_is_said_only_beyond_the_noise(case):
     for shift, words in ((1, "within the noise"), (1.4, ": worse."), (0.6, ": better.")):
         check = finding_of("baseline", case(shift, 1)).check
