@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import ssl
 import subprocess
@@ -12,7 +13,8 @@ import numpy as np
 import pytest
 import uv
 
-from tests.support import ROOT, fashion, skip_if_refused
+from tests import servers
+from tests.support import ROOT, fashion, require_tool, skip_if_refused
 
 pytestmark = pytest.mark.slow
 
@@ -124,3 +126,34 @@ def test_the_suite_passes_in_the_newer_image(build):
     )
     print(done.stdout.splitlines()[-1])
     assert " passed" in done.stdout
+
+
+def test_workers_that_the_worker_image_starts_run_a_job_on_prism(build, tmp_path):
+    """Beam's own image is replaced by one that holds only its `boot`, built from source."""
+    require_tool("prism", "container")
+    sdk, container = "localhost/wgan-test-beam", buildah("from", "scratch").stdout.strip()
+    buildah("copy", container, ROOT / ".tools/prism/container", "/opt/apache/beam/boot")
+    buildah("commit", "--rm", container, sdk)
+    run = build("worker", BEAM_SDK=sdk)
+    image = json.loads(buildah("inspect", "--type=image", "localhost/wgan-test-worker").stdout)
+    entry = shlex.join(image["OCIv1"]["config"]["Entrypoint"])
+    np.save(tmp_path / "images.npy", fashion()[0][:600])
+    tmp_path.chmod(0o755)
+    (port,) = servers.free_ports(1)
+    arguments = [
+        "--runner=PortableRunner",
+        f"--job_endpoint=127.0.0.1:{port}",
+        "--environment_type=EXTERNAL",
+        "--environment_config=127.0.0.1:50000",  # where `boot` puts its pool
+        "--temp_location=/tmp/shared",
+    ]
+    command = ["wgan", "data", "/data/images.npy", "--json"]
+    on_prism = shlex.join([*command, f"--set=beam.args={json.dumps(arguments)}"])
+    script = f"setsid {entry} --worker_pool >&2 & {on_prism}; code=$?; kill -- -$!; exit $code"
+    engine = [ROOT / ".tools/prism/prism", f"--job_port={port}", "--serve_http=false"]
+    mounted = [f"--volume={tmp_path}:/data:ro"]
+
+    with servers.running(engine, port, tmp_path / "prism.log"):
+        remote = run("bash", "-c", script, options=mounted)
+    assert "Starting worker with command ['/opt/apache/beam/boot'" in remote.stderr
+    assert json.loads(remote.stdout) == json.loads(run(*command, options=mounted).stdout)

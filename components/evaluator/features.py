@@ -113,9 +113,9 @@ def _describe(block: Block, kind: Kind, cache: str) -> Arrays:
         else:
             part |= {name: total[None] for name, total in artifacts.sums(np.stack(images)).items()}
         parts.append(part)
-    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-    if len(joined["labels"]) != block.count:
+    if sum(len(part["labels"]) for part in parts) != block.count:
         raise WganError("A file of images holds fewer than were written to it. Run again.")
+    joined = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
     return joined | {"groups": np.array(block.groups, np.int64)}
 
 
