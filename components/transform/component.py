@@ -11,11 +11,7 @@ from components.io import damage, deletion, storage
 from components.settings import BeamSettings, DataSettings
 from components.step import Step, encoded
 from components.transform.dataset import Dataset
-from components.transform.split import (
-    HELD_OUT,
-    TRAIN,
-    require_enough_rows,
-)
+from components.transform.split import HELD_OUT, TRAIN, require_enough_rows
 from components.transform.transform import transform
 from trainer.common.errors import InputError
 

@@ -6,10 +6,7 @@ import click
 from rich.console import Console
 from rich.filesize import decimal
 
-from pipeline.frontend.session import (
-    Session,
-    in_session,
-)
+from pipeline.frontend.session import Session, in_session
 from pipeline.workdir import retention
 from pipeline.workdir.retention import Cleaned
 

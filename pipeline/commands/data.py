@@ -17,22 +17,11 @@ from components.settings import DataSettings
 from components.transform import split
 from pipeline import preflight
 from pipeline.config import Config
-from pipeline.frontend.arguments import (
-    WORKDIR,
-    Images,
-    Path,
-    Settings,
-    checked_arguments,
-)
+from pipeline.frontend.arguments import WORKDIR, Images, Path, Settings, checked_arguments
 from pipeline.frontend.child import Child
 from pipeline.frontend.job import Job
-from pipeline.frontend.session import (
-    Session,
-    in_session_with_settings,
-)
-from pipeline.frontend.terminal import (
-    print_warnings,
-)
+from pipeline.frontend.session import Session, in_session_with_settings
+from pipeline.frontend.terminal import print_warnings
 from pipeline.workdir import overlap
 from trainer.common import progress
 from trainer.common.errors import InputError

@@ -5,10 +5,7 @@ from typing import Any
 import click
 
 from pipeline.commands.run import run_in_session
-from pipeline.frontend.session import (
-    Session,
-    in_session_with_settings,
-)
+from pipeline.frontend.session import Session, in_session_with_settings
 from pipeline.sample import ARCHIVE
 
 # A fixed number of steps, so that a slower machine gets as good a model.

@@ -28,13 +28,7 @@ from pipeline.frontend.child import Child
 from pipeline.frontend.job import Job
 from pipeline.frontend.session import BY as BY
 from pipeline.frontend.session import FAILED as FAILED
-from pipeline.frontend.session import (
-    MODEL,
-    VERSION,
-    Session,
-    given_config,
-    on_serving_folder,
-)
+from pipeline.frontend.session import MODEL, VERSION, Session, given_config, on_serving_folder
 from pipeline.frontend.session import amount as amount
 from pipeline.frontend.session import in_session as in_session
 from pipeline.frontend.session import in_session_with_settings as in_session_with_settings
@@ -45,12 +39,7 @@ from pipeline.frontend.terminal import print_warnings
 from pipeline.frontend.verdicts import show_verdict as show_verdict
 from pipeline.model_choice import HOW_TO_SERVE as HOW_TO_SERVE
 from pipeline.model_choice import ChosenModel as ChosenModel
-from pipeline.model_choice import (
-    ModelChoice,
-    find_model,
-    find_serving_folder,
-    known_data,
-)
+from pipeline.model_choice import ModelChoice, find_model, find_serving_folder, known_data
 from pipeline.model_choice import served_model as served_model
 from pipeline.workdir import overlap
 from trainer.common.description import Labels

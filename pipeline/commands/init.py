@@ -15,9 +15,7 @@ from components.settings import MIN_HELD_OUT
 from components.transform.fit import choose_shape, usual_proportions
 from pipeline import preflight
 from pipeline.config import Config, reading
-from pipeline.frontend.session import (
-    Session,
-)
+from pipeline.frontend.session import Session
 from trainer.common import progress
 from trainer.common.errors import InputError
 

@@ -13,10 +13,7 @@ from components.results import RunRecord
 from pipeline import preflight
 from pipeline.config import Config, cron, reading
 from pipeline.frontend.job import Job
-from pipeline.frontend.session import (
-    Session,
-    in_session_with_settings,
-)
+from pipeline.frontend.session import Session, in_session_with_settings
 from pipeline.frontend.verdicts import show_verdict
 from pipeline.kubeflow import cluster_config
 from pipeline.workdir import overlap

@@ -29,13 +29,7 @@ from pipeline.frontend.child import Child
 from pipeline.frontend.job import Job
 from pipeline.frontend.session import BY as BY
 from pipeline.frontend.session import FAILED as FAILED
-from pipeline.frontend.session import (
-    MODEL,
-    VERSION,
-    Session,
-    given_config,
-    on_serving_folder,
-)
+from pipeline.frontend.session import MODEL, VERSION, Session, given_config, on_serving_folder
 from pipeline.frontend.session import amount as amount
 from pipeline.frontend.session import in_session as in_session
 from pipeline.frontend.session import in_session_with_settings as in_session_with_settings

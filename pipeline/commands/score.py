@@ -13,23 +13,11 @@ from components.results import Metrics, Shown
 from components.settings import DataSettings
 from components.transform import fit
 from pipeline.config import Config
-from pipeline.frontend.arguments import (
-    WORKDIR,
-    Images,
-    Path,
-    Settings,
-    checked_arguments,
-)
+from pipeline.frontend.arguments import WORKDIR, Images, Path, Settings, checked_arguments
 from pipeline.frontend.child import Child
 from pipeline.frontend.job import Job
-from pipeline.frontend.session import (
-    Session,
-    in_session_with_settings,
-)
-from pipeline.frontend.terminal import (
-    plain_table,
-    print_warnings,
-)
+from pipeline.frontend.session import Session, in_session_with_settings
+from pipeline.frontend.terminal import plain_table, print_warnings
 from pipeline.workdir.layout import Scratch
 from trainer.common import progress
 from trainer.common.names import private

@@ -26,10 +26,7 @@ from pipeline.frontend.arguments import (
 from pipeline.frontend.job import Job
 from pipeline.frontend.session import Session, on_serving_folder
 from pipeline.frontend.terminal import plain_table, print_warnings
-from pipeline.model_choice import (
-    HOW_TO_SERVE,
-    find_serving_folder,
-)
+from pipeline.model_choice import HOW_TO_SERVE, find_serving_folder
 from pipeline.workdir import overlap
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError

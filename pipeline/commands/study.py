@@ -7,11 +7,7 @@ import click
 from rich.console import Console
 
 from pipeline import preflight
-from pipeline.frontend.session import (
-    Session,
-    amount,
-    in_session_with_settings,
-)
+from pipeline.frontend.session import Session, amount, in_session_with_settings
 from pipeline.sample import ARCHIVE
 from trainer.common.errors import InputError
 

@@ -10,11 +10,7 @@ from rich.text import Text
 from pipeline import preflight
 from pipeline.config import Config
 from pipeline.frontend.job import Job
-from pipeline.frontend.session import (
-    FAILED,
-    Session,
-    in_session_with_settings,
-)
+from pipeline.frontend.session import FAILED, Session, in_session_with_settings
 from pipeline.frontend.terminal import STATUS_STYLES, plain_table
 from trainer.tpu_check.topology import Topology
 
