@@ -171,6 +171,8 @@ def test_the_run_that_was_stopped_resumes_in_its_work_folder_and_old_versions_ar
 
 @whole_run
 def test_the_withdrawn_model_stays_out(home, facts):
-    result = nights.wgan_json("run", "shop.yaml", "--set=train.seed=1", f"--set={SKIP}", cwd=home)
+    # Two steps tell no class from another, so the gate must not be what keeps it out.
+    settings = "--set=train.seed=1", f"--set={SKIP}", "--set=gate.max_class_loss=1"
+    result = nights.wgan_json("run", "shop.yaml", *settings, cwd=home)
     assert result["training"]["run_key"] == facts["runs"][1]["training"]["run_key"]
     assert "rolled back" in result["why_not_pushed"]

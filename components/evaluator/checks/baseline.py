@@ -136,8 +136,6 @@ def class_losses(
                 f"A classifier tells its samples of {name} from its others with an AUC of "
                 f"{(1 + now) / 2:.2f}, and those of {title} with {(1 + before) / 2:.2f}."
             )
-            rate = RATE / len(shared)
-            tests.append(
-                ((name,), Test("baseline", before - now, 0, most * before, error, rate, saw, fix))
-            )
+            rate, loss = RATE / len(shared), before - max(now, 0)  # no more than it had
+            tests.append(((name,), Test("baseline", loss, 0, most * before, error, rate, saw, fix)))
     return tests
