@@ -65,7 +65,7 @@ def test_a_preempted_trainer_resumes_its_model_is_pushed_and_the_next_night_is_q
     events = map(json.loads, storage.read(f"{first.model}/{model_folder.RECORD}").splitlines())
     assert {(e["device"], e["replicas"]) for e in events if "device" in e} == {("tpu-rehearsal", 4)}
 
-    assert night() == ["plan", "alert"]
+    assert night() == ["plan", "alert", "notify"]
     shown = wgan_json("status", "--config", "shop.yaml", cwd=tmp_path)
     assert shown["served_version"] == 1
     assert [run["unchanged"] for run in shown["runs"]] == [False, True]

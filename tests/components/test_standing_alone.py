@@ -31,7 +31,7 @@ LENIENT = GateSettings(
     extractor="resnet18",
     samples=50,
     max_fid=900,
-    skip=("realism", "artifacts", "coverage", "labels", "lipschitz"),
+    skip=("realism", "artifacts", "coverage", "labels", "lipschitz", "second_opinion"),
 )
 
 

@@ -34,7 +34,7 @@ CONFIG = """
 data: {path: images}
 train: {steps: 2, width: 4, batch_size: 8, features: none}
 gate: {extractor: resnet18, samples: 60, max_fid: 900,
-       skip: [realism, artifacts, coverage, labels, lipschitz]}
+       skip: [realism, artifacts, coverage, labels, lipschitz, second_opinion]}
 """
 ODD_NAME = "bag/ünï [1] *.png"
 

@@ -61,7 +61,8 @@ def test_metrics_match(peers):
     sets = {}
     for name in ("real", "fake"):
         features = np.load(folder / "given.npz")[name]
-        write_arrays(f"{folder}/{name}.npz", {"features": features, "labels": np.full(700, "")})
+        arrays = {"features": features, "labels": np.full(700, ""), "groups": np.arange(700)}
+        write_arrays(f"{folder}/{name}.npz", arrays)
         sets[name] = Described.from_counts({f"{folder}/{name}.npz": 700})
     comparison = Comparison(dict.fromkeys((CANDIDATE, FLOOR), Pair(**sets)))
     ours = analyse(comparison, BeamSettings(), f"{folder}/evaluation").overall[CANDIDATE]

@@ -53,7 +53,8 @@ def test_a_first_run_pushes_and_a_worse_one_is_blocked_with_the_local_runners_fi
     status = wgan_json("status", "--config", "shop.yaml", cwd=tmp_path)
     assert (status["served_version"], status["versions"][0]["runner"]) == (1, "kubeflow")
 
-    here = wgan_json("run", "shop.yaml", "--set", "serving.path=elsewhere", cwd=tmp_path)
+    wgan_json("run", "shop.yaml", "--set", "serving.path=elsewhere", cwd=tmp_path)
+    (here,) = (json.loads(p.read_text()) for p in tmp_path.glob("elsewhere/shop/runs/*"))
     figures = [{k: v for k, v in r["metrics"].items() if type(v) is float} for r in (first, here)]
     assert figures[0] == pytest.approx(figures[1], rel=1e-9)
     assert first["data"] == here["data"]
