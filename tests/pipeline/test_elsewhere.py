@@ -79,15 +79,12 @@ def test_several_worker_processes(home, here, tmp_path):
 @pytest.fixture(scope="module")
 def prism(tmp_path_factory):
     """Beam's arguments for it, and the one folder that its workers share with the launcher."""
-    require_tool("prism", "container")
+    require_tool("prism", "prism")
     logs, shared, hidden = (tmp_path_factory.mktemp(name) for name in ("logs", "shared", "hidden"))
     port, pool_port = servers.free_ports(2)
     engine = [ROOT / ".tools/prism/prism", f"--job_port={port}", "--serve_http=false"]
     module = "apache_beam.runners.worker.worker_pool_main"
-    # As `boot --worker_pool` starts it in the Dockerfile's worker target, but on a free port.
-    variables = f"RUN_PYTHON_SDK_IN_DEFAULT_ENVIRONMENT=1 PATH={sys.prefix}/bin:$PATH"
-    options = f"--service_port={pool_port} --container_executable={ROOT}/.tools/prism/container"
-    pool = f"env {variables} python -m {module} {options}"
+    pool = f"{sys.executable} -m {module} --service_port={pool_port}"
     apart = ["unshare", "-rm", "sh", "-c", f"mount -t tmpfs none {hidden} && exec {pool}"]
     with (
         servers.running(engine, port, logs / "prism.log"),
