@@ -221,6 +221,7 @@ def test_images_from_s3_and_a_push_to_s3(home, here, s3, tmp_path):
     listed = client.list_objects_v2(Bucket="shop", Prefix="serving/")["Contents"]
     assert {found["Key"].split("/")[2] for found in listed} == {
         "2",
+        "private",
         "runs",
         ".leases",
         ".manifests",
