@@ -97,8 +97,10 @@ JAX ?= jax
 .tools/seaweedfs: | $(UV)
 	micromamba create --yes --prefix $(CURDIR)/$@ --channel conda-forge seaweedfs $(LOGGED)
 
+# promtool, from Debian's package: its own from Debian 13, and Prometheus's before that.
 .tools/prometheus: | $(UV)
-	micromamba create --yes --prefix $(CURDIR)/$@ --channel conda-forge prometheus $(LOGGED)
+	(cd "$$(mktemp -d)" && { apt-get download promtool || apt-get download prometheus; } \
+		&& dpkg-deb --extract ./*.deb $(CURDIR)/$@) $(LOGGED)
 
 # A Cloud Storage emulator that honours preconditions.
 .tools/fake-gcs-server: | $(UV)

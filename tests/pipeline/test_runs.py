@@ -20,7 +20,7 @@ from pipeline.serve import app
 from pipeline.serve.models import Models
 from pipeline.serve.monitor import Monitor
 from tests.blessings import make_believe
-from tests.support import ROOT, run_record, wgan, wgan_json
+from tests.support import ROOT, require_tool, run_record, wgan, wgan_json
 from trainer.common.names import private
 
 
@@ -140,5 +140,6 @@ def test_prometheus_fires_the_alerts_on_the_servers_own_series(serving, tmp_path
         case({}, "WganServerIsDown", at="1h"),
     ]
     (tmp_path / "cases.yaml").write_text(json.dumps({"rule_files": [str(rules)], "tests": cases}))
-    promtool = ROOT / ".tools/prometheus/bin/promtool"
+    require_tool("prometheus", "usr/bin/promtool")
+    promtool = ROOT / ".tools/prometheus/usr/bin/promtool"
     subprocess.run([promtool, "test", "rules", tmp_path / "cases.yaml"], check=True)

@@ -95,7 +95,7 @@ def test_keras_and_ingest_read_a_set_back_with_its_labels(home, second):
         row["path"]: row["label"] for row in listed
     }
     data = nights.wgan_json("data", "set", cwd=home)["data"]
-    assert (data["labels"], data["skipped"]) == (dict.fromkeys(NAMES, 60), [])
+    assert (data["labels"], data["skipped"]) == (dict.fromkeys(NAMES, 60) | {"test": 2}, [])
 
 
 @pytest.mark.parametrize(
