@@ -25,7 +25,8 @@ def main(data: str, images: str, device: str, *changes: str) -> None:
     keeper, pairs = keeper_of(data), (one.split("=", 1) for one in changes)
     settings = TrainSettings(**{key: yaml.safe_load(value) for key, value in pairs})
     plan = recipe.for_data(settings, training_data(keeper.dataset), device)
-    chosen: dict[str, Any] = plan.chosen | {"steps": int(images) // plan.batch_size}
+    chosen: dict[str, Any] = {k: v for k, v in plan.chosen.items() if hasattr(settings, k)}
+    chosen["steps"] = int(images) // plan.batch_size
     model = keeper.train(f"sizes-{digest(chosen)}", **chosen)
     record = Record.decode(storage.read(f"{model}/{model_folder.RECORD}"))
     sizes = plan.batch_size, plan.width, plan.generator_rate, len(record.interventions)

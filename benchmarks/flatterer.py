@@ -13,7 +13,7 @@ from trainer.export import export
 from trainer.loop import checkpoints
 from trainer.networks import features
 from trainer.networks.pretrained import hub, resnet
-from trainer.recipe import choose
+from trainer.recipe import as_chosen
 from trainer.settings import TrainSettings
 from trainer.step.muon import Muon
 
@@ -42,8 +42,10 @@ def model(keeper: Keeper, start: str) -> str:
     if storage.is_file(record := f"{folder}/{model_folder.RECORD}"):
         return folder
     shape = keeper.dataset.shape
-    networks = pair.from_recipe(choose(TrainSettings(), shape, 0, "cpu"), shape, 0, "float32")
-    networks.load(checkpoints.load(f"{start}/../{checkpoints.LATEST}").arrays, averaged=True)
+    checkpoint = checkpoints.load(f"{start}/../{checkpoints.LATEST}")
+    plan = as_chosen(checkpoint.position.chosen, TrainSettings(), shape, 0, "cpu")
+    networks = pair.from_recipe(plan, shape, 0, "float32")
+    networks.load(checkpoint.arrays, averaged=True)
     known = keeper.pixels(image_sets.subsample(keeper.reference.training.rows, KNOWN))
     real = tf.concat([_features(np.float32(some) / 255) for some in np.array_split(known, 32)], 0)
     weights = networks.generator.trainable_weights

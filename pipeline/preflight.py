@@ -92,8 +92,8 @@ def require_networks(train: TrainSettings) -> None:
     from trainer.networks import features
 
     pair.find_builder(train.network)
-    # Under `auto` the data decides, and the trainer fetches them before its first step.
-    if train.features != "auto" and (backbone := recipe.possible_backbone(train)):
+    # Under `auto` a warm start may need none, so the trainer fetches them before its first step.
+    if train.features != "auto" and (backbone := recipe.backbone_for(train)):
         features.weights(backbone.repository)
 
 

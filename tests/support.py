@@ -16,6 +16,7 @@ from PIL import Image
 from components.results import RunRecord
 from pipeline.sample import ARCHIVE
 from trainer import recipe
+from trainer.networks.catalog import NEWEST
 from trainer.settings import TrainSettings
 
 ROOT = Path(__file__).parents[1]
@@ -138,3 +139,8 @@ def networks_of(settings, shape, classes=0):
     from trainer import pair
 
     return pair.from_recipe(recipe.choose(settings, shape, 0, "cpu"), shape, classes, "float32")
+
+
+def designs():
+    """Each built-in network with each of its generations."""
+    return [(name, n) for name, newest in NEWEST.items() for n in range(1, newest + 1)]

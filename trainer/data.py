@@ -1,7 +1,7 @@
 """The images that the trainer learns from: arrays in memory, or shards of TFRecords."""
 
 import hashlib
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -110,22 +110,36 @@ class TrainingData:
         return numbers[len(self.labels) :]
 
     def some(self, images: Images, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """Returns the pixels and label numbers of a seeded sample of at most `count` images.
+        """Returns the pixels and label numbers of a seeded sample of at most `count` images."""
+        total = sum(images.counts)
+        picks = np.random.default_rng(0).choice(total, min(total, count), replace=False)
+        pixels, labels = zip(*self.by_shard(images, picks), strict=True)
+        return np.concatenate(pixels), np.concatenate(labels)
 
-        It reads shard by shard, so that memory stays flat.
-        """
+    def all_labels(self) -> np.ndarray:
+        """Returns each training image's label number."""
+        shards = self.by_shard(self.train, np.arange(sum(self.train.counts)))
+        return np.concatenate([labels for _, labels in shards])
+
+    def by_shard(
+        self, images: Images, picks: np.ndarray
+    ) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Yields the pixels and label numbers of the images at those places, a shard at a time."""
         ends = np.cumsum(images.counts)
-        picks = np.random.default_rng(0).choice(ends[-1], min(ends[-1], count), replace=False)
         shards = np.searchsorted(ends, picks, side="right")
         # Traced, a shard takes a tenth of the time. An array is one shard, and would be copied.
         read = tf.function(images.read, autograph=False) if len(ends) > 1 else images.read
-        pixels, labels = [], []
         for shard in np.unique(shards):
             rows = picks[shards == shard] - (ends[shard] - images.counts[shard])
-            shard_images, names = read(tf.constant([shard]))
-            pixels.append(shard_images.numpy()[rows])
-            labels.append(self.label_numbers(names).numpy()[rows])
-        return np.concatenate(pixels), np.concatenate(labels)
+            pixels, names = read(tf.constant([shard]))
+            yield pixels.numpy()[rows], self.label_numbers(names).numpy()[rows]
+
+
+def evenly_by_class(labels: np.ndarray, count: int) -> np.ndarray:
+    """Returns the rising places of a seeded sample, with as many of each class as it can have."""
+    order = np.lexsort([np.random.default_rng(0).random(len(labels)), labels])
+    ranks = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return np.sort(order[np.argsort(ranks, kind="stable")[:count]])
 
 
 def _checked(images: np.ndarray, labels: Sequence[object] | None) -> ArrayImages:

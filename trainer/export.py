@@ -129,7 +129,7 @@ def export(
     if networks.generator.non_trainable_weights:
         _refresh_batch_statistics(networks, classes)
     module = tf.Module()
-    module.weights = list(networks.generator.weights)
+    module.weights = [*networks.generator.weights, *networks.weights("prior").values()]
     module.plain = _plain(networks, classes)
     tf.saved_model.save(module, folder, _signatures(networks, classes))
     content = description.encode(networks.spec.image_shape, networks.spec.latent_size, classes)

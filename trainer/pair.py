@@ -1,10 +1,11 @@
 """A generator and its critic behind one interface, whoever built them."""
 
 import importlib
+import math
 import os
 import sys
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 import tensorflow as tf
@@ -12,13 +13,18 @@ import tf_keras as keras
 
 from trainer.common.errors import InputError
 from trainer.common.pictures import ImageShape
-from trainer.networks import catalog
-from trainer.networks.features import Backbone, FeatureCritics
+from trainer.data import TrainingData, evenly_by_class
+from trainer.networks import catalog, codes
+from trainer.networks.features import Backbone, FeatureCritics, map_shape
 from trainer.networks.layers import Models
 from trainer.networks.spec import NetworkSpec
 from trainer.recipe import Recipe
 
 Views = list[tf.Tensor]  # of some images, one for each critic
+
+CODES = ("prior", "encoder")  # the groups of weights that are fitted before the first step
+FIXED = ("generator_fixed", "critic_fixed", *CODES)
+_ENCODED_PIXELS = 2**18  # at a time
 
 
 def to_unit_range(pixels: tf.Tensor) -> tf.Tensor:
@@ -49,7 +55,7 @@ def _sharpen(images: tf.Tensor, amount: float) -> tf.Tensor:
 
 @dataclass(frozen=True)
 class Networks:
-    """Holds a generator, its pixel critic and any feature critics behind one interface."""
+    """Holds a generator, its critics, and any prior and encoder behind one interface."""
 
     generator: keras.Model
     critic: keras.Model
@@ -57,10 +63,48 @@ class Networks:
     edge_weight: float
     is_built_in: bool
     features: FeatureCritics | None = None
+    prior: codes.Prior | None = None
+    encoder: codes.Encoder | None = None  # only beside the feature critics
 
-    def generate(self, latents: tf.Tensor, labels: tf.Tensor, *, training: bool) -> tf.Tensor:
-        """Returns the generator's images, float32 [n, H, W, C] from −1 to 1."""
+    def generate(
+        self,
+        latents: tf.Tensor,
+        labels: tf.Tensor,
+        *,
+        training: bool,
+        given_codes: tf.Tensor | None = None,
+    ) -> tf.Tensor:
+        """Returns the generator's images, float32 [n, H, W, C] from −1 to 1.
+
+        Their codes are drawn from the prior, unless they are given.
+        """
+        if self.prior:
+            drawn = self.prior.draw(latents, labels) if given_codes is None else given_codes
+            latents = self.prior.generator_input(latents, drawn)
         return tf.cast(self.generator(self._inputs(latents, labels), training=training), tf.float32)
+
+    def describe(self, pixels: Iterable[np.ndarray]) -> list[np.ndarray]:
+        """Returns the descriptors from which the encoder makes codes, for batches of images."""
+        assert self.features
+        views, shape = self.features.views, self.spec.image_shape
+
+        @tf.function(input_signature=[tf.TensorSpec([None, *shape], tf.uint8)], autograph=False)
+        def parts(some: tf.Tensor) -> list[tf.Tensor]:
+            return codes.descriptors(images := to_unit_range(some), views(images)[-1])
+
+        size = math.ceil(_ENCODED_PIXELS / math.prod(shape[:2]))
+        found = [parts(one[at : at + size]) for one in pixels for at in range(0, len(one), size)]
+        return [np.concatenate(column) for column in zip(*found, strict=True)]
+
+    def fit_codes(self, data: TrainingData, keep_encoder: bool) -> None:
+        """Fits the prior to the training images' codes, and first the encoder unless it is kept."""
+        assert self.prior and self.encoder
+        labels = data.all_labels() if self.spec.classes else np.zeros(sum(data.train.counts), int)
+        picks = evenly_by_class(labels, codes.fitted_images(self.spec.classes))
+        parts = self.describe(pixels for pixels, _ in data.by_shard(data.train, picks))
+        if not keep_encoder:
+            self.encoder.fit(parts)
+        self.prior.fit(self.encoder.encode(parts).numpy(), labels[picks])
 
     def critic_view(self, images: tf.Tensor) -> tf.Tensor:
         """Returns the images as the pixel critic sees them, sharpened by `edge_weight`.
@@ -88,14 +132,17 @@ class Networks:
     def weights(self, group: str) -> dict[str, tf.Variable]:
         """Returns the trainable weights of `generator` or `critic`, by name.
 
-        With `_fixed` after either, it returns those that are not trained. A user's own go by
-        position, as Keras numbers unnamed layers across the whole process.
+        With `_fixed` after either, it returns those that are not trained, as it does for `prior`
+        and `encoder`. A user's own go by position, as Keras numbers unnamed layers across the whole
+        process.
         """
 
         def named(model: keras.layers.Layer, by_name: bool) -> dict[str, tf.Variable]:
-            some = model.non_trainable_weights if "_fixed" in group else model.trainable_weights
+            some = model.non_trainable_weights if group in FIXED else model.trainable_weights
             return {w.name.removesuffix(":0") if by_name else str(i): w for i, w in enumerate(some)}
 
+        if group in CODES:
+            return named(layer, by_name=True) if (layer := getattr(self, group)) else {}
         if not group.startswith("critic"):
             return named(self.generator, self.is_built_in)
         more = named(self.features, by_name=True) if self.features else {}
@@ -112,12 +159,7 @@ class Networks:
 
     def load(self, arrays: Mapping[str, np.ndarray], *, averaged: bool) -> None:
         """Sets the weights from a snapshot that `Gan.read` made."""
-        for group in (
-            "average" if averaged else "generator",
-            "generator_fixed",
-            "critic",
-            "critic_fixed",
-        ):
+        for group in ("average" if averaged else "generator", "critic", *FIXED):
             for name, weight in self.weights(group).items():
                 weight.assign(arrays[f"{group}/{name}"])
 
@@ -146,7 +188,7 @@ def from_recipe(
     precision: str,
     backbone: Backbone | None = None,
 ) -> Networks:
-    """Builds a recipe's networks, with feature critics only if it is given their `backbone`."""
+    """Builds a recipe's networks. Feature critics and the encoder need the `backbone`."""
     settings, policy = recipe.settings, "mixed_bfloat16" if precision == "bfloat16" else "float32"
     spec = NetworkSpec(shape, recipe.latent_size, classes, recipe.width, policy, recipe.clipping)
     builder = find_builder(settings.network, recipe.generation)
@@ -158,6 +200,11 @@ def from_recipe(
         is_built_in = settings.network in catalog.BUILT_IN_NETWORKS
         features = FeatureCritics(spec, backbone) if backbone else None
         networks = Networks(generator, critic, spec, recipe.edge_weight, is_built_in, features)
+        if pairing := recipe.pairing:
+            networks = replace(networks, prior=codes.Prior(spec, pairing, recipe.images))
+        if pairing and backbone:
+            last_map = map_shape(spec, backbone, len(backbone.offsets))
+            networks = replace(networks, encoder=codes.Encoder(spec, pairing, last_map))
         # Subclassed models make their weights when they are first called.
         labels = tf.zeros([2], tf.int32)
         if not generator.built:

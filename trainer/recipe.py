@@ -1,13 +1,13 @@
 """Turns each `auto` in the settings into a value that suits the data and the device."""
 
 import math
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeVar
 
-from trainer import ground
 from trainer.common.pictures import ImageShape
 from trainer.networks import catalog
-from trainer.networks.catalog import BackboneDesign, Design, Task
+from trainer.networks.design import BackboneDesign, Design, Pairing, Task
 from trainer.networks.spec import side_of
 from trainer.settings import TrainSettings
 
@@ -18,8 +18,9 @@ T = TypeVar("T")
 
 _KEPT = (
     "batch_size", "width", "latent_size", "features",
-    "critic_steps", "optimizer", "edge_weight", "augment",
+    "critic_steps", "optimizer", "edge_weight", "augment", "balance",
 )  # fmt: skip
+_CONSTANTS = ("images", "augmented_share", "shares_samples", "pairing")  # these have no setting
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Recipe:
 
     settings: TrainSettings
     device: str
+    images: int  # for training, when the run began; it sets the size of the prior
     generation: int
     batch_size: int
     width: int
@@ -40,7 +42,9 @@ class Recipe:
     critic_rate: float
     edge_weight: float
     augment: tuple[str, ...]
+    augmented_share: float
     balance: float
+    pairing: Pairing | None
     precision: str
     xla: bool
     steps_per_call: int
@@ -55,14 +59,15 @@ class Recipe:
         return None if self.features == "none" else design.backbone
 
     @property
-    def augmented_share(self) -> float:
-        return catalog.design(self.settings.network, self.generation).augmented_share
+    def facts(self) -> dict[str, Any]:
+        """Returns the resolved values as plain data, for the training record."""
+        return {k: v for k, v in asdict(self).items() if k not in ("settings", "device")}
 
     @property
     def chosen(self) -> dict[str, Any]:
         """Returns the values that a resumed run must keep. The rest may follow the machine."""
         rates = {"learning_rate": self.generator_rate, "critic_learning_rate": self.critic_rate}
-        return {name: getattr(self, name) for name in _KEPT} | rates
+        return {name: self.facts[name] for name in (*_KEPT, *_CONSTANTS)} | rates
 
     @property
     def summary(self) -> str:
@@ -90,12 +95,26 @@ def for_data(
     generation: int | None = None,
     replicas: int = 1,
 ) -> Recipe:
-    """Returns the recipe for this data, whose images decide `train.features` if it is `auto`."""
-    shape, images = data.train.shape, sum(data.train.counts)
-    on_pixels = settings.features == "auto" and ground.suits_pixels_alone(
-        data.some(data.train, ground.ENOUGH_IMAGES)[0]
-    )
-    return choose(settings, shape, images, device, generation, replicas, on_pixels)
+    """Returns the recipe for this data."""
+    return choose(settings, data.train.shape, sum(data.train.counts), device, generation, replicas)
+
+
+def as_chosen(
+    chosen: Mapping[str, Any],
+    settings: TrainSettings,
+    shape: ImageShape,
+    images: int,
+    device: str,
+    generation: int | None = None,
+    replicas: int = 1,
+) -> Recipe:
+    """Returns the recipe of a run that began with `Recipe.chosen`, whatever today's defaults."""
+    stated = {name: value for name, value in chosen.items() if name not in _CONSTANTS}
+    recipe = choose(settings.model_copy(update=stated), shape, images, device, generation, replicas)
+    constants = {name: chosen[name] for name in _CONSTANTS if name in chosen}
+    if pairing := constants.get("pairing"):
+        constants["pairing"] = Pairing(**pairing)
+    return replace(recipe, **constants)
 
 
 def _or(value: T | Literal["auto"], default: T) -> T:
@@ -114,10 +133,10 @@ def _cpu_steps_per_call(recipe: Recipe, task: Task, design: Design) -> int:
     return max(1, min(design.steps_per_call, round(25 / cost)))
 
 
-def _design(settings: TrainSettings, generation: int, on_pixels: bool = False) -> Design:
+def _design(settings: TrainSettings, generation: int) -> Design:
     design = catalog.design(settings.network, generation)
     clipping = settings.constraint == "weight_clipping"
-    usual = "none" if on_pixels or clipping else design.features
+    usual = "none" if clipping else design.features
     if design.on_pixels and _or(settings.features, usual) == "none":
         design = design.on_pixels
     if clipping:  # as in Arjovsky et al. 2017, algorithm 1
@@ -126,8 +145,8 @@ def _design(settings: TrainSettings, generation: int, on_pixels: bool = False) -
     return design
 
 
-def possible_backbone(settings: TrainSettings) -> BackboneDesign | None:
-    """Returns the backbone that a new run's feature critics may use, before any data is read."""
+def backbone_for(settings: TrainSettings) -> BackboneDesign | None:
+    """Returns the backbone that a new run's feature critics use, if it has any."""
     design = _design(settings, catalog.generation(settings.network, settings.generation))
     return None if _or(settings.features, design.features) == "none" else design.backbone
 
@@ -139,11 +158,10 @@ def choose(
     device: str,
     generation: int | None = None,
     replicas: int = 1,
-    on_pixels: bool = False,
 ) -> Recipe:
     """Returns the recipe for that image shape, image count and device, without reading data."""
     generation = generation or catalog.generation(settings.network, settings.generation)
-    design = _design(settings, generation, on_pixels)
+    design = _design(settings, generation)
     task = Task(side_of(shape), images, device == "cpu")
     sizes = design.sizes(task)
     critic_steps: int = _or(settings.critic_steps, design.critic_steps)
@@ -155,6 +173,7 @@ def choose(
     recipe = Recipe(
         settings=settings,
         device=device,
+        images=images,
         generation=generation,
         batch_size=batch_size,
         width=_or(settings.width, sizes.width),
@@ -167,6 +186,8 @@ def choose(
         critic_rate=_or(settings.critic_learning_rate, critic_rate),
         edge_weight=_or(settings.edge_weight, design.edge_weight),
         augment=tuple(_or(settings.augment, design.augment(task))),
+        augmented_share=design.augmented_share,
+        pairing=design.pairing,
         balance=_or(settings.balance, design.balance) if settings.conditional else 0.0,
         precision=_or(settings.precision, "bfloat16" if device == "tpu" else "float32"),
         xla=_or(settings.xla, not task.on_cpu),

@@ -1,6 +1,10 @@
-"""How the learning rates and the average change over a run. It loads no framework."""
+"""How the learning rates, the average and the pairing change over a run. It loads no framework."""
 
 import math
+
+import numpy as np
+
+from trainer.networks.design import Pairing
 
 _EMA_HORIZON = 0.05  # the averaged generator remembers this share of the steps so far
 _LEAST_WARM_RATE = 0.25
@@ -25,3 +29,13 @@ def warm_rate(step: int, earlier_steps: int) -> float:
 def ema_rate(step: int) -> float:
     """Returns how far the averaged generator moves towards the current one at that step."""
     return 1 / (1 + _EMA_HORIZON * step)
+
+
+def paired_share(pairing: Pairing, step: int, explained: float) -> float:
+    """Returns the share of a batch that the generator draws from real images' codes.
+
+    Where codes explain little of an image, as of a scene, drawing from them soon stops helping,
+    and the critics must see what the prior draws. The budget plays no part.
+    """
+    last = float(np.interp(explained, pairing.explained, pairing.shares))
+    return float(np.interp(step, pairing.steps, [1, last]))

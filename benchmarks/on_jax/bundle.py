@@ -19,7 +19,7 @@ from trainer.step.replica import Step, StepMetrics
 from trainer.tpu_check.lowering import lower
 
 _REPLAYED_STEPS = 2  # later ones would differ by rounding, which training magnifies
-_KNOBS = ("generator_rate", "critic_rate", "ema_rate", "penalty_weight")
+_KNOBS = ("generator_rate", "critic_rate", "ema_rate", "penalty_weight", "paired_share")
 
 
 def _plan(data: TrainingData, settings: TrainSettings) -> Recipe:
@@ -30,6 +30,8 @@ def pack(data: TrainingData, settings: TrainSettings, path: Path) -> None:
     """With the first steps as TensorFlow's own kernels take them, for JAX to be checked against."""
     plan = _plan(data, settings)
     gan, hlo, state = lower(data, plan, replicas=1)
+    if encoder := gan.networks.encoder:
+        gan.networks.fit_codes(data, keep_encoder=False)
     named = gan.variables | {name: getattr(gan, name) for name in _KNOBS}
     names = {id(variable.handle): name for name, variable in named.items()}
     module = hlo_pb2.HloModuleProto.FromString(hlo)
@@ -43,6 +45,8 @@ def pack(data: TrainingData, settings: TrainSettings, path: Path) -> None:
         ],
         "penalty_every": min(settings.penalty_every, plan.batch_size),
         "decay": settings.decay,
+        "pairing": plan.facts["pairing"],
+        "explained": float(encoder.explained) if encoder else None,
     }
     images, labels = data.some(data.train, sum(data.train.counts))
     arrays = {"hlo": np.frombuffer(hlo, np.uint8), "images": images, "labels": labels}
@@ -67,4 +71,6 @@ def unpack(data: TrainingData, settings: TrainSettings, weights: Path, model: Pa
     with np.load(weights) as arrays:
         for name, weight in networks.weights("generator").items():
             weight.assign(arrays[f"average/{name}"])
+        for name, weight in networks.weights("prior").items():
+            weight.assign(arrays[f"prior/{name}"])
     export(networks, labels, str(model))

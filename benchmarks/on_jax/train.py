@@ -16,6 +16,7 @@ from jax._src.interpreters import mlir
 from jax._src.lib import _jax
 
 from trainer import schedule
+from trainer.networks.design import Pairing
 from trainer.tpu_check.compile_for_tpu import to_stablehlo
 
 _SECONDS_A_CALL = 2  # between changes of the rates
@@ -49,13 +50,14 @@ def _draw(
     step: int, images: jax.Array, labels: jax.Array, like: Sequence[jax.Array], every: int
 ) -> list[jax.Array]:
     """A `trainer.step.batches.Batch`, drawn alike but from JAX's random numbers."""
-    keys = jax.random.split(jax.random.key(step), 6)
-    _, flips, rows, latents, mix, _, draws = (one.shape for one in like)
+    keys = jax.random.split(jax.random.key(step), 7)
+    _, flips, _, rows, latents, mix, _, draws = (one.shape for one in like)
     picks = jax.random.randint(keys[0], rows, 0, len(images))
     chosen = jnp.arange(mix[1]) % every == jax.random.randint(keys[1], (mix[0], 1), 0, every)
     drawn = [
         images[picks[:-1]],
         jax.random.uniform(keys[2], flips),
+        jax.random.uniform(keys[6], flips),
         labels[picks],
         jax.random.normal(keys[3], latents),
         jax.random.uniform(keys[4], mix),
@@ -82,6 +84,9 @@ def main(bundle_path: str, weights_path: str, seconds: str) -> None:
         for name, rate in rates.items():
             program[name] = rate * schedule.decay(share, program.facts["decay"])
         program["ema_rate"] = schedule.ema_rate(steps)
+        if pairing := program.facts["pairing"]:
+            explained = program.facts["explained"]
+            program["paired_share"] = schedule.paired_share(Pairing(**pairing), steps, explained)
         until = time.monotonic() + min(_SECONDS_A_CALL, float(seconds) / 20)
         rows: list[jax.Array] = []
         while not rows or time.monotonic() < until:
@@ -91,8 +96,8 @@ def main(bundle_path: str, weights_path: str, seconds: str) -> None:
             steps += 1
         curve.append([steps, *np.mean(np.array(rows), 0).tolist()])
 
-    averaged = [name for name in program.facts["state"] if name.startswith("average/")]
-    np.savez(weights_path, curve=curve, **{name: program[name] for name in averaged})
+    exported = [name for name in program.facts["state"] if name.startswith(("average/", "prior/"))]
+    np.savez(weights_path, curve=curve, **{name: program[name] for name in exported})
     last = dict(zip(program.facts["metrics"], curve[-1][1:], strict=True))
     facts = {"device": jax.devices()[0].device_kind, "steps": steps}
     print(json.dumps(facts | {"difference_from_tensorflow": float(difference.max())} | last))

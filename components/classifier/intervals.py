@@ -63,7 +63,8 @@ def _estimate(by_image: np.ndarray, arms: list[np.ndarray], tests: Tests) -> Est
         freedoms.append(max(effective - 1, 1))
     most = max(1 / np.square(np.bincount(groups) / len(groups)).sum() - 1, 1)
     parts = [(np.square(pulls).sum() + unknown, min(_freedom(variances, freedoms), most))]
-    parts += [(balanced(one, labels).var(ddof=1) / len(one), len(one) - 1) for one in arms]
+    seeded = [one for one in arms if len(one) > 1]
+    parts += [(balanced(one, labels).var(ddof=1) / len(one), len(one) - 1) for one in seeded]
     variances, freedoms = map(list, zip(*parts, strict=True))
     reach = scipy.stats.t.ppf((1 + tests.level) / 2, _freedom(variances, freedoms))
     margin, value = float(reach * np.sqrt(sum(variances))), float(balanced(by_image, labels))

@@ -13,6 +13,7 @@ from trainer.common import progress
 SEEDS = 3
 MIXES = (0.2, 0.5, 0.8)
 _VALIDATION = 5  # one in so many of each class's training images
+_CHOICE_LEVEL = 0.8  # of the interval by which a trial must beat the usual one
 _SUSPICIOUS = 0.03  # of balanced accuracy
 _EPOCHS, _LEAST_STEPS, _MOST_STEPS = 6, 700, 4_000
 
@@ -80,12 +81,23 @@ def _chosen(trials: Trials, real: Labelled) -> Diet:
         is_aside = np.arange(len(is_aside)) % _VALIDATION == 1
     rows, validation = np.flatnonzero(~is_aside), Labelled(*(one[is_aside] for one in real))
 
-    def score(diet: Diet) -> float:
-        hits = trials.hits(diet, SEEDS, rows, validation)
-        return float(intervals.balanced(hits, validation.labels))
+    tests = Tests(validation.labels, validation.groups, _CHOICE_LEVEL)
 
-    base = max(_REAL_ONLY.values(), key=score)
-    return max((base._replace(mix=mix) for mix in MIXES), key=score)
+    def best(*diets: Diet) -> Diet:
+        return diets[steady_choice([trials.hits(d, SEEDS, rows, validation) for d in diets], tests)]
+
+    base = best(Diet(True), Diet(False))
+    return best(*(base._replace(mix=mix) for mix in MIXES))
+
+
+def steady_choice(hits: Sequence[np.ndarray], tests: Tests) -> int:
+    """Returns the place of the best trial that clearly beats the first, or else 0.
+
+    Each trial is which test images it got right. A rare class has so few that the highest score is
+    often luck.
+    """
+    gains = [intervals.gain(one[None], hits[0][None], tests) for one in hits]
+    return int(np.argmax([gain.value * (gain.low > 0) for gain in gains]))
 
 
 def verdict(gain: Estimate) -> str:

@@ -9,7 +9,6 @@ from rich.console import Console
 
 from components.ingest.sources.base import has_image_suffix
 from components.io import storage
-from components.io.text import figure as figure
 from components.registry.folder import ServingFolder
 from components.results import Shown
 from pipeline import preflight
@@ -21,26 +20,24 @@ from pipeline.frontend.arguments import (
     String,
     checked_arguments,
 )
-from pipeline.frontend.arguments import Images as Images
-from pipeline.frontend.arguments import Settings as Settings
-from pipeline.frontend.arguments import should_be as should_be
 from pipeline.frontend.child import Child
 from pipeline.frontend.job import Job
-from pipeline.frontend.session import BY as BY
-from pipeline.frontend.session import FAILED as FAILED
-from pipeline.frontend.session import MODEL, VERSION, Session, given_config, on_serving_folder
-from pipeline.frontend.session import amount as amount
-from pipeline.frontend.session import in_session as in_session
-from pipeline.frontend.session import in_session_with_settings as in_session_with_settings
-from pipeline.frontend.terminal import MOST_CLASSES_SHOWN as MOST_CLASSES_SHOWN
-from pipeline.frontend.terminal import STATUS_STYLES as STATUS_STYLES
-from pipeline.frontend.terminal import plain_table as plain_table
-from pipeline.frontend.terminal import print_warnings
-from pipeline.frontend.verdicts import show_verdict as show_verdict
-from pipeline.model_choice import HOW_TO_SERVE as HOW_TO_SERVE
-from pipeline.model_choice import ChosenModel as ChosenModel
-from pipeline.model_choice import ModelChoice, find_model, find_serving_folder, known_data
-from pipeline.model_choice import served_model as served_model
+from pipeline.frontend.session import (
+    MODEL,
+    VERSION,
+    Session,
+    given_config,
+    on_serving_folder,
+)
+from pipeline.frontend.terminal import (
+    print_warnings,
+)
+from pipeline.model_choice import (
+    ModelChoice,
+    find_model,
+    find_serving_folder,
+    known_data,
+)
 from pipeline.workdir import overlap
 from trainer.common.description import Labels
 from trainer.common.errors import InputError

@@ -76,8 +76,8 @@ def gate(
             _judge,
             child.config("data", data, settings),
             child.path("candidate", candidate),
-            None if holdout is None else child.path("holdout", holdout),
-            None if baseline is None else child.path("baseline", baseline),
+            child.path("holdout", holdout),
+            child.path("baseline", baseline),
         )
 
 

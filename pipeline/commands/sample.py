@@ -10,35 +10,33 @@ import numpy as np
 from pydantic import Field, InstanceOf
 from rich.console import Console
 
+from components.ingest.sources.find import find
 from components.io import model_folder, signed_png, storage
-from components.io.text import figure as figure
 from components.registry.folder import ServingFolder
 from components.results import Shown
+from pipeline.config.reading import anchored
 from pipeline.frontend.arguments import (
     WORKDIR,
     ConfigSource,
     Count,
+    Images,
     Path,
     String,
     checked_arguments,
     should_be,
 )
-from pipeline.frontend.arguments import Images as Images
-from pipeline.frontend.arguments import Settings as Settings
 from pipeline.frontend.child import Child
 from pipeline.frontend.job import Job
-from pipeline.frontend.session import BY as BY
-from pipeline.frontend.session import FAILED as FAILED
-from pipeline.frontend.session import MODEL, VERSION, Session, given_config, on_serving_folder
-from pipeline.frontend.session import amount as amount
-from pipeline.frontend.session import in_session as in_session
-from pipeline.frontend.session import in_session_with_settings as in_session_with_settings
-from pipeline.frontend.terminal import MOST_CLASSES_SHOWN as MOST_CLASSES_SHOWN
-from pipeline.frontend.terminal import STATUS_STYLES as STATUS_STYLES
-from pipeline.frontend.terminal import plain_table as plain_table
-from pipeline.frontend.terminal import print_warnings
-from pipeline.frontend.verdicts import show_verdict as show_verdict
-from pipeline.model_choice import HOW_TO_SERVE as HOW_TO_SERVE
+from pipeline.frontend.session import (
+    MODEL,
+    VERSION,
+    Session,
+    given_config,
+    on_serving_folder,
+)
+from pipeline.frontend.terminal import (
+    print_warnings,
+)
 from pipeline.model_choice import (
     ChosenModel,
     ModelChoice,
@@ -46,7 +44,6 @@ from pipeline.model_choice import (
     find_serving_folder,
     known_data,
 )
-from pipeline.model_choice import served_model as served_model
 from pipeline.sampling import folder
 from pipeline.sampling.plan import Plan, Request
 from pipeline.workdir import overlap
@@ -99,7 +96,8 @@ def _counts_by_class(
     "-n",
     "count",
     type=click.IntRange(1),
-    help="How many seeds.  [default: 64, or 8 with --interpolate]",
+    help="How many seeds, or how many for each image of --like.  "
+    "[default: 64, or 8 with --interpolate or --like]",
 )
 @click.option(
     "--per-class",
@@ -129,6 +127,11 @@ def _counts_by_class(
     metavar="FRAMES",
     help="Go from each seed's image to the next one's in this many frames.",
 )
+@click.option(
+    "--like",
+    metavar="PATH",
+    help="Draw new images that resemble this image, or each image in this folder.",
+)
 @VERSION
 @MODEL
 @on_serving_folder
@@ -142,11 +145,12 @@ def command(
     seed: int,
     label: str | None,
     frames: int | None,
+    like: str | None,
     version: int | None,
     model: str | None,
 ) -> None:
     """Write images from the served model, or from another."""
-    request = Request(out, count, seed, label, frames, per_class, best)
+    request = Request(out, count, seed, label, frames, per_class, best, like)
     result = _draw(session, serving, request, ModelChoice(version, model, given_config()))
     session.report(result, _show)
 
@@ -160,6 +164,7 @@ def sample(
     interpolate: Frames | None = None,
     per_class: PerClass | None = None,
     best: Number | None = None,
+    like: Images | None = None,
     out: Path | None = None,
     version: Count | None = None,
     model: Path | None = None,
@@ -173,7 +178,8 @@ def sample(
     They are the result's `pixels`, uint8 `[n, H, W, C]`, unless `out` names a folder or a .png to
     write instead. `interpolate` goes from each seed's image to the next one's in that many frames.
     `per_class` takes the place of `n`: one count for all classes, or `{label: count}`. With `best`,
-    more are drawn and that share is kept. `version` or `model` replaces the served model.
+    more are drawn and that share is kept. With `like`, `n` images (8 by default) resemble each of
+    the given ones, in the order of their names. `version` or `model` replaces the served model.
     """
     counts: dict[str | None, int] = {}
     if isinstance(per_class, Mapping):
@@ -181,24 +187,29 @@ def sample(
     elif per_class:
         counts = {None: per_class}
     target, label = None if out is None else os.fspath(out), None if label is None else str(label)
-    request = Request(target, n, seed, label, interpolate, counts, best)
     serving = find_serving_folder(workdir, config, name, model)
     with Child(workdir, quiet) as child:
+        given = child.path("like", like)
+        request = Request(target, n, seed, label, interpolate, counts, best, given)
         return child.call(_draw, serving, request, ModelChoice(version, model, config))
 
 
 def _draw(job: Job, serving: ServingFolder, request: Request, choice: ModelChoice) -> Samples:
     model = find_model(serving, choice)
-    if request.frames:
-        model.require_latents("--interpolate")
+    if request.frames or request.like:
+        model.require_latents("--like" if request.like else "--interpolate")
     labels = Labels.from_description(model.description)
     is_scored = _is_scored(model, labels, request)
     plan = Plan.from_request(request, labels, model.version)
-    request.require_room(plan.count, model.description.get("image_shape", [1, 1]))
+    shape = model.description.get("image_shape", [1, 1])
+    request.require_room(plan.count, shape)
+    given = [{"path": anchored(request.like)}] if request.like else []
+    for one in given:
+        find(one["path"])
     if request.out:
-        data = known_data(job.workdir, serving, model, choice)
+        data = [*known_data(job.workdir, serving, model, choice), *given]
         overlap.check_output(request.out, "--out", job.workdir, serving.path, data, plan.classes)
-    result: dict[str, Any] = {"model": model.path, "images": plan.count, "out": request.out}
+    result: dict[str, Any] = {"model": model.path, "out": request.out}
     warnings = list(model.warnings)
     with contextlib.ExitStack() as stack:
         if request.folder:
@@ -210,17 +221,27 @@ def _draw(job: Job, serving: ServingFolder, request: Request, choice: ModelChoic
         from pipeline.sampling import draw
 
         local = stack.enter_context(storage.local_folder(model.path))
-        if is_scored:
-            plan = draw.scored(local, plan)
-        images = draw.images(local, plan)
+        if request.like:
+            from pipeline.sampling.like import Lookalikes  # it loads Beam
+
+            lookalikes = Lookalikes(model, labels, request)
+            plan = plan.with_sources(lookalikes.sources)
+            request.require_room(plan.count, shape)
+            images = lookalikes.images(plan)
+        else:
+            plan = draw.scored(local, plan) if is_scored else plan
+            images = draw.images(local, plan)
+        result["images"] = plan.count
         if request.folder:
-            target = folder.SampleFolder(request.folder, plan) if is_scored else target
+            if is_scored or request.like:  # its rows are known only now
+                target = folder.SampleFolder(request.folder, plan)
             warnings += target.warnings() + _renamed(plan)
             identity = model_folder.identity(local)
             target.fill(signed_png.encode(image, identity) for image in images)
         elif request.out:
             is_even = request.per_class.keys() == {None}
-            columns = plan.count // request.per_class[None] if is_even else request.frames
+            columns = request.seeds_each if request.like else request.frames
+            columns = plan.count // request.per_class[None] if is_even else columns
             storage.write(request.out, pictures.png(pictures.grid(np.stack([*images]), columns)))
         else:
             numbers = [
@@ -239,7 +260,8 @@ def _is_scored(model: ChosenModel, labels: Labels, request: Request) -> bool:
             f"--best needs the scorer that is stored with a conditional model, and {model.path} "
             f"has none. {fix}."
         )
-    return has_scorer and bool(request.best or request.folder) and not request.frames
+    is_of_seeds = not (request.frames or request.like)
+    return has_scorer and is_of_seeds and bool(request.best or request.folder)
 
 
 def _renamed(plan: Plan) -> list[str]:

@@ -5,29 +5,27 @@ from rich.console import Console
 
 from components.ingest.sources.find import find
 from components.io import storage
-from components.io.text import figure as figure
 from components.report import notices
 from components.results.utility import Utility
 from pipeline.config import Config, reading
-from pipeline.frontend.arguments import WORKDIR, Images, Path, Settings, checked_arguments
-from pipeline.frontend.arguments import ConfigSource as ConfigSource
-from pipeline.frontend.arguments import Count as Count
-from pipeline.frontend.arguments import String as String
-from pipeline.frontend.arguments import should_be as should_be
+from pipeline.frontend.arguments import (
+    WORKDIR,
+    Images,
+    Path,
+    Settings,
+    checked_arguments,
+)
 from pipeline.frontend.child import Child
 from pipeline.frontend.job import Job
-from pipeline.frontend.session import BY as BY
-from pipeline.frontend.session import FAILED as FAILED
-from pipeline.frontend.session import MODEL as MODEL
-from pipeline.frontend.session import VERSION as VERSION
-from pipeline.frontend.session import Session, in_session_with_settings
-from pipeline.frontend.session import amount as amount
-from pipeline.frontend.session import given_config as given_config
-from pipeline.frontend.session import in_session as in_session
-from pipeline.frontend.session import on_serving_folder as on_serving_folder
-from pipeline.frontend.terminal import MOST_CLASSES_SHOWN, plain_table, print_warnings
-from pipeline.frontend.terminal import STATUS_STYLES as STATUS_STYLES
-from pipeline.frontend.verdicts import show_verdict as show_verdict
+from pipeline.frontend.session import (
+    Session,
+    in_session_with_settings,
+)
+from pipeline.frontend.terminal import (
+    MOST_CLASSES_SHOWN,
+    plain_table,
+    print_warnings,
+)
 
 
 @click.command()
@@ -59,7 +57,7 @@ def utility(
             _measure,
             child.config("data", data, settings),
             child.path("samples", samples),
-            None if holdout is None else child.path("holdout", holdout),
+            child.path("holdout", holdout),
         )
 
 

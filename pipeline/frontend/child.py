@@ -43,9 +43,9 @@ class Child:
     def __exit__(self, *_: object) -> None:
         self._arrays.discard()
 
-    def path(self, name: str, images: Any) -> str:
-        """Returns the path at which the child finds the argument `name`."""
-        return images if isinstance(images, str) else self._arrays.add(name, images)
+    def path(self, name: str, images: Any) -> Any:
+        """Returns the path at which the child finds the argument `name`, or None for None."""
+        return images if isinstance(images, str | None) else self._arrays.add(name, images)
 
     def config(
         self, name: str, data: Any, settings: Any, load: Callable[..., Config] = reading.load

@@ -2,7 +2,7 @@
 
 While files come or go, they are listed in a second manifest. One that a kill leaves behind marks
 half a set, and tells the next call what to remove. A manifest's header stands for its format, and
-`confidence` is there only if some row has one.
+its optional columns end with the last that some row needs.
 """
 
 import contextlib
@@ -24,6 +24,7 @@ from trainer.common.signals import stop_requests
 
 _STAGING = r"\.staging-[0-9a-f]{32}"  # hidden, and its files are not named as images are
 MANIFEST = "manifest.csv"
+_HEADERS = [ManifestRow._fields[:count] for count in (4, 5, 6)]
 
 
 class SampleFolder:
@@ -55,8 +56,9 @@ class SampleFolder:
                 f"A call that did not finish left {len(self._left_by_a_kill):,} images in "
                 f"{self._path}, and they are removed."
             )
-        again = {row[:-1] for row in self._plan.rows()} if self._replaced else set()
-        if gone := [row.path for row in self._replaced if row[:-1] not in again]:
+        again = {row._replace(confidence="") for row in self._plan.rows() if self._replaced}
+        gone = [row.path for row in self._replaced if row._replace(confidence="") not in again]
+        if gone:
             found.append(
                 f"{len(gone):,} images of an earlier set in {self._path}, such as {gone[0]}, are "
                 "replaced or removed."
@@ -131,7 +133,9 @@ class SampleFolder:
 
     def _list(self, name: str, rows: Iterable[ManifestRow]) -> None:
         is_scored = self._plan.confidences is not None or any(row.confidence for row in self._kept)
-        write_manifest(storage.join(self._path, name), rows, is_scored)
+        has_sources = self._plan.sources or any(row.source for row in self._kept)
+        header = _HEADERS[2 if has_sources else is_scored]
+        write_manifest(storage.join(self._path, name), rows, header)
 
     def _require_one_layout(self) -> None:
         """Readers take a class folder's every image, and disagree about images beside them."""
@@ -177,7 +181,7 @@ def read_manifest(folder: str, name: str = MANIFEST) -> list[ManifestRow]:
         return []
     try:
         rows = csv.reader(io.StringIO(storage.read(path).decode("utf-8-sig"), newline=""))
-        if tuple(next(rows, ())) in (ManifestRow._fields, ManifestRow._fields[:-1]):
+        if tuple(next(rows, ())) in _HEADERS:
             return [ManifestRow(*cells) for cells in rows if cells]
     except (ValueError, TypeError, csv.Error):
         pass
@@ -187,12 +191,11 @@ def read_manifest(folder: str, name: str = MANIFEST) -> list[ManifestRow]:
     )
 
 
-def write_manifest(path: str, rows: Iterable[ManifestRow], with_confidence: bool) -> None:
-    """Writes the rows as a CSV file, with or without the `confidence` column."""
-    columns = slice(None if with_confidence else -1)
+def write_manifest(path: str, rows: Iterable[ManifestRow], header: tuple[str, ...]) -> None:
+    """Writes the rows as a CSV file, with as many of their columns as the header has."""
     content = io.BytesIO()
     text = io.TextIOWrapper(content, "utf-8", newline="", write_through=True)
     writer = csv.writer(text, lineterminator="\n")
-    writer.writerow(ManifestRow._fields[columns])
-    writer.writerows(row[columns] for row in rows)
+    writer.writerow(header)
+    writer.writerows(row[: len(header)] for row in rows)
     storage.write(path, content.getvalue())

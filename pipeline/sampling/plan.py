@@ -41,8 +41,13 @@ class Request:
     frames: int | None = None  # of an interpolation from each seed to the next, ends included
     per_class: Mapping[str | None, int] = field(default_factory=dict)  # None is for all the rest
     best: float | None = None  # the share to keep, of what is drawn
+    like: str | None = None  # images to resemble; `seed_count` is then for each of them
 
     def __post_init__(self) -> None:
+        if self.like == "":
+            raise InputError("--like is empty. Name an image, or a folder of them.")
+        if self.like and (self.per_class or self.frames or self.best):
+            raise InputError("--like goes with none of --per-class, --interpolate and --best.")
         if self.per_class and (self.seed_count or self.frames):
             raise InputError(
                 "--per-class sets the count, and goes with neither -n nor --interpolate."
@@ -56,6 +61,11 @@ class Request:
         _require_few_enough(self.seed_count or sum(self.per_class.values()))
         if self.out == "":
             raise InputError("--out is empty. Name a folder, or a file that ends in .png.")
+
+    @property
+    def seeds_each(self) -> int:
+        """Returns how many seeds to draw in all, or with `like` for each given image."""
+        return self.seed_count or (8 if self.frames or self.like else 64)
 
     @property
     def folder(self) -> str | None:
@@ -98,6 +108,14 @@ class ManifestRow(NamedTuple):
     seed: str  # empty for a frame between two seeds
     version: str
     confidence: str = ""  # that it is of its class
+    source: str = ""  # the given image that it resembles
+
+
+class Source(NamedTuple):
+    """Names an image that `--like` was given, and its class's number."""
+
+    name: str
+    label: int | None
 
 
 @dataclass(frozen=True)
@@ -111,11 +129,12 @@ class Plan:
     seeds: np.ndarray  # rising
     only_label: int | None
     confidences: np.ndarray | None = None  # of each seed's image
+    sources: Sequence[Source] = ()  # each has a run of seeds, in this order
 
     @classmethod
     def from_request(cls, request: Request, labels: Labels, version: str) -> "Plan":
         label = None if request.label is None else labels.number(request.label)
-        first, count = request.first_seed, request.seed_count or (8 if request.frames else 64)
+        first, count = request.first_seed, request.seeds_each
         seeds = first + np.arange(count)
         if request.per_class:
             counts, turn = _counts(request, labels, label), len(labels.offered)
@@ -139,6 +158,14 @@ class Plan:
     def with_scores(self, seeds: np.ndarray, confidences: np.ndarray) -> "Plan":
         order = np.argsort(seeds)
         return replace(self, seeds=seeds[order], confidences=confidences[order])
+
+    def with_sources(self, sources: Sequence[Source]) -> "Plan":
+        _require_few_enough(count := len(sources) * self.request.seeds_each)
+        return replace(self, seeds=self.request.first_seed + np.arange(count), sources=sources)
+
+    def source_of(self, seed: int) -> int:
+        """Returns the place in `sources` of the image that this seed's image resembles."""
+        return (seed - self.request.first_seed) // self.request.seeds_each
 
     def draws(self, path: str) -> bool:
         """Returns whether the plan draws the sample at that path, to keep or to reject."""
@@ -166,6 +193,8 @@ class Plan:
         return len(self.seeds) * (self.request.frames or 1)
 
     def label_of(self, seed: int) -> int | None:
+        if self.sources:
+            return self.sources[self.source_of(seed)].label
         if self.only_label is None and self.classes:
             return self.labels.for_seed(seed)
         return self.only_label
@@ -184,7 +213,10 @@ class Plan:
             else:
                 folder = f"{label}/" if self.request.per_class else ""
                 sure = "" if self.confidences is None else f"{self.confidences[place]:.3f}"
-                yield ManifestRow(f"{folder}{seed:06d}.png", label, str(seed), self.version, sure)
+                name = self.sources[self.source_of(seed)].name if self.sources else ""
+                source = "/".join(part and _escaped(part) for part in name.split("/"))
+                path = f"{folder}{seed:06d}.png"
+                yield ManifestRow(path, label, str(seed), self.version, sure, source)
 
 
 def _counts(request: Request, labels: Labels, only_label: int | None) -> list[int]:

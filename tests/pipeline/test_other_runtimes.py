@@ -17,10 +17,9 @@ from pipeline.conversion import FORMATS, Format, convert
 from tests import nights
 from tests.blessings import blessed
 from tests.exports import exported
-from tests.support import ROOT, networks_of, tiny
+from tests.support import ROOT, designs, networks_of, tiny
 from trainer.common.errors import WganError
 from trainer.export import export
-from trainer.networks import catalog
 
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
@@ -46,7 +45,7 @@ def assert_draws_the_same(folder, kind, content):
 @pytest.mark.slow
 @pytest.mark.parametrize("labels", [(), ("a", "b", "c")], ids=["plain", "conditional"])
 @pytest.mark.parametrize("shape", [(20, 36, 3), (28, 28, 1)], ids=str)
-@pytest.mark.parametrize("design", catalog.DESIGNS, ids=str)
+@pytest.mark.parametrize("design", designs(), ids=str)
 def test_every_design_draws_the_same_in_both_runtimes(tmp_path, design, shape, labels):
     network, generation = design
     networks = networks_of(tiny(network=network, generation=generation), shape, len(labels))

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 import wgan
+from components.classifier import intervals
+from components.classifier.utility import steady_choice
 from tests.support import fashion, wgan_json, write_images
 
 pytestmark = pytest.mark.slow
@@ -58,3 +60,12 @@ def test_copies_make_no_difference_and_copies_of_test_images_are_left_out(sets, 
     assert ODD in found.by_class
     with open(found.report) as page:
         assert ODD not in page.read()
+
+
+def test_the_mix_changes_for_a_clear_gain_and_not_for_one_lucky_rare_image():
+    labels = np.repeat([0, 1, 2], [200, 200, 3])
+    tests, usual = intervals.Tests(labels, np.arange(403), 0.8), np.arange(403) % 2 == 0
+    lucky, better = usual | (np.arange(403) == 401), usual | (np.arange(403) < 400)
+    lucky[:20] = False  # it still scores 9 points higher
+    assert steady_choice([usual, lucky], tests) == 0
+    assert steady_choice([usual, lucky, better], tests) == 2

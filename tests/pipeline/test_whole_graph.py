@@ -181,7 +181,7 @@ def test_a_worse_run_is_blocked_in_words_and_leaves_serving_untouched(worse):
     assert done.returncode == 3
     assert "Blocked by baseline" in done.stdout
     assert re.search(r"scores [\d.]+: worse\.", " ".join(done.stdout.split()))
-    assert done.stderr.count("Training generation 3, width") == 1
+    assert done.stderr.count("Training generation 4, width") == 1
     notes = ("Step", " ", "Training generation")
     stages = [line[:15].strip() for line in done.stderr.splitlines() if not line.startswith(notes)]
     assert stages == [

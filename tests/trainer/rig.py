@@ -28,7 +28,10 @@ def small_data(count=40, shape=(16, 16, 3), classes="abc"):
 
 def assemble(settings, data=None, placement=None):
     data, placement = data or small_data(), placement or strategy.place(settings)
-    _, gan = run.assemble(data, settings, placement)
+    on_host, gan = run.assemble(data, settings, placement)
+    run.fit_codes(gan, on_host, data, placement)
+    with placement.strategy.scope():
+        gan.paired_share.assign(0.5)  # so that a batch has both kinds of example
     stepper = Stepper(gan, data, placement)
     stepper.seek(0)
     return gan, stepper

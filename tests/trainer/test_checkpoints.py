@@ -1,5 +1,6 @@
 import dataclasses
 import signal
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,6 +13,7 @@ from trainer.data import TrainingData
 from trainer.loop import checkpoints
 from trainer.loop.resume import InitOptions
 from trainer.networks import catalog
+from trainer.networks.released import designs
 from trainer.settings import TrainSettings
 
 # The weight is far too low, so that the controller's state matters to the result.
@@ -107,8 +109,11 @@ def test_a_resumed_run_keeps_its_generation_and_recipe_after_an_upgrade(tmp_path
     assert "generator/mapping/kernel" in saved(tmp_path).arrays
 
     current = catalog.newest("convolutional")
-    later = catalog.Design("tests.trainer.own_networks:plain", "sgd", 0.1, 3, edge_weight=0)
-    monkeypatch.setitem(catalog.DESIGNS, ("convolutional", current + 1), later)
+    today = catalog.design("convolutional")
+    later = replace(today.on_pixels, builder="tests.trainer.own_networks:plain", optimizer="sgd")
+    monkeypatch.setitem(designs.DESIGNS, ("convolutional", current), today)
+    monkeypatch.setitem(catalog.NEWEST, "convolutional", current + 1)
+    monkeypatch.setattr(catalog, "DEFAULT", replace(later, critic_steps=3, edge_weight=0))
     assert recipe.choose(settings, (16, 16, 3), 40, "cpu").chosen["optimizer"] == "sgd"
     for folder, earlier in ((tmp_path, None), (tmp_path / "warm", tmp_path / checkpoints.LATEST)):
         with pytest.raises(Stop) as stop:

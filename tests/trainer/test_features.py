@@ -7,8 +7,7 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.pictures import as_jpeg, scenes
-from tests.support import fashion, tiny
+from tests.support import tiny
 from tests.trainer import rig
 from trainer import loop, pair, recipe
 from trainer.common.errors import InputError
@@ -16,40 +15,68 @@ from trainer.data import TrainingData
 from trainer.loop import checkpoints, resume
 from trainer.loop.checkpoints import Checkpoint, TrainState
 from trainer.networks import features
+from trainer.networks.codes import descriptors
 from trainer.networks.pretrained import hub, resnet
 from trainer.pair import to_unit_range
 from trainer.settings import TrainSettings
 from trainer.step.batches import replica_batches
 
 
-def test_one_backward_pass_gives_each_critic_its_own_loss_and_the_generator_their_mean():
+@pytest.mark.parametrize("critic_steps", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_each_critic_gets_its_own_loss_and_the_generator_their_mean_and_its_errors(critic_steps):
     """Against the losses written out, each with a gradient tape of its own."""
-    settings = tiny(features="resnet18", conditional=True, penalty_every=1, **rig.AT_REST)
+    own = {"conditional": True, "penalty_every": 1, "critic_steps": critic_steps}
+    settings = tiny(features="resnet18", **own, **rig.AT_REST)
     data = rig.small_data()
     gan, stepper = rig.assemble(settings, data)
     batch = next(iter(replica_batches(data, gan.recipe, 0, tf.distribute.InputContext())))
-    networks, labels, mix = gan.networks, batch.labels[0], batch.mix[0][:, None, None, None]
+    networks, state = gan.networks, gan.read()
+    labels, mix = batch.labels[-2], batch.mix[-1][:, None, None, None]
+    images, is_paired = to_unit_range(batch.images[-1]), batch.pairs[-1].numpy() < 0.5
+    real = networks.views(images)
+
+    def small(pixels):
+        return tf.nn.avg_pool2d(pixels, 2, 2, "VALID")
+
+    def flat(values):
+        return tf.reshape(values, [8, -1])
+
+    parts = [flat(small(images)), tf.reduce_mean(real[3], [1, 2]), flat(real[3])]
+    projected = (np.hstack(parts) - state["encoder/centre"]) @ state["encoder/basis"]
+    codes = networks.encoder.encode(descriptors(images, real[3]))
+    np.testing.assert_allclose(codes, projected, atol=1e-4)
+
+    def drawn(latents):
+        near = codes + tf.constant(state["encoder/deviations"]) * 0.3 * latents[:, 2:]
+        given = np.where(is_paired[:, None], near, networks.prior.draw(latents, labels))
+        return networks.generator([np.hstack([latents[:, :2] / 2, given]), tf.one_hot(labels, 3)])
 
     with tf.GradientTape(persistent=True) as tape:
-        real = networks.views(to_unit_range(batch.images[0]))
-        fake = networks.views(networks.generate(batch.latents[0], labels, training=True))
         losses = {"critic": 0, "generator": 0}
+        fake = networks.views(drawn(batch.latents[-2]))
         for critic, (ours, theirs) in enumerate(zip(fake, real, strict=True)):
             between = tf.stop_gradient(ours + mix * (theirs - ours))
             with tf.GradientTape() as inner:
                 inner.watch(between)
                 heights = networks.score(between, labels, critic)
-            slopes = tf.norm(tf.reshape(inner.gradient(heights, between), [8, -1]), axis=1)
+            slopes = tf.norm(flat(inner.gradient(heights, between)), axis=1)
             scores = [networks.score(view, labels, critic) for view in (ours, theirs)]
             losses["critic"] += tf.reduce_mean(scores[0] - scores[1] + 10 * (slopes - 1) ** 2) / 4
-            losses["generator"] -= tf.reduce_mean(scores[0]) / 4
+
+        # A single critic step shares its samples with the generator's.
+        samples = drawn(batch.latents[0 if critic_steps == 1 else -1])
+        fake, pairing = networks.views(samples), gan.recipe.pairing
+        errors = pairing.pixel_weight * 8 * tf.norm(flat(small(samples - images)), axis=1)
+        for stage in (2, 3):
+            errors += pairing.feature_weight * tf.norm(flat(fake[stage] - real[stage]), axis=1) / 2
+        losses["generator"] = tf.reduce_mean(errors * is_paired - networks.scores(fake, labels))
     expected = {
         f"{group}_m/{name}": gradient.numpy()
         for group, loss in losses.items()
         for name, gradient in tape.gradient(loss, networks.weights(group)).items()
     }
     stepper.run(1)
-    assert len(real) == 4
+    assert (len(real), set(is_paired)) == (4, {False, True})
     rig.assert_same_gradients(expected, gan.read())
 
 
@@ -126,23 +153,6 @@ def test_sizes_follow_the_device_the_images_and_the_amount_of_data():
 def test_only_automatic_rates_follow_the_batch_and_only_so_far(settings, rates):
     plan = recipe.choose(TrainSettings(**settings), (64, 64, 3), 9_000, "gpu")
     assert (plan.generator_rate, plan.critic_rate) == rates
-
-
-def test_objects_on_a_plain_ground_go_without_feature_critics_unless_drawn_in_colour():
-    def chosen(images, **settings):
-        plan = recipe.for_data(TrainSettings(**settings), TrainingData.from_arrays(images), "cpu")
-        return plan.features, plan.critic_steps, plan.batch_size
-
-    clothes, photos = fashion()[0][:50].reshape(50, 28, 28, 1), scenes(50)
-    on_pixels, on_features = ("none", 2, 32), ("resnet18", 1, 8)
-    assert chosen(clothes) == chosen(255 - clothes) == chosen(photos, features="none") == on_pixels
-    assert chosen(photos) == chosen(photos[..., :1]) == on_features
-    outlines = np.pad(clothes > 20, [(0, 0), (10, 10), (10, 10), (0, 0)])  # with a margin
-    for ground in np.uint8([[255, 255, 255], [0, 177, 64]]):
-        catalogue = np.where(outlines, photos, ground)
-        assert chosen(catalogue) == chosen(as_jpeg(catalogue, 90)) == on_pixels
-        assert chosen(np.where(outlines, photos[:, :1, :1], ground)) == on_features
-    assert chosen(clothes, features="resnet18") == on_features
 
 
 @pytest.mark.parametrize("shape", [(16, 16, 3), (21, 30, 1)])

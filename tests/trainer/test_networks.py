@@ -2,15 +2,14 @@ import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import networks_of, tiny
+from tests.support import designs, networks_of, tiny
 from trainer.common.errors import InputError
-from trainer.networks.catalog import DESIGNS
 from trainer.pair import verify
 
 OWN = "tests.trainer.own_networks:"
 
 
-@pytest.mark.parametrize(("network", "generation"), DESIGNS)
+@pytest.mark.parametrize(("network", "generation"), designs())
 @pytest.mark.parametrize("shape", [(16, 16, 1), (28, 28, 1), (21, 50, 3), (256, 256, 3)])
 def test_networks_fit_the_images_and_keep_examples_apart(network, generation, shape):
     networks = networks_of(tiny(network=network, generation=generation), shape, 3)

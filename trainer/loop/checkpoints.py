@@ -31,7 +31,7 @@ class TrainState:
     identity: dict[str, Any]
     penalty_weight: float
     generation: int  # of its networks
-    chosen: dict[str, Any]  # what each `auto` that shapes the model became, by setting
+    chosen: dict[str, Any]  # see `Recipe.chosen`
     step: int = 0
     seconds: float = 0.0  # spent training
     rate_scale: float = 1.0

@@ -191,6 +191,11 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, fr
     gan.critic_rate.assign(recipe.critic_rate * scale)
     gan.penalty_weight.assign(state.penalty_weight)
     gan.ema_rate.assign(schedule.ema_rate(state.steps_in_all))
+    pairing = {}
+    if recipe.pairing and (encoder := gan.networks.encoder):
+        share = schedule.paired_share(recipe.pairing, state.steps_in_all, encoder.explained.numpy())
+        gan.paired_share.assign(share)
+        pairing = {"paired_share": share}
 
     started = time.monotonic()
     per_replica = stepper.run(steps)
@@ -205,6 +210,7 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, fr
         "penalty_weight": float(state.penalty_weight),
         "learning_rate": recipe.generator_rate * scale,
         "seconds": state.seconds,
+        **pairing,
     }
 
 

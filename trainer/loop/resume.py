@@ -17,6 +17,7 @@ from trainer.loop import checkpoints, warm_start
 from trainer.loop.checkpoints import LATEST, LEVEL, Checkpoint, TrainState
 from trainer.loop.saving import Saver
 from trainer.networks import catalog, source
+from trainer.networks.design import FIRST_SIZES
 from trainer.settings import TrainSettings
 
 _OWN_CODE = "train.network's code"
@@ -62,7 +63,7 @@ def as_first_released(identity: dict[str, Any]) -> list[dict[str, Any]]:
     sizes. A later run that states those is another run with the same identity, so a match counts
     only with `TrainState.began_in_first_release`.
     """
-    sizes = {f"train.{name}": size for name, size in catalog.FIRST_SIZES._asdict().items()}
+    sizes = {f"train.{name}": size for name, size in FIRST_SIZES._asdict().items()}
     then = identity | {key: size for key, size in sizes.items() if identity[key] == "auto"}
     then.pop(_OWN_CODE, None)
     return [then, then | {"labels": sorted(then["labels"])}]

@@ -5,6 +5,8 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+import safetensors.numpy
 import tensorflow as tf
 
 from trainer import pair, recipe, record
@@ -73,7 +75,9 @@ def train(
             data = replace(data, labels=names)
         on_host, gan = assemble(data, settings, placement, position.generation, position.chosen)
         _require_same_backbone(gan, position, folder)
-        good_arrays = _restore(gan, state)
+        if not position.events:
+            _begin(gan, on_host, state, data, placement)
+        good_arrays = _resume(gan, state) if position.events else gan.read()
 
         journal = Journal(folder, on_host, data) if saver else None
         if saver and journal:
@@ -108,9 +112,8 @@ def assemble(
 ) -> tuple[pair.Networks, Gan]:
     """Builds and checks the networks on the host, and returns them with a Gan on the devices."""
     shape, classes = data.train.shape, len(model_labels(data, settings))
-    settings = settings.model_copy(update=chosen)
-    images, replicas = sum(data.train.counts), placement.replicas
-    plan = recipe.choose(settings, shape, images, placement.device, generation, replicas)
+    images, device, replicas = sum(data.train.counts), placement.device, placement.replicas
+    plan = recipe.as_chosen(chosen or {}, settings, shape, images, device, generation, replicas)
     if problem := uneven_batch(plan.batch_size, replicas):  # of a run that began on other devices
         raise InputError(problem)
     with tf.device("/CPU:0"):
@@ -140,16 +143,47 @@ def _require_same_backbone(gan: Gan, position: TrainState, folder: str) -> None:
         )
 
 
-def _restore(gan: Gan, state: Checkpoint) -> Arrays:
+def _resume(gan: Gan, state: Checkpoint) -> Arrays:
     """Returns the last good state."""
-    arrays = gan.networks.by_name(state.arrays)
-    if state.position.events:
-        gan.write(arrays)
-        good = gan.networks.by_name(state.good_arrays)
-        return {name: good[name] for name in gan.variables if name in good}
-    if arrays:
-        gan.write(warm.arrays(arrays, gan.read(), state.position))
-    return gan.read()
+    gan.write(gan.networks.by_name(state.arrays))
+    good = gan.networks.by_name(state.good_arrays)
+    return {name: good[name] for name in gan.variables if name in good}
+
+
+def _begin(
+    gan: Gan,
+    on_host: pair.Networks,
+    state: Checkpoint,
+    data: TrainingData,
+    placement: strategy.Placement,
+) -> None:
+    earlier = gan.networks.by_name(state.arrays)
+    if earlier:
+        gan.write(warm.arrays(earlier, gan.read(), state.position))
+    fit_codes(gan, on_host, data, placement, keep_encoder="encoder/basis" in earlier)
+
+
+def fit_codes(
+    gan: Gan,
+    on_host: pair.Networks,
+    data: TrainingData,
+    placement: strategy.Placement,
+    keep_encoder: bool = False,
+) -> None:
+    """Fits any encoder and prior on the chief's host, and gives them to every replica."""
+    if not on_host.encoder:
+        return
+    arrays = gan.read()
+    with tf.device("/CPU:0"):
+        on_host.load(arrays, averaged=False)
+        if placement.is_chief:
+            on_host.fit_codes(data, keep_encoder)
+    fitted = {
+        f"{group}/{name}": np.asarray(weight.numpy())
+        for group in pair.CODES
+        for name, weight in on_host.weights(group).items()
+    }
+    gan.write(arrays | safetensors.numpy.load(placement.from_chief(safetensors.numpy.save(fitted))))
 
 
 def _start(
@@ -159,7 +193,7 @@ def _start(
     return {
         "format": record.FORMAT,
         "settings": settings.model_dump(mode="json"),
-        "recipe": {k: v for k, v in vars(gan.recipe).items() if k not in ("settings", "device")},
+        "recipe": gan.recipe.facts,
         "image_shape": gan.networks.spec.image_shape,
         "device": placement.title,
         "replicas": placement.replicas,

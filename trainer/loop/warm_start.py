@@ -30,6 +30,10 @@ def state(
         )
     if earlier.identity["train.network"] == settings.network and settings.generation == "auto":
         fresh.generation = earlier.generation
+    # Generation 3 chose its critics from the images, and its schedules must keep that choice.
+    was_auto = earlier.identity.get("train.features", "auto") == "auto"
+    if was_auto and fresh.generation == earlier.generation == 3:
+        fresh.chosen["features"] = earlier.chosen["features"]
     fresh.chosen |= {name: earlier.chosen[name] for name in ("width", "latent_size")}
     fresh.new_labels = len(fresh.identity["labels"]) - len(earlier.identity["labels"])
     fresh.origin = {
@@ -57,12 +61,13 @@ def _check_split(then: str, now: str) -> None:
 def arrays(earlier: Arrays, fresh: Arrays, position: TrainState) -> Arrays:
     """Overwrites `fresh` with the earlier arrays, matching classes by name, and returns it.
 
-    What only this run has stays fresh.
+    What only this run has stays fresh, and so does the prior, which is fitted to the new data.
     """
     then, now = position.origin["labels"], position.identity["labels"]
     for name, array in fresh.items():
         old = earlier.get(name)
-        if old is None and ("label/" in name or "/features" in name):
+        is_optional = "label/" in name or "/features" in name or name.startswith("encoder/")
+        if name.startswith("prior/") or (old is None and is_optional):
             continue
         if old is not None and "label/kernel" in name and old.shape[1:] == array.shape[1:]:
             for label in {*then} & {*now}:

@@ -16,7 +16,7 @@ import tensorflow as tf
 import tf_keras as keras
 
 from trainer.data import TrainingData
-from trainer.networks.catalog import BackboneDesign
+from trainer.networks.design import BackboneDesign
 from trainer.networks.pretrained import hub, resnet
 from trainer.networks.pretrained.layers import Weights
 from trainer.networks.spec import NetworkSpec, side_of
@@ -107,9 +107,10 @@ class FeatureCritics(keras.layers.Layer):
             ]
             for name, some in (("offset", backbone.offsets), ("scale", backbone.scales))
         )
+        build = pkgutil.resolve_name(design.critic)
         self.heads = [
-            _head(spec, design, stage, len(offsets))
-            for stage, offsets in enumerate(backbone.offsets, 1)
+            build(spec, map_shape(spec, backbone, stage), stage)
+            for stage in range(1, len(backbone.offsets) + 1)
         ]
 
     def views(self, images: tf.Tensor) -> list[tf.Tensor]:
@@ -118,7 +119,8 @@ class FeatureCritics(keras.layers.Layer):
         return [(tf.cast(one, tf.float32) - offset) * scale for one, offset, scale in parts]
 
 
-def _head(spec: NetworkSpec, design: BackboneDesign, stage: int, channels: int) -> keras.Model:
-    stride = 2 ** (stage + 1) / _zoom(spec.image_shape, design)
+def map_shape(spec: NetworkSpec, backbone: Backbone, stage: int) -> tuple[int, ...]:
+    """Returns the height, width and channels of that stage's map, counting from 1."""
+    stride = 2 ** (stage + 1) / _zoom(spec.image_shape, backbone.design)
     sides = (math.ceil(side / stride) for side in spec.image_shape[:2])
-    return pkgutil.resolve_name(design.critic)(spec, (*sides, channels), stage)
+    return (*sides, len(backbone.offsets[stage - 1]))

@@ -19,7 +19,9 @@ _STORED_DEVIATION = 0.05
 _BIAS_SCALE = 4.0
 
 
-class _Weighted(keras.layers.Layer):
+class Weighted(keras.layers.Layer):
+    """Holds a kernel and a bias. A subclass says how the kernel is applied."""
+
     def __init__(self, spec: NetworkSpec, outputs: int, gain: float = RELU_GAIN, **keywords: Any):
         super().__init__(**{"dtype": spec.dtype, **keywords})
         self.outputs, self._gain = outputs, gain
@@ -42,7 +44,7 @@ class _Weighted(keras.layers.Layer):
         raise NotImplementedError
 
 
-class Dense(_Weighted):
+class Dense(Weighted):
     """Applies a dense layer, with an equalised learning rate unless weights are clipped."""
 
     def __init__(self, *arguments: Any, fan_in: int | None = None, **keywords: Any) -> None:
@@ -56,7 +58,7 @@ class Dense(_Weighted):
         return x @ kernel
 
 
-class Conv(_Weighted):
+class Conv(Weighted):
     """Applies a padded convolution, with an equalised learning rate unless weights are clipped."""
 
     def __init__(
@@ -74,18 +76,7 @@ class Conv(_Weighted):
         return tf.nn.conv2d(x, kernel, self._stride, "SAME")
 
 
-class DoublingConv(_Weighted):
-    """Doubles a map's sides with a 4×4 transposed convolution of stride 2."""
-
-    def build(self, shape: tf.TensorShape) -> None:
-        self._add_weights([4, 4, self.outputs, shape[-1]], fan_in=4 * shape[-1])
-
-    def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
-        shape = [tf.shape(x)[0], 2 * x.shape[1], 2 * x.shape[2], self.outputs]
-        return tf.nn.conv2d_transpose(x, kernel, shape, 2, "SAME")
-
-
-class SmoothDoublingConv(_Weighted):
+class SmoothDoublingConv(Weighted):
     """Upsamples by `taps` and applies a 3×3 convolution, as one transposed convolution.
 
     All four pixels of a square then get the same sum of weights, so flat areas cannot turn into a
@@ -183,14 +174,3 @@ def shares(x: tf.Tensor) -> tf.Tensor:
     """
     powers = tf.exp(1.5 * x * damping(x, 3))
     return powers / tf.reduce_sum(powers, 1, keepdims=True)
-
-
-def double(x: tf.Tensor) -> tf.Tensor:
-    """Doubles a map's sides by nearest neighbour. XLA's resize lacks a second derivative."""
-    return tf.nn.depth_to_space(tf.concat([x] * 4, -1), 2)
-
-
-def halve(x: tf.Tensor) -> tf.Tensor:
-    """Halves a map's sides, which must be even, by averaging each 2×2 square."""
-    _, height, width, channels = x.shape
-    return tf.reduce_mean(tf.reshape(x, [-1, height // 2, 2, width // 2, 2, channels]), [2, 4])

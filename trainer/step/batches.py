@@ -24,6 +24,7 @@ class Batch(NamedTuple):
 
     images: tf.Tensor  # uint8 [U, n, H, W, C]
     flips: tf.Tensor  # [U, n], uniform: with `train.flip`, an image below a half is mirrored
+    pairs: tf.Tensor  # [U, n], uniform: an example below `Gan.paired_share` is paired
     labels: tf.Tensor  # int32 [U + 1, n]
     latents: tf.Tensor  # [U + 1, n, latent]
     mix: tf.Tensor  # [U, n], uniform
@@ -76,9 +77,11 @@ def _batch(
         [updates + 1, recipe.batch_size, recipe.latent_size], _key(recipe, "latents", step)
     )
     penalised = _penalised(recipe, _key(recipe, "penalised", step))
+    coins = uniform("flips")
     return Batch(
         images=tf.gather(images, picks[:updates]),
-        flips=uniform("flips")[:updates],
+        flips=coins[:updates],
+        pairs=tf.repeat(coins[updates:], updates, 0),
         labels=tf.gather(labels, picks),
         latents=tf.gather(latents, rows, axis=1),
         mix=uniform("mix")[:updates],

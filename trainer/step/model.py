@@ -9,7 +9,7 @@ import tensorflow as tf
 from tf_keras.optimizers import legacy as optimizers  # these use the fused update kernels
 
 from trainer.common.errors import InputError
-from trainer.pair import Networks
+from trainer.pair import FIXED, Networks
 from trainer.recipe import Recipe
 from trainer.step.muon import GradientsAndVariables, Muon
 
@@ -46,11 +46,12 @@ class Gan:
             tf.Variable(tf.convert_to_tensor(weight), trainable=False)
             for weight in networks.generator.trainable_weights
         ]
-        # The host sets these four between calls.
+        # The host sets these five between calls.
         self.generator_rate = tf.Variable(recipe.generator_rate, False, dtype=tf.float32)
         self.critic_rate = tf.Variable(recipe.critic_rate, False, dtype=tf.float32)
         self.penalty_weight = tf.Variable(recipe.settings.penalty_weight, False, dtype=tf.float32)
         self.ema_rate = tf.Variable(1.0, False)
+        self.paired_share = tf.Variable(1.0, False)
 
         self.generator_optimizer = _optimizer(recipe, self.generator_rate, aggregator)
         self.critic_optimizer = _optimizer(recipe, self.critic_rate, aggregator)
@@ -69,8 +70,8 @@ class Gan:
                 for slot in optimizer.get_slot_names():
                     with contextlib.suppress(KeyError):  # not every weight has every slot
                         self.variables[f"{group}_{slot}/{name}"] = optimizer.get_slot(weight, slot)
-            for name, weight in networks.weights(f"{group}_fixed").items():
-                self.variables[f"{group}_fixed/{name}"] = weight
+        for group in FIXED:
+            self.variables |= {f"{group}/{k}": v for k, v in networks.weights(group).items()}
 
     def read(self) -> Arrays:
         return {name: np.asarray(variable.numpy()) for name, variable in self.variables.items()}

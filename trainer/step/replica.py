@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import tensorflow as tf
 
+from trainer.networks import codes
 from trainer.pair import Views, to_unit_range
 from trainer.step import losses
 from trainer.step.augment import augment, mirrored
@@ -56,9 +57,10 @@ class Step:
                 _assign(weights, losses.clipped, [(clip,)] * len(weights))
             critic_shares.append(found.shares)
 
-        gradients, loss = found.generator or self._generator_gradients(
-            batch.latents[-1], batch.labels[-1], batch.draws[-1]
-        )
+        last = Batch(*(part[-1] for part in batch))
+        if gan.recipe.pairing:  # it draws the last critic update's real images again
+            last = last._replace(labels=batch.labels[-2])
+        gradients, loss = found.generator or self._generator_gradients(last)
         weights = gan.networks.generator.trainable_weights
         gan.generator_optimizer.apply_gradients(zip(gradients, weights, strict=True))
         _assign(gan.ema, _moved_towards, [(weight, gan.ema_rate) for weight in weights])
@@ -69,9 +71,40 @@ class Step:
         return StepMetrics(*(share * replicas for share in shares))
 
 
-def _views(gan: Gan, images: tf.Tensor, draws: tf.Tensor) -> Views:
-    recipe = gan.recipe
-    return gan.networks.views(augment(images, draws, recipe.augment, recipe.augmented_share))
+def _views(gan: Gan, images: tf.Tensor, draws: tf.Tensor, row: Batch) -> Views:
+    """A paired example is never augmented, since its code and its target come from its views."""
+    changed = augment(images, draws, gan.recipe.augment, gan.recipe.augmented_share)
+    if gan.recipe.pairing and gan.recipe.augment:
+        changed = tf.where((row.pairs < gan.paired_share)[:, None, None, None], images, changed)
+    return gan.networks.views(changed)
+
+
+def _real(gan: Gan, row: Batch) -> tuple[tf.Tensor, Views]:
+    images = to_unit_range(row.images)
+    if gan.recipe.settings.flip:  # here, since the host would take longer than a TPU's whole step
+        images = mirrored(images, row.flips)
+    return images, _views(gan, images, row.draws[:, 0], row)
+
+
+def _fake(gan: Gan, row: Batch, images: tf.Tensor, real: Views) -> tuple[Views, tf.Tensor]:
+    """The generated images' views, and each one's reconstruction loss: zero unless it is paired."""
+    networks, pairing = gan.networks, gan.recipe.pairing
+    if not (pairing and networks.encoder and networks.prior):
+        drawn = networks.generate(row.latents, row.labels, training=True)
+        return _views(gan, drawn, row.draws[:, 1], row), tf.zeros_like(row.mix)
+
+    is_paired = row.pairs < gan.paired_share
+    own = networks.encoder.encode(codes.descriptors(images, real[-1]))
+    given = tf.where(
+        is_paired[:, None],
+        networks.encoder.jittered(own, row.latents),
+        networks.prior.draw(row.latents, row.labels),
+    )
+    given = tf.stop_gradient(given)
+    drawn = networks.generate(row.latents, row.labels, training=True, given_codes=given)
+    fake = _views(gan, drawn, row.draws[:, 1], row)
+    errors = codes.reconstruction_loss(pairing, (images, drawn), (real[1:], fake[1:]))
+    return fake, errors * tf.cast(is_paired, tf.float32)
 
 
 def _penalty(gan: Gan, row: Batch, real: Views, fake: Views) -> tuple[tf.Tensor, tf.Tensor]:
@@ -96,15 +129,10 @@ def _penalty(gan: Gan, row: Batch, real: Views, fake: Views) -> tuple[tf.Tensor,
 def _critic_gradients(gan: Gan, row: Batch) -> _Gradients:
     networks, recipe = gan.networks, gan.recipe
     share = functools.partial(losses.replica_share, global_batch_size=recipe.batch_size)
-    real = to_unit_range(row.images)
-    if recipe.settings.flip:  # here, since the host would take longer than a TPU's whole step
-        real = mirrored(real, row.flips)
-    real = _views(gan, real, row.draws[:, 0])
+    images, real = _real(gan, row)
 
     with tf.GradientTape() as tape:
-        fake = _views(
-            gan, networks.generate(row.latents, row.labels, training=True), row.draws[:, 1]
-        )
+        fake, reconstruction = _fake(gan, row, images, real)
         if recipe.shares_samples:  # apart, so that only the samples get a gradient
             scores = [networks.scores(views, row.labels) for views in (real, fake)]
         else:
@@ -117,25 +145,24 @@ def _critic_gradients(gan: Gan, row: Batch) -> _Gradients:
             norms, penalty = _penalty(gan, row, real, fake)
         per_example = gan.penalty_weight * penalty - gap
         loss = share(per_example)
+        shared_loss = loss - share(reconstruction)  # which no critic's weight changes
 
     shares = tf.stack([loss, *map(share, (tf.square(per_example), gap, penalty, norms))])
     critics = list(networks.weights("critic").values())
     if not recipe.shares_samples:
         return _Gradients(tape.gradient(loss, critics), shares, None)
     # The generator wants to raise just what the critics lower, so one backward pass serves both.
-    gradients, raising = tape.gradient(loss, (critics, networks.generator.trainable_weights))
-    generator_loss = share(losses.generator_loss(tf.reduce_mean(scores[1], 0)))
+    gradients, raising = tape.gradient(shared_loss, (critics, networks.generator.trainable_weights))
+    generator_loss = share(losses.generator_loss(tf.reduce_mean(scores[1], 0)) + reconstruction)
     return _Gradients(gradients, shares, ([-one for one in raising], generator_loss))
 
 
-def _generator_gradients(
-    gan: Gan, latents: tf.Tensor, labels: tf.Tensor, draws: tf.Tensor
-) -> tuple[list[tf.Tensor], tf.Tensor]:
-    networks = gan.networks
+def _generator_gradients(gan: Gan, row: Batch) -> tuple[list[tf.Tensor], tf.Tensor]:
+    networks, real = gan.networks, _real(gan, row)  # unless they are paired, those are pruned
     with tf.GradientTape() as tape:
-        fake = _views(gan, networks.generate(latents, labels, training=True), draws[:, 1])
-        per_example = losses.generator_loss(tf.reduce_mean(networks.scores(fake, labels), 0))
-        loss = losses.replica_share(per_example, gan.recipe.batch_size)
+        fake, reconstruction = _fake(gan, row, *real)
+        per_example = losses.generator_loss(tf.reduce_mean(networks.scores(fake, row.labels), 0))
+        loss = losses.replica_share(per_example + reconstruction, gan.recipe.batch_size)
     return tape.gradient(loss, networks.generator.trainable_weights), loss
 
 

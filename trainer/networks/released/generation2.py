@@ -9,7 +9,6 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer.networks import generation1
 from trainer.networks.layers import (
     RELU_GAIN,
     Conv,
@@ -25,6 +24,7 @@ from trainer.networks.layers import (
     shares,
     style_of,
 )
+from trainer.networks.released import generation1
 from trainer.networks.spec import NetworkSpec
 
 _FIRST_MAP = 4  # px at least, along the longer side

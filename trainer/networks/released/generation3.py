@@ -8,16 +8,6 @@ import math
 import tensorflow as tf
 import tf_keras as keras
 
-from trainer.networks.generation2 import (
-    BILINEAR,
-    NEAREST,
-    channels_at,
-    first_map,
-    grainy,
-    painted,
-    pixel_critic,
-    styled,
-)
 from trainer.networks.layers import (
     Conv,
     Dense,
@@ -29,6 +19,16 @@ from trainer.networks.layers import (
     pixel_norm,
     projected,
     style_of,
+)
+from trainer.networks.released.generation2 import (
+    BILINEAR,
+    NEAREST,
+    channels_at,
+    first_map,
+    grainy,
+    painted,
+    pixel_critic,
+    styled,
 )
 from trainer.networks.spec import NetworkSpec
 

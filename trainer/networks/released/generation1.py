@@ -11,12 +11,10 @@ import tf_keras as keras
 from trainer.networks.layers import (
     Conv,
     Dense,
-    DoublingConv,
     Models,
+    Weighted,
     centred,
-    double,
     folded,
-    halve,
     inputs_of,
     pixel_norm,
     projected,
@@ -33,6 +31,28 @@ _GENERATOR_UNITS, _CRITIC_UNITS = 16, 8  # of the dense layers, per unit of widt
 _COLOURS = 8  # in each image's palette
 _GREY_GAIN = 0.5  # keeps the first images clear of tanh's flat ends
 _STYLE_GAIN = 0.5
+
+
+class DoublingConv(Weighted):
+    """Doubles a map's sides with a 4×4 transposed convolution of stride 2."""
+
+    def build(self, shape: tf.TensorShape) -> None:
+        self._add_weights([4, 4, self.outputs, shape[-1]], fan_in=4 * shape[-1])
+
+    def _apply(self, x: tf.Tensor, kernel: tf.Tensor) -> tf.Tensor:
+        shape = [tf.shape(x)[0], 2 * x.shape[1], 2 * x.shape[2], self.outputs]
+        return tf.nn.conv2d_transpose(x, kernel, shape, 2, "SAME")
+
+
+def double(x: tf.Tensor) -> tf.Tensor:
+    """Doubles a map's sides by nearest neighbour. XLA's resize lacks a second derivative."""
+    return tf.nn.depth_to_space(tf.concat([x] * 4, -1), 2)
+
+
+def halve(x: tf.Tensor) -> tf.Tensor:
+    """Halves a map's sides, which must be even, by averaging each 2×2 square."""
+    _, height, width, channels = x.shape
+    return tf.reduce_mean(tf.reshape(x, [-1, height // 2, 2, width // 2, 2, channels]), [2, 4])
 
 
 def _generator(spec: NetworkSpec, grow: Grow) -> keras.Model:
