@@ -13,7 +13,7 @@ from components.ingest.label_matching import relabelled
 from components.io import model_files, seen_list, signed_png, storage
 from components.registry.folder import ServingFolder
 from components.settings import MIN_HELD_OUT
-from components.transform.near_copies.grouping import grouped
+from components.transform.near_duplicates.grouping import grouped
 from components.transform.seen import Seen
 from components.transform.transform import transform
 from pipeline.config import Config

@@ -64,48 +64,55 @@ def remember(record: RunRecord) -> None:
 def repeat(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
     """Records and returns a repeat of the last run, or returns None if there is work to do.
 
-    The last run must have had the same input, and its blessed model must be served, staged or
-    rejected.
+    The last run must have had the same input, and its model must be served, staged or rejected. On
+    Kubeflow, where a whole run would start an accelerator, it may also be blocked or rolled back.
     """
-    last = _last_with_same_input(serving, origin)
-    if not (last and last.blessed):
+    last = next(iter(history.recent(serving, 1)), None)
+    if not last or last.input_key != origin["input_key"]:
+        return None
+    on_kubeflow = "kubeflow_run" in origin
+    if not (last := _as_on_kubeflow(serving, last, origin) if on_kubeflow else _as_sealed(last)):
+        return None
+    why_not = _nothing_to_push(serving, last) if last.blessed else None
+    if not (why_not or (on_kubeflow and _stays_out(serving, last))):
+        return None
+    record = last.repeated(origin["run_id"], why_not or last.why_not_pushed, last.warnings)
+    if on_kubeflow:
+        record = record.model_copy(update={"baseline_version": _newest(serving)})
+    history.save(serving, record)
+    return record
+
+
+def _as_sealed(last: RunRecord) -> RunRecord | None:
+    """The copy beside a blessed run's report, unless that or its candidate is damaged."""
+    if not last.blessed:
         return None
     report, *others = _artifacts(last)
     if not all(damage.is_sound(folder, "The run is not skipped.") for folder in (report, *others)):
         return None
-    record = RunRecord(**storage.read_json(storage.join(report, RECORD)))  # the sealed copy
-    if not (record.blessed and (why_not := _nothing_to_push(serving, record))):
-        return None
+    record = RunRecord(**storage.read_json(storage.join(report, RECORD)))
     warnings = notices.sentences(record.data.warnings, record.checks, record.classes)
-    record = record.repeated(origin["run_id"], why_not, warnings)
-    history.save(serving, record)
-    return record
+    return record.model_copy(update={"warnings": warnings})
 
 
-def repeat_on_kubeflow(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
-    """Records and returns a repeat of the last run, as `repeat` does, even of a blocked one.
-
-    A whole run would start an accelerator.
-    """
-    if not (last := _last_with_same_input(serving, origin)):
-        return None
+def _as_on_kubeflow(
+    serving: ServingFolder, last: RunRecord, origin: dict[str, Any]
+) -> RunRecord | None:
     if any(check.name == "serving" for check in last.failed):
         return None  # it times a process, so another try may pass
-    newest = serving.newest()
-    served = newest.number if newest else None
-    if newest and newest.damage():
+    if (newest := serving.newest()) and newest.damage():
         return None
-    why_not = _nothing_to_push(serving, last) if last.blessed else None
-    if not why_not:
-        # Any other blessed model was staged and is so no longer, or meets another baseline.
-        stays_out = not last.blessed or last.training.run_key in serving.withdrawn()
-        if not (stays_out and served == last.baseline_version):
-            return None
-        why_not = last.why_not_pushed
-    changes = {"kubeflow_run": origin["kubeflow_run"], "baseline_version": served}
-    record = last.repeated(origin["run_id"], why_not, last.warnings).model_copy(update=changes)
-    history.save(serving, record)
-    return record
+    return last.model_copy(update={"kubeflow_run": origin["kubeflow_run"]})
+
+
+def _stays_out(serving: ServingFolder, last: RunRecord) -> bool:
+    """Any other blessed model was staged and is so no longer, or meets another baseline."""
+    is_out = not last.blessed or last.training.run_key in serving.withdrawn()
+    return is_out and _newest(serving) == last.baseline_version
+
+
+def _newest(serving: ServingFolder) -> int | None:
+    return newest.number if (newest := serving.newest()) else None
 
 
 def _nothing_to_push(serving: ServingFolder, record: RunRecord) -> str | None:
@@ -118,8 +125,3 @@ def _nothing_to_push(serving: ServingFolder, record: RunRecord) -> str | None:
 
 def _artifacts(record: RunRecord) -> list[str]:
     return [posixpath.dirname(path) for path in (record.report, record.candidate) if path]
-
-
-def _last_with_same_input(serving: ServingFolder, origin: dict[str, Any]) -> RunRecord | None:
-    same = (one for one in history.recent(serving, 1) if one.input_key == origin["input_key"])
-    return next(same, None)

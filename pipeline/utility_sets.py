@@ -19,7 +19,7 @@ from components.ingest.ingest import ingest_data
 from components.settings import MIN_HELD_OUT, DataSettings
 from components.transform import seen, split
 from components.transform.dataset import Dataset
-from components.transform.near_copies.grouping import grouped
+from components.transform.near_duplicates.grouping import grouped
 from components.transform.seen import Seen
 from components.transform.transform import transform
 from pipeline.comparison import LARGEST_SIDE, Comparison, generators

@@ -6,7 +6,6 @@ from typing import Any
 
 import tensorflow as tf
 
-from trainer import blocks
 from trainer.common import description, files
 from trainer.common.description import Labels
 from trainer.pair import Networks, to_pixels
@@ -14,6 +13,7 @@ from trainer.pair import Networks, to_pixels
 _SEED_STREAM = 0x5EED  # the second half of the random key; changing it changes every image
 _STATISTICS_BATCHES = 700  # leaves 0.1% of the old value at Keras's momentum of 0.99
 _BLOCK, _MOST_PIXELS_IN_BLOCKS = 8, 64 * 64
+Draw = Callable[[tf.Tensor, tf.Tensor], tf.Tensor]  # latents and labels, to images
 
 
 def latent_of_seed(seed: tf.Tensor, size: int) -> tf.Tensor:
@@ -93,7 +93,7 @@ def _signatures(
                 is_offered = tf.not_equal(labels[:, None], tf.constant(reserved, tf.int64))
                 why = f"The labels {reserved} are reserved for classes with no training images."
                 tf.debugging.Assert(tf.reduce_all(is_offered), [why])
-        return blocks.drawn(draw, block, keys, latents, labels)
+        return drawn_in_blocks(draw, block, keys, latents, labels)
 
     def serving_default(seed: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
         latents = tf.map_fn(
@@ -108,7 +108,7 @@ def _signatures(
         return {"png_bytes": tf.map_fn(tf.io.encode_png, images, fn_output_signature=tf.string)}
 
     def from_latent(latent: tf.Tensor, label: tf.Tensor | None = None) -> dict[str, tf.Tensor]:
-        return {"image": from_latents(blocks.key_of_latents(latent), latent, label)}
+        return {"image": from_latents(key_of_latents(latent), latent, label)}
 
     seed = tf.TensorSpec([None], tf.int64, "seed")
     latent = tf.TensorSpec([None, spec.latent_size], tf.float32, "latent")
@@ -134,3 +134,35 @@ def export(
     tf.saved_model.save(module, folder, _signatures(networks, classes))
     content = description.encode(networks.spec.image_shape, networks.spec.latent_size, classes)
     files.write_atomically(os.path.join(folder, description.FILE_NAME), content)
+
+
+def drawn_in_blocks(
+    draw: Draw, block: tf.TensorSpec, keys: tf.Tensor, latents: tf.Tensor, labels: tf.Tensor
+) -> tf.Tensor:
+    """Draws the images in blocks of one size, and returns them in the order of the inputs.
+
+    Each example goes into row `key mod size` of the first block in which that row is free.
+    """
+    size = block.shape[0]
+    rows = keys % size
+    taken = tf.one_hot(rows, size, dtype=tf.int64)
+    blocks = tf.reduce_sum(taken * tf.cumsum(taken, exclusive=True), 1)
+    places = tf.stack([blocks, rows], 1)
+    count = tf.reduce_max(tf.reduce_sum(taken, 0))
+    # A free row gets example 0, and not zeros, for which a generator need not be finite.
+    order = tf.scatter_nd(places, tf.range(tf.size(keys)), [count, size])
+    images = tf.map_fn(
+        lambda some: draw(tf.gather(latents, some), tf.gather(labels, some)),
+        tf.ensure_shape(order, [None, size]),
+        fn_output_signature=block,
+    )
+    return tf.gather_nd(images, places)
+
+
+def key_of_latents(latents: tf.Tensor) -> tf.Tensor:
+    """Returns an evenly spread key, int64 [n], from the bits of each latent vector.
+
+    It sums integers, which is exact in any order.
+    """
+    bits = tf.reduce_sum(tf.cast(tf.bitcast(latents, tf.int32), tf.int64), 1)
+    return bits % 65_521  # a prime: latents that were once float16 all end in the same bits

@@ -10,7 +10,7 @@ import yaml
 
 from components.generator import output_range
 from components.generator.runtimes import Arrays, BrokenModel, Input, NotFinite, Onnx, SavedModel
-from components.ingest import ground
+from components.ingest import background
 from components.ingest.values import Range
 from components.io import model_files, model_folder, storage
 from trainer.common.description import Labels
@@ -101,7 +101,7 @@ class Reading(NamedTuple):
     signature: str = "auto"
     range: Range | None = None  # without one, it is guessed from the output alone
     classes: tuple[str, ...] = ()  # in the order of their numbers, unless it names its own
-    ground: str = ground.USUAL  # the background that RGBA output is laid on
+    ground: str = background.USUAL  # the background that RGBA output is laid on
     renamed: tuple[tuple[str, str], ...] = ()  # its own name for a class, and the data's
 
 

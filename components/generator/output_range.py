@@ -3,7 +3,7 @@
 import numpy as np
 from PIL import Image
 
-from components.ingest import ground
+from components.ingest import background
 from components.ingest.values import Range, to_bytes
 
 _USUAL: tuple[Range, ...] = ((0, 1), (-1, 1), (0, 255))
@@ -32,11 +32,11 @@ def as_shown(values: np.ndarray, ends: Range, on: str) -> np.ndarray:
     if pixels.shape[-1] != 4:
         return pixels
     image = Image.fromarray(pixels.reshape(1, -1, 4))
-    laid = ground.lay(image.convert("RGB"), image.getchannel("A"), on)
+    laid = background.lay(image.convert("RGB"), image.getchannel("A"), on)
     return np.asarray(laid).reshape(*pixels.shape[:-1], 3)
 
 
-def likeliest(values: np.ndarray, real: np.ndarray, on: str = ground.USUAL) -> Range:
+def likeliest(values: np.ndarray, real: np.ndarray, on: str = background.USUAL) -> Range:
     """Returns the range under which the values' levels are most like those of real uint8 images.
 
     Extremes cannot tell: a sound model may overshoot, have one bright pixel, or draw pale images.

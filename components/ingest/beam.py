@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from components import beam_jobs
-from components.ingest import cache, ground, values
+from components.ingest import background, cache, values
 from components.ingest.cache import Catalog
 from components.ingest.prepare import Findings, Outcome, Reading, prepare
 from components.ingest.sources import containers, listing
@@ -148,7 +148,7 @@ class Rounds:
         """
         settings, everything = self.settings, range(len(self.source.parts))
         guess = values.first_guess(settings.range, self.catalog.ranges if self.catalog else {})
-        likely = on or (self.catalog.ground if self.catalog else ground.USUAL)
+        likely = on or (self.catalog.ground if self.catalog else background.USUAL)
         reading = Reading(side, settings.exclude, self.source.nested, guess, likely, settings.group)
         found, earlier = self._round(reading, everything), {}
         if not reading.nested and _holds_only_containers(found.values()):
@@ -163,7 +163,9 @@ class Rounds:
         reading = replace(reading, ranges={**guess, **wrong})
         found |= self._round(reading, [i for i in found if wrong.keys() & found[i].extents.keys()])
 
-        if (on := on or ground.choose(row for one in found.values() for row in one.rows)) != likely:
+        if (
+            on := on or background.choose(row for one in found.values() for row in one.rows)
+        ) != likely:
             reading = replace(reading, ground=on)
             found = self._round(reading, everything)
         for entry in self.source.containers:

@@ -21,7 +21,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
-from components.ingest import code_version, ground, values
+from components.ingest import background, code_version, values
 from components.ingest.index import Row
 from components.ingest.prepare import Outcome, Reading
 from components.ingest.sources.base import Part
@@ -107,7 +107,7 @@ class Catalog:
 
     @property
     def ground(self) -> str:
-        return self._stored.get("ground", ground.USUAL)
+        return self._stored.get("ground", background.USUAL)
 
     def share(self, part: Part, reading: Reading) -> Share:
         """Returns the packs that are worth reading for this part."""

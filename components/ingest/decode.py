@@ -15,7 +15,7 @@ import pi_heif
 import tifffile
 from PIL import Image, ImageCms, ImageOps
 
-from components.ingest import ground, problems, values
+from components.ingest import background, problems, values
 
 pi_heif.register_heif_opener()
 Image.MAX_IMAGE_PIXELS = problems.MAX_PIXELS
@@ -111,11 +111,11 @@ class Page(NamedTuple):
     decoded: Decoded
     extent: values.Extent | None = None  # of an array or a deep image
     note: str = ""
-    lost_on: str | None = None  # see `ground.lost_on`
+    lost_on: str | None = None  # see `background.lost_on`
 
 
 def pages(
-    content: bytes, ranges: values.Ranges, on: str = ground.USUAL, name: str = "", side: int = 0
+    content: bytes, ranges: values.Ranges, on: str = background.USUAL, name: str = "", side: int = 0
 ) -> Iterator[Page | Unreadable]:
     """Yields each page of a TIFF, or the first frame of anything else, up to the first damage.
 
@@ -183,7 +183,7 @@ def _composites(
         planes = []
         for page in group:
             tiff.seek(page)
-            planes.append(_page(tiff, content, ranges, ground.USUAL))
+            planes.append(_page(tiff, content, ranges, background.USUAL))
         merged = found.merge([np.asarray(one.decoded.image.convert("L")) for one in planes])
         extent = None
         if extents := [one.extent for one in planes if one.extent]:
@@ -264,7 +264,7 @@ def _as_shown(image: Image.Image, on: str) -> tuple[Image.Image, str | None]:
     if image.mode == "CMYK":
         image = image.convert("RGB")
     if alpha:
-        return ground.lay(image, alpha, on), ground.lost_on(image, alpha)
+        return background.lay(image, alpha, on), background.lost_on(image, alpha)
     return image, None
 
 

@@ -1,6 +1,6 @@
 """Reads a source into decoded images and an index that accounts for every file."""
 
-from components.ingest import companions, ground, holdout, index, labels, values
+from components.ingest import background, companions, holdout, index, labels, values
 from components.ingest.beam import Rounds
 from components.ingest.cache import Catalog
 from components.ingest.index import Row
@@ -80,7 +80,7 @@ def ingest(
             f"{note} (see {private(name)})."
         )
     images = [row.name for row in rows if not row.problem]
-    warnings += of_masks + ground.warnings(rows, on) + _idle_patterns(rows, settings)
+    warnings += of_masks + background.warnings(rows, on) + _idle_patterns(rows, settings)
     warnings += _broken_links(rows)
     index.save(folder, rows)
     index.save_notes(folder, index.Notes(warnings, label_warnings, on, refusal, settings.path))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from PIL import Image
 
-from components.ingest import decode, ground, index, label_files, values
+from components.ingest import background, decode, index, label_files, values
 from components.ingest.index import Row
 from components.ingest.sources import base, containers
 from components.ingest.sources.base import Item
@@ -25,7 +25,7 @@ class Reading:
     exclude: tuple[str, ...] = ()
     nested: bool = False  # files that are containers are opened
     ranges: values.Ranges = field(default_factory=lambda: values.USUAL)
-    ground: str = ground.USUAL
+    ground: str = background.USUAL
     group: str = "auto"
 
 

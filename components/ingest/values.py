@@ -50,12 +50,12 @@ def to_bytes(values: np.ndarray, scale: Range) -> np.ndarray:
     return np.rint(shifted * np.float32(255 / (white - black))).astype(np.uint8)
 
 
-def first_guess(setting: Range | str, last_night: Ranges) -> Ranges:
+def first_guess(setting: Range | str, last_run: Ranges) -> Ranges:
     """Returns the ranges to try first: the setting's, else the last run's, else the usual ones."""
     given = (
         {} if isinstance(setting, str) else dict.fromkeys((_SHORTS, _INTEGERS, _FLOATS), setting)
     )
-    return {**USUAL, **last_night, **given}
+    return {**USUAL, **last_run, **given}
 
 
 def decide(kind: str, extents: np.ndarray, setting: Range | str, path: str) -> tuple[Range, str]:

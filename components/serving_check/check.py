@@ -1,21 +1,43 @@
 """The `serving` check: does the export answer as it was scored, and as its clients expect?"""
 
-from collections.abc import Iterator
+import contextlib
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
 from components.evaluator import golden_samples
-from components.io import model_folder
+from components.io import model_folder, storage
 from components.served_model.snapshot import Served
-from components.serving_check import trial
-from components.serving_check.trial import Interface, Trial
 from components.settings import GateSettings
 from components.verdict import Check, Verdict
 from trainer.common.hashes import digest
+from trainer.devices import tpu_host
 
 _OUTPUTS = {"serving_default": "image", "png": "png_bytes", "from_latent": "image"}
 _ROUNDING = 2  # levels of 255; the images may have been scored on another kind of device
+Interface = dict[str, dict[str, dict[str, str]]]  # signature, inputs or outputs, name: type
+
+_MOST_SECONDS = 600
+
+
+class TrialFailed(Exception):
+    """Raised when the client process fails or does not answer in time."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the client saw of the export: its interface, latency and images."""
+
+    interface: Interface
+    served_interface: Interface | None
+    latency_ms: float  # the median, for one image
+    images: dict[str, np.ndarray]  # by `SIGNATURE.together` and `SIGNATURE.alone`
 
 
 def check_export(model: str, blessing: str, served: Served | None, gate: GateSettings) -> Verdict:
@@ -36,8 +58,8 @@ def _check(model: str, blessing: str, served: Served | None, gate: GateSettings)
             return Check.failed("serving", "The images that were scored are missing.")
         return Check.not_run("serving", "There is no model that gives images.")
     try:
-        seen = trial.run(model, served.folder if served else None, list(scored["labels"]))
-    except trial.TrialFailed as failure:
+        seen = run_trial(model, served.folder if served else None, list(scored["labels"]))
+    except TrialFailed as failure:
         return Check.failed(
             "serving",
             f"It fails in plain TensorFlow ({failure}). Custom networks may use only "
@@ -128,3 +150,29 @@ def _breaks(trial: Trial, promises: Promises) -> Iterator[str]:
 
 def _listed(tensors: dict[str, str]) -> str:
     return " and ".join(f"{name} {kind}" for name, kind in tensors.items())
+
+
+def run_trial(candidate: str, served: str | None, labels: Sequence[int]) -> Trial:
+    """Tries the candidate in a fresh process, with seeds 0, 1, 2 and so on, one for each label."""
+    with contextlib.ExitStack() as stack:
+        # The trainer's process may still hold the accelerator.
+        stack.enter_context(tpu_host.hidden_from_children())
+        environment = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+        folder = stack.enter_context(tempfile.TemporaryDirectory())
+        task = {
+            "candidate": stack.enter_context(storage.local_folder(candidate)),
+            "served": served and stack.enter_context(storage.local_folder(served)),
+            "labels": [int(label) for label in labels],
+        }
+        storage.write_json(f"{folder}/task.json", task)
+        command = [sys.executable, "-I", str(Path(__file__).with_name("client.py")), folder]
+        try:
+            done = subprocess.run(
+                command, env=environment, stdout=subprocess.PIPE, text=True, timeout=_MOST_SECONDS
+            )
+        except subprocess.TimeoutExpired:
+            raise TrialFailed(f"no answer in {_MOST_SECONDS} s") from None
+        if done.returncode:
+            raise TrialFailed(done.stdout.strip() or f"the process ended with {done.returncode}")
+        with np.load(f"{folder}/images.npz") as images:
+            return Trial(**storage.read_json(f"{folder}/seen.json"), images=dict(images))

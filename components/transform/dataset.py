@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from components.ingest import ground, index
+from components.ingest import background, index
 from components.ingest.index import Row
 from components.io import storage
 from components.transform.split import HELD_OUT, TRAIN, side
@@ -29,7 +29,7 @@ class Dataset:
     split_rule: str
     rows: list[Row]  # every file; a used one's `chunk` is its shard
     warnings: Sequence[str] = ()
-    ground: str = ground.USUAL  # the background that transparency was laid on
+    ground: str = background.USUAL  # the background that transparency was laid on
 
     def used(self, split: str | None = None) -> list[Row]:
         """Returns the rows that are not skipped, of one split or of both."""
@@ -90,5 +90,5 @@ class Dataset:
         stored = storage.read_versioned(storage.join(folder, _FILE_NAME), FORMAT)
         shape = tuple(stored["shape"])
         rows, warnings = index.load(folder), stored.get("warnings", ())
-        on = stored.get("ground", ground.USUAL)
+        on = stored.get("ground", background.USUAL)
         return cls(folder, shape, stored["fingerprint"], stored["split"], rows, warnings, on)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from PIL import Image, ImageOps
 
-from components.ingest import ground
+from components.ingest import background
 from components.ingest.index import GREY, Row
 from components.settings import AUTO_SIDE, DataSettings
 from trainer.common.pictures import ImageShape
@@ -65,7 +65,7 @@ def on_shape(shape: ImageShape, rows: Sequence[Row], settings: DataSettings) -> 
     return []
 
 
-def fit(pixels: np.ndarray, shape: ImageShape, how: str, on: str = ground.USUAL) -> np.ndarray:
+def fit(pixels: np.ndarray, shape: ImageShape, how: str, on: str = background.USUAL) -> np.ndarray:
     """Crops, pads or stretches uint8 [h, w, c] to `shape`, antialiased.
 
     Padding has the colour of the background `on`, like transparency.
@@ -82,7 +82,7 @@ def fit(pixels: np.ndarray, shape: ImageShape, how: str, on: str = ground.USUAL)
     else:
         scale = min(size[0] / image.width, size[1] / image.height)
         inner = max(1, round(image.width * scale)), max(1, round(image.height * scale))
-        canvas = Image.new(image.mode, size, (ground.LEVELS[on],) * shape[2])
+        canvas = Image.new(image.mode, size, (background.LEVELS[on],) * shape[2])
         corner = (size[0] - inner[0]) // 2, (size[1] - inner[1]) // 2
         canvas.paste(image.resize(inner, method), corner)
         image = canvas

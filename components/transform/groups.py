@@ -11,7 +11,7 @@ import numpy as np
 
 from components.ingest.index import Row
 from components.settings import DataSettings
-from components.transform.near_copies.grouping import joined
+from components.transform.near_duplicates.grouping import joined
 from trainer.common.errors import InputError
 from trainer.common.names import private
 

@@ -18,7 +18,7 @@ from components.io.arrays import read_arrays, write_arrays
 from components.settings import MIN_HELD_OUT, BeamSettings
 from components.transform import split
 from components.transform.dataset import Dataset
-from components.transform.near_copies import likeness
+from components.transform.near_duplicates import likeness
 from trainer.common.names import private
 
 _HELD_OUT, _TRAINING = 200, 4_000  # images that are looked at

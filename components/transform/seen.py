@@ -13,7 +13,7 @@ from components.io import model_folder, seen_list, storage
 from components.io.seen_list import SeenList
 from components.transform import split
 from components.transform.dataset import Dataset
-from components.transform.near_copies import likeness
+from components.transform.near_duplicates import likeness
 from components.transform.split import HELD_OUT, TRAIN
 from trainer.loop import checkpoints
 

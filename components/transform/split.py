@@ -126,7 +126,7 @@ def on_sides(rows: Sequence[Row]) -> list[str]:
     return found
 
 
-def near_copies(rows: Sequence[Row]) -> list[str]:
+def near_duplicates(rows: Sequence[Row]) -> list[str]:
     """Returns a warning if any used images are near-duplicates of others."""
     sizes = Counter(row.picture for row in rows if row.picture and not row.problem)
     if not (copies := [row for row in rows if sizes[row.picture] > 1 and not row.problem]):

@@ -13,7 +13,7 @@ from components.ingest.index import Row
 from components.io import deletion, image_records, storage
 from components.settings import BeamSettings
 from components.transform import split
-from components.transform.near_copies import likeness
+from components.transform.near_duplicates import likeness
 from trainer.common.errors import InputError, WganError
 from trainer.common.hashes import digest
 

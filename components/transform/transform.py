@@ -13,7 +13,7 @@ from components.io import image_records, storage
 from components.settings import BeamSettings, DataSettings
 from components.transform import fit, groups, relatives, shards, split, tiles
 from components.transform.dataset import Dataset
-from components.transform.near_copies.grouping import grouped
+from components.transform.near_duplicates.grouping import grouped
 from trainer.common import progress
 from trainer.common.errors import InputError, WganError
 from trainer.common.hashes import digest
@@ -130,7 +130,7 @@ def _grouped(
     if has_own_tests:
         rows, of_tests = _kept_out_of_training(rows)
         warnings += of_tests + _notes_on_own_tests(decoded)
-    return rows, warnings + split.near_copies(rows)
+    return rows, warnings + split.near_duplicates(rows)
 
 
 def _require_all_written(dataset: Dataset) -> None:

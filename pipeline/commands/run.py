@@ -24,7 +24,7 @@ from pipeline.frontend.job import Job
 from pipeline.frontend.session import Session, in_session_with_settings
 from pipeline.frontend.verdicts import show_verdict
 from pipeline.start import start
-from pipeline.workdir import overlap, retention
+from pipeline.workdir import retention
 from trainer.common.errors import InputError
 from trainer.devices import cluster
 
@@ -92,11 +92,13 @@ def _run(
     job: Job, config: Config, record_failure_in: Callable[[ServingFolder], None]
 ) -> RunRecord | None:
     workdir, serving = job.workdir, job.workdir.serving(config)
-    overlap.check(workdir, config)
-    # A mistake in a first command leaves nothing behind.
-    if config.serving.path or os.path.isdir(serving.path):
-        record_failure_in(serving)
-    fingerprint = start(config, workdir, serving, "--workdir")
+
+    def once_apart() -> None:
+        # A mistake in a first command leaves nothing behind.
+        if config.serving.path or os.path.isdir(serving.path):
+            record_failure_in(serving)
+
+    fingerprint = start(config, workdir, serving, "--workdir", once_apart)
     if not cluster.membership().is_chief:
         with job.scratch(config) as scratch:
             from pipeline import runner

@@ -42,7 +42,7 @@ def plan(
         "image": config.kubeflow.image,
     }
     steps = nodes.by_step(preflight.settled(config), origin, fingerprint)
-    record = provenance.repeat_on_kubeflow(serving, origin) if may_repeat else None
+    record = provenance.repeat(serving, origin) if may_repeat else None
     return {name: nodes.describe(node, config) for name, node in steps.items()} | {
         "has_work": "no" if record else "yes",
         "verdict": handoff.encode(record and outcome.announced(record)),

@@ -142,7 +142,7 @@ def test_a_quiet_night_on_kubeflow_has_work_only_if_the_staged_model_is_lost(
     meanwhile(serving)
     for night in "bc":
         origin = {"input_key": "k", "run_id": night, "kubeflow_run": night}
-        record = provenance.repeat_on_kubeflow(serving, origin)
+        record = provenance.repeat(serving, origin)
         assert (record is None) == (words is None)
         assert not record or (words in record.why_not_pushed and record.staged is None)
 

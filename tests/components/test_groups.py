@@ -103,7 +103,7 @@ def test_a_subject_keeps_its_side_as_images_come_and_against_a_test_folder(tmp_p
     assert all(split.group(row) in known for row in apart.used(HELD_OUT))
 
 
-def test_turns_and_flips_are_near_copies(tmp_path, read):
+def test_turns_and_flips_are_near_duplicates(tmp_path, read):
     poses = [np.rot90(SCENES[:30], turns, (1, 2)) for turns in range(4)] + [SCENES[:30, ::-1]]
     dataset = read(saved(tmp_path / "a.npy", *poses), holdout=0.3)
     assert set(map(len, sides_by(dataset, lambda row: int(row.name) % 30).values())) == {1}

@@ -18,7 +18,7 @@ from components.settings import BeamSettings, DataSettings, GateSettings
 from components.training import history
 from components.training.run import train_candidate, training_data
 from components.transform import seen
-from components.transform.near_copies import likeness
+from components.transform.near_duplicates import likeness
 from components.transform.split import HELD_OUT, TRAIN
 from components.transform.transform import prepare
 from tests.pictures import as_jpeg, saved, scenes

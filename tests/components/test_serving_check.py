@@ -7,8 +7,7 @@ from tensorflow_serving.apis import prediction_log_pb2
 
 from components.generator import Generator
 from components.io import model_folder
-from components.serving_check import trial
-from components.serving_check.check import Promises, check_export, judge
+from components.serving_check.check import Promises, TrialFailed, check_export, judge, run_trial
 from components.settings import GateSettings
 from components.verdict import Verdict
 from tests.blessings import PASSED
@@ -26,7 +25,7 @@ def model(tmp_path_factory):
 @pytest.fixture(scope="module")
 def seen(model, tmp_path_factory):
     """Its trial, beside a served model of another size that takes no label."""
-    return trial.run(model, exported(tmp_path_factory.mktemp("old"), shape=(20, 20, 3)), LABELS)
+    return run_trial(model, exported(tmp_path_factory.mktemp("old"), shape=(20, 20, 3)), LABELS)
 
 
 @pytest.fixture(scope="module")
@@ -97,8 +96,8 @@ def test_a_model_that_works_only_where_it_was_made_fails(tmp_path):
     tf.saved_model.save(tf.Module(), str(tmp_path), draw.get_concrete_function())
     here = tf.saved_model.load(str(tmp_path)).signatures["serving_default"]
     assert here(seed=tf.constant([0], tf.int64))["image"].shape == (1, 16, 16, 3)
-    with pytest.raises(trial.TrialFailed, match=r"(?i)pyfunc"):
-        trial.run(str(tmp_path), None, [0])
+    with pytest.raises(TrialFailed, match=r"(?i)pyfunc"):
+        run_trial(str(tmp_path), None, [0])
 
 
 def test_a_blessing_without_its_scored_images_blocks(model, tmp_path):

@@ -3,7 +3,7 @@ import math
 import numpy as np
 import pytest
 
-from pipeline.experiments.study import figures, toys
+from pipeline.experiments.study import conduct, toys
 from tests.support import fashion, wgan_json
 
 
@@ -25,7 +25,7 @@ def test_clipped_weights_gather_at_the_bounds(depth):
     # A sixth start there. Under a smaller clip nearly all would, and that would show nothing.
     assert toys.depth(0.1, effort=1)["share_at_bounds"] > 0.3
     assert depth[None]["share_at_bounds"] < 0.1
-    assert figures.page({"depth": depth}, 1).count(b"<img") == 5
+    assert conduct.page({"depth": depth}, 1).count(b"<img") == 5
 
 
 @pytest.mark.slow

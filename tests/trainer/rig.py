@@ -58,10 +58,10 @@ def gradients(arrays):
     return {name: array for name, array in arrays.items() if "_m/" in name}
 
 
-def assert_same_gradients(one, other):
+def assert_same_gradients(one, other, share=1e-5):
     assert sum(np.abs(gradient).max() > 1e-3 for gradient in one.values()) > len(one) / 2
     for name, gradient in one.items():
-        rounding = 1e-5 * max(1, np.abs(gradient).max())
+        rounding = share * max(1, np.abs(gradient).max())
         np.testing.assert_allclose(other[name], gradient, rtol=0, atol=rounding, err_msg=name)
 
 

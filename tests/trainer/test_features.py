@@ -77,7 +77,8 @@ def test_each_critic_gets_its_own_loss_and_the_generator_their_mean_and_its_erro
     }
     stepper.run(1)
     assert (len(real), set(is_paired)) == (4, {False, True})
-    rig.assert_same_gradients(expected, gan.read())
+    rig.assert_same_gradients({k: v for k, v in expected.items() if "critic" in k}, gan.read())
+    rig.assert_same_gradients(expected, gan.read(), 1e-4)  # the errors are summed in another order
 
 
 @pytest.mark.parametrize("shape", [(64, 64, 3), (97, 131, 1), (256, 256, 3)])

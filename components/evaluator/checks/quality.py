@@ -5,7 +5,7 @@ from dataclasses import replace
 from components.evaluator import grade, significance
 from components.evaluator.case import LONGER, CannotJudge, Case, Finding
 from components.evaluator.extractors.catalog import Choice
-from components.evaluator.significance import RATE, Test
+from components.evaluator.significance import NO_ALLOWANCE, RATE, Test
 from components.verdict import BEYOND_NOISE, nearest_its_limit
 
 _SHARE = 1 / 3  # of the way from real images' distance to a Gaussian's
@@ -46,7 +46,8 @@ def near_enough(
     if stated != "auto" or test.limit < noise.value:
         return test
     # Allowing for chance would let noise pass, so only samples within the bare margin do.
-    test, advice = replace(test, rate=0.5), f"add held-out subjects, or set gate.{setting}."
+    test = replace(test, rate=NO_ALLOWANCE)
+    advice = f"add held-out subjects, or set gate.{setting}."
     if span <= BEYOND_NOISE * noise.error_against(floor):
         raise CannotJudge(
             f"{saw} Noise is not clearly worse than real images, so no limit can be set between "

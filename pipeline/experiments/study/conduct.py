@@ -1,27 +1,33 @@
 """Runs the parts of the study, and writes its page."""
 
 import io
+from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
+from components import report
 from components.evaluator.features import Workers
-from components.io import storage
+from components.io import storage, templates
+from components.report.charts import BLUE, GREEN, ORANGE, RED, new_axes, svg
 from components.settings import BeamSettings, DataSettings
 from components.transform.dataset import Dataset
 from components.transform.transform import prepare
 from pipeline.config import Config
-from pipeline.experiments.study import figures, race, robustness, toy_critic, toys
+from pipeline.experiments.study import race, robustness, toy_critic, toys
 from pipeline.experiments.study.notebook import Notebook
+from pipeline.experiments.study.toys import EXTENT
 from pipeline.experiments.yardstick import Yardstick, extractor_for
 from pipeline.workdir.layout import Scratch
 from trainer.common.hashes import digest
 
 _COUNT, _SIDE, _OVERSAMPLING = 4_000, 16, 4
 _COLORS = ((220, 50, 47), (38, 139, 210), (70, 160, 60), (240, 180, 20))
+Results = dict[str, Any]
 
 
 def study(
@@ -51,7 +57,7 @@ def study(
     if needs_images:
         results |= _on_images(config, parts, effort, scratch, folder)
     path = storage.join(folder, "study.html")
-    storage.write(path, figures.page(results, effort))
+    storage.write(path, page(results, effort))
     return results | {"report": path}
 
 
@@ -100,3 +106,62 @@ def _drawn_shapes() -> np.ndarray:
         ImageDraw.Draw(canvas).regular_polygon(circle, corners, random.uniform(0, 360), color)
         drawn.append(np.asarray(canvas.reduce(_OVERSAMPLING)))
     return np.stack(drawn)
+
+
+def _surface(result: Results) -> bytes:
+    axes, values = new_axes(""), np.array(result["values"], np.float64)
+    ticks = np.linspace(-EXTENT, EXTENT, len(values))
+    axes.contour(ticks, ticks, values, 12, linewidths=0.8)
+    axes.plot(*np.transpose(result["points"]), ".", color=ORANGE, markersize=2)
+    axes.set_aspect("equal")
+    axes.set_axis_off()
+    return svg(axes)
+
+
+def _gradient_norms(depth: Results) -> bytes:
+    axes = new_axes("layers back from the output", "gradient norm")
+    for (name, result), color in zip(depth.items(), (RED, ORANGE, GREEN, BLUE), strict=True):
+        axes.semilogy(np.array(result["gradient_norms"], np.float64), color=color, label=name)
+    return svg(axes)
+
+
+def _weights(result: Results) -> bytes:
+    axes = new_axes("weight", "share")
+    axes.stairs(result["histogram"]["shares"], result["histogram"]["edges"], fill=True, color=BLUE)
+    axes.locator_params("x", nbins=4)
+    return svg(axes)
+
+
+def _race(curves: Results) -> bytes:
+    axes = new_axes("seconds of training", "distance")
+    for (method, points), color in zip(curves.items(), (ORANGE, BLUE), strict=True):
+        axes.plot(*np.array(points, np.float64).T, ".-", color=color, label=method)
+    axes.set(xlim=(0, None), ylim=(0, None))
+    return svg(axes)
+
+
+def _by_cell(runs: list[Results]) -> dict[tuple[str, str, int], dict[str, list[Results]]]:
+    cells: dict[tuple[str, str, int], dict[str, list[Results]]] = defaultdict(
+        lambda: defaultdict(list)
+    )
+    for run in runs:
+        cells[run["data"], run["network"], run["rate_factor"]][run["method"]].append(run)
+    return cells
+
+
+def page(results: Results, effort: float) -> bytes:
+    """Renders the study's results as an HTML page with charts."""
+    charts = {
+        "surface": _surface,
+        "gradient_norms": _gradient_norms,
+        "weights": _weights,
+        "race": _race,
+    }
+    cells = _by_cell(results.get("robustness", []))
+    return templates.render(
+        Path(report.__file__).with_name("study.html"),
+        results=results,
+        effort=effort,
+        draw=charts,
+        cells=cells,
+    )

@@ -54,7 +54,7 @@ def test_mirrored_copies_are_named_and_give_the_training_images_away(sets, judge
     assert found.figures["membership_auc_interval"][0] > 0.95
 
 
-def test_a_rare_class_of_near_copies_fails_in_its_own_row(sets, judged):
+def test_a_rare_class_of_near_duplicates_fails_in_its_own_row(sets, judged):
     training, held_out, fresh = sets
     busy = np.argsort(-training.std((1, 2, 3)))[:12]
     copies = (training[busy] + np.random.default_rng(0).normal(0, 2, training[busy].shape)).clip(

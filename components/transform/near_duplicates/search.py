@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from components.neighbours import nearest
-from components.transform.near_copies.likeness import HASH_UNIT
+from components.transform.near_duplicates.likeness import HASH_UNIT
 
 NEIGHBOURS = 12
 _LEAF = 1_024  # hashes that are all compared with each other

@@ -20,9 +20,9 @@ from components.ingest.index import Row
 from components.io import deletion, image_records, storage
 from components.io.arrays import Described, read_arrays, write_arrays
 from components.settings import BeamSettings
-from components.transform.near_copies import likeness, search
-from components.transform.near_copies.likeness import Difference, Thumbnails
-from components.transform.near_copies.search import Neighbours
+from components.transform.near_duplicates import likeness, search
+from components.transform.near_duplicates.likeness import Difference, Thumbnails
+from components.transform.near_duplicates.search import Neighbours
 from trainer.common.errors import WganError
 
 Arrays = dict[str, np.ndarray]

@@ -16,7 +16,7 @@ from components.io import image_records
 from components.io.image_records import ImageRecord
 from components.settings import BeamSettings, DataSettings
 from components.transform import split
-from components.transform.near_copies.grouping import grouped
+from components.transform.near_duplicates.grouping import grouped
 
 _EDITED = 200  # images, for each edit
 

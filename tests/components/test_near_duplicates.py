@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
-from components.transform.near_copies import likeness, search
+from components.transform.near_duplicates import likeness, search
 from components.transform.split import HELD_OUT, TRAIN
 from tests.pictures import as_jpeg, noisy, saved, scenes, washers
 from tests.support import fashion, write_images
