@@ -93,8 +93,9 @@ class TrainSettings(Section):
     generation: Count | Auto = "auto"
     """The [generation](training.md#generations) of that network. `auto` is the newest."""
     features: Literal["auto", "none", "resnet18"] = "auto"
-    """`resnet18` adds [feature critics](method.md#feature-critics), and `none` does not. `auto`
-    decides from the images."""
+    """`resnet18` adds [feature critics](method.md#feature-critics) and [codes](method.md#codes),
+    and `none` does not. `auto` is `resnet18` for the default networks, unless weights are
+    clipped."""
     width: Annotated[Count, Field(le=512)] | Auto = "auto"
     """The networks' size, in channels."""
     latent_size: Annotated[Count, Field(le=4096)] | Auto = "auto"

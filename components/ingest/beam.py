@@ -163,9 +163,8 @@ class Rounds:
         reading = replace(reading, ranges={**guess, **wrong})
         found |= self._round(reading, [i for i in found if wrong.keys() & found[i].extents.keys()])
 
-        if (
-            on := on or background.choose(row for one in found.values() for row in one.rows)
-        ) != likely:
+        on = on or background.choose(row for one in found.values() for row in one.rows)
+        if on != likely:
             reading = replace(reading, ground=on)
             found = self._round(reading, everything)
         for entry in self.source.containers:
