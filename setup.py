@@ -14,7 +14,7 @@ def requirements(name: str) -> list[str]:
 
 setup(
     name="wgan-pipeline",
-    version="0.4.0",
+    version="0.5.0",
     description="A TFX pipeline that turns a folder of images into a gated, served generator",
     long_description=(ROOT / "README.md").read_text(encoding="utf-8"),
     long_description_content_type="text/markdown",

@@ -3,10 +3,12 @@
 CIFAR=FILE FLOWERS=FILE CELLS=FILE MAGNETS=FILE python -m benchmarks.utility [NAME ...]
 
 It runs `wgan run`, `sample` and `utility` as a user would, and rewrites its table in the docs.
-With names, such as `cut-cifar-0`, it measures only the figures whose names begin so.
+With names, such as `cut-cifar-free`, it measures only the figures whose names begin so.
 """
 
 import functools
+import itertools
+import math
 import os
 import shutil
 from collections.abc import Iterator
@@ -22,15 +24,19 @@ from components.results.utility import ARMS
 from trainer.common import progress
 
 PAGE = Path("docs/benchmarks.md")
-SEEDS, SAMPLES_IN_CLASS = (0, 1, 2), 1_000  # the generator's seeds; each arm has three of its own
-SETTINGS: dict[str, Any] = {"train.conditional": True, "gate.extractor": "resnet18"}
+SAMPLES_IN_CLASS = 1_000
+SETTINGS: dict[str, Any] = {
+    "train.conditional": True,
+    "train.minutes": 3,
+    "gate.extractor": "resnet18",
+}
+DRAWS = {"free": "`--per-class`", "best": "`--best 0.25`", "like": "`--like`"}
 ROWS = (
     ("cut", "fashion"),
     ("cut", "cifar"),
     ("cut", "flowers"),
     ("whole", "cells"),
     ("whole", "magnets"),
-    ("whole", "flowers"),
 )
 
 
@@ -50,31 +56,35 @@ def arrays(how: str, data: str) -> tuple[Path, Path]:
     return paths
 
 
-def measure(how: str, data: str, seed: int) -> dict[str, Any]:
+def _sample_options(draw: str, training: Path) -> dict[str, Any]:
+    if draw == "like":  # the training images, with about as many samples in all
+        labels = np.load(training)["labels"]
+        return {"like": training, "n": math.ceil(SAMPLES_IN_CLASS * len({*labels}) / len(labels))}
+    return {"per_class": SAMPLES_IN_CLASS, "best": 0.25 if draw == "best" else None}
+
+
+def measure(how: str, data: str, draw: str) -> dict[str, Any]:
     training, tests = arrays(how, data)
-    folder = common.WORK / "utility" / f"{how}-{data}-{seed}"
-    settings = SETTINGS | {"train.seed": seed, "data.holdout": tests}
+    folder = common.WORK / "utility" / f"{how}-{data}"
     quietly: dict[str, Any] = {"workdir": folder / "work", "quiet": not os.isatty(2)}
-    run = wgan.run(training, settings=settings, **quietly)
-    shutil.rmtree(samples := folder / "samples", ignore_errors=True)
-    wgan.sample(per_class=SAMPLES_IN_CLASS, out=samples, model=run.candidate, **quietly)
-    found = wgan.utility(samples, training, holdout=tests, **quietly)
-    return found.to_dict()
+    run = wgan.run(training, settings=SETTINGS | {"data.holdout": tests}, **quietly)
+    shutil.rmtree(samples := folder / draw, ignore_errors=True)
+    wgan.sample(out=samples, model=run.candidate, **_sample_options(draw, training), **quietly)
+    return wgan.utility(samples, training, holdout=tests, **quietly).to_dict()
 
 
 def _rows() -> Iterator[list[str]]:
-    for how, data in ROWS:
-        for seed in SEEDS:
-            if one := common.kept("utility", how, functools.partial(measure, how), data, seed):
-                found = wgan.Utility(**one)
-                arms = (f"{found.arms[arm].value:.1%}" for arm in ARMS)
-                figures = f"{found.mix:.0%}", found.gain.points, f"`{found.verdict}`"
-                yield [f"{data}, {how}", str(seed), *arms, *figures]
+    for (how, data), (draw, title) in itertools.product(ROWS, DRAWS.items()):
+        if one := common.kept("utility", how, functools.partial(measure, how), data, draw):
+            found = wgan.Utility(**one)
+            arms = (f"{found.arms[arm].value:.1%}" for arm in ARMS)
+            figures = f"{found.mix:.0%}", found.gain.points, f"`{found.verdict}`"
+            yield [f"{data}, {how}", title, *arms, *figures]
 
 
 def main() -> None:
     progress.LOGGER.disabled = True
-    names = ["data", "seed", *ARMS.values(), "mix", "gain, in points", "verdict"]
+    names = ["data", "samples", *ARMS.values(), "mix", "gain, in points", "verdict"]
     common.rewrite("utility", [common.table(names, _rows())], PAGE)
 
 

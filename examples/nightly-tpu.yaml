@@ -5,7 +5,7 @@ train:   {minutes: 30, flip: true}
 gate:    {extractor: inception}
 serving: {path: gs://my-bucket/serving}
 kubeflow:
-  image: my-registry/wgan-pipeline:0.4.0-tpu
+  image: my-registry/wgan-pipeline:0.5.0-tpu
   root: gs://my-bucket/pipelines
   host: http://localhost:8080
   namespace: kubeflow

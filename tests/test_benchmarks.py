@@ -62,7 +62,7 @@ RUNS = {
     "step_cost": ("b.SIDES = {'cpu': [16], 'tpu': [16]}; b.cpu(); b.tpu()", "dollars"),
     "utility": (
         "b.SETTINGS['train.steps'], b.SAMPLES_IN_CLASS = 4, 50;"
-        "print(sorted(b.measure('cut', 'few', 0)))",
+        "print(sorted(b.measure('cut', 'few', 'like')))",
         "'verdict'",
     ),
 }

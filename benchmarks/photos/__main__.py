@@ -1,8 +1,9 @@
 """Measures what is not yet in build/benchmarks/photos, and rewrites its part of docs/speed.md.
 
-CIFAR=FILE FLOWERS=FILE HANDS=FILE CELLS=FILE python -m benchmarks.photos [NAME ...]
+python -m benchmarks.photos [NAME ...]
 
-With names, it measures only the figures whose names begin so.
+It finds the data sets as docs/benchmarks.md says. With names, it measures only the figures
+whose names begin so.
 """
 
 import functools
@@ -19,6 +20,8 @@ BUDGETS = {
     "cifar": (180, 600, 1800),
     "hands": (180, 600),
     "cells": (180, 600),
+    "brains": (600,),
+    "products": (600,),
     "fashion": (60, 600),
     "emoji-32": (60, 180, 600),
 }

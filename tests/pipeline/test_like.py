@@ -139,6 +139,18 @@ def test_a_warm_start_keeps_the_code_space_and_fits_the_prior_to_the_new_data(ho
 
 
 @pytest.mark.slow
+def test_a_warm_start_keeps_the_critics_that_generation_3_chose(tmp_path):
+    data, first = training_data(np.s_[:100]), tiny(generation=3, features="none", steps=1)
+    loop.train(data, first, tmp_path / "first")
+    earlier = checkpoints.load(path := str(tmp_path / "first" / checkpoints.LATEST))
+    earlier.position.identity["train.features"] = "auto"  # as that release stored its choice
+    (tmp_path / "first" / checkpoints.LATEST).write_bytes(checkpoints.encode(earlier))
+    loop.train(data, tiny(features="auto", steps=1), tmp_path / "next", options=InitOptions(path))
+    now = checkpoints.load(str(tmp_path / "next" / checkpoints.LATEST)).position
+    assert (now.generation, now.chosen["features"], now.chosen["pairing"]) == (3, "none", None)
+
+
+@pytest.mark.slow
 def test_a_resumed_run_keeps_its_recipe_when_the_defaults_change(tmp_path, monkeypatch):
     def stop(event, gan):
         if event["step"] == 2:
