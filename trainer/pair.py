@@ -4,7 +4,7 @@ import importlib
 import math
 import os
 import sys
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -81,7 +81,9 @@ class Networks:
         if self.prior:
             drawn = self.prior.draw(latents, labels) if given_codes is None else given_codes
             latents = self.prior.generator_input(latents, drawn)
-        return tf.cast(self.generator(self._inputs(latents, labels), training=training), tf.float32)
+        images = self.generator(self._inputs(latents, labels), training=training)
+        images = tf.cast(images, tf.float32)
+        return self.prior.desaturated(images) if self.prior else images
 
     def describe(self, pixels: Iterable[np.ndarray]) -> list[np.ndarray]:
         """Returns the descriptors from which the encoder makes codes, for batches of images."""
@@ -101,10 +103,17 @@ class Networks:
         assert self.prior and self.encoder
         labels = data.all_labels() if self.spec.classes else np.zeros(sum(data.train.counts), int)
         picks = evenly_by_class(labels, codes.fitted_images(self.spec.classes))
-        parts = self.describe(pixels for pixels, _ in data.by_shard(data.train, picks))
+        chromas = []
+
+        def batches() -> Iterator[np.ndarray]:
+            for pixels, _ in data.by_shard(data.train, picks):
+                chromas.append(np.ptp(pixels, axis=3).max((1, 2)) / 255)
+                yield pixels
+
+        parts = self.describe(batches())
         if not keep_encoder:
             self.encoder.fit(parts)
-        self.prior.fit(self.encoder.encode(parts).numpy(), labels[picks])
+        self.prior.fit(self.encoder.encode(parts).numpy(), labels[picks], np.concatenate(chromas))
 
     def critic_view(self, images: tf.Tensor) -> tf.Tensor:
         """Returns the images as the pixel critic sees them, sharpened by `edge_weight`.

@@ -123,3 +123,13 @@ def test_only_the_default_recipe_pairs(changes):
         return recipe.choose(tiny(**{"features": "auto"} | own), (16, 16, 3), 40, "cpu").pairing
 
     assert (pairing(), pairing(**changes)) == (Pairing(), None)
+
+
+@pytest.mark.parametrize(("colourful", "widest"), [(7, 20), (8, 255)])
+def test_nearly_grey_data_limits_the_colours_unless_enough_images_have_them(colourful, widest):
+    chromas = np.r_[np.zeros(50), np.full(20, 10 / 255), np.full(colourful, 0.6)]
+    fitted = codes.Prior(NetworkSpec((1, 2, 3), 8, 0, 4, "float32", False), Pairing(), len(chromas))
+    fitted.fit(np.zeros((len(chromas), fitted.code_size)), np.zeros(len(chromas), int), chromas)
+    ((red, grey),) = fitted.desaturated(tf.constant([[[[1, -1, -1], [0.5, 0.5, 0.5]]]]))[0].numpy()
+    assert np.ptp(red) * 127.5 == pytest.approx(widest)
+    np.testing.assert_allclose([red.mean(), *grey], [-1 / 3, 0.5, 0.5, 0.5], rtol=1e-5)

@@ -186,8 +186,25 @@ def _membership(case: Case, samples: Described) -> dict[str, Any]:
     members, others = (
         case.images(one, "pixels", count) for one in (case.real.training, case.real.held_out)
     )
-    distances = case.neighbours(members + others, samples).read("distances")[:, 0]
+    both = members + others
+    distances = case.neighbours(both, samples).read("distances")[:, 0]
     is_member = np.arange(len(distances)) < len(members)
-    lead, error = recognition.separation(is_member, -distances, (members + others).read("groups"))
+    kept = _same_classes(is_member, both.read("labels"))
+    lead, error = recognition.separation(
+        is_member[kept], -distances[kept], both.read("groups")[kept]
+    )
     auc, low, high = np.clip((1 + lead + np.array([0, -1.96, 1.96]) * error) / 2, 0, 1).tolist()
     return {"membership_auc": auc, "membership_auc_interval": [low, high]}
+
+
+def _same_classes(is_member: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Places of as many members as others in each class, or all if they share no class.
+
+    A test folder may have another mix of classes, and the attack would then tell classes apart.
+    """
+    kept = []
+    for label in np.unique(labels):
+        sides = [np.flatnonzero(side & (labels == label)) for side in (is_member, ~is_member)]
+        kept += [side[: min(map(len, sides))] for side in sides]
+    places = np.concatenate(kept)
+    return places if len(places) > 2 else np.arange(len(labels))

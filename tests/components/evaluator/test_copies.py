@@ -36,6 +36,17 @@ def test_fresh_images_pass_and_tell_nothing_of_who_was_trained_on(sets, judged):
     assert (found.check.status, low < 0.5 < high) == ("passed", True)
 
 
+def test_a_test_folder_with_another_mix_of_classes_is_not_taken_for_a_leak(sets, judged):
+    def kinds(images):
+        return np.where(images.std((1, 2)).max(1) > 10, "busy", "flat")
+
+    training, held_out, fresh = sets
+    training = training[(kinds(training) == "flat") | (np.arange(len(training)) % 8 == 0)]
+    found = judged(training, held_out, fresh, (None, kinds(training), kinds(held_out)))
+    low, high = found.figures["membership_auc_interval"]
+    assert low < 0.5 < high
+
+
 def test_one_verbatim_copy_blocks_and_is_named(sets, judged):
     training, held_out, fresh = sets
     busiest = training[[training.std((1, 2, 3)).argmax()]]
