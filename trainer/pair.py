@@ -107,7 +107,7 @@ class Networks:
 
         def batches() -> Iterator[np.ndarray]:
             for pixels, _ in data.by_shard(data.train, picks):
-                chromas.append(np.ptp(pixels, axis=3).max((1, 2)) / 255)
+                chromas.append(np.ptp(pixels, axis=3).mean((1, 2)))
                 yield pixels
 
         parts = self.describe(batches())

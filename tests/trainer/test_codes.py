@@ -125,11 +125,14 @@ def test_only_the_default_recipe_pairs(changes):
     assert (pairing(), pairing(**changes)) == (Pairing(), None)
 
 
-@pytest.mark.parametrize(("colourful", "widest"), [(7, 20), (8, 255)])
-def test_nearly_grey_data_limits_the_colours_unless_enough_images_have_them(colourful, widest):
-    chromas = np.r_[np.zeros(50), np.full(20, 10 / 255), np.full(colourful, 0.6)]
-    fitted = codes.Prior(NetworkSpec((1, 2, 3), 8, 0, 4, "float32", False), Pairing(), len(chromas))
-    fitted.fit(np.zeros((len(chromas), fitted.code_size)), np.zeros(len(chromas), int), chromas)
-    ((red, grey),) = fitted.desaturated(tf.constant([[[[1, -1, -1], [0.5, 0.5, 0.5]]]]))[0].numpy()
-    assert np.ptp(red) * 127.5 == pytest.approx(widest)
-    np.testing.assert_allclose([red.mean(), *grey], [-1 / 3, 0.5, 0.5, 0.5], rtol=1e-5)
+@pytest.mark.parametrize(
+    ("tinted", "colourful", "classes", "stays_red"),
+    [(20, 7, 1, False), (20, 8, 1, True), (100, 0, 1, True), (20, 0, 2, True)],
+)
+def test_grey_data_with_a_few_faint_tints_is_drawn_in_grey(tinted, colourful, classes, stays_red):
+    chromas = np.r_[np.zeros(300), np.full(tinted, 4), np.full(colourful, 50)]
+    spec = NetworkSpec((1, 1, 3), 8, classes, 4, "float32", False)
+    fitted = codes.Prior(spec, Pairing(), len(chromas))
+    fitted.fit(np.zeros((len(chromas), fitted.code_size)), (chromas > 0) % classes, chromas)
+    pixel = fitted.desaturated(tf.constant([[[[1.0, -1, -1]]]]))[0, 0, 0]
+    np.testing.assert_allclose(pixel, [1, -1, -1] if stays_red else [-1 / 3] * 3, rtol=1e-6)

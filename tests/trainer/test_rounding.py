@@ -56,23 +56,27 @@ def cosine(one, other):
     return one @ other / np.linalg.norm(one) / np.linalg.norm(other)
 
 
-def two_steps():
+def two_steps(features, products=contextlib.nullcontext):
     """The default networks' gradients and figures on two batches of real images, at rest."""
-    settings = TrainSettings(device="cpu", batch_size=32, critic_steps=1, **rig.AT_REST)
+    how = {"device": "cpu", "batch_size": 32, "critic_steps": 1, "features": features}
+    settings = TrainSettings(**how, **rig.AT_REST)
+    # The codes are fitted on the host, which does not round.
     gan, stepper = rig.assemble(settings, TrainingData.from_arrays(fashion()[0][:200]))
     for _ in range(2):
-        figures, gradients = stepper.run(1).mean(0), rig.gradients(gan.read())
+        with products():
+            figures = stepper.run(1).mean(0)
+        gradients = rig.gradients(gan.read())
         yield {name: g for name, g in gradients.items() if g.ndim > 1 and g.shape[-1] > 1}, figures
 
 
-@pytest.fixture(scope="module")
-def both():
-    return list(two_steps())
+@functools.cache
+def both(features):
+    return list(two_steps(features))
 
 
 @pytest.fixture
-def exact(both):
-    return both[0]
+def exact():
+    return both("none")[0]
 
 
 def in_float64(gradient):
@@ -105,11 +109,21 @@ def test_the_shortcut_for_cpus_is_right_only_with_exact_products(exact):
         assert worst_cosine(exact[0], exact_products=True) < 0.99
 
 
-@pytest.mark.parametrize("kind", ["bfloat16", pytest.param("tf32", marks=pytest.mark.slow)])
-def test_the_losses_survive_and_gradients_turn_far_less_than_with_another_batch(both, kind):
-    (exact, exact_figures), (other_batch, _) = both
-    with operands_rounded_to(kind):
-        gradients, figures = next(two_steps())
+# The ResNet's many layers each add their own rounding to what the feature critics see.
+@pytest.mark.parametrize(
+    ("kind", "features", "times"),
+    [
+        ("bfloat16", "none", 10),
+        pytest.param("tf32", "none", 10, marks=pytest.mark.slow),
+        pytest.param("bfloat16", "resnet18", 5, marks=pytest.mark.slow),
+        pytest.param("tf32", "resnet18", 10, marks=pytest.mark.slow),
+    ],
+)
+def test_the_losses_survive_and_gradients_turn_far_less_than_with_another_batch(
+    kind, features, times
+):
+    (exact, exact_figures), (other_batch, _) = both(features)
+    gradients, figures = next(two_steps(features, lambda: operands_rounded_to(kind)))
     assert not np.array_equal(figures, exact_figures)
     ours, theirs = (summarise(row[None], clipping=False) for row in (figures, exact_figures))
     for name in ("critic_loss", "generator_loss", "wasserstein", "penalty", "gradient_norm"):
@@ -117,4 +131,4 @@ def test_the_losses_survive_and_gradients_turn_far_less_than_with_another_batch(
     for name, gradient in exact.items():
         rounding, sampling = (1 - cosine(gradient, one[name]) for one in (gradients, other_batch))
         print(f"{name}: cosines of {1 - rounding:.3f} and {1 - sampling:.3f}")
-        assert rounding < sampling / 10, name
+        assert rounding < sampling / times, name

@@ -11,6 +11,7 @@ import numpy as np
 import tensorflow as tf
 import tf_keras as keras
 
+from trainer.common import progress
 from trainer.networks import prior
 from trainer.networks.design import Pairing
 from trainer.networks.spec import NetworkSpec
@@ -19,7 +20,8 @@ _THUMBNAIL, _LAYOUT = 8, 4  # px at most, of the pixels and of the last feature 
 _PART_WEIGHTS = (0.6, 1.0, 1.0)  # of the thumbnail, the features' means, and their layout
 _NOISE_WEIGHT = 0.5  # of the rest of the latent vector, beside the code
 _CHOOSERS = 8  # of its numbers, which also choose the prior's component
-_COLOUR_ROOM = 2  # how many times the data's strongest colour the generator can reach
+_NOISE, _TINT = 1, 8  # levels between a pixel's channels: of compression, and of a faint cast
+_GREY_SHARE = 0.9  # of each class's images
 _FITTED_IMAGES = 6_000  # at most, unless there are very many classes
 _ASIDE = 8  # one image in so many measures what the codes explain, and does not shape them
 
@@ -81,7 +83,7 @@ def _fixed(name: str, value: np.ndarray | float) -> tf.Variable:
 class Prior(keras.layers.Layer):
     """Turns a latent vector into the generator's input: some noise, and then a code.
 
-    It also holds how strong the generator's colours may be.
+    It also holds whether the generator's images keep their colour.
     """
 
     def __init__(self, spec: NetworkSpec, pairing: Pairing, images: int) -> None:
@@ -94,7 +96,7 @@ class Prior(keras.layers.Layer):
         self._shape = self._classes, self._classes + shared, self._choosers
         start = prior.standard(*self._shape, self.code_size)
         self._mixture = [_fixed(name, part) for name, part in start._asdict().items()]
-        self._saturation = _fixed("saturation", 1.0)
+        self._saturation = _fixed("saturation", 1.0)  # or 0
 
     def draw(self, latents: tf.Tensor, labels: tf.Tensor | None) -> tf.Tensor:
         """Returns the code [n, K] that each standard normal latent vector stands for."""
@@ -108,23 +110,27 @@ class Prior(keras.layers.Layer):
         return tf.concat([_NOISE_WEIGHT * latents[:, : -self.code_size], codes], 1)
 
     def desaturated(self, images: tf.Tensor) -> tf.Tensor:
-        """Returns the generator's images with colours about as weak as the data's.
+        """Returns the generator's images, in grey if the data is grey but for a few faint tints.
 
-        On nearly grey data, such as scans, it would otherwise fool the ResNet's critics with tints.
+        Such scans are common, and the generator would otherwise tint every sample. To the
+        ResNet's critics, a tint outweighs any fault of shape.
         """
-        channels = images.shape[3]
-        if channels == 1:
+        if images.shape[3] == 1:
             return images
-        mixing = self._saturation * tf.eye(channels) + (1 - self._saturation) / channels
-        return tf.reshape(tf.reshape(images, [-1, channels]) @ mixing, [-1, *images.shape[1:]])
+        grey = tf.reduce_mean(images, 3, keepdims=True)
+        return self._saturation * images + (1 - self._saturation) * grey
 
     def fit(self, codes: np.ndarray, labels: np.ndarray, chromas: np.ndarray) -> None:
-        """`chromas` is each image's largest gap between a pixel's channels, from 0 to 1."""
+        """`chromas` is each image's mean gap between a pixel's channels, in levels of 255."""
         fitted = prior.fit(codes, labels, self._shape, self._per)
         for variable, part in zip(self._mixture, fitted, strict=True):
             variable.assign(part)
         strongest = np.sort(chromas)[-prior.FEWEST_IMAGES :][0]  # a few strays do not count
-        self._saturation.assign(min(1.0, _COLOUR_ROOM * strongest))
+        shares = (np.mean(chromas[labels == one] <= _NOISE) for one in np.unique(labels))
+        is_grey = min(shares) >= _GREY_SHARE and strongest <= _TINT
+        self._saturation.assign(float(not is_grey))
+        if is_grey and chromas.max() > _NOISE:
+            progress.tell("Nearly all the images are grey, so the model draws no colour.")
 
 
 class Encoder(keras.layers.Layer):
