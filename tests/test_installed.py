@@ -76,7 +76,7 @@ def test_the_installed_copy_is_whole_and_is_the_one_imported(environment, tmp_pa
 
 def test_the_whole_demo(environment, tmp_path):
     result = json.loads(output(environment / "bin/wgan", "demo", "--json", cwd=tmp_path))
-    assert (result["training"]["steps"], result["turned_off"]) == (2000, [])
+    assert (result["training"]["steps"], result["turned_off"]) == (1500, [])
     assert result["pushed_version"] == 1
     assert Path(result["config"]["data"]["path"]).is_relative_to(environment)
 

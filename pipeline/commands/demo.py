@@ -11,7 +11,7 @@ from pipeline.sample import ARCHIVE
 # A fixed number of steps, so that a slower machine gets as good a model.
 DEMO_SETTINGS: dict[str, Any] = {
     "name": "fashion-mnist",
-    "train": {"steps": 2000},
+    "train": {"steps": 1500},
     "gate": {"extractor": "resnet18", "samples": 1000},
 }
 

@@ -16,7 +16,7 @@ from components.verdict import Check, nearest_its_limit
 
 _LEAST_SHARE = 0.3  # of its due
 _OF_REAL = 0.5  # of what held-out images score, if that is less
-_AGAINST_GAPS = "Train for longer, or raise train.batch_size."
+_AGAINST_GAPS = "Raise train.batch_size."
 _CONDITIONAL = "With train.conditional, a model is asked for each class."
 
 
