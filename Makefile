@@ -51,9 +51,9 @@ docs: install
 	$(COG) -r
 	$(BIN)/mkdocs build
 
-# CIFAR, FLOWERS, HANDS and CELLS name the photographs; docs/speed.md says which.
+# These variables name the photographs; docs/benchmarks.md says which.
 bench: install .tools/peers/installed
-	$(if $(and $(CIFAR),$(FLOWERS),$(HANDS),$(CELLS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR=, FLOWERS=, HANDS= and CELLS=.")
+	$(if $(and $(CIFAR),$(FLOWERS),$(HANDS),$(CELLS),$(BRAINS),$(PRODUCTS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR=, FLOWERS=, HANDS=, CELLS=, BRAINS= and PRODUCTS=.")
 	$(BIN)/python -m benchmarks.scoring
 
 lock: $(UV)

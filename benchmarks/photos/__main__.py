@@ -37,8 +37,8 @@ def _ours() -> Iterator[list[str]]:
     for data, budgets in BUDGETS.items():
         floor = _cell(kept("floor", runs.floor, data))
         for seconds in budgets:
-            found = (kept("ours", runs.ours, data, seconds, seed) for seed in SEEDS)
-            yield [data, floor, str(seconds), _cell(*found)]
+            if found := _cell(*(kept("ours", runs.ours, data, seconds, seed) for seed in SEEDS)):
+                yield [data, floor, str(seconds), found]
 
 
 def _peers() -> Iterator[list[str]]:
@@ -53,8 +53,10 @@ def main() -> None:
     tables = [
         common.table(["data", "floor", "seconds of training", "excess distance"], _ours()),
         common.table(["on CIFAR-10", "seconds of training", "excess distance"], _peers()),
-        common.table(["warm-started run", *map(str, WARM_RUNS)], [["flowers", *warm]]),
     ]
+    if any(warm):
+        names = ["warm-started run", *map(str, WARM_RUNS)]
+        tables.append(common.table(names, [["flowers", *warm]]))
     common.rewrite("photos", tables)
 
 
