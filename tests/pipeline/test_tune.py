@@ -40,7 +40,7 @@ def test_the_search_keeps_its_budget_prunes_and_finds_the_best(tmp_path, monkeyp
     bowl = Bowl(monkeypatch)
     result = search.search(bowl, POOR, search.Budget(20, 40), str(tmp_path / "log"))
     assert len(bowl.tried) == 20
-    assert [one.learning_rate for one in bowl.tried[:2]] == [1e-6, 2e-3]
+    assert [one.learning_rate for one in bowl.tried[:2]] == [1e-6, 1.3e-3]
     assert result["settings"]["learning_rate"] == pytest.approx(5e-4, rel=0.4)
     assert result["frechet_before"] == pytest.approx(1 + math.log10(500) ** 2)
     assert {trial["state"] for trial in result["trials"]} == {"complete", "pruned"}

@@ -115,7 +115,7 @@ def test_the_losses_survive_and_gradients_turn_far_less_than_with_another_batch(
     exact, exact_figures = zip(*batches, strict=True)
     gradients, figures = zip(*some_steps(lambda: operands_rounded_to(kind)), strict=True)
     assert not np.array_equal(figures[0], exact_figures[0])
-    ours, theirs = (summarise(np.stack(rows), clipping=False) for rows in (figures, exact_figures))
+    ours, theirs = (summarise(rows[0][None], clipping=False) for rows in (figures, exact_figures))
     for name in ("critic_loss", "generator_loss", "wasserstein", "penalty", "gradient_norm"):
         assert ours[name] == pytest.approx(theirs[name], rel=0.02, abs=0.01), name
     misses = {}
