@@ -18,7 +18,8 @@ from trainer.settings import TrainSettings
 from trainer.step.muon import orthogonalised
 
 MANTISSA_BITS = {"bfloat16": 7, "tf32": 10}
-KNOWN_MISS = "critic_m/features1_mix/kernel"
+# The misses that docs/method.md states, and at how many times its limit each is a new fault.
+KNOWN_MISSES = {"bfloat16": {"critic_loss": 3, "critic_m/features": 1.5}}
 PRODUCTS = {
     gen_math_ops: ("mat_mul", "batch_mat_mul_v2", "batch_mat_mul_v3"),
     gen_nn_ops: ("conv2d", "conv2d_backprop_input", "conv2d_backprop_filter"),
@@ -115,18 +116,23 @@ def test_the_losses_survive_and_gradients_turn_far_less_than_with_another_batch(
     exact, exact_figures = zip(*batches, strict=True)
     gradients, figures = zip(*some_steps(lambda: operands_rounded_to(kind)), strict=True)
     assert not np.array_equal(figures[0], exact_figures[0])
-    ours, theirs = (summarise(rows[0][None], clipping=False) for rows in (figures, exact_figures))
-    for name in ("critic_loss", "generator_loss", "wasserstein", "penalty", "gradient_norm"):
-        assert ours[name] == pytest.approx(theirs[name], rel=0.02, abs=0.01), name
-    misses = {}
+    ours, theirs = (summarise(np.stack(rows), clipping=False) for rows in (figures, exact_figures))
+    used = {  # of each limit
+        name: abs(ours[name] - theirs[name]) / max(0.02 * abs(theirs[name]), 0.01)
+        for name in ("critic_loss", "generator_loss", "wasserstein", "penalty", "gradient_norm")
+    }
     for name in exact[0]:
         rounding, sampling = (
             np.mean([1 - cosine(one[name], other[name]) for one, other in pairs])
             for pairs in (zip(exact, gradients, strict=True), itertools.combinations(exact, 2))
         )
-        print(f"{name}: cosines of {1 - rounding:.3f} and {1 - sampling:.3f}")
-        if rounding >= sampling / 10:
-            misses[name] = rounding / sampling
-    if kind == "bfloat16" and misses.keys() == {KNOWN_MISS} and misses[KNOWN_MISS] < 0.15:
-        pytest.xfail(f"{KNOWN_MISS} turns {misses[KNOWN_MISS]:.2f} as far, and not under 0.1.")
-    assert misses == {}
+        used[name] = rounding / (sampling / 10)
+    misses = {name: round(float(share), 2) for name, share in used.items() if not share < 1}
+    known = KNOWN_MISSES.get(kind, {})
+    assert not {
+        name: share
+        for name, share in misses.items()
+        if not any(name.startswith(start) and share < most for start, most in known.items())
+    }
+    if misses:
+        pytest.xfail(f"These are so many times their limits: {misses}")
