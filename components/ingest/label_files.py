@@ -14,6 +14,7 @@ from trainer.common.names import private
 
 _LARGEST_OWN_FILE = 1 << 16  # bytes, of a file about one image
 _SUBMISSION = re.compile(r"sample.?submission|submission(.?(sample|format|example))?$", re.I)
+_CREDITS = re.compile(r"licen[sc]es?|copying|notice|credits|attributions?|authors", re.I)
 _SUFFIXES = "|".join(suffix[1:] for suffix in base.IMAGE_SUFFIXES)
 _FILE_NAME = re.compile(rf"[\"'>/]([^\"'<>/\\\n]{{1,255}}\.(?:{_SUFFIXES}))[\"'<]", re.I)
 _FIRST_WORD = re.compile(r"^([^\s,]*[A-Za-z][^\s,]*\d[^\s,]*)[ \t,]+\S", re.M)  # like a file's name
@@ -44,7 +45,8 @@ def read(name: str, content: bytes, group: str = "auto") -> Found | None:
     The table's paths are relative to the file's folder.
     """
     own_name = posixpath.basename(name)
-    if problems.stand_in(content):
+    # Credits often list each image beside its licence or its maker, and neither is a class.
+    if problems.stand_in(content) or _CREDITS.fullmatch(tables.stem(own_name)):
         return None
     if tables.is_table(name) or tables.is_list(name, content):
         return _table(name, content, group)

@@ -106,6 +106,13 @@ def test_labels_that_are_not_read_are_mentioned(tmp_path, read, name, content):
     assert warning.startswith(f"Labels may be lost: ‹{name}›")
 
 
+@pytest.mark.parametrize("name", ["LICENSE.txt", "credits.csv"])
+def test_credits_are_not_labels(tmp_path, read, name):
+    credits = "".join(f"pics/{n},{'CC0' if i % 2 else 'CC-BY'}\n" for i, n in enumerate(LABELS))
+    dataset = read(put(tmp_path, FILES | {name: credits}))
+    assert (dataset.labels, dataset.warnings) == ({}, [])
+
+
 def test_classes_of_two_words_are_not_tags_and_captions_are_not_classes(tmp_path, read):
     two_words = rows(["file", "label"], lambda _, n, y: [n, f"green {y}"])
     assert len(read(put(tmp_path, FILES | {"a.csv": two_words})).labels) == 3
