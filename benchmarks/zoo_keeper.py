@@ -50,14 +50,18 @@ class Keeper:
         observer: Observer | None = None,
         **settings: Any,
     ) -> str:
-        """Returns the model's folder, with its training record inside."""
+        """Returns the model's folder, with its training record inside.
+
+        As in the pipeline, it goes on from a run that differs only in having a smaller budget.
+        """
         folder = self.folder / "runs" / name
         model = str(folder / MODEL_FOLDER)
         if not storage.is_file(f"{model}/{model_folder.RECORD}"):
             data = data or training_data(self.dataset)
             how = TrainSettings(**settings)
             with contextlib.suppress(loop.TrainingFailed):
-                options = InitOptions(how.warm_start_path)
+                others = [str(one) for one in folder.parent.glob("*")]
+                options = InitOptions(how.warm_start_path, other_runs=others)
                 loop.train(data, how, folder, options=options, observer=observer)
             storage.copy(str(folder / record.FILE_NAME), f"{model}/{model_folder.RECORD}")
         return model

@@ -1,0 +1,79 @@
+"""How the excess distance falls as one run is continued, at three widths and two image sizes.
+
+python -m benchmarks.long_run [NAME ...]
+
+It measures what is not yet in build/benchmarks/long_run, and rewrites its table and its plot in
+docs/speed.md. With names, such as `run-flowers-128-16`, it measures only the runs that begin so.
+"""
+
+import time
+from typing import Any
+
+from matplotlib.figure import Figure
+
+from benchmarks import common
+from benchmarks.photos.ruler import Ruler
+from benchmarks.zoo_keeper import keeper_of
+from trainer.common import progress
+from trainer.record import Event
+
+STEPS = 625, 2_500, 10_000, 40_000
+RUNS = {  # the last budget of each data set and width
+    ("flowers-128", 16): 40_000,
+    ("flowers-128", 32): 10_000,
+    ("flowers-128", 64): 2_500,
+    ("brains-256", 16): 2_500,
+}
+PLOT = common.PAGE.with_name("long-run.png")
+
+
+def measure(data: str, width: int, steps: int) -> dict[str, float]:
+    """Trains to that many steps, going on from any shorter run, and scores the model."""
+    clock = []
+
+    def note(event: Event, _: Any) -> None:
+        if event["event"] == "progress":
+            clock.append((event["step"], time.process_time()))
+
+    keeper = keeper_of(data)
+    model = keeper.train(f"width-{width}-{steps}", observer=note, width=width, steps=steps)
+    (first, began), (last, ended) = clock[0], clock[-1]
+    minutes = steps * (ended - began) / (last - first) / 60
+    return {"steps": steps, "minutes": minutes, "excess": Ruler(keeper).excess(model)}
+
+
+def plot(curves: dict[tuple[str, int], list[dict[str, float]]]) -> None:
+    figure = Figure(figsize=(9, 3.4), layout="constrained")
+    titles = {"minutes": "minutes on one core", "steps": "steps, of 8 images each"}
+    for axes, (key, title) in zip(figure.subplots(1, 2, sharey=True), titles.items(), strict=True):
+        for (data, width), points in curves.items():
+            if data == "flowers-128":
+                values = [[point[name] for point in points] for name in (key, "excess")]
+                axes.plot(*values, marker="o", label=f"width {width}")
+        axes.set(xlabel=title, xscale="log", ylim=(0, None))
+        axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.grid(alpha=0.3)
+    figure.axes[0].set_ylabel("excess distance")
+    figure.axes[0].legend()
+    figure.savefig(PLOT, dpi=100)
+
+
+def main() -> None:
+    progress.LOGGER.disabled = True
+    curves = {}
+    for run, last in RUNS.items():
+        found = (common.kept("long_run", "run", measure, *run, n) for n in STEPS if n <= last)
+        curves[run] = [point for point in found if point]
+    rows = []
+    for (data, width), points in curves.items():
+        cells = [f"{point['excess']:,.0f} ({point['minutes']:.0f} min)" for point in points]
+        rows.append(
+            [f"{data.partition('-')[2]} px", width, *cells, *[""] * len(STEPS[len(cells) :])]
+        )
+    names = ["size", "width", *(f"{steps:,} steps" for steps in STEPS)]
+    common.rewrite("long_run", [common.table(names, rows)])
+    plot(curves)
+
+
+if __name__ == "__main__":
+    main()
