@@ -22,7 +22,7 @@ RUNS = {  # the last budget of each data set and width
     ("flowers-128", 16): 40_000,
     ("flowers-128", 32): 10_000,
     ("flowers-128", 64): 2_500,
-    ("brains-256", 16): 2_500,
+    ("cells-256", 16): 2_500,
 }
 PLOT = common.PAGE.with_name("long-run.png")
 
