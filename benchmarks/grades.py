@@ -1,4 +1,4 @@
-"""The grade of each set of samples, and a picture of them in that order, after real images.
+"""The grade and excess distance of each set of samples, and a picture of them after real images.
 
 python -m benchmarks.grades DATA PICTURE.png MODEL_OR_NPY ...
 """
@@ -10,6 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.common import print_header, print_row
+from benchmarks.photos.ruler import Ruler
 from benchmarks.zoo_keeper import keeper_of
 from components.evaluator import grade
 from components.evaluator.case import FIRST_ROUND, Case
@@ -30,12 +31,14 @@ def main(data: str, picture: str, *paths: str) -> None:
     for path in paths:
         is_set = path.endswith(".npy")
         sets[path] = np.load(path) if is_set else Generator(path).images(range(FIRST_ROUND))
-    print_header(["samples", "count", "AUC", "grade"])
+    ruler = Ruler(keeper, min(map(len, sets.values())))  # a distance depends on the count
+    print_header(["samples", "count", "AUC", "grade", f"excess distance, of {ruler.count}"])
     for name, images in sets.items():
         found = grade.grade_model(
             Case(keeper.collection(images), real, keeper.gate, keeper.workers)
         )
-        print_row([name, len(images), f"{found.auc:.2f} ± {found.error:.2f}", found.grade])
+        auc = f"{found.auc:.2f} ± {found.error:.2f}"
+        print_row([name, len(images), auc, found.grade, f"{ruler.excess(images):,.0f}"])
         strips.append(
             np.pad(np.hstack([*images[:SHOWN]]), ((0, 2), (0, 0), (0, 0)), constant_values=255)
         )

@@ -67,10 +67,9 @@ def main() -> None:
     rows = []
     for (data, width), points in curves.items():
         cells = [f"{point['excess']:,.0f} ({point['minutes']:.0f} min)" for point in points]
-        rows.append(
-            [f"{data.partition('-')[2]} px", width, *cells, *[""] * len(STEPS[len(cells) :])]
-        )
-    names = ["size", "width", *(f"{steps:,} steps" for steps in STEPS)]
+        blanks = [""] * (len(STEPS) - len(cells))
+        rows.append(["{}, {} px".format(*data.split("-")), width, *cells, *blanks])
+    names = ["data", "width", *(f"{steps:,} steps" for steps in STEPS)]
     common.rewrite("long_run", [common.table(names, rows)])
     plot(curves)
 

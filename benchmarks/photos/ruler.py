@@ -11,17 +11,15 @@ from components.evaluator.metrics import fid
 from components.evaluator.reference import Collection
 from components.generator import Generator
 
-_MOST_SAMPLES = 1_000
-
 
 def _moments(images: np.ndarray) -> fid.Moments:
     return fid.Moments.from_features(extractor.load(catalog.dinov2())(images))
 
 
 class Ruler:
-    def __init__(self, keeper: Keeper) -> None:
+    def __init__(self, keeper: Keeper, most_samples: int = 1_000) -> None:
         self._keeper = keeper
-        self.count = min(_MOST_SAMPLES, len(keeper.reference.held_out.rows))
+        self.count = min(most_samples, len(keeper.reference.held_out.rows))
 
     def _real(self, images: Collection) -> fid.Moments:
         return _moments(self._keeper.pixels(image_sets.subsample(images.rows, self.count)))
