@@ -6,22 +6,22 @@ It measures what is not yet in build/benchmarks/long_run, and rewrites its table
 docs/speed.md. With names, such as `run-flowers-128-16`, it measures only the runs that begin so.
 """
 
-import time
-from typing import Any
+import statistics
 
 from matplotlib.figure import Figure
 
 from benchmarks import common
 from benchmarks.photos.ruler import Ruler
 from benchmarks.zoo_keeper import keeper_of
+from components.io import model_folder, storage
 from trainer.common import progress
-from trainer.record import Event
+from trainer.record import Record
 
-STEPS = 625, 2_500, 10_000, 40_000
+STEPS = 625, 2_500, 10_000, 25_000
 RUNS = {  # the last budget of each data set and width
-    ("flowers-128", 16): 40_000,
+    ("flowers-128", 8): 10_000,
+    ("flowers-128", 16): 25_000,
     ("flowers-128", 32): 10_000,
-    ("flowers-128", 64): 2_500,
     ("cells-256", 16): 2_500,
 }
 PLOT = common.PAGE.with_name("long-run.png")
@@ -29,16 +29,11 @@ PLOT = common.PAGE.with_name("long-run.png")
 
 def measure(data: str, width: int, steps: int) -> dict[str, float]:
     """Trains to that many steps, going on from any shorter run, and scores the model."""
-    clock = []
-
-    def note(event: Event, _: Any) -> None:
-        if event["event"] == "progress":
-            clock.append((event["step"], time.process_time()))
-
     keeper = keeper_of(data)
-    model = keeper.train(f"width-{width}-{steps}", observer=note, width=width, steps=steps)
-    (first, began), (last, ended) = clock[0], clock[-1]
-    minutes = steps * (ended - began) / (last - first) / 60
+    model = keeper.train(f"width-{width}-{steps}", width=width, steps=steps)
+    calls = Record.decode(storage.read(f"{model}/{model_folder.RECORD}")).kept("progress")
+    pace = statistics.median(call["images_per_second"] for call in calls)
+    minutes = sum(call["examples"] for call in calls) / pace / 60
     return {"steps": steps, "minutes": minutes, "excess": Ruler(keeper).excess(model)}
 
 

@@ -123,13 +123,9 @@ def _or(value: T | Literal["auto"], default: T) -> T:
 
 def _cpu_steps_per_call(recipe: Recipe, task: Task, design: Design) -> int:
     """A few seconds' worth. Worked out, not timed, so that a resumed run has the same calls."""
-    cost = (
-        max(1, task.side**2 / 32**2)
-        * (recipe.batch_size / 64)
-        * (recipe.critic_steps / 2)
-        * (recipe.width / 32) ** 2
-        * design.cost
-    )
+    size = max(1, task.side / 32) * recipe.width / 32
+    examples = recipe.batch_size / 64 * recipe.critic_steps / 2
+    cost = size**design.cost_power * examples * design.cost
     return max(1, min(design.steps_per_call, round(25 / cost)))
 
 

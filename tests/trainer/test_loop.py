@@ -7,7 +7,7 @@ from tests.trainer.rig import small_data
 from trainer import loop
 from trainer.common.errors import InputError
 from trainer.data import TrainingData
-from trainer.loop import recovery
+from trainer.loop import probes, recovery
 from trainer.record import Record
 
 
@@ -43,6 +43,16 @@ def test_a_nan_sends_training_back_to_the_last_good_step_with_a_lower_rate(tmp_p
         "replica_loss/0", "replica_weight_difference", "images_per_second",
         "samples", "intervention",
     }  # fmt: skip
+
+
+@pytest.mark.parametrize("first", [0, 3])  # a run may resume on a device with longer calls
+def test_a_long_run_keeps_about_as_many_snapshots_each_time_that_it_doubles(first):
+    steps = [first]
+    for step in range(first, 1_000_000, 100):
+        if probes.is_due(step, steps[-1], 100):
+            steps.append(step)
+    assert steps[:30] == list(range(first, 24_000, 800))
+    assert sum(step > 500_000 for step in steps) in (22, 23)  # log 2 / −log 0.97
 
 
 def test_recoveries_are_bounded_and_a_poisoned_state_is_never_taken_for_good(tmp_path):

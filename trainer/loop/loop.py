@@ -26,7 +26,6 @@ from trainer.step.stepper import Stepper
 
 Observer = Callable[[Event, Gan], None]
 
-_CALLS_PER_PROBE = 8
 _LATE = 0.5  # of the budget; a breakdown after that ends the run at its best snapshot
 
 
@@ -91,7 +90,7 @@ class Loop:
             self._intervene(adjustment)
         if position.step < step:  # it went back
             return
-        if share >= 1 or step % (_CALLS_PER_PROBE * recipe.steps_per_call) == 0:
+        if share >= 1 or probes.is_due(step, position.good_step, recipe.steps_per_call):
             arrays = self.gan.read()
             if not all(np.isfinite(array).all() for array in arrays.values()):
                 self._recover(recovery.BAD_WEIGHT)

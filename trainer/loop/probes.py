@@ -14,6 +14,8 @@ from trainer.record import Event
 from trainer.step import losses
 from trainer.step.model import Arrays
 
+_CALLS_APART = 8  # at least
+_SHARE_APART = 0.03  # of the steps so far, at least; else a long run's grids would fill the disk
 _PROBE_IMAGES = 512  # half that with feature critics, which take far longer
 _SCORED_IMAGES = 256
 _PROBE_BATCH = 64  # also the number of samples in a grid
@@ -21,6 +23,11 @@ _THUMBNAIL = (8, 8)
 _DIRECTIONS = 128
 # Factors of the lowest score, and margins. Two sets of real images score about 0.1.
 _AS_GOOD, _CLEARLY_WORSE = (1.2, 0.05), (1.5, 0.15)
+
+
+def is_due(step: int, last_step: int, steps_per_call: int) -> bool:
+    """Returns whether to take a snapshot now, if the last one was taken at `last_step`."""
+    return step - last_step >= max(_CALLS_APART * steps_per_call, _SHARE_APART * step)
 
 
 class Probe:

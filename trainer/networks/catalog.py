@@ -55,6 +55,7 @@ DEFAULT = replace(
     rate_factor=root_of_batch,
     critic_steps=1,
     cost=8,
+    cost_power=1,
     steps_per_call=50,
     sizes=functools.partial(_sizes, 8),
     features="resnet18",

@@ -83,6 +83,7 @@ class Design:
     critic_steps: int = 2
     edge_weight: float = 1.0  # plain pixel distance hardly counts fine detail
     cost: float = 6  # of a step on a CPU, in steps of the first convolutional network
+    cost_power: int = 2  # of the side and the width; less where the frozen ResNet is most of it
     steps_per_call: int = 25  # on a CPU, at most
     sizes: Callable[[Task], Sizes] = lambda task: FIRST_SIZES
     augment: Callable[[Task], tuple[str, ...]] = translation_if_small
