@@ -6,8 +6,7 @@ It measures what is not yet in build/benchmarks/long_run, and rewrites its table
 docs/speed.md. With names, such as `run-flowers-128-16`, it measures only the runs that begin so.
 """
 
-import statistics
-
+import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import common
@@ -32,7 +31,8 @@ def measure(data: str, width: int, steps: int) -> dict[str, float]:
     keeper = keeper_of(data)
     model = keeper.train(f"width-{width}-{steps}", width=width, steps=steps)
     calls = Record.decode(storage.read(f"{model}/{model_folder.RECORD}")).kept("progress")
-    pace = statistics.median(call["images_per_second"] for call in calls)
+    # The fastest calls are those that other work on the machine disturbed least.
+    pace = float(np.quantile([call["images_per_second"] for call in calls], 0.75))
     minutes = sum(call["examples"] for call in calls) / pace / 60
     return {"steps": steps, "minutes": minutes, "excess": Ruler(keeper).excess(model)}
 
