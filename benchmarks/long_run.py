@@ -18,7 +18,7 @@ from trainer.record import Record
 
 STEPS = 625, 2_500, 10_000, 25_000
 RUNS = {  # the last budget of each data set and width
-    ("flowers-128", 8): 10_000,
+    ("flowers-128", 8): 2_500,
     ("flowers-128", 16): 25_000,
     ("flowers-128", 32): 10_000,
     ("cells-256", 16): 2_500,

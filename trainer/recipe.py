@@ -158,7 +158,7 @@ def choose(
     """Returns the recipe for that image shape, image count and device, without reading data."""
     generation = generation or catalog.generation(settings.network, settings.generation)
     design = _design(settings, generation)
-    task = Task(side_of(shape), images, device == "cpu")
+    task = Task(side_of(shape), images, device == "cpu", settings.minutes, settings.steps)
     sizes = design.sizes(task)
     critic_steps: int = _or(settings.critic_steps, design.critic_steps)
     batch_size: int = _or(settings.batch_size, replicas * math.ceil(sizes.batch_size / replicas))

@@ -97,7 +97,8 @@ class TrainSettings(Section):
     and `none` does not. `auto` is `resnet18` for the default networks, unless weights are
     clipped."""
     width: Annotated[Count, Field(le=512)] | Auto = "auto"
-    """The networks' size, in channels."""
+    """The networks' size, in channels. `auto` follows [the device and the
+    budget](training.md#automatic-sizes)."""
     latent_size: Annotated[Count, Field(le=4096)] | Auto = "auto"
     """The length of the latent vector."""
     conditional: bool = False

@@ -142,6 +142,25 @@ def test_sizes_follow_the_device_the_images_and_the_amount_of_data():
 
 
 @pytest.mark.parametrize(
+    ("settings", "side", "widths"),
+    [
+        ({"minutes": 39}, 64, (16, 32)),
+        ({"minutes": 40}, 128, (32, 64)),
+        ({"minutes": 120}, 256, (16, 32)),
+        ({"minutes": 480}, 256, (32, 64)),
+        ({"minutes": 480, "steps": 9_999}, 64, (16, 32)),
+        ({"steps": 10_000}, 64, (32, 32)),
+        ({"steps": 25_000}, 64, (32, 64)),
+        ({"minutes": 480, "width": 8}, 64, (8, 8)),
+        ({"minutes": 480, "generation": 3}, 64, (16, 32)),
+    ],
+)
+def test_a_long_budget_doubles_the_automatic_width(settings, side, widths):
+    how, shape = TrainSettings(**settings), (side, side, 3)
+    assert tuple(recipe.choose(how, shape, 9_000, one).width for one in ("cpu", "tpu")) == widths
+
+
+@pytest.mark.parametrize(
     ("settings", "rates"),
     [
         ({"batch_size": 4}, (1.3e-3, 1e-3)),

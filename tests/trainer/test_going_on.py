@@ -8,8 +8,12 @@ from tests.trainer.rig import small_data
 from trainer import loop
 from trainer.common.errors import InputError
 from trainer.data import TrainingData
+from trainer.devices import strategy
 from trainer.loop import checkpoints, probes, resume
+from trainer.loop.checkpoints import Checkpoint, TrainState
 from trainer.loop.resume import InitOptions
+from trainer.loop.saving import Saver
+from trainer.settings import TrainSettings
 
 
 def arrays(folder):
@@ -33,6 +37,23 @@ def test_more_steps_go_on_from_before_the_decay_and_end_as_an_unbroken_run(short
         [e["critic_loss"] for e in r.record.kept("progress")] for r in (went_on, unbroken)
     )
     assert one == other
+
+
+@pytest.mark.parametrize(
+    ("minutes", "origin", "step", "width"),
+    [(30, {}, 500, 16), (60, {}, 0, 32), (60, {"source": "version 1"}, 500, 16)],
+)
+def test_a_budget_that_calls_for_a_wider_model_starts_afresh(
+    minutes, origin, step, width, tmp_path
+):
+    data, settings = small_data(), TrainSettings(minutes=minutes, device="cpu")
+    identity = resume.run_identity(data, TrainSettings(minutes=10))
+    start = {"event": "start", "recipe": {"generation": 4}}
+    shorter = TrainState(identity, 10, 4, {"width": 16}, 500, events=[start], origin=origin)
+    (tmp_path / checkpoints.LEVEL).write_bytes(checkpoints.encode(Checkpoint(shorter, {})))
+    saver, around = Saver(str(tmp_path / "on"), 20), InitOptions(other_runs=[str(tmp_path)])
+    first = resume.first_state(data, settings, strategy.place(settings), saver, around).position
+    assert (first.step, first.chosen["width"]) == (step, width)
 
 
 def test_only_a_larger_budget_of_the_same_kind_goes_on():

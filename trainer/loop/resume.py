@@ -1,7 +1,8 @@
 """Where a run begins: from its own checkpoint, a shorter run's, another model's, or nothing."""
 
+import functools
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -87,7 +88,8 @@ def first_state(
     if saver:
         saved = saver.resume()
         if not saved or extends(identity, saved.position.identity):
-            saved = shared_state(identity, settings, saver.folder, options.other_runs)
+            suits = functools.partial(_suits, identity, settings, data, placement.device)
+            saved = shared_state(identity, settings, saver.folder, options.other_runs, suits)
             saver.forget_previous()
         state = saved or _new(state.position, data, settings, placement, options)
     if cluster.membership().workers > 1:
@@ -132,7 +134,11 @@ def extends(identity: dict[str, Any], shorter: dict[str, Any]) -> bool:
 
 
 def shared_state(
-    identity: dict[str, Any], settings: TrainSettings, folder: str, others: Sequence[str]
+    identity: dict[str, Any],
+    settings: TrainSettings,
+    folder: str,
+    others: Sequence[str],
+    suits: Callable[[TrainState], bool],
 ) -> Checkpoint | None:
     """Returns a shorter run's furthest checkpoint that its budget had not yet affected, or None.
 
@@ -140,7 +146,7 @@ def shared_state(
     """
     paths = [os.path.join(one, name) for one in (folder, *others) for name in (LEVEL, LATEST)]
     positions = {path: checkpoints.peek(path) for path in paths}
-    steps = {path: one.step for path, one in positions.items() if one and _agrees(one, identity)}
+    steps = {path: one.step for path, one in positions.items() if one and suits(one)}
     for path in sorted(steps, key=steps.__getitem__, reverse=True):
         try:
             state = checkpoints.load(path)
@@ -154,8 +160,20 @@ def shared_state(
     return None
 
 
-def _agrees(position: TrainState, identity: dict[str, Any]) -> bool:
-    return not (position.felt_budget or position.has_ended) and extends(identity, position.identity)
+def _suits(
+    identity: dict[str, Any],
+    settings: TrainSettings,
+    data: TrainingData,
+    device: str,
+    position: TrainState,
+) -> bool:
+    """Returns whether this run, with its larger budget, would have come to that position."""
+    if position.felt_budget or position.has_ended or not extends(identity, position.identity):
+        return False
+    budget = {key.removeprefix("train."): position.identity.get(key) for key in _BUDGETS}
+    both = settings, settings.model_copy(update=budget)
+    now, then = (recipe.for_data(one, data, device, position.generation).width for one in both)
+    return now == then or bool(position.origin)  # a warm start keeps its width at any budget
 
 
 def _copy_grids(source: str, target: str, position: TrainState) -> None:

@@ -23,10 +23,25 @@ from trainer.networks.pretrained import hub
 NEWEST = {"convolutional": 4, "residual": 1}
 BUILT_IN_NETWORKS = tuple(NEWEST)
 
+# From these budgets, twice the width gives the better model (benchmarks/long_run.py).
+_LONG_MINUTES, _MEASURED_SIDE = 40, 128  # px; a larger image makes fewer steps in that time
+_LONG_CPU_STEPS = 10_000
+_LONG_ACCELERATOR_STEPS = 25_000  # extrapolated: ten times the images, for four times the weights
+
 
 def _sizes(cpu_batch_size: int, task: Task) -> Sizes:
     """Larger batches than these learn less from each image (benchmarks/accelerator_sizes.py)."""
     return Sizes(cpu_batch_size, 16, 64) if task.on_cpu else Sizes(32, 32, 128)
+
+
+def _sizes_for_budget(task: Task) -> Sizes:
+    """A narrow model learns sooner, and then stops improving."""
+    if task.steps:
+        is_long = task.steps >= (_LONG_CPU_STEPS if task.on_cpu else _LONG_ACCELERATOR_STEPS)
+    else:
+        is_long = task.minutes >= _LONG_MINUTES * max(1, task.side / _MEASURED_SIDE) ** 2
+    sizes = _sizes(8, task)
+    return sizes._replace(width=2 * sizes.width) if is_long else sizes
 
 
 _ON_PIXELS = Design(
@@ -57,7 +72,7 @@ DEFAULT = replace(
     cost=8,
     cost_power=1,
     steps_per_call=50,
-    sizes=functools.partial(_sizes, 8),
+    sizes=_sizes_for_budget,
     features="resnet18",
     pairing=Pairing(),
     on_pixels=_ON_PIXELS,

@@ -9,11 +9,13 @@ SMALL_DATA_SET = 5_000  # training images; with fewer, the critic soon learns th
 
 
 class Task(NamedTuple):
-    """Holds the facts about the data and the device from which `auto` values are chosen."""
+    """Holds the facts about the data, device and budget from which `auto` values are chosen."""
 
     side: float  # px, of a square with the images' area
     images: int
     on_cpu: bool
+    minutes: float
+    steps: int | None  # they replace the minutes
 
 
 class Sizes(NamedTuple):
