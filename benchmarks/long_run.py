@@ -6,15 +6,14 @@ It measures what is not yet in build/benchmarks/long_run, and rewrites its table
 docs/speed.md. With names, such as `run-flowers-128-16`, it measures only the runs that begin so.
 """
 
-import numpy as np
 from matplotlib.figure import Figure
 
 from benchmarks import common
 from benchmarks.photos.ruler import Ruler
+from benchmarks.step_cost import step_seconds
 from benchmarks.zoo_keeper import keeper_of
-from components.io import model_folder, storage
+from components.training.run import training_data
 from trainer.common import progress
-from trainer.record import Record
 
 STEPS = 625, 2_500, 10_000, 25_000
 RUNS = {  # the last budget of each data set and width
@@ -26,15 +25,26 @@ RUNS = {  # the last budget of each data set and width
 PLOT = common.PAGE.with_name("long-run.png")
 
 
-def measure(data: str, width: int, steps: int) -> dict[str, float]:
+def excess(data: str, width: int, steps: int) -> float:
     """Trains to that many steps, going on from any shorter run, and scores the model."""
     keeper = keeper_of(data)
-    model = keeper.train(f"width-{width}-{steps}", width=width, steps=steps)
-    calls = Record.decode(storage.read(f"{model}/{model_folder.RECORD}")).kept("progress")
-    # The fastest calls are those that other work on the machine disturbed least.
-    pace = float(np.quantile([call["images_per_second"] for call in calls], 0.75))
-    minutes = sum(call["examples"] for call in calls) / pace / 60
-    return {"steps": steps, "minutes": minutes, "excess": Ruler(keeper).excess(model)}
+    return Ruler(keeper).excess(keeper.train(f"width-{width}-{steps}", width=width, steps=steps))
+
+
+def pace(data: str, width: int) -> float:
+    """CPU seconds for each step."""
+    return step_seconds(training_data(keeper_of(data).dataset), width=width)
+
+
+def curve(data: str, width: int, last: int) -> list[dict[str, float]]:
+    """The points that are measured so far."""
+    found = {n: common.kept("long_run", "run", excess, data, width, n) for n in STEPS if n <= last}
+    seconds = common.kept("long_run", "pace", pace, data, width)
+    return [
+        {"steps": steps, "minutes": steps * seconds / 60, "excess": value}
+        for steps, value in found.items()
+        if seconds and value is not None
+    ]
 
 
 def plot(curves: dict[tuple[str, int], list[dict[str, float]]]) -> None:
@@ -55,10 +65,7 @@ def plot(curves: dict[tuple[str, int], list[dict[str, float]]]) -> None:
 
 def main() -> None:
     progress.LOGGER.disabled = True
-    curves = {}
-    for run, last in RUNS.items():
-        found = (common.kept("long_run", "run", measure, *run, n) for n in STEPS if n <= last)
-        curves[run] = [point for point in found if point]
+    curves = {run: curve(*run, last) for run, last in RUNS.items()}
     rows = []
     for (data, width), points in curves.items():
         cells = [f"{point['excess']:,.0f} ({point['minutes']:.0f} min)" for point in points]

@@ -6,8 +6,10 @@ python -m benchmarks.step_cost cpu|tpu
 import statistics
 import subprocess
 import sys
+import time
 import timeit
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import tensorflow as tf
@@ -41,11 +43,12 @@ def gflop(data: TrainingData, plan: recipe.Recipe, replicas: int = 1) -> float:
 
 def _seconds(work: Callable[[], object]) -> float:
     work()
-    return statistics.median(timeit.repeat(work, number=1, repeat=5))
+    return statistics.median(timeit.repeat(work, timer=time.process_time, number=1, repeat=5))
 
 
-def _step_seconds(data: TrainingData) -> float:
-    placement = strategy.place(settings := TrainSettings(device="cpu"))
+def step_seconds(data: TrainingData, **changes: Any) -> float:
+    """CPU seconds, which other work on the machine hardly changes."""
+    placement = strategy.place(settings := TrainSettings(device="cpu", **changes))
     stepper = Stepper(assemble(data, settings, placement)[1], data, placement)
     stepper.seek(0)
     return _seconds(lambda: stepper.run(_TIMED_STEPS)) / _TIMED_STEPS
@@ -59,7 +62,7 @@ def cpu() -> None:
     for side in SIDES["cpu"]:
         data = _noise(side)
         work = gflop(data, recipe.for_data(TrainSettings(), data, "cpu"))
-        rate = work / _step_seconds(data)
+        rate = work / step_seconds(data)
         figures = f"{work:.1f}", f"{1000 * work / rate:.0f}", f"{rate:.0f}", f"{rate / peak:.0%}"
         print_row([side, *figures])
 
