@@ -57,6 +57,7 @@ def plot(curves: dict[tuple[str, int], list[dict[str, float]]]) -> None:
                 axes.plot(*values, marker="o", label=f"width {width}")
         axes.set(xlabel=title, xscale="log", ylim=(0, None))
         axes.xaxis.set_major_formatter("{x:,.0f}")
+        axes.xaxis.set_minor_formatter("")
         axes.grid(alpha=0.3)
     figure.axes[0].set_ylabel("excess distance")
     figure.axes[0].legend()
