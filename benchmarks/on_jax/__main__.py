@@ -40,7 +40,7 @@ def main() -> None:
             print(shlex.join(["python", *command]))
             return
         subprocess.run([given.python, *command], check=True)
-    bundle.unpack(data, settings, weights, model := folder / "model")
+    bundle.unpack(data, settings, packed, weights, model := folder / "model")
     print(f"{model} has an excess of {Ruler(keeper).excess(str(model)):,.0f}.")
 
 

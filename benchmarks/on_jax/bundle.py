@@ -50,6 +50,8 @@ def pack(data: TrainingData, settings: TrainSettings, path: Path) -> None:
     }
     images, labels = data.some(data.train, sum(data.train.counts))
     arrays = {"hlo": np.frombuffer(hlo, np.uint8), "images": images, "labels": labels}
+    # The step never changes the prior, and does not read all of it.
+    arrays |= {f"prior/{name}": one.numpy() for name, one in gan.networks.weights("prior").items()}
     for place, one in enumerate(state):
         if one.dtype == tf.resource:  # those without a name are the optimizers' constants
             dtype = named[names[id(one)]].dtype if id(one) in names else tf.float32
@@ -65,12 +67,14 @@ def pack(data: TrainingData, settings: TrainSettings, path: Path) -> None:
     np.savez_compressed(path, facts=json.dumps(facts), expected=np.stack(losses), **arrays)
 
 
-def unpack(data: TrainingData, settings: TrainSettings, weights: Path, model: Path) -> None:
+def unpack(
+    data: TrainingData, settings: TrainSettings, packed: Path, weights: Path, model: Path
+) -> None:
     labels = data.labels if settings.conditional else ()
     networks = pair.from_recipe(_plan(data, settings), data.train.shape, len(labels), "float32")
-    with np.load(weights) as arrays:
+    with np.load(packed) as fitted, np.load(weights) as trained:
         for name, weight in networks.weights("generator").items():
-            weight.assign(arrays[f"average/{name}"])
+            weight.assign(trained[f"average/{name}"])
         for name, weight in networks.weights("prior").items():
-            weight.assign(arrays[f"prior/{name}"])
+            weight.assign(fitted[f"prior/{name}"])
     export(networks, labels, str(model))

@@ -21,5 +21,5 @@ def test_jax_takes_the_steps_that_tensorflow_does_and_its_weights_can_be_served(
     found = json.loads(subprocess.check_output([*command, "3"], cwd=ROOT))
     assert found["difference_from_tensorflow"] < 0.01
     assert found["steps"] > 2 and np.isfinite(found["critic_loss"])
-    bundle.unpack(data, settings, weights, tmp_path / "model")
+    bundle.unpack(data, settings, packed, weights, tmp_path / "model")
     assert Generator(str(tmp_path / "model")).images(range(2), [0, 1]).std() > 0
