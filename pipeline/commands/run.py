@@ -108,7 +108,7 @@ def _run(
     record_failure_in(serving)
     preflight.require_room_for_tiles(config.data, workdir.shared(config))
     job.log_to_workdir()
-    job.expect("Ingest", "Transform")
+    job.expect("Ingest", "Transform", "Served model")
     origin = provenance.origin(config, job.run_id, fingerprint)
     with workdir.exclusive(), retention.upheld(workdir, config, is_exclusive=True):
         is_alone = cluster.membership().workers == 1  # other workers would wait for ever

@@ -91,7 +91,8 @@ class Job:
     def expect(self, *stages: str) -> None:
         """Tells the display which stages come first, so that it can show cached ones.
 
-        A stage reports nothing when TFX finds its result in the cache.
+        A stage reports nothing when TFX finds its result in the cache, so it counts as cached once
+        a later one of these has reported. The last must be one that is never cached.
         """
         progress.LOGGER.info("", extra={"expected": stages})
 

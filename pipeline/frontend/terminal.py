@@ -72,7 +72,7 @@ class ProgressDisplay(logging.Handler):
         elif bar := getattr(record, "bar", None):
             self._show(*bar)
         elif stage := getattr(record, "stage", None):
-            while self._expected and (cached := self._expected.pop(0)) != stage[0]:
+            while stage[0] in self._expected and (cached := self._expected.pop(0)) != stage[0]:
                 self._print(
                     Text.assemble((f"{cached:<15}", "bold"), "unchanged since the last run")
                 )

@@ -2,6 +2,7 @@
 
 import io
 import json
+import logging
 import os
 import signal
 import subprocess
@@ -99,6 +100,25 @@ def test_sigterm_during_scoring(tmp_path):
         out, err = it.communicate()
     assert (it.returncode, json.loads(out)) == (1, {"error": STOPPED})
     assert "RuntimeError" not in err
+
+
+@pytest.mark.parametrize(
+    ("reported", "cached"),
+    [
+        (["Ingest", "Test images", "Transform", "Served model"], []),
+        (["Transform", "Served model"], ["Ingest"]),
+        (["Served model", "Train"], ["Ingest", "Transform"]),
+    ],
+)
+def test_only_a_stage_that_was_passed_over_is_shown_as_unchanged(reported, cached):
+    console = Terminal(io.StringIO(), force_terminal=False)
+    display = ProgressDisplay(console)
+    display.emit(logging.makeLogRecord({"expected": ("Ingest", "Transform", "Served model")}))
+    for stage in reported:
+        display.emit(logging.makeLogRecord({"stage": (stage, "done")}))
+    display.close()
+    lines = console.file.getvalue().splitlines()
+    assert [line.split()[0] for line in lines if "unchanged" in line] == cached
 
 
 def test_escape_codes_are_spelled_out_in_lines_bars_tables_and_views():
