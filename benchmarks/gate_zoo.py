@@ -24,6 +24,7 @@ from trainer.settings import TrainSettings
 from trainer.step.model import Gan
 
 SECONDS, SEEDS = 600, 3  # of the healthy models
+BRIEF_SECONDS = 180
 SERVED_STEPS = 2_500
 FLAG = "1F1"  # the flags' file names begin with a regional indicator; they are a seventh of the set
 
@@ -33,6 +34,15 @@ Judged = tuple[str, str, Verdict]  # the candidate, the check that should block 
 def healthy(keeper: Keeper, zoo: str) -> Iterator[Judged]:
     for seed in range(SEEDS):
         yield f"healthy, seed {seed}", "", keeper.judge(keeper.timed(SECONDS, seed))
+
+
+def brief(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    yield "a short run", "", keeper.judge(keeper.timed(BRIEF_SECONDS))
+
+
+def labelled(keeper: Keeper, zoo: str) -> Iterator[Judged]:
+    model = keeper.train("conditional", minutes=BRIEF_SECONDS / 60, conditional=True)
+    yield "a short conditional run", "", keeper.judge(model)
 
 
 def poison(event: Event, gan: Gan) -> None:
@@ -74,7 +84,7 @@ def runs(keeper: Keeper, zoo: str) -> Iterator[Judged]:
     yield "worse than the served model", "baseline", keeper.judge(shorter, baseline=served)
 
 
-PARTS = {part.__name__: part for part in (healthy, missing, runs, flatter)}
+PARTS = {part.__name__: part for part in (healthy, brief, labelled, missing, runs, flatter)}
 
 
 def main(zoo: str, *parts: str) -> None:
