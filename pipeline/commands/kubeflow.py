@@ -97,7 +97,7 @@ def _compile(job: Job, config: Config, config_file: str, out: str) -> dict[str, 
 def _run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
     cluster_config.require_no_secrets(config)
     with job.temporary_log():
-        from pipeline.kubeflow import api, retries
+        from pipeline.kubeflow import api
 
         with api.connect(config.kubeflow) as client:
             uploaded = _upload(client, config)
@@ -110,7 +110,7 @@ def _run(job: Job, config: Config, wait: bool) -> dict[str, Any]:
             except KeyboardInterrupt:
                 raise WganError(f"Stopped waiting. The run goes on: {result['url']}") from None
             finally:
-                retries.warn_if_partial(config.kubeflow, result["kubeflow_run"])
+                api.warn_of_partial_retries(config.kubeflow, result["kubeflow_run"])
 
 
 def _schedule(job: Job, config: Config, only_list: bool, pause: bool) -> dict[str, Any]:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import kfp
+import requests
 import tenacity
 import urllib3
 from kfp_server_api import ApiException
@@ -24,6 +25,11 @@ TOKEN_VARIABLE = "KFP_TOKEN"
 FAILURES = (ApiException, urllib3.exceptions.HTTPError, TimeoutError)
 _ENDED = ("SUCCEEDED", "FAILED", "SKIPPED", "CANCELED")
 _LONGEST_PAUSE_SECONDS = 15
+_NOT_RETRIED = {  # by Argo's retry policy
+    "OnError": "whose node shuts down",
+    "OnTransientError": "whose node shuts down",
+    "OnFailure": "whose pod is deleted",
+}
 
 
 @contextlib.contextmanager
@@ -168,3 +174,23 @@ def _final_state(client: kfp.Client, run_id: str) -> str:
         if state not in (before, None, "RUNTIME_STATE_UNSPECIFIED"):
             progress.finish("Run", str(state).lower())
     return str(state)
+
+
+def warn_of_partial_retries(settings: KubeflowSettings, run_id: str) -> None:
+    """Warns if the run's workflow shows that the cluster retries only some pre-emptions.
+
+    Only the first version of KFP's API gives the workflow, with Argo's defaults in it.
+    """
+    token = os.environ.get(TOKEN_VARIABLE)
+    headers = {"Authorization": f"Bearer {token}"} if token else {}
+    url = f"{str(settings.host).rstrip('/')}/apis/v1beta1/runs/{run_id}"
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):  # then it cannot be told
+        run = requests.get(url, headers=headers, timeout=10).json()
+        workflow = json.loads(run["pipeline_runtime"]["workflow_manifest"])
+        strategy = workflow["spec"].get("templateDefaults", {}).get("retryStrategy", {})
+        policy = strategy.get("retryPolicy", "Always" if "expression" in strategy else "OnFailure")
+        if workflow["status"]["phase"] and policy in _NOT_RETRIED:
+            progress.warn(
+                f"This cluster does not retry a step {_NOT_RETRIED[policy]}, so a pre-emption may "
+                'end a run. See "Retries" in docs/kubeflow.md.'
+            )

@@ -1,8 +1,7 @@
 """Where a run begins: from its own checkpoint, a shorter run's, another model's, or nothing."""
 
-import functools
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -88,8 +87,7 @@ def first_state(
     if saver:
         saved = saver.resume()
         if not saved or extends(identity, saved.position.identity):
-            suits = functools.partial(_suits, identity, settings, data, placement.device)
-            saved = shared_state(identity, settings, saver.folder, options.other_runs, suits)
+            saved = shared_state(data, settings, placement.device, saver.folder, options.other_runs)
             saver.forget_previous()
         state = saved or _new(state.position, data, settings, placement, options)
     if cluster.membership().workers > 1:
@@ -134,16 +132,23 @@ def extends(identity: dict[str, Any], shorter: dict[str, Any]) -> bool:
 
 
 def shared_state(
-    identity: dict[str, Any],
-    settings: TrainSettings,
-    folder: str,
-    others: Sequence[str],
-    suits: Callable[[TrainState], bool],
+    data: TrainingData, settings: TrainSettings, device: str, folder: str, others: Sequence[str]
 ) -> Checkpoint | None:
     """Returns a shorter run's furthest checkpoint that its budget had not yet affected, or None.
 
     That run's sample grids are copied into `folder`.
     """
+    identity = run_identity(data, settings)
+
+    def suits(position: TrainState) -> bool:
+        """Returns whether this run, with its larger budget, would have come to that position."""
+        if position.felt_budget or position.has_ended or not extends(identity, position.identity):
+            return False
+        budget = {key.removeprefix("train."): position.identity.get(key) for key in _BUDGETS}
+        both = settings, settings.model_copy(update=budget)
+        now, then = (recipe.for_data(one, data, device, position.generation).width for one in both)
+        return now == then or bool(position.origin)  # a warm start keeps its width at any budget
+
     paths = [os.path.join(one, name) for one in (folder, *others) for name in (LEVEL, LATEST)]
     positions = {path: checkpoints.peek(path) for path in paths}
     steps = {path: one.step for path, one in positions.items() if one and suits(one)}
@@ -158,22 +163,6 @@ def shared_state(
         _copy_grids(os.path.dirname(path), folder, state.position)
         return state
     return None
-
-
-def _suits(
-    identity: dict[str, Any],
-    settings: TrainSettings,
-    data: TrainingData,
-    device: str,
-    position: TrainState,
-) -> bool:
-    """Returns whether this run, with its larger budget, would have come to that position."""
-    if position.felt_budget or position.has_ended or not extends(identity, position.identity):
-        return False
-    budget = {key.removeprefix("train."): position.identity.get(key) for key in _BUDGETS}
-    both = settings, settings.model_copy(update=budget)
-    now, then = (recipe.for_data(one, data, device, position.generation).width for one in both)
-    return now == then or bool(position.origin)  # a warm start keeps its width at any budget
 
 
 def _copy_grids(source: str, target: str, position: TrainState) -> None:

@@ -14,8 +14,8 @@ from benchmarks.zoo_keeper import Keeper
 from components.evaluator import feature_cache, gate
 from components.evaluator.case import CannotJudge, Case, Finding
 from components.evaluator.checks import coverage, realism
+from components.evaluator.checks.coverage import Regions
 from components.evaluator.extractors import extractor
-from components.evaluator.metrics.coverage import Regions
 from components.generator import Generator
 from components.io import model_folder, storage
 from components.report import notices
