@@ -119,7 +119,8 @@ BEAM := github.com/apache/beam/sdks/v2
 		$(BEAM)/python/container@v2.78.0 $(LOGGED)
 
 # Each stack's TensorFlow with its CUDA libraries, and what the trainer needs. TFX is left out.
-TRAINER := tf-keras pydantic safetensors huggingface-hub pillow psutil filelock uv setuptools
+TRAINER := tf-keras pydantic safetensors huggingface-hub pillow psutil filelock scikit-learn uv \
+	setuptools
 .tools/older/installed .tools/newer/installed: .tools/%/installed: requirements/%-gpu.lock | $(UV)
 	($(UV) venv --allow-existing --python '$(PYTHONS_$*)' .tools/$* \
 		&& $(UV) pip install --python .tools/$* --constraint requirements/$*.lock --requirement $< \
