@@ -120,6 +120,7 @@ def test_the_suite_passes_in_the_newer_image(build):
     run = build("newer")
     # Only what the image leaves out is mounted, so that the tests import the installed packages.
     names = ("tests", "benchmarks", "examples", "docs", "pyproject.toml")
+    names += ("README.md", "CHANGELOG.md")
     mounted = [f"--volume={ROOT / name}:/home/wgan/{name}:ro" for name in names]
     done = run(
         "pytest", "-m", "not slow", "-n2", "--dist=loadfile", "--disable-warnings", options=mounted

@@ -4,10 +4,12 @@ import itertools
 import os
 import shutil
 import time
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import components
 from components.ingest import cache, code_version, decode
 from components.ingest.sources.find import find
 from components.io import storage
@@ -18,7 +20,7 @@ from pipeline.config import Config
 from pipeline.workdir import retention
 from pipeline.workdir.layout import Workdir
 from tests.components.ingest.writers import npy, put, tarred
-from tests.support import ROOT, encoded, noise, pixels_by_name, write_images
+from tests.support import encoded, noise, pixels_by_name, write_images
 
 pytestmark = pytest.mark.usefixtures("without_beam")
 IMAGES = noise(330)
@@ -191,7 +193,8 @@ def test_a_change_to_the_code_alone_empties_both_caches(tmp_path, night, monkeyp
 
     photos = write_images(tmp_path / "photos", IMAGES[:3])
     assert [night(photos), night(photos)] == [3, 0]
-    before, edited = ingest_key(), shutil.copytree(ROOT / "components", tmp_path / "components")
+    installed = Path(components.__file__).parent
+    before, edited = ingest_key(), shutil.copytree(installed, tmp_path / "components")
     with open(edited / "ingest/decode.py", "a") as file:
         file.write("_DRAFT_SIDE = 640\n")
     monkeypatch.setattr(code_version, "digest", functools.partial(code_version.digest, edited))
