@@ -41,8 +41,9 @@ def brief(keeper: Keeper, zoo: str) -> Iterator[Judged]:
 
 
 def labelled(keeper: Keeper, zoo: str) -> Iterator[Judged]:
-    model = keeper.train("conditional", minutes=BRIEF_SECONDS / 60, conditional=True)
-    yield "a short conditional run", "", keeper.judge(model)
+    if keeper.dataset.labels:
+        model = keeper.train("conditional", minutes=BRIEF_SECONDS / 60, conditional=True)
+        yield "a short conditional run", "", keeper.judge(model)
 
 
 def poison(event: Event, gan: Gan) -> None:
