@@ -1,3 +1,5 @@
+import weakref
+
 import numpy as np
 import pytest
 import tensorflow as tf
@@ -129,3 +131,11 @@ def test_flips_mirror_about_half_of_the_real_images():
     share = (flipped - kept).reshape(4, 4) / 2  # of the images that lost a white pixel there
     assert 0.4 < share[0, 0] < 0.6
     np.testing.assert_allclose(share, np.tile([1, 0, 0, -1], (4, 1)) * share[0, 0], atol=1e-5)
+
+
+def test_the_input_is_freed_as_soon_as_the_stepper_is():
+    _, stepper = assemble(tiny(replicas=2))
+    stepper.run(1)
+    batches = weakref.ref(stepper._batches)
+    del stepper
+    assert batches() is None

@@ -87,7 +87,8 @@ def first_state(
     if saver:
         saved = saver.resume()
         if not saved or extends(identity, saved.position.identity):
-            saved = shared_state(data, settings, placement.device, saver.folder, options.other_runs)
+            folders = saver.folder, *options.other_runs
+            saved = _shared_state(identity, data, settings, placement.device, folders)
             saver.forget_previous()
         state = saved or _new(state.position, data, settings, placement, options)
     if cluster.membership().workers > 1:
@@ -131,14 +132,17 @@ def extends(identity: dict[str, Any], shorter: dict[str, Any]) -> bool:
     return any(changed == {key} and 0 < (shorter.get(key) or 0) < identity[key] for key in _BUDGETS)
 
 
-def shared_state(
-    data: TrainingData, settings: TrainSettings, device: str, folder: str, others: Sequence[str]
+def _shared_state(
+    identity: dict[str, Any],
+    data: TrainingData,
+    settings: TrainSettings,
+    device: str,
+    folders: Sequence[str],
 ) -> Checkpoint | None:
     """Returns a shorter run's furthest checkpoint that its budget had not yet affected, or None.
 
-    That run's sample grids are copied into `folder`.
+    That run's sample grids are copied into the first of `folders`, which is this run's own.
     """
-    identity = run_identity(data, settings)
 
     def suits(position: TrainState) -> bool:
         """Returns whether this run, with its larger budget, would have come to that position."""
@@ -149,7 +153,7 @@ def shared_state(
         now, then = (recipe.for_data(one, data, device, position.generation).width for one in both)
         return now == then or bool(position.origin)  # a warm start keeps its width at any budget
 
-    paths = [os.path.join(one, name) for one in (folder, *others) for name in (LEVEL, LATEST)]
+    paths = [os.path.join(one, name) for one in folders for name in (LEVEL, LATEST)]
     positions = {path: checkpoints.peek(path) for path in paths}
     steps = {path: one.step for path, one in positions.items() if one and suits(one)}
     for path in sorted(steps, key=steps.__getitem__, reverse=True):
@@ -160,7 +164,7 @@ def shared_state(
             continue
         state.position.identity = identity
         state.position.events[0]["settings"] = settings.model_dump(mode="json")
-        _copy_grids(os.path.dirname(path), folder, state.position)
+        _copy_grids(os.path.dirname(path), folders[0], state.position)
         return state
     return None
 

@@ -1,6 +1,7 @@
 """Runs the step on every replica, many times per call, without returning to the host."""
 
 import functools
+import weakref
 from typing import Any
 
 import numpy as np
@@ -30,8 +31,10 @@ class Stepper:
                 synchronization=tf.VariableSynchronization.ON_READ,
                 aggregation=tf.VariableAggregation.SUM,
             )
-        self._run = placement.function(self._steps)
-        self._compare = placement.function(self._largest_difference)
+        # No cycle, so that the iterator and its window of images are freed when training ends.
+        own = weakref.proxy(self)
+        self._run = placement.function(lambda batches, steps: own._steps(batches, steps))
+        self._compare = placement.function(lambda: own._largest_difference())
 
     def seek(self, step: int) -> None:
         batches = functools.partial(replica_batches, self._data, self._gan.recipe, step)
