@@ -14,10 +14,10 @@ import scipy.stats
 from components.verdict import Check
 from trainer.settings import Auto
 
-# How often a perfect generator may be blocked, 1.9% in all. The two comparisons with the served
+# How often a perfect generator may be blocked, 2% in all. The two comparisons with the served
 # model have no margin, so they get the most. A share is divided evenly among a check's tests.
 RATE_OF_A_COMPARISON = 0.006
-RATE = 0.001  # for each of seven: the other tests of those two, and the five other checks
+RATE = 0.001  # for each of eight: the other tests of those two, five other checks, and membership
 NO_ALLOWANCE = 0.5  # the rate at which a test allows nothing for chance
 _FEWEST_FREEDOMS = 9  # fewer would leave no limit; the data's warnings say that groups are few
 _SETTLED = 1.5  # deviations of what further images could still change

@@ -1,13 +1,14 @@
 """`memorization`: the samples are not copies of training images.
 
 A copy is much nearer to one training image than to the next few. Real images show how often that
-happens by chance, when each is searched for among the other groups.
+happens by chance, when each is searched for among the other groups. Samples that copy nothing can
+still lie nearer to training images than to others, which a membership attack measures.
 """
 
 import functools
 import operator
 from collections import Counter
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,7 +20,7 @@ from components.evaluator.reference import Collection
 from components.evaluator.significance import RATE
 from components.io.arrays import Described
 from components.transform import split
-from components.verdict import Check, nearest_its_limit
+from components.verdict import BEYOND_NOISE, Check, nearest_its_limit
 from trainer.settings import Auto
 
 _THRESHOLDS = np.arange(1, 8) / 10  # of closeness; each gives a test
@@ -30,6 +31,7 @@ _CLEARLY = 2  # times real images' rate
 _POOLED = 100  # images, whose worth of the overall rate steadies a rare class's own
 _REAL, _EDITED = 2_000, 1_000  # images of each real set, and of a model's, that are searched
 _FLAT = np.log(3)  # of contrast; such an image shows nothing to copy
+_LEAK = 0.05  # of the membership AUC, above what real images score
 _FIX = "Against copying, add images, set train.augment, or train less."
 
 
@@ -59,7 +61,8 @@ def judge(case: Case) -> Finding:
             saw = f"{some:,} of its samples are training images, pixel for pixel."
             words[name] = Check.failed("memorization", saw)
 
-    is_copy, figures = is_verbatim | (plain.closeness < _PLAIN), _membership(case, samples)
+    is_copy = is_verbatim | (plain.closeness < _PLAIN)
+    figures: dict[str, float | list[float] | None] = {"membership_auc": None}
     for key, how, (own, theirs) in (
         ("copies", "are nearly the same as one training image", (plain, real)),
         ("edited_copies", "match one training image when shifted, cropped or recoloured", edited),
@@ -74,6 +77,12 @@ def judge(case: Case) -> Finding:
             if not name:
                 figures |= {key: check.value, f"real_{key}": expected}
             parts += [check] * (not name or check.status == "failed")
+    if not case.real.held_out_was_seen:
+        attack = _membership(case, samples)
+        interval = np.clip(attack.value + np.array([-1.96, 1.96]) * attack.error, 0, 1).tolist()
+        figures |= {"membership_auc": attack.value, "membership_auc_interval": interval}
+        check = attack.check()
+        parts += [check] * (attack.fails or check.is_near_limit or check.is_loosened)
     copies = [name for name, found in zip(names, is_copy, strict=True) if found]
     failed = [one for one in parts if one.status == "failed"]
     check = failed[0] if failed else nearest_its_limit(parts)
@@ -178,23 +187,30 @@ def compare(
     return check.loosened_if(limit > most), is_copy, float(expected)
 
 
-def _membership(case: Case, samples: Described) -> dict[str, Any]:
+def _membership(case: Case, samples: Described) -> significance.Test:
     """How well the distance to the nearest sample tells training images from held-out ones."""
-    if case.real.held_out_was_seen:
-        return {"membership_auc": None}
-    count = min(_REAL, len(case.real.held_out.rows))
-    members, others = (
-        case.images(one, "pixels", count) for one in (case.real.training, case.real.held_out)
+    real = _real_images(case, _REAL)
+    is_member = np.arange(len(real)) >= min(_REAL, len(case.real.held_out.rows))
+    kept = _same_classes(is_member, real.read("labels"))
+    is_member, groups = is_member[kept], real.read("groups")[kept]
+
+    def attack(nearest: Described) -> tuple[float, float]:
+        lead, error = recognition.separation(is_member, -nearest.read("distances")[kept, 0], groups)
+        return (1 + lead) / 2, error / 2
+
+    auc, error = attack(case.neighbours(real, samples))
+    # A test folder from another day or site is farther from any model, even a perfect one.
+    perfect, doubt = attack(case.neighbours(real, case.pictures, apart=True))
+    expected = perfect if perfect > 0.5 + BEYOND_NOISE * doubt else 0.5
+    saw = (
+        f"The samples give away which images were trained on: the nearest sample tells those from "
+        f"held-out images with an AUC of {auc:.3f}, against {expected:.3f} for a perfect model."
     )
-    both = members + others
-    distances = case.neighbours(both, samples).read("distances")[:, 0]
-    is_member = np.arange(len(distances)) < len(members)
-    kept = _same_classes(is_member, both.read("labels"))
-    lead, error = recognition.separation(
-        is_member[kept], -distances[kept], both.read("groups")[kept]
+    fewest = min(len(set(groups[side])) for side in (is_member, ~is_member))
+    stated = case.settings.max_membership_auc
+    return significance.Test(
+        "memorization", auc, expected, _LEAK, error, RATE, saw, _FIX, fewest, stated
     )
-    auc, low, high = np.clip((1 + lead + np.array([0, -1.96, 1.96]) * error) / 2, 0, 1).tolist()
-    return {"membership_auc": auc, "membership_auc_interval": [low, high]}
 
 
 def _same_classes(is_member: np.ndarray, labels: np.ndarray) -> np.ndarray:

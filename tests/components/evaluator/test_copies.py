@@ -47,6 +47,29 @@ def test_a_test_folder_with_another_mix_of_classes_is_not_taken_for_a_leak(sets,
     assert low < 0.5 < high
 
 
+def test_samples_that_copy_nothing_but_lean_to_the_training_images_block(made_up):
+    random = np.random.default_rng(0)
+    training, held_out, fresh = random.normal(size=(3, 600, 64))
+    leaning = 0.45 * training + np.sqrt(1 - 0.45**2) * fresh  # with the data's own distribution
+
+    def judged(samples, **settings):
+        sets = map(made_up.features, (samples, training, held_out))
+        return finding_of("memorization", made_up.case(*sets, **settings))
+
+    found, allowed = judged(leaning), judged(leaning, max_membership_auc=1)
+    assert (found.check.status, found.copies) == ("failed", [])
+    assert found.check.value == found.figures["membership_auc"] > 0.55
+    assert (allowed.check.status, allowed.check.is_loosened) == ("passed", True)
+    assert judged(fresh).check.status == "passed"
+
+
+def test_a_test_folder_from_another_site_is_not_taken_for_a_leak(sets, judged):
+    training, held_out, fresh = sets
+    grain = np.random.default_rng(0).normal(0, 25, held_out.shape)
+    found = judged(training, (held_out + grain).clip(0, 255).astype(np.uint8), fresh)
+    assert (found.check.status, found.figures["membership_auc"] > 0.6) == ("passed", True)
+
+
 def test_one_verbatim_copy_blocks_and_is_named(sets, judged):
     training, held_out, fresh = sets
     busiest = training[[training.std((1, 2, 3)).argmax()]]
