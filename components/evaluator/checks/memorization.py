@@ -214,13 +214,15 @@ def _membership(case: Case, samples: Described) -> significance.Test:
 
 
 def _same_classes(is_member: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Places of as many members as others in each class, or all if they share no class.
+    """Places of the most members and others with one mix of classes, or all if they share none.
 
     A test folder may have another mix of classes, and the attack would then tell classes apart.
     """
-    kept = []
-    for label in np.unique(labels):
-        sides = [np.flatnonzero(side & (labels == label)) for side in (is_member, ~is_member)]
-        kept += [side[: min(map(len, sides))] for side in sides]
-    places = np.concatenate(kept)
-    return places if len(places) > 2 else np.arange(len(labels))
+    shared = np.intersect1d(labels[is_member], labels[~is_member])
+    pairs = [
+        [np.flatnonzero(side & (labels == label)) for side in (is_member, ~is_member)]
+        for label in shared
+    ]
+    ratio = max(1, min((len(members) / len(others) for members, others in pairs), default=1))
+    kept = [np.r_[own[: round(ratio * len(others))], others[: len(own)]] for own, others in pairs]
+    return np.concatenate(kept) if sum(map(len, kept)) > 2 else np.arange(len(labels))
