@@ -33,8 +33,16 @@ class Stepper:
             )
         # No cycle, so that the iterator and its window of images are freed when training ends.
         own = weakref.proxy(self)
-        self._run = placement.function(lambda batches, steps: own._steps(batches, steps))
-        self._compare = placement.function(lambda: own._largest_difference())
+
+        # Not lambdas, since a TPU's graph takes its scopes' names from these.
+        def many_steps(batches: tf.distribute.DistributedIterator, steps: tf.Tensor) -> tf.Tensor:
+            return own._steps(batches, steps)
+
+        def largest_difference() -> tf.Tensor:
+            return own._largest_difference()
+
+        self._run = placement.function(many_steps)
+        self._compare = placement.function(largest_difference)
 
     def seek(self, step: int) -> None:
         batches = functools.partial(replica_batches, self._data, self._gan.recipe, step)
