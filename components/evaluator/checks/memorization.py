@@ -203,8 +203,8 @@ def _membership(case: Case, samples: Described) -> significance.Test:
     perfect, doubt = attack(case.neighbours(real, case.pictures, apart=True))
     expected = perfect if perfect > 0.5 + BEYOND_NOISE * doubt else 0.5
     saw = (
-        f"The samples give away which images were trained on: the nearest sample tells those from "
-        f"held-out images with an AUC of {auc:.3f}, against {expected:.3f} for a perfect model."
+        f"The samples may give away which images were trained on: the nearest sample tells those "
+        f"from held-out images with an AUC of {auc:.3f}, against {expected:.3f} for real images."
     )
     fewest = min(len(set(groups[side])) for side in (is_member, ~is_member))
     stated = case.settings.max_membership_auc
