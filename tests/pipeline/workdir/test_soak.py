@@ -74,7 +74,7 @@ class Home:
         write_images(path / "images", images[: self.images], labels)
         (path / "shop.yaml").write_text(nights.TINY)
         self.foreign = {file: file.read_bytes() for file in (path / "images").rglob("*.png")}
-        self.distances = {}
+        self.distances, self.accepted = {}, []
 
     def add_foreign(self, path, content=b"mine"):
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -89,6 +89,7 @@ class Home:
 
     def start(self, limit=None):
         arguments = ["--json", "--workdir", self.work, f"--set=gate.max_fid={limit or self.limit}"]
+        arguments += self.accepted
         return nights.Night("run", "shop.yaml", *arguments, cwd=self.path, before=keep_little)
 
     def clean_night(self):
@@ -100,6 +101,14 @@ class Home:
             self.counts["named a version that cannot be made again"] += 1
             self.foreign = {f: c for f, c in self.foreign.items() if newest not in f.parents}
             shutil.rmtree(newest)  # as the message advises
+            return self.clean_night()
+        advice = f"gate.accept_data_change={newest.name}"
+        if done.returncode == 3 and self.accepted != [f"--set={advice}"]:
+            # Earlier data's statistics cannot be made again, so only their loss may block.
+            assert f"{newest}/assets.extra/data_statistics.pb is damaged and no" in done.stderr
+            assert done.json["checks"][0]["message"].endswith(f"To go on, set {advice}.")
+            self.counts["named statistics that cannot be made again"] += 1
+            self.accepted = [f"--set={advice}"]
             return self.clean_night()
         assert done.returncode == 0, done.stderr + done.stdout
         result = done.json
