@@ -240,3 +240,15 @@ def test_every_night_keeps_serving_and_foreign_files_whole_and_the_next_heals(tm
     lasting = ("serving/", "metadata.", "wgan-workdir.json", ".lock")
     assert {name for name in left if not name.startswith(lasting)} == set()
     home.check()
+
+
+def test_statistics_that_are_lost_for_good_block_until_the_advice_is_followed(tmp_path, disk):
+    home = Home(tmp_path, disk, seed=0)
+    first = home.clean_night()
+    for model in (first["model"], first["candidate"]):
+        os.truncate(f"{model}/assets.extra/data_statistics.pb", 10)
+    home.add_image()
+    assert home.clean_night()["pushed_version"] == 2
+    assert home.counts["named statistics that cannot be made again"] == 1
+    home.add_image()
+    assert home.clean_night()["checks"][0]["status"] == "passed"
