@@ -54,7 +54,7 @@ def main(data: str = "fashion") -> None:
         return features(Generator(model).images(range(count)))
 
     good = pool(keeper.stepped(STEPS), POOL)
-    worse = pool(keeper.stepped(STEPS // 5), POOL // 2)
+    worse = pool(keeper.stepped(STEPS // 20), POOL // 2)
     seeds = [pool(keeper.stepped(STEPS, n), SAMPLES) for n in range(TRAINING_SEEDS)]
 
     def mixed(run: int) -> np.ndarray:
