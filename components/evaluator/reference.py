@@ -89,6 +89,12 @@ class Reference:
         held_out = Collection(dataset, split.distinct(dataset.used(HELD_OUT)))
         return cls(Collection(dataset, dataset.used(TRAIN)), held_out, held_out_was_seen)
 
+    @property
+    def is_random_split(self) -> bool:
+        """Returns whether chance alone decided which images are held out, and not the user."""
+        training, held_out = self.training.dataset, self.held_out.dataset
+        return training.folder == held_out.folder and held_out.split_rule != split.OWN_TESTS
+
     def learned(self) -> list[Collection]:
         """Returns all the real images that the candidate may have trained on."""
         if not self.held_out_was_seen:

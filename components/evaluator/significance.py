@@ -14,10 +14,11 @@ import scipy.stats
 from components.verdict import Check
 from trainer.settings import Auto
 
-# How often a perfect generator may be blocked, 2% in all. The two comparisons with the served
-# model have no margin, so they get the most. A share is divided evenly among a check's tests.
+# How often a perfect generator may be blocked, about 2% in all. The two comparisons with the
+# served model have no margin, so they get the most. A check's tests divide its share evenly.
 RATE_OF_A_COMPARISON = 0.006
 RATE = 0.001  # for each of eight: the other tests of those two, five other checks, and membership
+RATE_OF_A_PROOF = 0.0001  # for the calibrated membership attack, whose errors have long tails
 NO_ALLOWANCE = 0.5  # the rate at which a test allows nothing for chance
 _FEWEST_FREEDOMS = 9  # fewer would leave no limit; the data's warnings say that groups are few
 _SETTLED = 1.5  # deviations of what further images could still change

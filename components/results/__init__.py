@@ -80,6 +80,7 @@ class Metrics(Result):
     grade_auc: float | None = None  # with which its samples are told from held-out images
     membership_auc: float | None = None
     membership_auc_interval: tuple[float, float] | None = None
+    calibrated_membership_auc: float | None = None  # of the stronger attack
     confusion: dict[str, Any] | None = Field(None, repr=False)  # `classes`, `real` and `samples`
     kid: float | None = None
     kid_error: float | None = None
@@ -116,11 +117,11 @@ class Metrics(Result):
     def membership_text(self) -> str:
         if self.membership_auc is None or not self.membership_auc_interval:
             return ""
-        low, high = self.membership_auc_interval
+        (low, high), stronger = self.membership_auc_interval, self.calibrated_membership_auc
         return (
             "The nearest sample tells training images from held-out ones with an AUC of "
             f"{self.membership_auc:.2f} ({low:.2f} to {high:.2f}), where chance gives 0.5."
-        )
+        ) + (f" The calibrated attack has an AUC of {stronger:.2f}." if stronger else "")
 
     @property
     def other_figures(self) -> dict[str, str]:

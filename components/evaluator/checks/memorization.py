@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from components.evaluator import classes, image_sets, significance
+from components.evaluator import classes, image_sets, membership, significance
 from components.evaluator.case import PIXEL_SAMPLES, Case, Finding
-from components.evaluator.metrics import edited_copies, recognition
+from components.evaluator.metrics import edited_copies
 from components.evaluator.metrics.memorization import RANK, closeness, most_by_chance
 from components.evaluator.reference import Collection
 from components.evaluator.significance import RATE
 from components.io.arrays import Described
 from components.transform import split
-from components.verdict import BEYOND_NOISE, Check, nearest_its_limit
+from components.verdict import Check, nearest_its_limit
 from trainer.settings import Auto
 
 _THRESHOLDS = np.arange(1, 8) / 10  # of closeness; each gives a test
@@ -31,7 +31,6 @@ _CLEARLY = 2  # times real images' rate
 _POOLED = 100  # images, whose worth of the overall rate steadies a rare class's own
 _REAL, _EDITED = 2_000, 1_000  # images of each real set, and of a model's, that are searched
 _FLAT = np.log(3)  # of contrast; such an image shows nothing to copy
-_LEAK = 0.05  # of the membership AUC, above what real images score
 _FIX = "Against copying, add images, set train.augment, or train less."
 
 
@@ -49,7 +48,9 @@ def judge(case: Case) -> Finding:
     keys = {bytes(key) for some in known for key in some}
     is_verbatim = np.array([bytes(key) in keys for key in samples.read("keys")])
     is_verbatim &= samples.read("contrast") > _FLAT
-    (plain, real), edited = _plain(case, samples), _edited(case, samples)
+    held_out, trained_on = _real_images(case, _REAL)
+    both = held_out + trained_on
+    (plain, real), edited = _plain(case, samples, both), _edited(case, samples)
 
     stated, count = case.settings.max_copies, int(is_verbatim.sum())
     saw = f"{count:,} of {len(samples):,} samples are training images, pixel for pixel."
@@ -78,11 +79,9 @@ def judge(case: Case) -> Finding:
                 figures |= {key: check.value, f"real_{key}": expected}
             parts += [check] * (not name or check.status == "failed")
     if not case.real.held_out_was_seen:
-        attack = _membership(case, samples)
-        interval = np.clip(attack.value + np.array([-1.96, 1.96]) * attack.error, 0, 1).tolist()
-        figures |= {"membership_auc": attack.value, "membership_auc_interval": interval}
-        check = attack.check()
-        parts += [check] * (attack.fails or check.is_near_limit or check.is_loosened)
+        check, aucs = membership.attack(case, samples, both, np.arange(len(both)) >= len(held_out))
+        figures |= aucs
+        parts += [check] * (check.status == "failed" or check.is_near_limit or check.is_loosened)
     copies = [name for name, found in zip(names, is_copy, strict=True) if found]
     failed = [one for one in parts if one.status == "failed"]
     check = failed[0] if failed else nearest_its_limit(parts)
@@ -103,23 +102,23 @@ def _samples(case: Case) -> tuple[Described, list[str]]:
     return samples, [f"seed {seed}" + f" of {label}" * bool(label) for seed, label in labelled]
 
 
-def _real_images(case: Case, count: int) -> Described:
+def _real_images(case: Case, count: int) -> tuple[Described, Described]:
     """Held-out images, and training images with a rare class's first."""
     training = case.real.training
     pictures = set(split.distinct(training.rows))
     rows = [row for row in training.shuffled if row in pictures]
     rows = image_sets.in_turns(rows, lambda row: row.label)[:count]
     own = case.describe(("in turns", count), "pixels", lambda: training.blocks_of(rows))
-    return case.images(case.real.held_out, "pixels", count) + own
+    return case.images(case.real.held_out, "pixels", count), own
 
 
-def _plain(case: Case, samples: Described) -> tuple[Searched, Searched]:
+def _plain(case: Case, samples: Described, real: Described) -> tuple[Searched, Searched]:
     def searched(images: Described, apart: bool) -> Searched:
         found, labels = case.neighbours(images, case.pictures, apart), images.read("labels")
         own = np.where(labels == "", found.read("classes"), labels)
         return Searched(closeness(found.read("distances")), own, images.read("groups"))
 
-    return searched(samples, False), searched(_real_images(case, _REAL), True)
+    return searched(samples, False), searched(real, True)
 
 
 def _edited(case: Case, samples: Described) -> tuple[Searched, Searched]:
@@ -130,7 +129,8 @@ def _edited(case: Case, samples: Described) -> tuple[Searched, Searched]:
         return Searched(found, *(images.read(name)[: len(found)] for name in ("labels", "groups")))
 
     most = None if isinstance(case.candidate, Collection) else 3
-    return searched(samples, False, most), searched(_real_images(case, _EDITED // 2), True)
+    held_out, trained_on = _real_images(case, _EDITED // 2)
+    return searched(samples, False, most), searched(held_out + trained_on, True)
 
 
 def _search_edited(images: Described, among: Described, apart: bool) -> dict[str, np.ndarray]:
@@ -185,44 +185,3 @@ def compare(
     limit = most if stated == "auto" else stated
     check = Check.at_most("memorization", share, limit, saw, _FIX, near=_NEAR * limit)
     return check.loosened_if(limit > most), is_copy, float(expected)
-
-
-def _membership(case: Case, samples: Described) -> significance.Test:
-    """How well the distance to the nearest sample tells training images from held-out ones."""
-    real = _real_images(case, _REAL)
-    is_member = np.arange(len(real)) >= min(_REAL, len(case.real.held_out.rows))
-    kept = _same_classes(is_member, real.read("labels"))
-    is_member, groups = is_member[kept], real.read("groups")[kept]
-
-    def attack(nearest: Described) -> tuple[float, float]:
-        lead, error = recognition.separation(is_member, -nearest.read("distances")[kept, 0], groups)
-        return (1 + lead) / 2, error / 2
-
-    auc, error = attack(case.neighbours(real, samples))
-    # A test folder from another day or site is farther from any model, even a perfect one.
-    perfect, doubt = attack(case.neighbours(real, case.pictures, apart=True))
-    expected = perfect if perfect > 0.5 + BEYOND_NOISE * doubt else 0.5
-    saw = (
-        f"The samples may give away which images were trained on: the nearest sample tells those "
-        f"from held-out images with an AUC of {auc:.3f}, against {expected:.3f} for real images."
-    )
-    fewest = min(len(set(groups[side])) for side in (is_member, ~is_member))
-    stated = case.settings.max_membership_auc
-    return significance.Test(
-        "memorization", auc, expected, _LEAK, error, RATE, saw, _FIX, fewest, stated
-    )
-
-
-def _same_classes(is_member: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    """Places of the most members and others with one mix of classes, or all if they share none.
-
-    A test folder may have another mix of classes, and the attack would then tell classes apart.
-    """
-    shared = np.intersect1d(labels[is_member], labels[~is_member])
-    pairs = [
-        [np.flatnonzero(side & (labels == label)) for side in (is_member, ~is_member)]
-        for label in shared
-    ]
-    ratio = max(1, min((len(members) / len(others) for members, others in pairs), default=1))
-    kept = [np.r_[own[: round(ratio * len(others))], others[: len(own)]] for own, others in pairs]
-    return np.concatenate(kept) if sum(map(len, kept)) > 2 else np.arange(len(labels))

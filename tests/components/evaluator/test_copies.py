@@ -1,5 +1,7 @@
 """`memorization`, on patches of scikit-learn's two photographs, which set no limit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import load_sample_images
@@ -7,6 +9,7 @@ from sklearn.datasets import load_sample_images
 from benchmarks.faults import edited
 from components.evaluator.gate import finding_of
 from components.evaluator.metrics import edited_copies, pixels
+from components.transform import split
 
 
 @pytest.fixture(scope="module")
@@ -63,10 +66,43 @@ def test_samples_that_copy_nothing_but_lean_to_the_training_images_block(made_up
     assert judged(fresh).check.status == "passed"
 
 
-def test_a_test_folder_from_another_site_is_not_taken_for_a_leak(sets, judged):
+def own_tests(images):
+    return replace(images, dataset=replace(images.dataset, split_rule=split.OWN_TESTS))
+
+
+@pytest.mark.parametrize(("spread", "simple_is_over"), [(0.7, True), (0.5, False)])
+def test_the_calibrated_attack_blocks_a_leak_that_few_held_out_images_hide(
+    made_up, spread, simple_is_over
+):
+    random = np.random.default_rng(0)
+    # Some images are far from all others, which hides the leak from the simple attack.
+    scales = random.uniform(spread, 1 / spread, (3, 1_320, 1))
+    training, held_out, fresh = random.normal(size=(3, 1_320, 64))
+    members = np.arange(1_320) % 330
+    leaning = (0.5 * training[members] + np.sqrt(1 - 0.5**2) * fresh) * scales[0, members]
+    sets = (training * scales[0])[:330], (held_out * scales[1])[:70], fresh * scales[2], leaning
+    training, held_out, fresh, leaning = map(made_up.features, sets)
+
+    def judged(samples, held_out, **settings):
+        return finding_of("memorization", made_up.case(samples, training, held_out, **settings))
+
+    found = judged(leaning, held_out)
+    simple, calibrated = (found.figures[f"{one}membership_auc"] for one in ("", "calibrated_"))
+    assert (found.check.status, found.copies, simple > 0.55) == ("failed", [], simple_is_over)
+    assert found.check.value == (simple if simple_is_over else calibrated)
+    accepted = judged(leaning, held_out, max_membership_auc=0.6).check
+    assert (accepted.status, accepted.is_loosened) == ("passed", True)
+    assert judged(fresh, held_out).check.status == "passed"
+    # The user's own test images may differ by more than chance, so they prove nothing.
+    assert judged(leaning, own_tests(held_out)).check.status == "passed"
+
+
+def test_a_test_folder_from_another_site_is_not_taken_for_a_leak(sets, made_up):
     training, held_out, fresh = sets
-    grain = np.random.default_rng(0).normal(0, 25, held_out.shape)
-    found = judged(training, (held_out + grain).clip(0, 255).astype(np.uint8), fresh)
+    noisy = held_out + np.random.default_rng(0).normal(0, 25, held_out.shape)
+    theirs = own_tests(made_up.images(noisy.clip(0, 255).astype(np.uint8)))
+    case = made_up.case(made_up.images(fresh), made_up.images(training), theirs)
+    found = finding_of("memorization", case)
     assert (found.check.status, found.figures["membership_auc"] > 0.6) == ("passed", True)
 
 
