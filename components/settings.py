@@ -187,7 +187,7 @@ class GateSettings(Section):
     max_copies: Share | Auto = "auto"
     """The largest share of samples that copy a training image."""
     max_membership_auc: Annotated[Number, Field(ge=0.5, le=1)] | Auto = "auto"
-    """The largest AUC of the [membership attack](gate.md#membership)."""
+    """The largest AUC of the simple [membership attack](gate.md#membership)."""
     max_norm_error: Positive = 0.25
     """How far the critic's gradient norm may be from its expected value."""
     max_swing: Positive = 0.25
