@@ -2,7 +2,7 @@
 
 The simple attack guesses that an image was trained on if a sample lies near it. The calibrated one
 divides that distance by the image's distance to other real images, since a typical image is near
-to everything (as in Chen et al. 2020). It finds a leak with far fewer held-out images.
+to everything (Watson et al. 2022). It finds a leak with far fewer held-out images.
 """
 
 from dataclasses import replace
@@ -17,7 +17,7 @@ from components.io.arrays import Described
 from components.verdict import BEYOND_NOISE, Check
 
 _LEAK = 0.05  # of the simple attack's AUC, above what a perfect generator scores
-_CALIBRATED_LEAK = 0.1  # real models that reach the one margin score about the other
+_CALIBRATED_LEAK = 0.1  # trained models score about 0.6 here when the simple attack gives 0.55
 _FIX = "Add images or train less, or accept the risk with gate.max_membership_auc."
 
 
