@@ -31,11 +31,13 @@ def ema_rate(step: int) -> float:
     return 1 / (1 + _EMA_HORIZON * step)
 
 
-def paired_share(pairing: Pairing, step: int, explained: float) -> float:
+def paired_share(pairing: Pairing, step: int, explained: float, passes: float) -> float:
     """Returns the share of a batch that the generator draws from real images' codes.
 
     Where codes explain little of an image, as of a scene, drawing from them soon stops helping,
-    and the critics must see what the prior draws. The budget plays no part.
+    and the critics must see what the prior draws. After many `passes` over the data, the generator
+    would learn each image by heart. The budget plays no part.
     """
-    last = float(np.interp(explained, pairing.explained, pairing.shares))
-    return float(np.interp(step, pairing.steps, [1, last]))
+    useful = float(np.interp(explained, pairing.explained, pairing.shares))
+    share = float(np.interp(step, pairing.steps, [1, useful]))
+    return float(np.interp(useful * passes, pairing.repeats, [share, pairing.shares[0]]))

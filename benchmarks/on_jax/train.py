@@ -85,8 +85,10 @@ def main(bundle_path: str, weights_path: str, seconds: str) -> None:
             program[name] = rate * schedule.decay(share, program.facts["decay"])
         program["ema_rate"] = schedule.ema_rate(steps)
         if pairing := program.facts["pairing"]:
-            explained = program.facts["explained"]
-            program["paired_share"] = schedule.paired_share(Pairing(**pairing), steps, explained)
+            passes = steps * batches[0][0].shape[1] / len(images)
+            program["paired_share"] = schedule.paired_share(
+                Pairing(**pairing), steps, program.facts["explained"], passes
+            )
         until = time.monotonic() + min(_SECONDS_A_CALL, float(seconds) / 20)
         rows: list[jax.Array] = []
         while not rows or time.monotonic() < until:

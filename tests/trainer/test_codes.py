@@ -106,7 +106,15 @@ def test_a_rare_class_is_fitted_whole_however_large_the_data():
 def test_pairing_starts_whole_and_lasts_as_far_as_codes_explain_the_images():
     pairing = Pairing(steps=(100, 300), shares=(0.2, 0.8), explained=(0.3, 0.5))
     cases = {(100, 0): 1, (200, 0): 0.6, (9_000, 0): 0.2, (9_000, 0.4): 0.5, (9_000, 0.9): 0.8}
-    assert {case: schedule.paired_share(pairing, *case) for case in cases} == pytest.approx(cases)
+    found = {case: schedule.paired_share(pairing, *case, passes=1) for case in cases}
+    assert found == pytest.approx(cases)
+
+
+def test_pairing_falls_once_each_image_has_been_paired_often():
+    pairing = Pairing(steps=(100, 300), shares=(0.2, 0.8), explained=(0.3, 0.5), repeats=(8, 16))
+    cases = {(0.9, 10): 0.8, (0.9, 15): 0.5, (0.9, 20): 0.2, (0.4, 16): 0.5, (0.4, 900): 0.2}
+    found = {case: schedule.paired_share(pairing, 9_000, *case) for case in cases}
+    assert found == pytest.approx(cases)
 
 
 @pytest.mark.parametrize(

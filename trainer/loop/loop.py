@@ -192,7 +192,9 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, fr
     gan.ema_rate.assign(schedule.ema_rate(state.steps_in_all))
     pairing = {}
     if recipe.pairing and (encoder := gan.networks.encoder):
-        share = schedule.paired_share(recipe.pairing, state.steps_in_all, encoder.explained.numpy())
+        step, explained = state.steps_in_all, encoder.explained.numpy()
+        passes = step * recipe.batch_size / recipe.images
+        share = schedule.paired_share(recipe.pairing, step, explained, passes)
         gan.paired_share.assign(share)
         pairing = {"paired_share": share}
 

@@ -53,6 +53,8 @@ class Pairing:
     steps: Sequence[int] = (500, 2_000)
     shares: Sequence[float] = (0.125, 0.875)
     explained: Sequence[float] = (0.35, 0.6)
+    # It falls on to the lower share as the times that each image was paired go between these.
+    repeats: Sequence[float] = (16, 20)
     code_size: int = 48  # at most; a quarter of the latent vector is always left as noise
     images_per_component: int = 150  # of the prior
 
