@@ -167,3 +167,15 @@ def test_a_resumed_run_keeps_its_recipe_when_the_defaults_change(tmp_path, monke
         checkpoints.load(str(tmp_path / one / checkpoints.LATEST)) for one in ("whole", "stopped")
     )
     np.testing.assert_equal(resumed.arrays, whole.arrays)
+
+
+@pytest.mark.slow
+def test_a_run_pairs_less_as_it_passes_over_its_images(tmp_path, monkeypatch):
+    data, settings = training_data(np.s_[:400]), tiny(features="auto", steps=8, batch_size=8)
+    a_step = 0.25 * 8 / sum(data.train.counts)  # the times that it pairs each image
+    quick = Pairing(shares=(0.25, 0.25), repeats=(2 * a_step, 6 * a_step))
+    monkeypatch.setattr(catalog, "DEFAULT", replace(catalog.DEFAULT, pairing=quick))
+    events = []
+    loop.train(data, settings, tmp_path, observer=lambda event, gan: events.append(event))
+    shares = [one["paired_share"] for one in events if one["event"] == "progress"]
+    assert shares == pytest.approx([1, 1, 0.625, 0.25])  # at steps 0, 2, 4 and 6
