@@ -39,25 +39,29 @@ def attack(
         lead, error = recognition.separation(is_member, -distances, groups)
         return Test("memorization", (1 + lead) / 2, 0.5, _LEAK, error / 2, rate, "", _FIX, fewest)
 
-    simple, control = test_of(to_sample, RATE), test_of(to_others[:, 0], RATE)
+    simple = test_of(to_sample, RATE)
     calibrated = test_of(closeness(np.c_[to_sample, to_others]), RATE_OF_A_PROOF)
     saw = (
         "The samples may give away which images were trained on: the nearest sample tells those "
         f"from held-out images with an AUC of {simple.value:.3f}, where chance gives 0.5."
     )
-    is_proven = case.real.is_random_split and calibrated.fails
-    if is_proven:
+    blocks_alone = False
+    if not case.real.is_random_split:
+        # A test folder from another day or site is farther from any model, even a perfect one.
+        control = test_of(to_others[:, 0], RATE)
+        if control.value > 0.5 + BEYOND_NOISE * control.error:
+            simple = replace(simple, expected=control.value)
+            saw += f" With these test images, even a perfect model would score {control.value:.3f}."
+    elif calibrated.fails:
         simple = replace(simple, rate=NO_ALLOWANCE)
         saw += f" The calibrated attack finds a leak, with an AUC of {calibrated.value:.3f}."
-    # A test folder from another day or site is farther from any model, even a perfect one.
-    if not case.real.is_random_split and control.value > 0.5 + BEYOND_NOISE * control.error:
-        simple = replace(simple, expected=control.value)
-        saw += f" With these test images, even a perfect model would score {control.value:.3f}."
+        calibrated = replace(calibrated, margin=_CALIBRATED_LEAK, saw=saw)
+        blocks_alone = calibrated.fails
 
     simple = replace(simple, saw=saw, stated=case.settings.max_membership_auc)
-    check, second = simple.check(), replace(calibrated, margin=_CALIBRATED_LEAK, saw=saw)
-    if is_proven and second.fails and not simple.fails:
-        check = second.check() if simple.stated == "auto" else check.loosened_if(True)
+    check = simple.check()
+    if blocks_alone and not simple.fails:
+        check = calibrated.check() if simple.stated == "auto" else check.loosened_if(True)
 
     interval = np.clip(simple.value + np.array([-1.96, 1.96]) * simple.error, 0, 1).tolist()
     return check, {
