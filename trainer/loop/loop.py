@@ -189,7 +189,8 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, fr
     gan.generator_rate.assign(recipe.generator_rate * scale)
     gan.critic_rate.assign(recipe.critic_rate * scale)
     gan.penalty_weight.assign(state.penalty_weight)
-    gan.ema_rate.assign(schedule.ema_rate(state.steps_in_all))
+    shrinkage = recipe.generator_rate * scale * recipe.weight_decay
+    gan.ema_rate.assign(schedule.ema_rate(state.steps_in_all, shrinkage))
     pairing = {}
     if recipe.pairing and (encoder := gan.networks.encoder):
         step, explained = state.steps_in_all, encoder.explained.numpy()

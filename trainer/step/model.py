@@ -20,9 +20,13 @@ _BETAS = {"beta_1": 0.0, "beta_2": 0.9}
 
 
 def _optimizer(recipe: Recipe, rate: tf.Variable, aggregator: Aggregator | None) -> Any:
-    on_cpu = recipe.device == "cpu"
+    muon = {
+        "weight_decay": recipe.weight_decay,
+        "exact_products": recipe.device == "cpu",
+        "xla": recipe.jit_compile,
+    }
     kind, arguments = {
-        "orthogonal": (Muon, _BETAS | {"exact_products": on_cpu, "xla": recipe.jit_compile}),
+        "orthogonal": (Muon, _BETAS | muon),
         "adam": (optimizers.Adam, _BETAS),
         "rmsprop": (optimizers.RMSprop, {}),
         "sgd": (optimizers.SGD, {}),
