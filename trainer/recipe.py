@@ -20,8 +20,7 @@ _KEPT = (
     "batch_size", "width", "latent_size", "features",
     "critic_steps", "optimizer", "edge_weight", "augment", "balance",
 )  # fmt: skip
-# These have no setting.
-_CONSTANTS = ("images", "weight_decay", "augmented_share", "shares_samples", "pairing")
+_CONSTANTS = ("images", "augmented_share", "shares_samples", "pairing")  # these have no setting
 
 
 @dataclass(frozen=True)
@@ -41,7 +40,6 @@ class Recipe:
     optimizer: str
     generator_rate: float
     critic_rate: float
-    weight_decay: float
     edge_weight: float
     augment: tuple[str, ...]
     augmented_share: float
@@ -168,7 +166,6 @@ def choose(
     rate: float = _or(settings.learning_rate, factor * design.learning_rate)
     usual_critic_rate = factor * (design.critic_learning_rate or design.learning_rate)
     critic_rate = _or(settings.learning_rate, usual_critic_rate)
-    optimizer: str = _or(settings.optimizer, design.optimizer)
     recipe = Recipe(
         settings=settings,
         device=device,
@@ -180,10 +177,9 @@ def choose(
         features=_or(settings.features, design.features),
         critic_steps=critic_steps,
         shares_samples=design.shares_samples and critic_steps == 1,
-        optimizer=optimizer,
+        optimizer=_or(settings.optimizer, design.optimizer),
         generator_rate=rate,
         critic_rate=_or(settings.critic_learning_rate, critic_rate),
-        weight_decay=design.weight_decay if optimizer == "orthogonal" else 0.0,
         edge_weight=_or(settings.edge_weight, design.edge_weight),
         augment=tuple(_or(settings.augment, design.augment(task))),
         augmented_share=design.augmented_share,

@@ -7,7 +7,6 @@ import numpy as np
 from trainer.networks.design import Pairing
 
 _EMA_HORIZON = 0.05  # the averaged generator remembers this share of the steps so far
-_EMA_DECAY = 0.1  # and no more steps than decay the weights by this share
 _LEAST_WARM_RATE = 0.25
 
 
@@ -27,13 +26,9 @@ def warm_rate(step: int, earlier_steps: int) -> float:
     return max(_LEAST_WARM_RATE, math.sqrt(step / (step + earlier_steps)))
 
 
-def ema_rate(step: int, shrinkage: float) -> float:
-    """Returns how far the averaged generator moves towards the current one at that step.
-
-    `shrinkage` is the share of a weight that decay takes in one step. Weights that have since been
-    replaced belong to another generator, and averaging them in would spoil this one.
-    """
-    return min(1.0, max(1 / (1 + _EMA_HORIZON * step), shrinkage / _EMA_DECAY))
+def ema_rate(step: int) -> float:
+    """Returns how far the averaged generator moves towards the current one at that step."""
+    return 1 / (1 + _EMA_HORIZON * step)
 
 
 def paired_share(pairing: Pairing, step: int, explained: float, passes: float) -> float:

@@ -45,7 +45,6 @@ def pack(data: TrainingData, settings: TrainSettings, path: Path) -> None:
         ],
         "penalty_every": min(settings.penalty_every, plan.batch_size),
         "decay": settings.decay,
-        "weight_decay": plan.weight_decay,
         "pairing": plan.facts["pairing"],
         "explained": float(encoder.explained) if encoder else None,
     }

@@ -83,8 +83,7 @@ def main(bundle_path: str, weights_path: str, seconds: str) -> None:
     while (share := (time.monotonic() - started) / float(seconds)) < 1:
         for name, rate in rates.items():
             program[name] = rate * schedule.decay(share, program.facts["decay"])
-        shrinkage = float(program["generator_rate"]) * program.facts["weight_decay"]
-        program["ema_rate"] = schedule.ema_rate(steps, shrinkage)
+        program["ema_rate"] = schedule.ema_rate(steps)
         if pairing := program.facts["pairing"]:
             passes = steps * batches[0][0].shape[1] / len(images)
             program["paired_share"] = schedule.paired_share(

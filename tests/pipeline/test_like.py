@@ -161,7 +161,7 @@ def test_a_resumed_run_keeps_its_recipe_when_the_defaults_change(tmp_path, monke
     with pytest.raises(Interrupted):
         loop.train(data, settings, tmp_path / "stopped", observer=stop)
     other = Pairing(feature_weight=9, steps=(0, 1), code_size=2, images_per_component=50)
-    monkeypatch.setattr(catalog, "DEFAULT", replace(catalog.DEFAULT, pairing=other, weight_decay=9))
+    monkeypatch.setattr(catalog, "DEFAULT", replace(catalog.DEFAULT, pairing=other))
     assert loop.train(data, settings, tmp_path / "stopped").resumed_from_step == 2
     whole, resumed = (
         checkpoints.load(str(tmp_path / one / checkpoints.LATEST)) for one in ("whole", "stopped")

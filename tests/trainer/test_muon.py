@@ -1,15 +1,7 @@
-from dataclasses import replace
-
 import numpy as np
 import pytest
 import tensorflow as tf
 
-from tests.support import tiny
-from tests.trainer import rig
-from trainer import loop, recipe, schedule
-from trainer.loop import checkpoints
-from trainer.networks import catalog
-from trainer.settings import TrainSettings
 from trainer.step.muon import Muon, orthogonalised
 
 
@@ -55,49 +47,3 @@ def test_a_step_is_twice_the_direction_less_the_last_one():
         optimizer.apply_gradients([(tf.constant(gradient), weights)])
     first, second = np.array([[1.4, 0.2]]), np.array([[-1, 1]])
     np.testing.assert_allclose(weights, -0.1 * (2 * first + 2 * second - first), rtol=1e-5)
-
-
-@pytest.mark.parametrize(
-    ("weight_decay", "size"), [(0, 0.01 * 1_000**0.5), (1, (0.01 / 2) ** 0.5)], ids=["free", "held"]
-)
-def test_under_noise_a_matrix_takes_a_random_walk_that_decay_bounds(weight_decay, size):
-    matrix, bias = tf.Variable(tf.zeros([32, 32])), tf.Variable(tf.ones([4]))
-    optimizer = Muon(0.01, weight_decay=weight_decay)
-
-    @tf.function
-    def walk():
-        for step in tf.range(1_000):
-            noise = tf.random.stateless_normal(matrix.shape, [step, 0])
-            optimizer.apply_gradients([(noise, matrix), (tf.zeros([4]), bias)])
-
-    walk()
-    assert np.std(matrix) == pytest.approx(size, rel=0.1)
-    np.testing.assert_array_equal(bias, 1)
-
-
-@pytest.mark.parametrize(
-    ("own", "decays"),
-    [({}, True), ({"generation": 3}, False), ({"optimizer": "adam"}, False)],
-)
-def test_only_the_default_recipe_decays_its_weights(own, decays):
-    plan = recipe.choose(TrainSettings(**own), (32, 32, 3), 1_000, "cpu")
-    assert (plan.chosen["weight_decay"] > 0) == decays
-
-
-def test_the_average_forgets_weights_before_decay_has_replaced_them():
-    steps_remembered = {(100, 1e-4): 6, (100_000, 1e-4): 1_000, (100_000, 0): 5_001, (9, 0.5): 1}
-    found = {case: 1 / schedule.ema_rate(*case) for case in steps_remembered}
-    assert found == pytest.approx(steps_remembered)
-
-
-@pytest.mark.slow
-def test_a_run_decays_the_generator_and_the_critics(tmp_path, monkeypatch):
-    monkeypatch.setattr(catalog, "DEFAULT", replace(catalog.DEFAULT, weight_decay=500))
-    settings = tiny(features="auto", learning_rate=1e-3, decay=0)
-    loop.train(rig.small_data(), settings, tmp_path)
-    arrays = checkpoints.load(str(tmp_path / checkpoints.LATEST)).arrays
-    for name in ("generator/map/kernel", "average/map/kernel", "critic/features3_mix/kernel"):
-        assert np.std(arrays[name]) < 0.005  # they began at 0.05, and each step halves them
-    np.testing.assert_allclose(
-        arrays["average/map/kernel"], arrays["generator/map/kernel"], 0, 1e-8
-    )

@@ -189,8 +189,7 @@ def call(gan: Gan, stepper: Stepper, placement: Placement, state: TrainState, fr
     gan.generator_rate.assign(recipe.generator_rate * scale)
     gan.critic_rate.assign(recipe.critic_rate * scale)
     gan.penalty_weight.assign(state.penalty_weight)
-    shrinkage = recipe.generator_rate * scale * recipe.weight_decay
-    gan.ema_rate.assign(schedule.ema_rate(state.steps_in_all, shrinkage))
+    gan.ema_rate.assign(schedule.ema_rate(state.steps_in_all))
     pairing = {}
     if recipe.pairing and (encoder := gan.networks.encoder):
         step, explained = state.steps_in_all, encoder.explained.numpy()

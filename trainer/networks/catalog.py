@@ -68,7 +68,6 @@ DEFAULT = replace(
     learning_rate=1.3e-3,
     critic_learning_rate=1e-3,
     rate_factor=root_of_batch,
-    weight_decay=0.4,
     critic_steps=1,
     cost=8,
     cost_power=1,

@@ -84,7 +84,6 @@ class Design:
     backbone: BackboneDesign
     critic_learning_rate: float | None = None  # where it differs
     rate_factor: Callable[[int], float] = lambda batch_size: 1.0  # of both
-    weight_decay: float = 0.0  # of the matrices, under the orthogonal optimizer
     critic_steps: int = 2
     edge_weight: float = 1.0  # plain pixel distance hardly counts fine detail
     cost: float = 6  # of a step on a CPU, in steps of the first convolutional network

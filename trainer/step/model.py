@@ -20,13 +20,9 @@ _BETAS = {"beta_1": 0.0, "beta_2": 0.9}
 
 
 def _optimizer(recipe: Recipe, rate: tf.Variable, aggregator: Aggregator | None) -> Any:
-    muon = {
-        "weight_decay": recipe.weight_decay,
-        "exact_products": recipe.device == "cpu",
-        "xla": recipe.jit_compile,
-    }
+    on_cpu = recipe.device == "cpu"
     kind, arguments = {
-        "orthogonal": (Muon, _BETAS | muon),
+        "orthogonal": (Muon, _BETAS | {"exact_products": on_cpu, "xla": recipe.jit_compile}),
         "adam": (optimizers.Adam, _BETAS),
         "rmsprop": (optimizers.RMSprop, {}),
         "sgd": (optimizers.SGD, {}),

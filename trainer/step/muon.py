@@ -80,19 +80,10 @@ def _transform(
 
 
 class Muon(optimizers.Adam):
-    """Steps each matrix along its orthogonalised gradient, and leaves biases to Adam.
-
-    Its steps never shrink, so a matrix grows without end unless it decays (Liu et al. 2025). Under
-    gradients that are mostly noise, its entries settle at a size of √(rate / 2·weight_decay).
-    """
+    """Steps each matrix along its orthogonalised gradient, and leaves biases to Adam."""
 
     def __init__(
-        self,
-        *arguments: Any,
-        weight_decay: float = 0.0,
-        exact_products: bool = False,
-        xla: bool = False,
-        **keywords: Any,
+        self, *arguments: Any, exact_products: bool = False, xla: bool = False, **keywords: Any
     ) -> None:
         directions: Any = functools.partial(_directions, exact_products=exact_products)
         if xla:  # or a GPU launches hundreds of small kernels a step
@@ -100,7 +91,6 @@ class Muon(optimizers.Adam):
         # A transformer sees the sum over replicas.
         transformers = [functools.partial(_transform, directions)]
         super().__init__(*arguments, gradient_transformers=transformers, **keywords)
-        self._weight_decay = weight_decay
 
     def _create_slots(self, var_list: list[tf.Variable]) -> None:
         for weight in var_list:
@@ -116,5 +106,5 @@ class Muon(optimizers.Adam):
         last = self.get_slot(var, "m")
         # Optimism (Daskalakis et al. 2018): expecting the change to go on damps the two networks'
         # circling of each other.
-        var.assign_sub(rate * (2 * grad - last + self._weight_decay * var))
+        var.assign_sub(rate * (2 * grad - last))
         return last.assign(grad, read_value=False)
