@@ -119,8 +119,8 @@ def _no_test_copies(
     tested = set(map(picture, tests))
     if copies := [row.name for row in rows if picture(row) in tested]:
         progress.warn(
-            f"{len(copies):,} of the samples are copies of test images, such as "
-            f"{private(min(copies))}, and are left out."
+            f"A test image is copied in {len(copies):,} of the samples, such as "
+            f"{private(min(copies))}. Such samples are left out."
         )
     return [row for row in rows if picture(row) not in tested]
 
@@ -130,8 +130,8 @@ def _labelled(rows: list[Row], names: list[str], path: str) -> list[Row]:
         raise InputError(f"The samples in {path} have no labels. {_LABELS}")
     if others := [row.name for row in rows if row.label not in names]:
         progress.warn(
-            f"{len(others):,} of the samples have no class that can be trained on, such as "
-            f"{private(min(others))}, and are left out."
+            f"There is no class to train on for {len(others):,} of the samples, such as "
+            f"{private(min(others))}. Such samples are left out."
         )
     return kept
 
@@ -139,9 +139,9 @@ def _labelled(rows: list[Row], names: list[str], path: str) -> list[Row]:
 def _sound(samples: Labelled, real: Labelled, tests: Labelled, path: str) -> Labelled:
     is_blank = _blank(samples.images, real.images)
     is_copy = _edited_tests(samples.images, tests.images, real.images)
-    for found, what in ((is_blank, "blank"), (is_copy, "shifted or edited copies of test images")):
+    for found, what in ((is_blank, "Blank images"), (is_copy, "Shifted or edited test images")):
         if found.any():
-            progress.warn(f"{found.sum():,} of the samples are {what}, and are left out.")
+            progress.warn(f"{what} make up {found.sum():,} of the samples, and are left out.")
     if (is_blank | is_copy).all():
         raise InputError(f"All the samples in {path} are blank, or copies of test images.")
     return Labelled(*(one[~(is_blank | is_copy)] for one in samples))
@@ -159,8 +159,8 @@ def _warn_of_gaps(names: list[str], samples: Labelled, tests: Labelled) -> None:
         )
     if few := [name for name in names if tested[name] < _FEWEST_TESTS]:
         progress.warn(
-            f"{len(few):,} of the classes have under {_FEWEST_TESTS} groups of test images, such "
-            f"as {few[0]}, so the intervals are wide. Name more with --holdout."
+            f"There are under {_FEWEST_TESTS} groups of test images for {len(few):,} of the "
+            f"classes, such as {few[0]}, so the intervals are wide. Name more with --holdout."
         )
 
 
@@ -201,9 +201,9 @@ def _without_samples(real: Sequence[Row], samples: Sequence[Row], title: str) ->
     drawn = {row.content_hash for row in samples}
     if both := [row.name for row in real if row.content_hash in drawn]:
         progress.warn(
-            f"{len(both):,} of the {title} images are among the samples too, such as "
-            f"{private(min(both))}, and are left out of the real images. If they are real, take "
-            "them out of the samples and run this again."
+            f"The samples include {len(both):,} of the {title} images, such as "
+            f"{private(min(both))}. Such images are left out of the real ones. If they are real, "
+            "take them out of the samples and run this again."
         )
     return [row for row in real if row.content_hash not in drawn]
 

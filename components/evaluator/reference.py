@@ -165,15 +165,15 @@ def apart(data: Collection, holdout: Collection, pictures: Mapping[str, str]) ->
     kept = split.distinct(new)
     if twins := len(held_out) - len(new):
         found = (
-            f"{twins:,} of the {len(held_out):,} held-out images have a copy or their subject in "
-            "the data"
+            f"The data holds a copy or the subject of {twins:,} of the {len(held_out):,} held-out "
+            "images"
         )
         if len(kept) < MIN_HELD_OUT:
             raise InputError(
                 f"{found}, and the gate needs {MIN_HELD_OUT} that have none. Name other images "
                 "with --holdout, or leave it out."
             )
-        progress.warn(f"{found}, and are left out.")
+        progress.warn(f"{found}. Such images are left out.")
     return Reference(Collection(data.dataset, training), Collection(held_out_set, kept), is_part)
 
 

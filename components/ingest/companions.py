@@ -129,7 +129,7 @@ def _warning(patterns: dict[str, str], images: int) -> list[str]:
         return []
     commonest = [pattern for pattern, _ in Counter(patterns.values()).most_common(3)]
     return [
-        f"{len(patterns):,} of the {images:,} images look like masks or copies of others, such "
-        f"as {private(min(patterns))}, and are used like the rest. To leave them out, set "
-        f"data.exclude: {private(commonest)}."
+        f"Masks or copies of other images seem to make up {len(patterns):,} of the {images:,} "
+        f"images, such as {private(min(patterns))}. They are used like the rest. To leave them "
+        f"out, set data.exclude: {private(commonest)}."
     ]

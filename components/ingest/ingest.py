@@ -144,7 +144,7 @@ def _require_readable(rows: list[Row], settings: DataSettings) -> None:
     images = readable + len(unreadable)
     if len(unreadable) > settings.max_unreadable * images:
         raise InputError(
-            f"{len(unreadable):,} of the {images:,} images in {settings.path} are unreadable, more "
+            f"{len(unreadable):,} of the {images:,} images in {settings.path} cannot be read, more "
             f"than data.max_unreadable ({settings.max_unreadable:g}) allows: "
             f"{index.commonest_problems(unreadable)}. Repair them or raise the setting."
         )

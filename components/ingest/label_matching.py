@@ -27,7 +27,7 @@ def join_spellings(rows: list[Row]) -> list[str]:
         if row.label:
             rows[position] = row._replace(label=spellings[label_key(row.label)][0])
     return [
-        f"{len(several):,} of the classes are spelled in several ways, which are joined: "
+        f"There are several spellings of {len(several):,} of the classes, which are joined: "
         f"{some_of(several[0][1:])} as {several[0][0]}, for one. If they are different classes, "
         "name them differently in more than case."
     ]

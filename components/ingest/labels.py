@@ -273,6 +273,7 @@ def _unlabelled(rows: list[Row]) -> list[str]:
     if len(bare) in (0, images):
         return []
     return [
-        f"{len(bare):,} of the {images:,} images have no class, such as {private(min(bare))}. "
-        "data.exclude leaves them out, and data.labels: none drops all labels."
+        f"There is no class for {len(bare):,} of the {images:,} images, such as "
+        f"{private(min(bare))}. data.exclude leaves such images out, and data.labels: none drops "
+        "all labels."
     ]

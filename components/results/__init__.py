@@ -230,8 +230,8 @@ class Assessment(Result):
             f"from held-out images with an AUC of {metrics.grade_auc:.2f}, where chance gives 0.5."
         )
         copies = count and (
-            f"{count:,} of the samples copy a training image, such as {private(self.copies[0])}. "
-            "`copies` in --json lists them."
+            f"A training image is copied in {count:,} of the samples, such as "
+            f"{private(self.copies[0])}. `copies` in --json lists them."
         )
         distance = metrics.frechet is not None and metrics.distance_text
         sentences = grade, distance, copies, metrics.membership_text, metrics.utility_text

@@ -67,8 +67,9 @@ def on_subjects(rows: Sequence[Row], settings: DataSettings) -> list[str]:
             )
         if has_any and lacking:
             found.append(
-                f"{len(lacking):,} of {title} have no subject, such as {private(min(lacking))}, "
-                "so they may be on the other side of the split from their subject's others."
+                f"There is no subject for {len(lacking):,} of {title}, such as "
+                f"{private(min(lacking))}. Such an image may be on the other side of the split "
+                "from its subject's others."
             )
     return found
 

@@ -135,7 +135,7 @@ def near_duplicates(rows: Sequence[Row]) -> list[str]:
     first, second, *_ = sorted(row.name for row in copies if row.picture == example)
     used = sum(not row.problem for row in rows)
     return [
-        f"{len(copies) - pictures:,} of the {used:,} images are near-duplicates of others, such as "
+        f"Near-duplicates make up {len(copies) - pictures:,} of the {used:,} images, such as "
         f"{private(first)} and {private(second)}, so there are only "
         f"{used - len(copies) + pictures:,} different pictures. A picture's copies stay on one "
         "side of the split."

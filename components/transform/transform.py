@@ -207,7 +207,7 @@ def _kept_out_of_training(rows: Sequence[Row]) -> tuple[list[Row], list[str]]:
     if not (both := [row for row in rows if row.kind == "held_out"]):
         return rows, []
     return rows, [
-        f"{len(both):,} of the images are in data.holdout too, or have a near-duplicate or their "
-        f"subject there, and are kept out of training, such as {private(both[0].name)} and "
+        f"Training leaves out {len(both):,} of the images, because data.holdout has the same "
+        f"picture, a near-duplicate or the subject, as with {private(both[0].name)} and "
         f"{private(tests[split.group(both[0])])}."
     ]

@@ -272,7 +272,7 @@ def _renamed(plan: Plan) -> list[str]:
     label, name = changed[0]
     return [
         f"{len(changed):,} of the labels would not be safe as a folder's name or in a spreadsheet, "
-        f"and are written otherwise, such as {name[:80]} for {label[:80]!r}."
+        f"so another name is written, such as {name[:80]} for {label[:80]!r}."
     ]
 
 

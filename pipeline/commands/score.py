@@ -88,7 +88,7 @@ def _metrics(config: Config, fake: str, scratch: Scratch) -> dict[str, Any]:
     known = {row.content_hash for row in real}
     if shared := [row.name for row in own if row.content_hash in known]:
         progress.warn(
-            f"{len(shared):,} of the {len(own):,} generated images are among the real ones too, "
+            f"The real images include {len(shared):,} of the {len(own):,} generated ones, "
             f"such as {private(min(shared))}, which flatters every figure. Leave them out with "
             "data.exclude."
         )

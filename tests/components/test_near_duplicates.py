@@ -26,7 +26,7 @@ def test_edited_copies_stay_with_their_originals_and_are_counted(tmp_path, read)
     assert 33 < len(held_out) < 63
     assert not held_out & numbers(dataset, TRAIN, 120)
     (warning,) = dataset.warnings
-    assert "120 of the 240 images are near-duplicates" in warning
+    assert "Near-duplicates make up 120 of the 240 images" in warning
 
 
 def test_many_frames_of_a_scene_are_one_picture_in_any_order(tmp_path, read):

@@ -56,7 +56,7 @@ def test_copies_make_no_difference_and_copies_of_test_images_are_left_out(sets, 
     )
     found = wgan.utility(samples, real, holdout=tests, settings=SMALL, workdir=tmp_path, quiet=True)
     assert found.verdict == "no_difference"
-    assert any("copies of test images" in warning for warning in found.warnings)
+    assert any("A test image is copied" in warning for warning in found.warnings)
     assert ODD in found.by_class
     with open(found.report) as page:
         assert ODD not in page.read()

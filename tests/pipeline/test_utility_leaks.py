@@ -39,7 +39,7 @@ def test_blanks_shifted_tests_and_samples_among_the_real_are_left_out(home, capl
     blank = np.zeros_like(IMAGES[:4])
     found = read(home, np.concatenate([IMAGES[500:600], IMAGES[:30], shifted, blank]))
     assert [len(one.labels) for one in found[:3]] == [230, 130, 200]
-    assert all(words in caplog.text for words in ("4 of the samples are blank", "30 of the train"))
+    assert all(words in caplog.text for words in ("Blank images make up 4 of", "30 of the train"))
 
 
 @pytest.mark.parametrize("holdout", [0.5, 0.1])

@@ -53,20 +53,20 @@ def judge(case: Case) -> Finding:
     (plain, real), edited = _plain(case, samples, both), _edited(case, samples)
 
     stated, count = case.settings.max_copies, int(is_verbatim.sum())
-    saw = f"{count:,} of {len(samples):,} samples are training images, pixel for pixel."
+    saw = f"In {count:,} of {len(samples):,} samples, a training image is copied pixel for pixel."
     limit = 0 if stated == "auto" else stated
     verbatim = Check.at_most("memorization", count / len(samples), limit, saw, _FIX)
     parts, words = [verbatim.loosened_if(count > 0 and limit > 0)] * bool(count), {}
     if verbatim.status == "failed":
         for name, some in Counter(plain.classes[is_verbatim].tolist()).items():
-            saw = f"{some:,} of its samples are training images, pixel for pixel."
+            saw = f"In {some:,} of its samples, a training image is copied pixel for pixel."
             words[name] = Check.failed("memorization", saw)
 
     is_copy = is_verbatim | (plain.closeness < _PLAIN)
     figures: dict[str, float | list[float] | None] = {"membership_auc": None}
     for key, how, (own, theirs) in (
-        ("copies", "are nearly the same as one training image", (plain, real)),
-        ("edited_copies", "match one training image when shifted, cropped or recoloured", edited),
+        ("copies", "nearly matched one training image", (plain, real)),
+        ("edited_copies", "matched one training image when shifted, cropped or recoloured", edited),
     ):
         labels = [name for name in np.unique(own.classes).tolist() if name]
         for name in ("", *(labels if len(labels) > 1 and stated == "auto" else ())):

@@ -112,7 +112,7 @@ def test_one_verbatim_copy_blocks_and_is_named(sets, judged):
     samples = np.concatenate([fresh, busiest])
     found = judged(training, held_out, samples)
     assert (found.check.status, f"{len(fresh)}.png" in found.copies) == ("failed", True)
-    assert found.check.message.startswith("1 of 205 samples are training images")
+    assert found.check.message.startswith("In 1 of 205 samples, a training image is copied")
     allowed = judged(training, held_out, samples, max_copies=0.1).check
     assert (allowed.status, allowed.is_loosened) == ("passed", True)
 

@@ -107,7 +107,7 @@ def test_a_kaggle_download_labels_its_training_images_only(tmp_path, read):
     dataset = read(put(tmp_path, tables))
     assert {row.name[:5] for row in dataset.used() if row.label} == {"train"}
     assert dataset.labels == {"a": 2, "b": 2}
-    assert "8 of the 12 images have no class" in dataset.warnings[0]
+    assert "no class for 8 of the 12 images" in dataset.warnings[0]
     assert not read(tmp_path, exclude="test").warnings
     assert not read(tmp_path, labels="none").warnings
 
