@@ -25,7 +25,8 @@ def test_own_test_images_replace_the_split_and_their_copies_never_train(read, tm
     assert names(dataset, TRAIN) == {f"{n:05d}.png" for n in range(40)}
     assert names(dataset, HELD_OUT) == {f"holdout/{n:05d}.png" for n in range(20)}
     assert skipped(dataset) == {f"{n:05d}.png": "also in data.holdout" for n in range(40, 44)}
-    assert [warning.split(" are")[0] for warning in dataset.warnings] == ["4 of the images"]
+    (warning,) = dataset.warnings
+    assert warning.startswith("Training leaves out 4 of the images")
     assert np.array_equal(pixels_by_name(dataset)["holdout/00019.png"], SCENES[59])
 
     earlier = seen.Seen.from_dataset(read(tmp_path / "test", holdout=0.01))  # it trained on them
