@@ -6,6 +6,8 @@ It measures what is not yet in build/benchmarks/long_run, and rewrites its table
 docs/speed.md. With names, such as `run-flowers-128-16`, it measures only the runs that begin so.
 """
 
+from collections.abc import Sequence
+
 from matplotlib.figure import Figure
 
 from benchmarks import common
@@ -15,12 +17,11 @@ from benchmarks.zoo_keeper import keeper_of
 from components.training.run import training_data
 from trainer.common import progress
 
-STEPS = 625, 2_500, 10_000, 25_000
-RUNS = {  # the last budget of each data set and width
-    ("flowers-128", 8): 2_500,
-    ("flowers-128", 16): 25_000,
-    ("flowers-128", 32): 10_000,
-    ("cells-256", 16): 2_500,
+RUNS = {  # the budgets of each data set and width, in steps
+    ("flowers-128", 8): (625, 2_500),
+    ("flowers-128", 16): (625, 2_500, 10_000, 25_000),
+    ("flowers-128", 32): (625, 2_500, 10_000, 100_000),
+    ("cells-256", 16): (625, 2_500),
 }
 PLOT = common.PAGE.with_name("long-run.png")
 
@@ -36,9 +37,9 @@ def pace(data: str, width: int) -> float:
     return step_seconds(training_data(keeper_of(data).dataset), width=width)
 
 
-def curve(data: str, width: int, last: int) -> list[dict[str, float]]:
+def curve(data: str, width: int, budgets: Sequence[int]) -> list[dict[str, float]]:
     """The points that are measured so far."""
-    found = {n: common.kept("long_run", "run", excess, data, width, n) for n in STEPS if n <= last}
+    found = {n: common.kept("long_run", "run", excess, data, width, n) for n in budgets}
     seconds = common.kept("long_run", "pace", pace, data, width)
     return [
         {"steps": steps, "minutes": steps * seconds / 60, "excess": value}
@@ -66,13 +67,14 @@ def plot(curves: dict[tuple[str, int], list[dict[str, float]]]) -> None:
 
 def main() -> None:
     progress.LOGGER.disabled = True
-    curves = {run: curve(*run, last) for run, last in RUNS.items()}
+    curves = {run: curve(*run, budgets) for run, budgets in RUNS.items()}
+    columns = sorted({steps for budgets in RUNS.values() for steps in budgets})
     rows = []
     for (data, width), points in curves.items():
-        cells = [f"{point['excess']:,.0f} ({point['minutes']:.0f} min)" for point in points]
-        blanks = [""] * (len(STEPS) - len(cells))
-        rows.append(["{}, {} px".format(*data.split("-")), width, *cells, *blanks])
-    names = ["data", "width", *(f"{steps:,} steps" for steps in STEPS)]
+        cells = {one["steps"]: "{excess:,.0f} ({minutes:.0f} min)".format(**one) for one in points}
+        title = "{}, {} px".format(*data.split("-"))
+        rows.append([title, width, *(cells.get(steps, "") for steps in columns)])
+    names = ["data", "width", *(f"{steps:,} steps" for steps in columns)]
     common.rewrite("long_run", [common.table(names, rows)])
     plot(curves)
 

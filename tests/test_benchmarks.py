@@ -45,7 +45,7 @@ RUNS = {
     "groups": ("b.DRAWS = 5; b.coverage('few', 'data.size=16')", "| 30 |"),
     "ingest": ("sys.argv += ['scale', '300']; b.main()", "300 small PNGs"),
     "large_scoring": ("b.main(500, 16)", "the same figures"),
-    "long_run": ("b.STEPS, b.RUNS = [4], {('few-16', 4): 4}; b.main()", "| few, 16 px | 4 |"),
+    "long_run": ("b.RUNS = {('few-16', 4): [4]}; b.main()", "| few, 16 px | 4 |"),
     "near_duplicates": ("sys.argv += ['time', '400']; b.main()", "| 400 |"),
     "on_jax.__main__": ("sys.argv += ['few', '--seconds=2', 'width=4']; b.main()", "an excess of"),
     "photos.__main__": ("sys.argv += ['ours-cells-180-0']; b.main()", "| cells |"),
