@@ -142,6 +142,15 @@ def test_sizes_follow_the_device_the_images_and_the_amount_of_data():
 
 
 @pytest.mark.parametrize(
+    ("settings", "limit"), [({}, 1_500), ({"generation": 3}, 1_000), ({"features": "none"}, 1_000)]
+)
+def test_a_cpu_augments_only_few_images(settings, limit):
+    how = TrainSettings(**settings)
+    found = [recipe.choose(how, (64, 64, 1), n, "cpu").augment for n in (limit - 1, limit)]
+    assert found == [("translation",), ()]
+
+
+@pytest.mark.parametrize(
     ("settings", "side", "widths"),
     [
         ({"minutes": 39}, 64, (16, 32)),

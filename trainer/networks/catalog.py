@@ -73,6 +73,7 @@ DEFAULT = replace(
     cost_power=1,
     steps_per_call=50,
     sizes=_sizes_for_budget,
+    augment=functools.partial(translation_if_often_seen, cpu_limit=1_500),
     features="resnet18",
     pairing=Pairing(),
     on_pixels=_ON_PIXELS,

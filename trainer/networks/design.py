@@ -64,9 +64,9 @@ def translation_if_small(task: Task) -> tuple[str, ...]:
     return ("translation",) if task.images < SMALL_DATA_SET else ()
 
 
-def translation_if_often_seen(task: Task) -> tuple[str, ...]:
+def translation_if_often_seen(task: Task, cpu_limit: int = 1_000) -> tuple[str, ...]:
     """Returns the same, but on a CPU only for a very small set. It shows each image few times."""
-    return translation_if_small(task) if task.images < 1_000 or not task.on_cpu else ()
+    return translation_if_small(task) if task.images < cpu_limit or not task.on_cpu else ()
 
 
 def root_of_batch(batch_size: int) -> float:
