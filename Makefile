@@ -53,7 +53,7 @@ docs: install
 
 # These variables name the photographs; docs/benchmarks.md says which.
 bench: install .tools/peers/installed
-	$(if $(and $(CIFAR),$(FLOWERS),$(HANDS),$(CELLS),$(BRAINS),$(PRODUCTS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR=, FLOWERS=, HANDS=, CELLS=, BRAINS= and PRODUCTS=.")
+	$(if $(and $(CIFAR),$(FLOWERS),$(HANDS),$(CELLS),$(BRAINS),$(XRAYS),$(PRODUCTS)),$(BIN)/python -m benchmarks.photos,@echo "Photographs need CIFAR=, FLOWERS=, HANDS=, CELLS=, BRAINS=, XRAYS= and PRODUCTS=.")
 	$(BIN)/python -m benchmarks.scoring
 
 lock: $(UV)

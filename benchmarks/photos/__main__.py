@@ -21,6 +21,7 @@ BUDGETS = {
     "hands": (180, 600),
     "cells": (180, 600),
     "brains": (600,),
+    "xrays": (600,),
     "products": (600,),
     "fashion": (60, 600),
     "emoji-32": (60, 180, 600),
