@@ -84,7 +84,9 @@ def prism(tmp_path_factory):
     port, pool_port = servers.free_ports(2)
     engine = [ROOT / ".tools/prism/prism", f"--job_port={port}", "--serve_http=false"]
     module = "apache_beam.runners.worker.worker_pool_main"
-    pool = f"{sys.executable} -m {module} --service_port={pool_port}"
+    # The pool starts its workers with whichever `python` is on the PATH.
+    pool = f'env PATH="{os.path.dirname(sys.executable)}:$PATH" python -m {module}'
+    pool += f" --service_port={pool_port}"
     apart = ["unshare", "-rm", "sh", "-c", f"mount -t tmpfs none {hidden} && exec {pool}"]
     with (
         servers.running(engine, port, logs / "prism.log"),
